@@ -9,6 +9,12 @@
 
 namespace sonde {
 
+// An ELF file that the kernel supplies and no disk holds, such as the vdso. Its maps carry its build ID.
+struct CodeImage {
+  Bytes build_id;
+  Bytes bytes;
+};
+
 // The recorder, as far as its file tells. Empty text is unknown.
 struct Device {
   std::string arch;  // As `uname -m` prints it.
@@ -23,6 +29,7 @@ struct Device {
   std::optional<std::int64_t> wall_offset_ns;  // Added to a record's time, gives Unix time.
   std::vector<std::string> buffers;            // ftrace buffers by name; "" is the top-level one.
   std::vector<std::string> counters;           // What was sampled: "cycles", "cpu-clock", "sched:sched_switch".
+  std::vector<CodeImage> images;
 };
 
 }  // namespace sonde

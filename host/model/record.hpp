@@ -20,6 +20,15 @@ struct TraceEvent {
 
 enum class CpuMode : std::uint8_t { unknown, kernel, user, hypervisor, guest_kernel, guest_user };
 
+// A thread's user space when it was sampled: what an unwinder starts from.
+struct UserState {
+  std::optional<WordSize> word_size;  // The registers' ABI. Nothing for a thread without user space, or registers.
+  std::uint64_t register_mask = 0;    // In perf's numbering for the kernel's architecture, whatever the thread's.
+  ByteView registers;                 // A 64-bit word in the target's order for each bit of the mask, lowest first.
+  ByteView stack;                     // From the stack pointer up.
+  bool stack_shed = false;            // The recorder dropped the copy for lack of room.
+};
+
 struct Sample {
   std::uint32_t counter = 0;  // Index into Device::counters.
   CpuMode mode = CpuMode::unknown;
@@ -27,6 +36,8 @@ struct Sample {
   std::optional<std::uint64_t> period;
   ByteView call_chain;  // 64-bit words in the target's order, innermost first, PERF_CONTEXT_* markers included.
   ByteView tracepoint;  // For a tracepoint's sample, the same as TraceEvent::payload.
+  std::optional<UserState> user;  // If the recorder asked for stack copies.
+  bool leaves_cpu = false;        // Taken as its thread was switched out. It stands for the time until ThreadResumed.
 };
 
 // Ends at the record's time.
@@ -70,12 +81,17 @@ struct ThreadForked {
 
 struct ThreadExited {};
 
+// The record's thread got a CPU again.
+struct ThreadResumed {};
+
 struct Record {
   std::uint64_t time_ns = 0;
   std::optional<std::uint32_t> cpu;
   std::optional<std::int32_t> pid;  // The thread group. ftrace does not record it.
   std::optional<std::int32_t> tid;
-  std::variant<TraceEvent, Sample, Loss, MapAdded, ProcessScanned, ThreadNamed, ThreadForked, ThreadExited> body;
+  std::variant<TraceEvent, Sample, Loss, MapAdded, ProcessScanned, ThreadNamed, ThreadForked, ThreadExited,
+               ThreadResumed>
+      body;
 };
 
 }  // namespace sonde

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <elfutils/libdw.h>
 #include <gelf.h>
 
 namespace sonde {
@@ -54,6 +55,10 @@ std::vector<ElfSegment> segments_of_debug_file(const std::vector<GElf_Phdr>& loa
   return segments;
 }
 
+ByteView at_most(ByteView bytes, std::uint64_t size) {
+  return bytes.first(static_cast<std::size_t>(std::min<std::uint64_t>(size, bytes.size())));
+}
+
 }  // namespace
 
 std::optional<ElfFile> ElfFile::open(File file) {
@@ -64,7 +69,7 @@ std::optional<ElfFile> ElfFile::open(File file) {
   if (!elf || gelf_getehdr(elf.get(), &header) == nullptr) return std::nullopt;
   const TargetAbi abi{header.e_ident[EI_CLASS] == ELFCLASS64 ? WordSize::bits64 : WordSize::bits32,
                       header.e_ident[EI_DATA] == ELFDATA2MSB ? std::endian::big : std::endian::little};
-  return ElfFile{std::move(file), std::move(elf), header.e_machine, abi};
+  return ElfFile{std::move(file), std::move(elf), header.e_machine, abi, header.e_entry};
 }
 
 Bytes ElfFile::build_id() const {
@@ -113,10 +118,57 @@ std::vector<ElfFunction> ElfFile::functions() const {
     // $a, $t, $d and $x mark the kind of bytes that follow, not a function.
     if (name.empty() || (!is_function && name.starts_with('$'))) continue;
     const std::uint64_t thumb_bit = machine_ == EM_ARM && is_function ? 1 : 0;
-    functions.push_back(
-        {symbol.st_value & ~thumb_bit, symbol.st_size, std::string{name}, GELF_ST_BIND(symbol.st_info) == STB_LOCAL});
+    functions.push_back({symbol.st_value & ~thumb_bit, symbol.st_size, std::string{name},
+                         GELF_ST_BIND(symbol.st_info) == STB_LOCAL, (symbol.st_value & thumb_bit) != 0});
   }
   return functions;
+}
+
+ByteView ElfFile::stored_bytes(std::uint64_t offset, std::uint64_t size) const {
+  if (size == 0 || size > SIZE_MAX || offset > INT64_MAX) return {};
+  const Elf_Data* data =
+      elf_getdata_rawchunk(elf_.get(), static_cast<std::int64_t>(offset), static_cast<std::size_t>(size), ELF_T_BYTE);
+  return data != nullptr ? ByteView{static_cast<const std::uint8_t*>(data->d_buf), data->d_size} : ByteView{};
+}
+
+ByteView ElfFile::bytes_from(std::uint64_t address) const {
+  if (!loaded_) {
+    loaded_.emplace();
+    for (const auto& load : program_headers(elf_.get(), PT_LOAD)) {
+      loaded_->push_back({load.p_vaddr, stored_bytes(load.p_offset, load.p_filesz)});
+    }
+  }
+  for (const auto& range : *loaded_) {
+    if (address >= range.address && address - range.address < range.bytes.size()) {
+      return range.bytes.subspan(static_cast<std::size_t>(address - range.address));
+    }
+  }
+  return {};
+}
+
+std::optional<ElfRange> ElfFile::segment(std::uint32_t type) const {
+  const auto headers = program_headers(elf_.get(), type);
+  if (headers.empty()) return std::nullopt;
+  return ElfRange{headers.front().p_vaddr, at_most(bytes_from(headers.front().p_vaddr), headers.front().p_filesz)};
+}
+
+std::vector<ElfRange> ElfFile::code() const {
+  std::vector<ElfRange> ranges;
+  for (Elf_Scn* section = nullptr; (section = next_section(elf_.get(), section, SHT_PROGBITS)) != nullptr;) {
+    GElf_Shdr header{};
+    if (gelf_getshdr(section, &header) == nullptr || (header.sh_flags & SHF_EXECINSTR) == 0) continue;
+    ranges.push_back({header.sh_addr, at_most(bytes_from(header.sh_addr), header.sh_size)});
+  }
+  if (!ranges.empty()) return ranges;
+  for (const auto& load : program_headers(elf_.get(), PT_LOAD)) {
+    if ((load.p_flags & PF_X) != 0) ranges.push_back({load.p_vaddr, bytes_from(load.p_vaddr)});
+  }
+  return ranges;
+}
+
+Dwarf* ElfFile::dwarf() const {
+  if (!dwarf_) dwarf_.emplace(dwarf_begin_elf(elf_.get(), DWARF_C_READ, nullptr), dwarf_end);
+  return dwarf_->get();
 }
 
 }  // namespace sonde

@@ -71,8 +71,10 @@ FoundFile search_roots(const MappedFile& file, const std::vector<std::string>& p
                        const std::vector<std::string>& roots, const Device& device) {
   FoundFile found;
   std::optional<ElfFile> program;
-  const auto accept = [&](const ElfFile& layout, const ElfFile& names) {
+  const auto accept = [&](ElfFile& layout, ElfFile& names) {
     found.symbols.emplace(layout.segments(), names.functions());
+    found.program = std::make_shared<ElfFile>(std::move(layout));
+    found.debug = &layout == &names ? found.program : std::make_shared<ElfFile>(std::move(names));
     found.unverified = file.build_id.empty();
     return std::move(found);
   };
@@ -100,7 +102,7 @@ FoundFile search_roots(const MappedFile& file, const std::vector<std::string>& p
 }  // namespace
 
 FoundFile search_for(const MappedFile& file, const std::vector<std::string>& sysroots, const Device& device) {
-  const auto refusal = [](UnknownReason reason) { return FoundFile{std::nullopt, reason, false, {}, {}}; };
+  const auto refusal = [](UnknownReason reason) { return FoundFile{std::nullopt, reason, false, {}, {}, {}, {}}; };
   const auto kind = file.names.front()->kind;
   if (kind == MapKind::anonymous) return refusal(UnknownReason::anonymous);
   const auto paths = candidate_paths(file);

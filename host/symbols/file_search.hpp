@@ -18,6 +18,8 @@ struct FoundFile {
   bool unverified = false;                          // Taken on the strength of its path alone.
   std::string host_path;                            // The file that was used or refused; empty if none was seen.
   Bytes host_build_id;                              // That file's.
+  std::shared_ptr<const ElfFile> program;           // Holds the code as it ran. Null if only a debug file was found.
+  std::shared_ptr<const ElfFile> debug;             // Holds the DWARF, and may be the same file. Null if there is none.
 };
 
 // Looks in each sysroot, at the file's paths and in the .build-id trees. With no sysroot it looks on the host itself,

@@ -41,12 +41,12 @@ class Symbolizer {
              const KernelSymbols& kernel_symbols);
 
   CodeName name(const CodeLocation& location);
+  // What the host has of a mapped file. A later call may know more, and then holds other ElfFiles.
+  FoundFile& found_file(const MappedFile& file);
 
  private:
   CodeName name_user_code(const CodeLocation& location);
   CodeName name_kernel_code(const CodeLocation& location);
-
-  FoundFile& found_file(const MappedFile& file);
 
   // A search, and what was known of the file when it was made.
   struct Search {

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "host/model/call_chain.hpp"
+
+namespace sonde {
+
+// How a frame's caller was found.
+enum class UnwindMethod : std::uint8_t { cfi, exidx, code, signal };
+constexpr std::size_t unwind_method_count = 4;
+
+// Why a stack stops short of its thread's entry.
+enum class CutReason : std::uint8_t {
+  no_unwinder,
+  no_registers,
+  stack_shed,
+  stack_too_short,
+  no_map,
+  no_file,
+  no_rule,
+  lost_register,
+  not_after_call,
+  too_deep,
+};
+
+struct Stack {
+  std::vector<StackFrame> frames;     // Innermost first: the kernel's, then the user's.
+  std::vector<UnwindMethod> methods;  // One for each user frame that we found a caller of, or found to be the entry.
+  std::optional<CutReason> cut;       // It applies to the last frame.
+  bool reaches_entry = false;         // Without it and without a cut, the frames are only what the kernel recorded.
+};
+
+}  // namespace sonde
