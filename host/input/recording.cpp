@@ -112,7 +112,8 @@ void RecordingInput::describe(const wire::Frame& frame) {
              .wall_offset_ns =
                  static_cast<std::int64_t>(static_cast<std::uint64_t>(description->wall_ns) - description->time_ns),
              .buffers = description->buffers,
-             .counters = {}};
+             .counters = {},
+             .images = {}};
   for (const auto& counter : description->counters) device_.counters.push_back(counter.name);
   catalog_ = std::make_unique<EventCatalog>(abi, description->page_size, kernel_symbols_);
   context_.catalog = catalog_.get();
