@@ -8,8 +8,8 @@
 namespace sonde {
 
 // How a frame's caller was found.
-enum class UnwindMethod : std::uint8_t { cfi, exidx, code, signal };
-constexpr std::size_t unwind_method_count = 4;
+enum class UnwindMethod : std::uint8_t { cfi, exidx, code, signal, stub };
+constexpr std::size_t unwind_method_count = 5;
 
 // Why a stack stops short of its thread's entry.
 enum class CutReason : std::uint8_t {
@@ -18,10 +18,12 @@ enum class CutReason : std::uint8_t {
   stack_shed,
   stack_too_short,
   no_map,
+  anonymous_code,
   no_file,
   no_rule,
   lost_register,
   not_after_call,
+  no_progress,
   too_deep,
 };
 
