@@ -38,7 +38,7 @@ class Profiler {
   Profiler(const Input& input, const ProfileOptions& options)
       : device_{input.device()},
         options_{options},
-        symbolizer_{options.sysroots, machine_, input.device(), input.kernel_symbols()} {}
+        symbolizer_{options.symbols, machine_, input.device(), input.kernel_symbols()} {}
 
   void add(const Record& record) {
     machine_.apply(record);

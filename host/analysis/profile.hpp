@@ -4,12 +4,13 @@
 #include <vector>
 
 #include "host/analysis/summary.hpp"
+#include "host/symbols/symbol_options.hpp"
 #include "host/symbols/unknown_reason.hpp"
 
 namespace sonde {
 
 struct ProfileOptions {
-  std::vector<std::string> sysroots;
+  SymbolOptions symbols;
   std::optional<std::int32_t> pid;     // A process, or one thread.
   std::optional<std::string> counter;  // Only the counter of this name.
   bool stacks = false;                 // Fill CounterProfile::stacks too.

@@ -3,6 +3,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "common/base/error.hpp"
+#include "common/base/text.hpp"
 #include "common/options/values.hpp"
 #include "host/cli/progress.hpp"
 #include "host/input/open_input.hpp"
@@ -23,6 +25,36 @@ Option pid_option(std::string help, std::optional<std::int32_t>& pid) {
 Option sysroot_option(std::vector<std::string>& sysroots) {
   return {"--sysroot", "DIR", "A copy of the device's files, for the names of functions (repeatable)",
           [&sysroots](const std::string& folder) { sysroots.push_back(folder); }, Option::Count::repeated};
+}
+
+std::vector<Option> symbol_options(SymbolOptions& options) {
+  return {sysroot_option(options.sysroots),
+          {"--vmlinux", "FILE", "The device's kernel as it was linked, for the names and lines of kernel code",
+           [&options](const std::string& path) { options.vmlinux = path; }}};
+}
+
+Option unwind_option(UnwindOptions& options) {
+  return {"--unwind", "METHODS", "Unwind only by these, of cfi,exidx,code", [&options](std::string_view list) {
+            options.cfi = options.exidx = options.code = false;
+            do {
+              const auto method = trim(take_until(list, ','));
+              if (method == "cfi") {
+                options.cfi = true;
+              } else if (method == "exidx") {
+                options.exidx = true;
+              } else if (method == "code") {
+                options.code = true;
+              } else {
+                throw UsageError{"--unwind knows no method '" + std::string{method} + "'",
+                                 "give one or more of cfi, exidx and code, with commas between them"};
+              }
+            } while (!list.empty());
+          }};
+}
+
+Command with_options(Command command, const std::vector<Option>& more) {
+  command.options.insert(command.options.end(), more.begin(), more.end());
+  return command;
 }
 
 bool results_go_to_a_file() {

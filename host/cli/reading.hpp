@@ -5,6 +5,7 @@
 #include "common/options/command.hpp"
 #include "host/input/input.hpp"
 #include "host/output/writer.hpp"
+#include "host/unwind/unwinder.hpp"
 
 // What the commands that read a recording share.
 namespace sonde {
@@ -12,6 +13,11 @@ namespace sonde {
 Option file_argument(std::string& path);
 Option pid_option(std::string help, std::optional<std::int32_t>& pid);
 Option sysroot_option(std::vector<std::string>& sysroots);
+// --sysroot and --vmlinux.
+std::vector<Option> symbol_options(SymbolOptions& options);
+Option unwind_option(UnwindOptions& options);
+// The command, with more options after its own.
+Command with_options(Command command, const std::vector<Option>& more);
 
 // False if results go to a terminal, or to a pipe that may end in one, where a progress line would run into them.
 bool results_go_to_a_file();

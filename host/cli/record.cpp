@@ -49,7 +49,7 @@ std::vector<std::string> show_live(LiveFeed& feed, const ReplayOptions& options,
 void run_record(const RecordArguments& arguments) {
   if (arguments.live && arguments.path == "-")
     throw UsageError{"--live and '-o -' both need standard output", "name a file"};
-  if (!arguments.live && (arguments.view.json || !arguments.view.sysroots.empty())) {
+  if (!arguments.live && (arguments.view.json || !arguments.view.symbols.sysroots.empty())) {
     throw UsageError{"--json and --sysroot shape the live view", "add --live, or leave them out"};
   }
   const auto request = wire::encode(arguments.what.request());
@@ -96,7 +96,7 @@ Command record_command() {
        text_option("-o,--output", "FILE", "Where to keep the recording", arguments->path, Option::Count::required),
        flag_option("--live", "Also print the events as they come, as replay would", arguments->live),
        flag_option("--json", "Print the live view as JSON", arguments->view.json),
-       sysroot_option(arguments->view.sysroots)},
+       sysroot_option(arguments->view.symbols.sysroots)},
       [arguments] { run_record(*arguments); }};
   arguments->what.add_to(command.options);
   return command;

@@ -35,29 +35,31 @@ void run_replay(const ReplayArguments& arguments) {
 Command replay_command() {
   const auto arguments = std::make_shared<ReplayArguments>();
   ReplayOptions& options = arguments->options;
-  return {"replay",
-          "Print a recording's events, samples and losses in time order",
-          "sonde replay board.sonde -e sched:sched_switch --cpu 0 --from 12.5 --to 12.6",
-          {
-              file_argument(arguments->path),
-              flag_option("--json", "Print one JSON object a line", options.json),
-              {"-e,--event", "EVENT", "Only SYSTEM:EVENT, an event, a system, a counter or a glob of them (repeatable)",
-               [&options](std::string_view list) {
-                 do {
-                   options.events.emplace_back(trim(take_until(list, ',')));
-                 } while (!list.empty());
-               },
-               Option::Count::repeated},
-              pid_option("Only this process or thread", options.pid),
-              {"--cpu", "N", "Only this CPU",
-               [&options](const std::string& text) {
-                 options.cpu = static_cast<std::uint32_t>(parse_count("--cpu", text, 0, INT32_MAX));
-               }},
-              time_option("--from", "Only from this time on, as replay prints times", options.from_ns),
-              time_option("--to", "Only up to this time", options.to_ns),
-              sysroot_option(options.sysroots),
-          },
-          [arguments] { run_replay(*arguments); }};
+  Command command{
+      "replay",
+      "Print a recording's events, samples and losses in time order",
+      "sonde replay board.sonde -e sched:sched_switch --cpu 0 --from 12.5 --to 12.6",
+      {
+          file_argument(arguments->path),
+          flag_option("--json", "Print one JSON object a line", options.json),
+          {"-e,--event", "EVENT", "Only SYSTEM:EVENT, an event, a system, a counter or a glob of them (repeatable)",
+           [&options](std::string_view list) {
+             do {
+               options.events.emplace_back(trim(take_until(list, ',')));
+             } while (!list.empty());
+           },
+           Option::Count::repeated},
+          pid_option("Only this process or thread", options.pid),
+          {"--cpu", "N", "Only this CPU",
+           [&options](const std::string& text) {
+             options.cpu = static_cast<std::uint32_t>(parse_count("--cpu", text, 0, INT32_MAX));
+           }},
+          time_option("--from", "Only from this time on, as replay prints times", options.from_ns),
+          time_option("--to", "Only up to this time", options.to_ns),
+          unwind_option(options.unwind),
+      },
+      [arguments] { run_replay(*arguments); }};
+  return with_options(std::move(command), symbol_options(options.symbols));
 }
 
 }  // namespace sonde

@@ -64,19 +64,19 @@ void run_report(const ReportArguments& arguments) {
 Command report_command() {
   const auto arguments = std::make_shared<ReportArguments>();
   ProfileOptions& options = arguments->options;
-  return {
+  Command command{
       "report",
       "Show where the samples fell, by process, mapped file and symbol",
       "sonde report board.sonde --sysroot rootfs/",
       {
           file_argument(arguments->path),
-          sysroot_option(options.sysroots),
           pid_option("Only this process or thread", options.pid),
           {"--counter", "NAME", "Only this counter", [&options](const std::string& name) { options.counter = name; }},
           flag_option("--folded", "Print one line a stack, for flame graph tools", options.stacks),
           flag_option("--json", "Print one JSON object", arguments->json),
       },
       [arguments] { run_report(*arguments); }};
+  return with_options(std::move(command), symbol_options(options.symbols));
 }
 
 }  // namespace sonde

@@ -17,7 +17,7 @@ class Replayer {
         options_{options},
         out_{out},
         choice_{options.events},
-        symbolizer_{options.sysroots, machine_, input.device(), input.kernel_symbols()},
+        symbolizer_{options.symbols, machine_, input.device(), input.kernel_symbols()},
         printer_{options.json ? json_printer() : text_printer()} {}
 
   void add(const Record& record) {

@@ -6,6 +6,7 @@
 
 #include "host/input/input.hpp"
 #include "host/output/writer.hpp"
+#include "host/unwind/unwinder.hpp"
 
 namespace sonde {
 
@@ -16,7 +17,8 @@ struct ReplayOptions {
   std::optional<std::uint32_t> cpu;
   std::optional<std::uint64_t> from_ns;  // Both ends are included.
   std::optional<std::uint64_t> to_ns;
-  std::vector<std::string> sysroots;
+  SymbolOptions symbols;
+  UnwindOptions unwind;
 };
 
 // Prints the input's events, samples and losses as they come, until it ends or `out` is closed, and flushes. A line

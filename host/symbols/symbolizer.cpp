@@ -32,10 +32,10 @@ CodeLocation locate(const Machine& machine, std::optional<std::int32_t> pid, Cpu
   return location;
 }
 
-Symbolizer::Symbolizer(std::vector<std::string> sysroots, const Machine& machine, const Device& device,
+Symbolizer::Symbolizer(SymbolOptions options, const Machine& machine, const Device& device,
                        const KernelSymbols& kernel_symbols)
-    : sysroots_{std::move(sysroots)}, machine_{machine}, device_{device}, kernel_symbols_{kernel_symbols} {
-  for (const auto& root : sysroots_) check_sysroot(root);
+    : options_{std::move(options)}, machine_{machine}, device_{device}, kernel_symbols_{kernel_symbols} {
+  for (const auto& root : options_.sysroots) check_sysroot(root);
 }
 
 CodeName Symbolizer::name(const CodeLocation& location) {
@@ -45,13 +45,15 @@ CodeName Symbolizer::name(const CodeLocation& location) {
   return location.file ? name_user_code(location) : unnamed(UnknownReason::no_map);
 }
 
+std::vector<SourceFrame> Symbolizer::source(const CodeLocation& /*location*/) { return {}; }
+
 FoundFile& Symbolizer::found_file(const MappedFile& file) {
   Search& search = searches_[file.id];
   // Later records can add a build ID or a name. Only a file that its build ID has confirmed is final.
   const bool has_build_id = !file.build_id.empty();
   const bool is_final = search.had_build_id && search.found.symbols;
   if (!is_final && (search.had_build_id != has_build_id || search.names != file.names.size())) {
-    search = {search_for(file, sysroots_, device_), has_build_id, file.names.size()};
+    search = {search_for(file, options_.sysroots, device_), has_build_id, file.names.size()};
   }
   return search.found;
 }

@@ -6,6 +6,8 @@
 #include "host/model/kernel_symbols.hpp"
 #include "host/model/machine.hpp"
 #include "host/symbols/file_search.hpp"
+#include "host/symbols/source_frame.hpp"
+#include "host/symbols/symbol_options.hpp"
 
 namespace sonde {
 
@@ -37,10 +39,11 @@ struct CodeName {
 class Symbolizer {
  public:
   // Throws if a sysroot is no folder. Keeps the references.
-  Symbolizer(std::vector<std::string> sysroots, const Machine& machine, const Device& device,
-             const KernelSymbols& kernel_symbols);
+  Symbolizer(SymbolOptions options, const Machine& machine, const Device& device, const KernelSymbols& kernel_symbols);
 
   CodeName name(const CodeLocation& location);
+  // Innermost first: the inlined functions, then the real one, under the name that name() gives. Empty without DWARF.
+  std::vector<SourceFrame> source(const CodeLocation& location);
   // What the host has of a mapped file. A later call may know more, and then holds other ElfFiles.
   FoundFile& found_file(const MappedFile& file);
 
@@ -55,7 +58,7 @@ class Symbolizer {
     std::size_t names = 0;
   };
 
-  std::vector<std::string> sysroots_;
+  SymbolOptions options_;
   const Machine& machine_;
   const Device& device_;
   const KernelSymbols& kernel_symbols_;

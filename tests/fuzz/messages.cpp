@@ -91,7 +91,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   for (const bool json : {false, true}) {
     ReplayOptions options;
     options.json = json;
-    options.sysroots = {sysroot.path};
+    options.symbols.sysroots = {sysroot.path};
     Writer out{null.descriptor(), "/dev/null"};
     try {
       replay(*open_recording(memory_source(file)), options, out);

@@ -38,7 +38,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     const auto input = open_perf_data(memory_source({data, data + size}));
     ReplayOptions options;
     options.json = size % 2 == 0;
-    options.sysroots = {sysroot.path};
+    options.symbols.sysroots = {sysroot.path};
     Writer out{null.descriptor(), "/dev/null"};
     replay(*input, options, out);
     if (input->status().complete != input->status().cut_reason.empty()) std::abort();

@@ -26,7 +26,7 @@ struct Bench {
   }
   // The symbol or the reason.
   std::string name(CpuMode mode, std::uint64_t address, const std::vector<std::string>& sysroots = {}) {
-    Symbolizer symbolizer{sysroots, machine, device, kernel_symbols};
+    Symbolizer symbolizer{{sysroots}, machine, device, kernel_symbols};
     const auto named = symbolizer.name(locate(machine, 10, mode, TargetAddress{address}));
     REQUIRE(named.symbol.has_value() != named.reason.has_value());
     file = named.file.value_or("none");
