@@ -1,0 +1,167 @@
+#include "common/abi/target.hpp"
+#include "host/isa/arm/encoding.hpp"
+
+namespace sonde::arm {
+namespace {
+
+enum ArmOpcode : std::uint32_t { arm_sub = 2, arm_add = 4, arm_cmp = 10, arm_mov = 13, arm_mvn = 15 };
+
+bool only_sets_flags(Encoding encoding) { return encoding.field(24, 23) == 2; }
+
+Instruction arm_data_immediate(Encoding encoding) {
+  const Register destination = encoding.register_at(12);
+  const Register source = encoding.register_at(16);
+  const auto value = std::rotr(encoding.field(7, 0), static_cast<int>(2 * encoding.field(11, 8)));
+  switch (encoding.field(24, 21)) {
+    case arm_sub:
+      return computing(Operation::add, destination, source, 0 - value);
+    case arm_add:
+      return computing(Operation::add, destination, source, value);
+    case arm_cmp:
+      return plain(Operation::compare, value, source);
+    case arm_mov:
+      return computing(Operation::set, destination, no_register, value);
+    case arm_mvn:
+      return computing(Operation::set, destination, no_register, ~value);
+    default:
+      return only_sets_flags(encoding) ? writing() : writing(destination);
+  }
+}
+
+Instruction arm_data_register(Encoding encoding) {
+  if (only_sets_flags(encoding)) return writing();
+  const Register destination = encoding.register_at(12);
+  const Register index = encoding.register_at(0);
+  const auto opcode = encoding.field(24, 21);
+  if (opcode == arm_mov && encoding.field(11, 4) == 0) return computing(Operation::add, destination, index);
+  if ((opcode != arm_add && opcode != arm_sub) || encoding.field(6, 4) != 0) return writing(destination);
+  const auto operation = opcode == arm_add ? Operation::add : Operation::subtract;
+  return indexed(computing(operation, destination, encoding.register_at(16)), index, encoding.field(11, 7));
+}
+
+Addressing arm_addressing(Encoding encoding, std::uint32_t offset) {
+  const bool before = encoding.bit(24);
+  return {encoding.register_at(16), with_sign(offset, encoding.bit(23)), before, !before || encoding.bit(21)};
+}
+
+// Halfwords, signed bytes and register pairs.
+Instruction arm_extra_transfer(Encoding encoding) {
+  const bool immediate = encoding.bit(22);
+  const auto addressing = arm_addressing(encoding, immediate ? encoding.field(11, 8) << 4 | encoding.field(3, 0) : 0);
+  const Register first = encoding.register_at(12);
+  const auto form = encoding.field(6, 5);
+  const bool is_pair = !encoding.bit(20) && form != 1;
+  if (first == pc || (is_pair && (first % 2 != 0 || first == lr))) return {};
+  const auto result = is_pair ? transfer(form == 2, 8, addressing, first, static_cast<Register>(first + 1))
+                              : transfer(encoding.bit(20), form == 2 ? 1 : 2, addressing, first);
+  return immediate ? result : indexed(result, encoding.register_at(0), 0, encoding.bit(23) && addressing.before);
+}
+
+Instruction arm_multiply_or_exclusive(Encoding encoding) {
+  const Register low = encoding.register_at(12);
+  if (!encoding.bit(24)) {
+    const bool is_long = encoding.bit(23) || encoding.field(23, 20) == 4;
+    return writing(encoding.register_at(16), is_long ? low : no_register);
+  }
+  if (low == pc) return writing();  // STL gives no status.
+  return writing(low, encoding.field(23, 20) == 11 ? static_cast<Register>(low + 1) : no_register);
+}
+
+Instruction arm_miscellaneous(Encoding encoding) {
+  const auto opcode = encoding.field(22, 21);
+  if (encoding.bit(7)) return writing(encoding.register_at(16), opcode == 2 ? encoding.register_at(12) : no_register);
+  if (encoding.matches(0x0ffffff0, 0x012fff10)) return plain(Operation::exchange, 0, encoding.register_at(0));
+  if (encoding.matches(0x0ffffff0, 0x012fff30)) return plain(Operation::call_register, 0, encoding.register_at(0));
+  switch (encoding.field(6, 4)) {
+    case 0:
+      return opcode % 2 == 0 ? writing(encoding.register_at(12)) : writing();
+    case 1:
+      return opcode == 3 ? writing(encoding.register_at(12)) : Instruction{};
+    case 4:
+    case 5:
+      return writing(encoding.register_at(12));
+    case 7:
+      return opcode == 1 ? writing() : Instruction{};  // A debugger may go on after BKPT.
+    default:
+      return {};
+  }
+}
+
+Instruction arm_single_transfer(Encoding encoding) {
+  const bool immediate = !encoding.bit(25);
+  const auto addressing = arm_addressing(encoding, immediate ? encoding.field(11, 0) : 0);
+  const auto result = transfer(encoding.bit(20), encoding.bit(22) ? 1 : 4, addressing, encoding.register_at(12));
+  const bool exact = encoding.bit(23) && addressing.before && encoding.field(6, 5) == 0;
+  return immediate ? result : indexed(result, encoding.register_at(0), encoding.field(11, 7), exact);
+}
+
+Instruction arm_media(Encoding encoding) {
+  if (encoding.matches(0x0ff000f0, 0x07f000f0)) return plain(Operation::trap);
+  const auto opcode = encoding.field(24, 20);
+  if (opcode == 20) return writing(encoding.register_at(16), encoding.register_at(12));
+  return writing(encoding.register_at(opcode >= 16 && opcode <= 24 ? 16 : 12));
+}
+
+std::uint32_t arm_target(Encoding encoding, std::uint32_t address) {
+  return address + 8 + extend_sign(encoding.field(23, 0) << 2, 26);
+}
+
+Instruction arm_unconditional(Encoding encoding, std::uint32_t address) {
+  switch (encoding.field(27, 25)) {
+    case 1:
+      return writing();
+    case 2:
+    case 3:
+      if (encoding.matches(0x0f100000, 0x04000000)) return decode_vector_transfer(encoding);
+      return encoding.field(15, 12) == 15 ? writing() : Instruction{};  // Preloads and barriers.
+    case 5:
+      return plain(Operation::call, arm_target(encoding, address) + 2 * encoding.field(24, 24) + 1);
+    case 6:
+    case 7:
+      return encoding.field(27, 24) == 15 ? Instruction{} : decode_coprocessor(encoding);
+    default:
+      return encoding.matches(0x0ffffdff, 0x01010000) ? writing() : Instruction{};  // SETEND
+  }
+}
+
+Instruction arm_conditional(Encoding encoding, std::uint32_t address) {
+  const bool is_special = encoding.matches(0x01900000, 0x01000000);  // A comparison that would set no flags.
+  switch (encoding.field(27, 25)) {
+    case 0:
+      if (encoding.matches(0xf0, 0x90)) return arm_multiply_or_exclusive(encoding);
+      if (encoding.matches(0x90, 0x90)) return arm_extra_transfer(encoding);
+      return is_special ? arm_miscellaneous(encoding) : arm_data_register(encoding);
+    case 1:
+      if (!is_special) return arm_data_immediate(encoding);
+      if (encoding.bit(21)) return writing();
+      return computing(encoding.bit(22) ? Operation::set_top : Operation::set, encoding.register_at(12), no_register,
+                       encoding.field(19, 16) << 12 | encoding.field(11, 0));
+    case 2:
+      return arm_single_transfer(encoding);
+    case 3:
+      return encoding.bit(4) ? arm_media(encoding) : arm_single_transfer(encoding);
+    case 4:
+      if (encoding.bit(22)) return {};
+      return transfer_many(encoding.bit(20), encoding.register_at(16), encoding.field(15, 0), encoding.bit(23),
+                           encoding.bit(24), encoding.bit(21));
+    case 5:
+      return plain(encoding.bit(24) ? Operation::call : Operation::branch, arm_target(encoding, address));
+    default:
+      return encoding.field(27, 24) == 15 ? plain(Operation::system_call) : decode_coprocessor(encoding);
+  }
+}
+
+}  // namespace
+
+Instruction decode_arm(ByteView code, std::endian order, std::uint32_t address) {
+  if (code.size() < 4 || address % 4 != 0) return {};
+  const Encoding encoding{load<std::uint32_t>(code.data(), order)};
+  const auto condition = static_cast<std::uint8_t>(encoding.field(31, 28));
+  Instruction result = condition > always ? arm_unconditional(encoding, address) : arm_conditional(encoding, address);
+  if (condition < always) result.condition = condition;
+  if (encoding.bits == 0xe320f000 || encoding.bits == 0xe1a00000) result = plain(Operation::padding);
+  result.size = 4;
+  return result;
+}
+
+}  // namespace sonde::arm

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <bit>
+#include <cstdint>
+
+#include "common/base/bytes.hpp"
+
+// What an ARM or Thumb-2 instruction does to the core registers, to memory and to the flow of control.
+namespace sonde::arm {
+
+enum class InstructionSet : std::uint8_t { arm, thumb };
+
+using Register = std::uint8_t;
+constexpr Register sp = 13;
+constexpr Register lr = 14;
+constexpr Register pc = 15;
+constexpr Register no_register = 16;
+
+constexpr std::uint8_t always = 14;  // As a condition. The others come in pairs that differ in bit 0.
+
+enum class Operation : std::uint8_t {
+  invalid,  // Undefined, cut short, or of no use in user space.
+  other,    // Only `writes` is known.
+  padding,  // A no-op that assemblers fill gaps with.
+  trap,
+  system_call,
+  if_then,         // `value` is the first condition and the mask, as in the instruction.
+  branch,          // To `value`, whose bit 0 is the Thumb bit.
+  branch_if_zero,  // The same, or on to the next instruction: CBZ and CBNZ.
+  call,            // To `value`, whose bit 0 is the Thumb bit.
+  call_register,   // To `source`.
+  exchange,        // BX to `source`.
+  table_branch,    // TBB and TBH: by entry `index` of the table at `source`, whose entries take `bytes`.
+  set,             // destination = value
+  set_top,         // The high half of destination = value
+  add,             // destination = source + value + (index << shift). A move adds nothing.
+  subtract,        // destination = source - (index << shift)
+  compare,         // source with value
+  load,            // At source + value + (index << shift). Then source += step.
+  store,
+};
+
+// The PC, as a source, reads as the instruction's address plus 8 in ARM and plus 4 in Thumb. Where Thumb rounds it
+// down to a word, `value` makes up for that.
+struct Instruction {
+  Operation operation = Operation::invalid;
+  std::uint8_t size = 0;
+  std::uint8_t condition = always;  // Its own. In Thumb, an IT instruction before it may give another.
+  Register destination = no_register;
+  Register source = no_register;
+  Register index = no_register;
+  std::uint8_t shift = 0;
+  bool exact = true;         // False if the index is subtracted, or changed other than by a left shift.
+  std::uint16_t writes = 0;  // A bit for each register that it changes, the PC aside if it is a branch or a call.
+  std::uint16_t bytes = 0;   // How much memory it moves; 0 if that is not known.
+  std::uint32_t value = 0;
+  std::uint32_t step = 0;
+  std::uint8_t word_count = 0;  // How many whole core registers it loads or stores.
+  std::uint64_t words = 0;      // Their numbers, four bits each, from the lowest address up.
+
+  Register word(unsigned position) const { return static_cast<Register>(words >> 4 * position & 15); }
+  bool changes(Register number) const { return (writes >> number & 1) != 0; }
+};
+
+// `order` is that of the code, which is little-endian in a BE8 program.
+Instruction decode_arm(ByteView code, std::endian order, std::uint32_t address);
+Instruction decode_thumb(ByteView code, std::endian order, std::uint32_t address);
+
+inline Instruction decode(InstructionSet set, ByteView code, std::endian order, std::uint32_t address) {
+  return set == InstructionSet::thumb ? decode_thumb(code, order, address) : decode_arm(code, order, address);
+}
+
+}  // namespace sonde::arm

@@ -1,0 +1,141 @@
+#include "host/unwind/arm/survey.hpp"
+
+#include <elf.h>
+
+#include "host/unwind/arm/explorer.hpp"
+
+namespace sonde::arm {
+namespace {
+
+class Surveyor {
+ public:
+  Surveyor(const ProgramText& text, CodeTable& cells) : text_{text}, cells_{cells}, explorer_{text, cells} {}
+
+  // An entry of .ARM.exidx opens with the address of a function, as a 31-bit offset. It has no Thumb bit.
+  void mark_table_entries(const ElfRange& index, std::endian order) {
+    for (std::size_t at = 0; at + 8 <= index.bytes.size(); at += 8) {
+      const auto offset = static_cast<std::int32_t>(load<std::uint32_t>(&index.bytes[at], order) << 1) >> 1;
+      Cell* cell = cells_.at(static_cast<std::uint32_t>(index.address + at) + static_cast<std::uint32_t>(offset));
+      if (cell != nullptr) cell->starts_entry = true;
+    }
+  }
+
+  void add_symbol(const ElfFunction& function) {
+    // The cold part of a function is jumped to with the frame of the rest.
+    if (function.name.find(".cold") != std::string::npos) return;
+    const auto pointer = static_cast<std::uint32_t>(function.address) | (function.is_thumb ? 1 : 0);
+    Cell* cell = cells_.at(pointer);
+    if (cell == nullptr || cell->starts_function) return;
+    cell->starts_function = true;
+    functions_.push_back(pointer);
+  }
+
+  // Older linkers give a library the address of its first function, which is an ordinary one.
+  void explore_program_entry(std::uint32_t pointer) {
+    if (!is_unexplored(pointer) || explore({pointer, FrameState::at_call()})) return;
+    explore({pointer, FrameState::at_thread_entry(), Evidence::framed, true});
+  }
+
+  // Those that are named or called, and all that they call in turn.
+  void explore_functions(bool are_certain) {
+    while (!functions_.empty()) {
+      const auto pointer = functions_.back();
+      functions_.pop_back();
+      if (!is_unexplored(pointer) || explore({pointer, FrameState::at_call()})) continue;
+      if (explore({pointer, FrameState::with_link_pushed(), Evidence::proven})) continue;
+      if (are_certain) explore({pointer, FrameState::at_call(), Evidence::none, true});
+    }
+  }
+
+  // What is left is reached only through pointers: callbacks, methods, computed gotos and exception handlers.
+  void fill_gaps(const ProgramText::Region& region) {
+    Neighbour before;
+    const auto end = region.address + static_cast<std::uint32_t>(region.bytes.size());
+    for (auto address = region.address; address < end && !explorer_.is_exhausted(); address += 2) {
+      const Cell& cell = *cells_.at(address);
+      if (cell.starts_function || cell.starts_entry) before = {.is_thumb = before.is_thumb};
+      if (cell.kind == Cell::Kind::unexplored) {
+        if (const auto size = padding_at(address, before.is_thumb); size != 0) {
+          address += size - 2;
+          continue;
+        }
+        before.is_adjacent = guess_at(address, before);
+        explore_functions(false);
+      }
+      if (cell.kind != Cell::Kind::settled) continue;
+      before.is_thumb = cell.is_thumb;
+      before.is_adjacent = true;
+      if (cell.calls || cell.jumps_blindly) before.body = &cell;
+    }
+  }
+
+ private:
+  // The code before a gap.
+  struct Neighbour {
+    bool is_thumb = true;
+    bool is_adjacent = true;     // Nothing unexplained lies between.
+    const Cell* body = nullptr;  // Its last instruction that could lead, unseen, to another part of its function.
+  };
+
+  bool explore(const Hypothesis& hypothesis) { return explorer_.explore(hypothesis, functions_); }
+
+  bool is_unexplored(std::uint32_t pointer) const {
+    const Cell* cell = cells_.at(pointer);
+    return cell != nullptr && cell->kind == Cell::Kind::unexplored;
+  }
+
+  std::uint32_t padding_at(std::uint32_t address, bool is_thumb) const {
+    if (text_.data_at(address, address % 4 == 0 && !is_thumb ? 4 : 2) == 0) return 2;
+    for (const auto pointer : {address, address + 1}) {
+      const Instruction instruction = text_.instruction_at(pointer);
+      if (instruction.operation == Operation::padding) return instruction.size;
+    }
+    return 0;
+  }
+
+  // Nearly every ARM instruction has the condition "always". In Thumb those bits are a branch, or open a rare kind.
+  bool looks_like_arm(std::uint32_t address) const {
+    const auto is_plain = [&](std::uint32_t at) {
+      const Instruction instruction = text_.instruction_at(at);
+      return instruction.operation != Operation::invalid && text_.data_at(at, 4) && instruction.condition == always;
+    };
+    return is_plain(address) && is_plain(address + 4);
+  }
+
+  bool guess_at(std::uint32_t address, const Neighbour& before) {
+    const bool arm_first = address % 4 == 0 && (before.is_thumb ? looks_like_arm(address) : starts_like_arm(address));
+    const auto likely = arm_first ? address : address + 1;
+    const auto own = before.is_thumb ? address + 1 : address;
+    const auto starts_function = [&](std::uint32_t pointer) {
+      return explore({pointer, FrameState::at_call(), Evidence::framed});
+    };
+    if (starts_function(likely)) return true;
+    if (before.body != nullptr) {
+      FrameState body = cells_.shape_of(*before.body);
+      if (body.has_saved_link()) body.return_from_call();
+      if (explore({own, body, before.is_adjacent ? Evidence::framed : Evidence::proven})) return true;
+    }
+    if (!before.is_adjacent) return false;
+    return explore({likely, FrameState::with_link_pushed(), Evidence::proven}) || starts_function(likely ^ 1);
+  }
+
+  bool starts_like_arm(std::uint32_t address) const { return text_.instruction_at(address).condition == always; }
+
+  const ProgramText& text_;
+  CodeTable& cells_;
+  Explorer explorer_;
+  std::vector<std::uint32_t> functions_;  // Still to be explored.
+};
+
+}  // namespace
+
+void survey(const ElfFile& program, const ProgramText& text, CodeTable& cells) {
+  Surveyor surveyor{text, cells};
+  if (const auto index = program.segment(PT_ARM_EXIDX)) surveyor.mark_table_entries(*index, program.abi().byte_order);
+  for (const auto& function : program.functions()) surveyor.add_symbol(function);
+  if (program.entry() != 0) surveyor.explore_program_entry(static_cast<std::uint32_t>(program.entry()));
+  surveyor.explore_functions(true);
+  for (const auto& region : text.regions()) surveyor.fill_gaps(region);
+}
+
+}  // namespace sonde::arm
