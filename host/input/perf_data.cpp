@@ -69,6 +69,10 @@ class PerfData final : public Input {
     if (auto* map = std::get_if<MapAdded>(&record_.body)) {
       description_.build_ids.attach(*map, device_.word_size, status_);
     }
+    if (auto* sample = std::get_if<Sample>(&record_.body); sample && description_.attrs.has_switch_records()) {
+      const auto counter = sample->counter;
+      sample->leaves_cpu = samples_every_switch(description_.attrs.attrs()[counter], device_.counters[counter]);
+    }
     // What has no time of its own takes effect now, and so is never late.
     record_.time_ns = current_->time_ns != 0 ? current_->time_ns : given_ns_;
     if (record_.time_ns < given_ns_) ++status_.irregular["records that came late, and are out of time order"];

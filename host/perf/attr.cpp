@@ -19,6 +19,7 @@ enum class AttrFlag : std::uint8_t {
   exclude_host = 19,
   exclude_guest = 20,
   use_clockid = 25,
+  context_switch = 26,
 };
 
 // A big-endian compiler allots bit-fields from the top, but keeps the bits within each in their usual order.
@@ -91,7 +92,7 @@ std::string counter_modifiers(const PerfAttr& attr) {
 }  // namespace
 
 std::optional<PerfAttr> parse_perf_attr(ByteView bytes, std::endian order) {
-  constexpr std::size_t flags_to_clock_id = 44;
+  constexpr std::size_t flags_to_branch_type = 24;
   if (bytes.size() < PerfAttr::first_size) return std::nullopt;
   Cursor in{bytes, order};
   PerfAttr attr;
@@ -114,8 +115,12 @@ std::optional<PerfAttr> parse_perf_attr(ByteView bytes, std::endian order) {
   attr.exclude_host = is_set(AttrFlag::exclude_host);
   attr.exclude_guest = is_set(AttrFlag::exclude_guest);
   attr.precision = attr_field(flags, order, AttrFlag::precise_ip, 2);
+  attr.switch_records = is_set(AttrFlag::context_switch);
 
-  in.take(flags_to_clock_id);
+  in.take(flags_to_branch_type);
+  attr.layout.branch_sample_type = in.u64();
+  attr.layout.user_registers = in.u64();
+  in.u32();
   if (const auto clock_id = in.i32(); in.ok() && is_set(AttrFlag::use_clockid)) attr.clock_id = clock_id;
   return attr;
 }
@@ -124,6 +129,14 @@ std::optional<std::string> generic_counter_name(const PerfAttr& attr) {
   auto name = plain_counter_name(attr);
   if (const auto letters = counter_modifiers(attr); name && !letters.empty()) name->append(":").append(letters);
   return name;
+}
+
+bool samples_every_switch(const PerfAttr& attr, std::string_view name) {
+  if (attr.layout.fixed_period != 1U) return false;
+  if (attr.type == PERF_TYPE_SOFTWARE) return attr.config == PERF_COUNT_SW_CONTEXT_SWITCHES;
+  // perf keeps what the user typed after the name, such as "/call-graph=dwarf/".
+  constexpr std::string_view tracepoint = "sched:sched_switch";
+  return attr.type == PERF_TYPE_TRACEPOINT && name.substr(0, name.find_first_of("/:", tracepoint.size())) == tracepoint;
 }
 
 std::string clock_name(const PerfAttr& attr) {

@@ -18,6 +18,7 @@ struct PerfAttr {
   bool exclude_hypervisor = false;
   bool exclude_host = false;
   bool exclude_guest = false;
+  bool switch_records = false;
   std::uint8_t precision = 0;
   std::optional<std::int32_t> clock_id;  // Absent for perf's own clock.
 };
@@ -28,6 +29,9 @@ std::optional<PerfAttr> parse_perf_attr(ByteView bytes, std::endian order);
 // The name that perf gives a counter that its file leaves unnamed: "cycles:u", "LLC-load-misses", "raw 0x1cd".
 // Nothing where the numbers mean something only on the recorder, as for a tracepoint.
 std::optional<std::string> generic_counter_name(const PerfAttr& attr);
+
+// Whether the counter takes a sample each time that a thread is switched out. `name` identifies a tracepoint.
+bool samples_every_switch(const PerfAttr& attr, std::string_view name);
 
 // As ftrace calls the same clock.
 std::string clock_name(const PerfAttr& attr);

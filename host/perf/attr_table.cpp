@@ -30,6 +30,7 @@ bool PerfAttrTable::add(PerfAttr attr) {
   if (attrs_.size() == most_attrs) return false;
   attr.layout.counter = static_cast<std::uint32_t>(attrs_.size());
   attrs_.push_back(attr);
+  switch_records_ = switch_records_ || attr.switch_records;
   return true;
 }
 

@@ -18,6 +18,7 @@ class PerfAttrTable {
   bool add_id(std::uint64_t id, std::uint64_t index);
 
   const std::deque<PerfAttr>& attrs() const { return attrs_; }
+  bool has_switch_records() const { return switch_records_; }
   std::optional<std::uint32_t> index_of(std::uint64_t id) const;
 
   // Null if there is no attr yet, or for a sample that names none of several. Attrs stay in place.
@@ -26,6 +27,7 @@ class PerfAttrTable {
  private:
   std::deque<PerfAttr> attrs_;
   std::unordered_map<std::uint64_t, std::uint32_t> by_id_;
+  bool switch_records_ = false;
 };
 
 }  // namespace sonde

@@ -44,6 +44,29 @@ void skip_counter_values(Cursor& in, std::uint64_t format) {
   take_array(in, values, 8 + words(format, PERF_FORMAT_ID | PERF_FORMAT_LOST));
 }
 
+void skip_branches(Cursor& in, std::uint64_t branch_type) {
+  constexpr std::uint64_t with_counters = 1 << 19;  // PERF_SAMPLE_BRANCH_COUNTERS, from Linux 6.8.
+  const auto count = in.u64();
+  in.take(words(branch_type, PERF_SAMPLE_BRANCH_HW_INDEX));
+  take_array(in, count, 24 + words(branch_type, with_counters));
+}
+
+UserState read_user_state(Cursor& in, const PerfLayout& layout) {
+  UserState user;
+  if (const auto abi = has(layout.sample_type, PERF_SAMPLE_REGS_USER) ? in.u64() : 0; abi != 0) {
+    if (abi == PERF_SAMPLE_REGS_ABI_32) user.word_size = WordSize::bits32;
+    if (abi == PERF_SAMPLE_REGS_ABI_64) user.word_size = WordSize::bits64;
+    user.register_mask = layout.user_registers;
+    user.registers = in.take(words(layout.user_registers, UINT64_MAX));
+  }
+  if (const auto size = has(layout.sample_type, PERF_SAMPLE_STACK_USER) ? in.u64() : 0; size != 0) {
+    // Past what the kernel could copy lies whatever was in its ring before.
+    const auto room = in.take(size);
+    user.stack = room.first(static_cast<std::size_t>(std::min<std::uint64_t>(in.u64(), room.size())));
+  }
+  return user;
+}
+
 // In the order of perf_output_sample in kernel/events/core.c, which is not the order of the bits.
 void read_sample(Cursor& in, const PerfRecord& record, const PerfLayout& layout, Record& out) {
   const auto type = layout.sample_type;
@@ -63,17 +86,25 @@ void read_sample(Cursor& in, const PerfRecord& record, const PerfLayout& layout,
     const auto raw = in.take(in.u32());
     if (layout.tracepoint) sample.tracepoint = raw;
   }
+  if (!has(type, PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER)) return;
+  if (has(type, PERF_SAMPLE_BRANCH_STACK)) skip_branches(in, layout.branch_sample_type);
+  sample.user = read_user_state(in, layout);
 }
 
-// Removes the sample_id trailer from the end of a record that is no sample, and reads it.
-bool take_trailer(ByteView& body, const PerfLayout& layout, Record& out) {
+// Removes the sample_id trailer from the end of a record that is no sample, and reads it. Only a switch is about the
+// thread that was running.
+bool take_trailer(ByteView& body, const PerfLayout& layout, bool is_switch, Record& out) {
   const auto type = layout.sample_id_all ? layout.sample_type : 0;
   const auto size = words(type, PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID |
                                     PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER);
   if (size > body.size()) return false;
   Cursor in{body.last(size), layout.byte_order};
   body = body.first(body.size() - size);
-  in.take(words(type, PERF_SAMPLE_TID));
+  if (has(type, PERF_SAMPLE_TID) && is_switch) {
+    read_task(in, out);
+  } else {
+    in.take(words(type, PERF_SAMPLE_TID));
+  }
   if (has(type, PERF_SAMPLE_TIME)) out.time_ns = in.u64();
   in.take(words(type, PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID));
   if (has(type, PERF_SAMPLE_CPU)) read_cpu(in, out);
@@ -129,7 +160,8 @@ void read_fork_or_exit(Cursor& in, const PerfRecord& record, Record& out) {
 PerfDecoded decode_perf_record(const PerfRecord& record, const PerfLayout& layout, Record& out) {
   out = {};
   ByteView body = record.body;
-  const bool trailer_ok = record.type == PERF_RECORD_SAMPLE || take_trailer(body, layout, out);
+  const bool is_switch = record.type == PERF_RECORD_SWITCH || record.type == PERF_RECORD_SWITCH_CPU_WIDE;
+  const bool trailer_ok = record.type == PERF_RECORD_SAMPLE || take_trailer(body, layout, is_switch, out);
   Cursor in{body, layout.byte_order};
   switch (record.type) {
     case PERF_RECORD_SAMPLE:
@@ -146,6 +178,11 @@ PerfDecoded decode_perf_record(const PerfRecord& record, const PerfLayout& layou
     case PERF_RECORD_FORK:
     case PERF_RECORD_EXIT:
       read_fork_or_exit(in, record, out);
+      break;
+    case PERF_RECORD_SWITCH:
+    case PERF_RECORD_SWITCH_CPU_WIDE:
+      if (trailer_ok && (has(record.misc, PERF_RECORD_MISC_SWITCH_OUT) || !out.tid)) return PerfDecoded::unused;
+      out.body = ThreadResumed{};
       break;
     case PERF_RECORD_LOST:
       in.u64();

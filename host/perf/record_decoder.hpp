@@ -10,6 +10,8 @@ struct PerfLayout {
   std::endian byte_order = std::endian::little;
   std::uint64_t sample_type = 0;
   std::uint64_t read_format = 0;
+  std::uint64_t branch_sample_type = 0;
+  std::uint64_t user_registers = 0;  // The mask sample_regs_user.
   bool sample_id_all = false;
   std::uint32_t counter = 0;                  // For Sample::counter.
   bool tracepoint = false;                    // Raw sample data is an ftrace event.

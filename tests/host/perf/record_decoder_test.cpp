@@ -58,6 +58,49 @@ TEST_CASE("a sample with every field up to its raw data is read, and is damaged 
   }
 }
 
+TEST_CASE("user registers and the used part of the stack are found behind branches") {
+  const auto order = GENERATE(std::endian::little, std::endian::big);
+  auto layout = layout_with(order, PERF_SAMPLE_BRANCH_STACK | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER);
+  layout.user_registers = 0x1'0000'0005;
+  layout.branch_sample_type = GENERATE(0U, 1U << 17, 1U << 17 | 1U << 19);
+  Fields body{order};
+  body.u64({1});
+  if (layout.branch_sample_type != 0) body.u64({0x1d});
+  body.u64({0xf0, 0x70, 0});
+  if (layout.branch_sample_type >> 19 != 0) body.u64({0xc0});
+  Fields kernel_thread = body;
+  body.u64({PERF_SAMPLE_REGS_ABI_32, 10, 12, 42, 16}).text("usedstale", 16).u64({4});
+  Record out;
+  REQUIRE(decode_perf_record({PERF_RECORD_SAMPLE, 2, body.bytes}, layout, out) == PerfDecoded::ok);
+  const auto user = std::get<Sample>(out.body).user.value();
+  CHECK(user.word_size == WordSize::bits32);
+  CHECK(user.register_mask == 0x1'0000'0005);
+  REQUIRE(user.registers.size() == 24);
+  CHECK(load<std::uint64_t>(&user.registers[16], order) == 42);
+  CHECK(as_text(user.stack) == "used");
+  for (std::size_t size = 0; size < body.bytes.size(); ++size) {
+    CHECK(decode_perf_record({PERF_RECORD_SAMPLE, 2, ByteView{body.bytes}.first(size)}, layout, out) ==
+          PerfDecoded::damaged);
+  }
+
+  REQUIRE(decode_perf_record({PERF_RECORD_SAMPLE, 1, kernel_thread.u64({0, 0}).bytes}, layout, out) == PerfDecoded::ok);
+  CHECK_FALSE(std::get<Sample>(out.body).user.value().word_size);
+}
+
+TEST_CASE("a switch resumes the thread of its trailer, unless it is a switch out") {
+  const auto order = GENERATE(std::endian::little, std::endian::big);
+  const auto layout = layout_with(order, PERF_SAMPLE_TID | PERF_SAMPLE_TIME);
+  const auto body = Fields{order}.u32({7, 8, 20, 21}).u64({900}).bytes;
+  Record out;
+  REQUIRE(decode_perf_record({PERF_RECORD_SWITCH_CPU_WIDE, 0, body}, layout, out) == PerfDecoded::ok);
+  CHECK(std::holds_alternative<ThreadResumed>(out.body));
+  CHECK(out.pid == 20);
+  CHECK(out.tid == 21);
+  CHECK(out.time_ns == 900);
+  CHECK(decode_perf_record({PERF_RECORD_SWITCH_CPU_WIDE, PERF_RECORD_MISC_SWITCH_OUT, body}, layout, out) ==
+        PerfDecoded::unused);
+}
+
 TEST_CASE("a call chain whose size would wrap is damage") {
   const auto body = Fields{std::endian::little}.u64({std::uint64_t{1} << 61}).bytes;
   Record out;
