@@ -3,66 +3,114 @@
 #include <string>
 #include <vector>
 
+#include "host/analysis/named_stacks.hpp"
 #include "host/analysis/summary.hpp"
-#include "host/symbols/symbol_options.hpp"
-#include "host/symbols/unknown_reason.hpp"
 
+// Where a recording's samples fell. Lists are largest first, and ties in an order that is the same on every host.
 namespace sonde {
 
-struct ProfileOptions {
-  SymbolOptions symbols;
-  std::optional<std::int32_t> pid;     // A process, or one thread.
-  std::optional<std::string> counter;  // Only the counter of this name.
-  bool stacks = false;                 // Fill CounterProfile::stacks too.
-};
+// Some samples. Their amount is their number or, for a counter of time off the CPU, nanoseconds.
+struct Weight {
+  std::uint64_t amount = 0;
+  std::uint64_t samples = 0;
 
-// What the samples of one row have in common.
-struct ProfilePlace {
-  std::optional<std::string> comm;
-  std::optional<std::int32_t> pid;
-  std::optional<std::string> file;
-  bool deleted = false;
-  std::optional<std::string> symbol;
-  std::optional<UnknownReason> reason;  // Set exactly when there is no symbol.
-  bool unverified = false;
-  std::uint32_t file_id = 0;  // Keeps apart two files that had the same path.
-  friend auto operator<=>(const ProfilePlace&, const ProfilePlace&) = default;
+  // Times come from the file, and a wrapped sum would pass for a small one.
+  Weight& operator+=(const Weight& more) {
+    amount += std::min(more.amount, UINT64_MAX - amount);
+    samples += more.samples;
+    return *this;
+  }
+  friend auto operator<=>(const Weight&, const Weight&) = default;
 };
-
-// Samples in one file that got no name, or got one from a file that could not be verified.
-struct FileDoubt {
-  std::optional<std::string> file;
-  std::optional<UnknownReason> reason;  // Nothing if named but unverified.
-  std::string build_id;                 // As recorded, in hex.
-  std::string host_path;                // The file that was used or refused.
-  std::string host_build_id;
-  friend auto operator<=>(const FileDoubt&, const FileDoubt&) = default;
-};
-
-// The thread's name, then the frames from the outermost in. A frame without a symbol is its file's name in brackets.
-using NamedStack = std::vector<std::string>;
 
 template <class What>
-struct Counted {
+struct Weighed {
   What what;
-  std::uint64_t samples = 0;
+  Weight weight;
+};
+
+// The threads of one process that have one name.
+struct ThreadGroup {
+  std::optional<std::string> comm;
+  std::optional<std::int32_t> pid;
+  friend auto operator<=>(const ThreadGroup&, const ThreadGroup&) = default;
+};
+
+// The samples of some threads that fell in one symbol.
+struct SelfRow {
+  std::uint32_t threads = 0;
+  std::uint32_t function = 0;
+  Weight weight;
+  std::vector<Weighed<std::uint32_t>> inlined;  // The parts of it that fell in inlined functions.
+};
+
+struct FunctionRow {
+  std::uint32_t function = 0;
+  Weight self;          // With it as the innermost frame.
+  Weight total;         // With it anywhere in the stack, however often.
+  bool inlined = true;  // Wherever it was seen.
+};
+
+struct LineKey {
+  std::uint32_t function = 0;
+  SourceLine source;
+  friend auto operator<=>(const LineKey&, const LineKey&) = default;
+};
+
+struct ThreadStack {
+  std::uint32_t threads = 0;
+  std::uint32_t path = 0;
+  friend auto operator<=>(const ThreadStack&, const ThreadStack&) = default;
 };
 
 struct CounterProfile {
   std::string name;
+  bool timed = false;  // Its samples stand for time off the CPU.
+  Weight weight;
+  std::vector<SelfRow> rows;
+  std::vector<FunctionRow> functions;  // By total.
+  std::vector<Weighed<LineKey>> lines;
+  std::vector<Weighed<ThreadStack>> stacks;  // In the order of their keys.
+
+  // In samples. Those that are neither have only the call chain that the kernel recorded.
+  std::uint64_t reach_entry = 0;
+  std::uint64_t cut = 0;
+  std::array<std::uint64_t, unwind_method_count> frames_by_method{};
+  // Waits whose end was not seen, and which count only as far as is known.
+  std::uint64_t waits_into_losses = 0;
+  std::uint64_t waits_at_end = 0;
+};
+
+struct CountedDoubt {
+  FileDoubt doubt;
+  std::uint64_t stacks = 0;   // Samples with such code in any frame.
+  std::uint64_t samples = 0;  // Those with it innermost.
+};
+
+struct CountedCut {
+  CutReason reason{};
+  std::optional<std::string> file;  // Of the last frame found.
   std::uint64_t samples = 0;
-  std::vector<Counted<ProfilePlace>> rows;
-  std::map<NamedStack, std::uint64_t> stacks;
 };
 
-// Lists are largest first, and ties in the order of their keys.
 struct Profile {
+  std::vector<Function> functions;
+  std::vector<std::string> source_files;
+  std::vector<ThreadGroup> threads;
+  std::vector<std::vector<Frame>> paths;  // The distinct stacks, outermost frame first.
+
   std::vector<CounterProfile> counters;  // Those with a chosen sample.
-  std::vector<Counted<FileDoubt>> unknown;
-  std::vector<Counted<FileDoubt>> unverified;
+  std::vector<CountedDoubt> unknown;
+  std::vector<CountedDoubt> unverified;
+  std::vector<CountedCut> cuts;
   Summary recording;  // Of all records, chosen or not.
+
+  std::string_view comm_of(std::uint32_t group) const {
+    return threads[group].comm ? std::string_view{*threads[group].comm} : "[unknown]";
+  }
 };
 
-Profile build_profile(Input& input, const ProfileOptions& options);
+// Whether `name` is the function's label, or that without its parameters.
+bool is_called(const Function& function, std::string_view name);
 
 }  // namespace sonde

@@ -1,82 +1,134 @@
 #include <algorithm>
 
 #include "common/base/error.hpp"
+#include "common/base/event_names.hpp"
 #include "common/base/text.hpp"
 #include "host/cli/commands.hpp"
 #include "host/cli/reading.hpp"
-#include "host/output/documents.hpp"
+#include "host/cli/report_arguments.hpp"
+#include "host/output/report_notes.hpp"
+#include "host/output/wording.hpp"
 
 namespace sonde {
 namespace {
 
-struct ReportArguments {
-  std::string path;
-  ProfileOptions options;
-  bool json = false;
-};
-
-std::string why_no_samples(const Profile& profile, const ProfileOptions& options, const Device& device) {
-  if (profile.recording.samples == 0) {
-    if (device.counters.empty()) return "the recording holds no samples; record some with 'sonde record --sample 999'";
-    return "the recording holds no samples of " + join(device.counters, " or ") +
+std::string why_no_samples(const Report& report, const SampleFilter& filter) {
+  const Summary& recording = report.profile.recording;
+  if (recording.samples == 0) {
+    const auto& counters = report.device.counters;
+    if (counters.empty()) return "the recording holds no samples; record some with 'sonde record --sample 999'";
+    return "the recording holds no samples of " + join(counters, " or ") +
            "; record for longer while the device is busy, or at a higher --sample rate";
   }
   std::vector<std::string> sampled;
-  for (const auto& counter : profile.recording.samples_by_counter) {
-    sampled.push_back(counter_name(device, counter.first));
+  for (const auto& counter : recording.samples_by_counter) sampled.push_back(counter_name(report.device, counter.first));
+  if (filter.counter && std::ranges::find(sampled, *filter.counter) == sampled.end()) {
+    return "the recording holds no samples of '" + *filter.counter + "'; it has " + join(sampled, ", ");
   }
-  if (options.counter && std::ranges::find(sampled, *options.counter) == sampled.end()) {
-    return "the recording holds no samples of '" + *options.counter + "'; it has " + join(sampled, ", ");
+  if (filter.symbol && !report.profile.functions.empty()) {
+    std::vector<std::string> labels;
+    for (const Function& function : report.profile.functions) labels.push_back(function.label);
+    const auto near = near_names(*filter.symbol, labels);
+    return "no stack passes through '" + *filter.symbol + "'; " +
+           (near.empty() ? "leave out --symbol to see the functions" : "did you mean " + join(near, ", ") + "?");
   }
-  return "no sample is of a process or thread " + std::to_string(options.pid.value_or(0)) +
-         "; leave out --pid to see which were sampled";
+  std::vector<std::string> terms;
+  if (filter.pid) terms.push_back("of a process or thread " + std::to_string(*filter.pid) + " (--pid)");
+  if (filter.comm) terms.push_back("of a thread named '" + *filter.comm + "' (--comm)");
+  if (filter.cpu) terms.push_back("from CPU " + std::to_string(*filter.cpu) + " (--cpu)");
+  if (filter.from_ns > 0 || filter.to_ns < UINT64_MAX) {
+    terms.push_back("in that part of the recording's " + seconds_text(recording.first_time_ns.value_or(0)) + " to " +
+                    seconds_text(recording.last_time_ns.value_or(0)) + " s (--from, --to)");
+  }
+  if (terms.empty()) return "only idle or exiting threads left a CPU; record for longer while the device is busy";
+  return "no sample is " + join(terms, " and ") + "; leave that out to see what was sampled";
 }
 
-void run_report(const ReportArguments& arguments) {
-  const bool folded = arguments.options.stacks;
-  if (folded && arguments.json) throw UsageError{"--folded and --json are two forms of output", "choose one"};
-  Reading reading{arguments.path};
-  const Profile profile = build_profile(reading.input(), arguments.options);
+Report read_report(const std::string& path, const ProfileOptions& options) {
+  Reading reading{path};
+  Input& input = reading.input();
+  Report report{path, build_profile(input, options), input.device(), input.status(), input_warnings(input)};
   reading.end_progress();
+  if (report.profile.counters.empty()) report.warnings.insert(report.warnings.begin(), why_no_samples(report, options.filter));
+  return report;
+}
 
+// The samples of two counters do not add up, and the format has no room for a unit.
+std::vector<std::string> folding_warnings(const Profile& profile, const CounterProfile& folded) {
   std::vector<std::string> warnings;
-  if (folded || profile.counters.empty()) warnings = report_caveats(profile);
-  if (profile.counters.empty()) {
-    warnings.push_back(why_no_samples(profile, arguments.options, reading.input().device()));
+  if (profile.counters.size() > 1) {
+    const CounterProfile& other = profile.counters[&folded == profile.counters.data() ? 1 : 0];
+    warnings.push_back("these are the stacks of " + folded.name + " alone; choose another counter with --counter, such as " + other.name);
+  }
+  if (folded.timed) warnings.emplace_back("the counts are microseconds off the CPU");
+  if (folded.waits_into_losses + folded.waits_at_end > 0) {
+    warnings.push_back("waits whose end was not recorded count only as far as is known: " +
+                       std::to_string(folded.waits_into_losses + folded.waits_at_end));
+  }
+  return warnings;
+}
+
+// Returns what the form has no room for.
+std::vector<std::string> write_report(const ReportArguments& arguments, const Report& report, Writer& out) {
+  const Profile& profile = report.profile;
+  if (arguments.json) {
+    write_report_json(report, arguments.view, out);
+  } else if (!arguments.folded) {
+    write_report_text(profile, arguments.view, out);
+  } else if (!profile.counters.empty()) {
+    write_folded(profile, profile.counters.front(), out);
+    return folding_warnings(profile, profile.counters.front());
+  }
+  return {};
+}
+
+std::vector<std::string> write_diff(const ReportArguments& arguments, const Report& before, const Report& after, Writer& out) {
+  for (const Report* report : {&before, &after}) {
+    if (report->profile.counters.empty()) throw SetupError{"cannot compare " + report->path, report->warnings.front()};
+  }
+  const Comparison comparison{before, after, diff_profiles(before.profile, after.profile)};
+  if (comparison.counters.empty()) {
+    throw SetupError{before.path + " and " + after.path + " have no counter in common", "record both with the same flags"};
+  }
+  if (arguments.folded) {
+    write_diff_folded(comparison, out);
+    return folding_warnings(after.profile, *comparison.counters.front().after);
   }
   if (arguments.json) {
-    write_report_json(profile, reading.input().status(), reading.out());
-  } else if (!folded) {
-    write_report_text(profile, reading.out());
-  } else if (!profile.counters.empty()) {
-    // The samples of two counters do not add up.
-    write_folded(profile.counters.front(), reading.out());
-    if (profile.counters.size() > 1) {
-      warnings.push_back("these are the stacks of " + profile.counters.front().name +
-                         " alone; choose another counter with --counter, such as " + profile.counters[1].name);
-    }
+    write_diff_json(comparison, out);
+  } else {
+    write_diff_text(comparison, arguments.view, out);
   }
-  reading.finish(warnings);
+  return {};
+}
+
+void run_report(ReportArguments& arguments) {
+  arguments.settle();
+  std::vector<Report> reports;
+  if (arguments.before_path) reports.push_back(read_report(*arguments.before_path, arguments.options));
+  reports.push_back(read_report(arguments.path, arguments.options));
+
+  Writer out = Writer::standard_output();
+  const auto form_warnings = reports.size() == 1 ? write_report(arguments, reports[0], out)
+                                                 : write_diff(arguments, reports[0], reports[1], out);
+  out.flush();
+  print_warnings(form_warnings);
+  for (const Report& report : reports) {
+    std::vector<std::string> warnings;
+    if (arguments.folded || arguments.html_path || report.profile.counters.empty()) warnings = report_caveats(report.profile);
+    warnings.insert(warnings.end(), report.warnings.begin(), report.warnings.end());
+    for (auto& warning : warnings) warning.insert(0, reports.size() > 1 ? report.path + ": " : "");
+    print_warnings(warnings);
+  }
 }
 
 }  // namespace
 
 Command report_command() {
   const auto arguments = std::make_shared<ReportArguments>();
-  ProfileOptions& options = arguments->options;
-  Command command{
-      "report",
-      "Show where the samples fell, by process, mapped file and symbol",
-      "sonde report board.sonde --sysroot rootfs/",
-      {
-          file_argument(arguments->path),
-          pid_option("Only this process or thread", options.pid),
-          {"--counter", "NAME", "Only this counter", [&options](const std::string& name) { options.counter = name; }},
-          flag_option("--folded", "Print one line a stack, for flame graph tools", options.stacks),
-          flag_option("--json", "Print one JSON object", arguments->json),
-      },
-      [arguments] { run_report(*arguments); }};
-  return with_options(std::move(command), symbol_options(options.symbols));
+  return {"report", "Show where the samples fell: tables, call trees and flame graphs",
+          "sonde report board.sonde --sysroot rootfs/ --html flame.html", arguments->declare(),
+          [arguments] { run_report(*arguments); }};
 }
 
 }  // namespace sonde

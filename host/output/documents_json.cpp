@@ -6,20 +6,6 @@
 namespace sonde {
 namespace {
 
-void add_losses(Json& document, const LossTally& losses) {
-  document["lost"] = losses.known_count();
-  document["lost_exact"] = losses.exact();
-  Json& list = document["losses"] = Json::array();
-  for (const auto& [kind, sum] : losses.kinds()) {
-    list.push_back({{"source", name_of(kind.first)},
-                    {"cause", name_of(kind.second)},
-                    {"unit", unit_of(kind.first)},
-                    {"count", sum.uncounted_gaps < sum.gaps ? Json(sum.count) : Json()},
-                    {"gaps", sum.gaps},
-                    {"uncounted_gaps", sum.uncounted_gaps}});
-  }
-}
-
 Json map_json(const SeenMap& map) {
   const MapFacts& facts = map.facts;
   return {{"pid", or_null(map.pid)},
@@ -41,39 +27,21 @@ Json map_json(const SeenMap& map) {
           {"file", map.file}};
 }
 
-Json counter_json(const CounterProfile& counter) {
-  Json rows = Json::array();
-  for (const auto& [place, samples] : counter.rows) {
-    rows.push_back({{"samples", samples},
-                    {"comm", or_null(place.comm)},
-                    {"pid", or_null(place.pid)},
-                    {"file", or_null(place.file)},
-                    {"symbol", or_null(place.symbol)},
-                    {"reason", place.reason ? Json(describe(*place.reason).name) : Json()},
-                    {"deleted", place.deleted},
-                    {"unverified", place.unverified}});
-  }
-  return {{"name", counter.name}, {"samples", counter.samples}, {"rows", std::move(rows)}};
-}
-
-Json doubts_json(const std::vector<Counted<FileDoubt>>& doubts) {
-  Json list = Json::array();
-  for (const auto& [doubt, samples] : doubts) {
-    Json entry{{"samples", samples}, {"file", or_null(doubt.file)}, {"host_path", text_or_null(doubt.host_path)}};
-    if (doubt.reason) {
-      const ReasonText text = describe(*doubt.reason);
-      entry["build_id"] = text_or_null(doubt.build_id);
-      entry["host_build_id"] = text_or_null(doubt.host_build_id);
-      entry["reason"] = text.name;
-      entry["cause"] = text.cause;
-      entry["remedy"] = text_or_null(text.remedy);
-    }
-    list.push_back(std::move(entry));
-  }
-  return list;
-}
-
 }  // namespace
+
+void add_losses(Json& document, const LossTally& losses) {
+  document["lost"] = losses.known_count();
+  document["lost_exact"] = losses.exact();
+  Json& list = document["losses"] = Json::array();
+  for (const auto& [kind, sum] : losses.kinds()) {
+    list.push_back({{"source", name_of(kind.first)},
+                    {"cause", name_of(kind.second)},
+                    {"unit", unit_of(kind.first)},
+                    {"count", sum.uncounted_gaps < sum.gaps ? Json(sum.count) : Json()},
+                    {"gaps", sum.gaps},
+                    {"uncounted_gaps", sum.uncounted_gaps}});
+  }
+}
 
 void write_info_json(const Input& input, const Summary& summary, Writer& out) {
   const Device& device = input.device();
@@ -116,18 +84,6 @@ void write_maps_json(const MapHistory& history, Writer& out) {
     out.write(json_text(map_json(map)));
   }
   out.write(history.maps.empty() ? "]\n" : "\n]\n");
-}
-
-void write_report_json(const Profile& profile, const ReadStatus& status, Writer& out) {
-  Json report;
-  report["counters"] = Json::array();
-  for (const auto& counter : profile.counters) report["counters"].push_back(counter_json(counter));
-  report["unknown"] = doubts_json(profile.unknown);
-  report["unverified"] = doubts_json(profile.unverified);
-  add_losses(report, profile.recording.losses);
-  report["maps_may_be_stale"] = profile.recording.losses.may_hold_task_records();
-  report["complete"] = status.complete;
-  out.write(json_text(report, 2) + "\n");
 }
 
 }  // namespace sonde

@@ -5,7 +5,9 @@
 
 #include <nlohmann/json.hpp>
 
-// For this folder's two JSON sources only: the library is slow to compile.
+#include "host/analysis/loss_tally.hpp"
+
+// For this folder's JSON sources only: the library is slow to compile.
 namespace sonde {
 
 using Json = nlohmann::ordered_json;
@@ -21,5 +23,8 @@ inline Json text_or_null(std::string_view text) { return text.empty() ? Json() :
 inline std::string json_text(const Json& value, int indent = -1) {
   return value.dump(indent, ' ', true, Json::error_handler_t::replace);
 }
+
+// Sets "lost", "lost_exact" and "losses".
+void add_losses(Json& document, const LossTally& losses);
 
 }  // namespace sonde

@@ -3,79 +3,141 @@
 #include <fmt/core.h>
 
 #include "common/base/text.hpp"
-#include "host/output/documents.hpp"
+#include "host/output/report.hpp"
+#include "host/output/report_notes.hpp"
 #include "host/output/table.hpp"
 #include "host/output/wording.hpp"
 
 namespace sonde {
 namespace {
 
-// In whole numbers, so that every host rounds alike.
-std::string percent_text(std::uint64_t part, std::uint64_t whole) {
-  const auto hundredths = (part * 10'000 + whole / 2) / whole;
-  return fmt::format("{}.{:02}%", hundredths / 100, hundredths % 100);
+constexpr auto right = TextTable::Align::right;
+
+std::string file_cell(const Function& function) {
+  return function.file.value_or("-") + (function.deleted ? " (deleted)" : "");
 }
 
-std::string symbol_cell(const ProfilePlace& place) {
-  if (place.reason) return fmt::format("[unknown: {}]", describe(*place.reason).name);
-  return place.symbol.value_or("") + (place.unverified ? " [unverified]" : "");
+std::string symbol_cell(const Function& function, bool inlined = false) {
+  if (function.reason) return fmt::format("[unknown: {}]", describe(*function.reason).name);
+  return function.label + (inlined ? " [inlined]" : "") + (function.unverified ? " [unverified]" : "");
 }
 
-void write_counter(const CounterProfile& counter, Writer& out) {
-  out.write(fmt::format("{} of {}\n\n", count_text(counter.samples, "samples"), printable(counter.name)));
-  constexpr auto right = TextTable::Align::right;
-  TextTable table{{{"share", right}, {"samples", right}, {"comm"}, {"pid", right}, {"file"}, {"symbol"}}};
-  for (const auto& [place, samples] : counter.rows) {
-    table.add_row({percent_text(samples, counter.samples), std::to_string(samples), place.comm.value_or("-"),
-                   place.pid ? std::to_string(*place.pid) : "-",
-                   place.file.value_or("-") + (place.deleted ? " (deleted)" : ""), symbol_cell(place)});
+// What goes before each node's name. An only child stands right below its parent, or deep stacks would leave the page.
+std::vector<std::string> tree_margins(const std::vector<TreeNode>& nodes) {
+  std::vector<bool> has_later_sibling(nodes.size());
+  std::vector<bool> seen_at_depth;
+  for (std::size_t i = nodes.size(); i-- > 0;) {
+    seen_at_depth.resize(nodes[i].depth + 1);
+    has_later_sibling[i] = seen_at_depth.back();
+    seen_at_depth.back() = true;
   }
-  table.write(out);
-}
-
-std::vector<std::string> loss_sentences(const LossTally& losses) {
-  auto sentences = loss_phrases(losses);
-  for (auto& sentence : sentences) sentence.insert(0, "lost ");
-  if (losses.may_hold_task_records()) sentences.emplace_back(stale_tasks_warning);
-  return sentences;
-}
-
-// What happened, then any details and the remedy.
-std::vector<std::string> doubt_clauses(const Counted<FileDoubt>& counted) {
-  const FileDoubt& doubt = counted.what;
-  const auto subject = count_text(counted.samples, "samples") + (doubt.file ? " in " + *doubt.file : "");
-  if (!doubt.reason) {
-    return {fmt::format("{}: named from {}, which is unverified because no build ID was recorded", subject,
-                        doubt.host_path)};
+  std::vector<std::string> margins;
+  std::vector<std::string> below;  // By depth: the margin under the latest node.
+  for (std::size_t i = 0; i < nodes.size(); ++i) {
+    const std::size_t depth = nodes[i].depth;
+    const bool forks = depth == 0 || has_later_sibling[i] || nodes[i - 1].depth + 1 != depth;
+    below.resize(depth);
+    const std::string margin = below.empty() ? "" : below.back();
+    margins.push_back(margin + (forks ? "+- " : ""));
+    below.push_back(margin + (!forks ? "" : has_later_sibling[i] ? "|  " : "   "));
   }
-  const ReasonText text = describe(*doubt.reason);
-  std::vector<std::string> clauses{fmt::format("{}: {}", subject, text.cause)};
-  if (doubt.reason == UnknownReason::build_id_differs) {
-    clauses.push_back(fmt::format("the device ran build ID {}", doubt.build_id));
-    clauses.push_back(
-        fmt::format("{} has {}", doubt.host_path, doubt.host_build_id.empty() ? "none" : doubt.host_build_id));
-  } else if (!doubt.host_path.empty()) {
-    clauses.push_back("looked in " + doubt.host_path);
-  } else if (!doubt.build_id.empty()) {
-    clauses.push_back("its build ID is " + doubt.build_id);
-  }
-  if (!text.remedy.empty()) clauses.emplace_back(text.remedy);
-  return clauses;
+  return margins;
 }
 
-void write_doubts(std::string_view heading, const std::vector<Counted<FileDoubt>>& doubts, Writer& out) {
-  if (!doubts.empty()) out.write(fmt::format("\n{}\n", heading));
-  for (const auto& doubt : doubts) {
-    std::string_view indent = "  ";
-    for (const auto& clause : doubt_clauses(doubt)) {
-      out.write(fmt::format("{}{}\n", std::exchange(indent, "      "), printable(clause)));
+class CounterText {
+ public:
+  CounterText(const Profile& profile, const CounterProfile& counter, const ReportView& view, Writer& out)
+      : profile_{profile}, counter_{counter}, view_{view}, out_{out} {}
+
+  void write() {
+    out_.write(fmt::format("\n{}\n", printable(counter_heading(counter_))));
+    for (const auto& note : counter_notes(counter_)) out_.write(fmt::format("  {}\n", note));
+    if (view_.lines) write_lines();
+    if (view_.callers) write_tree(TreeDirection::callers, "Callers: below each function, what called it");
+    if (view_.callees) write_tree(TreeDirection::callees, "Callees: below each function, what it called");
+    if (view_.lines || view_.callers || view_.callees) return;
+    write_self();
+    const auto has_callers = [](const FunctionRow& row) { return row.self != row.total; };
+    if (std::ranges::any_of(counter_.functions, has_callers)) write_totals();
+  }
+
+ private:
+  std::int64_t share(const Weight& weight) const { return share_of(weight.amount, counter_.weight.amount); }
+  std::string percent(const Weight& weight) const { return percent_text(share(weight)); }
+  std::string unit() const { return counter_.timed ? "seconds" : "samples"; }
+  std::string amount(const Weight& weight) const {
+    return counter_.timed ? seconds_text(weight.amount) : std::to_string(weight.amount);
+  }
+
+  void write_table(std::string_view title, std::int64_t least_share, const TextTable& table) {
+    const auto pruning = least_share > 0 ? fmt::format(" (from {} up; see --min-percent)", percent_text(least_share)) : "";
+    out_.write(fmt::format("\n{}{}\n", title, pruning));
+    table.write(out_);
+  }
+
+  void write_self() {
+    const auto least_share = view_.least_share.value_or(0);
+    TextTable table{{{"share", right}, {unit(), right}, {"comm"}, {"pid", right}, {"file"}, {"symbol"}}};
+    for (const SelfRow& row : counter_.rows) {
+      if (share(row.weight) < least_share) break;
+      const ThreadGroup& threads = profile_.threads[row.threads];
+      const Function& function = profile_.functions[row.function];
+      table.add_row({percent(row.weight), amount(row.weight), threads.comm.value_or("-"),
+                     threads.pid ? std::to_string(*threads.pid) : "-", file_cell(function), symbol_cell(function)});
+      for (const auto& [inlined, weight] : row.inlined) {
+        if (share(weight) < view_.pruning_share()) break;
+        table.add_row({"", "", "", "", "", fmt::format("  {} in {} [inlined]", percent(weight), profile_.functions[inlined].label)});
+      }
     }
+    write_table("Self: where the threads were", least_share, table);
   }
-}
+
+  void write_totals() {
+    TextTable table{{{"total", right}, {unit(), right}, {"self", right}, {"file"}, {"symbol"}}};
+    for (const FunctionRow& row : counter_.functions) {
+      if (share(row.total) < view_.pruning_share()) break;
+      const Function& function = profile_.functions[row.function];
+      table.add_row({percent(row.total), amount(row.total), percent(row.self), file_cell(function),
+                     symbol_cell(function, row.inlined)});
+    }
+    write_table("Total: each function with all that it called", view_.pruning_share(), table);
+  }
+
+  void write_lines() {
+    TextTable table{{{"share", right}, {unit(), right}, {"line"}, {"symbol"}}};
+    for (const auto& [key, weight] : counter_.lines) {
+      if (share(weight) < view_.pruning_share()) break;
+      const Function& function = profile_.functions[key.function];
+      const auto line = key.source.line > 0 ? fmt::format("{}:{}", profile_.source_files[key.source.file], key.source.line)
+                                            : fmt::format("[no line in {}]", file_cell(function));
+      table.add_row({percent(weight), amount(weight), line, symbol_cell(function)});
+    }
+    write_table("Self, by source line", view_.pruning_share(), table);
+  }
+
+  void write_tree(TreeDirection direction, std::string_view title) {
+    const auto nodes = call_tree(profile_, counter_, view_.tree(direction, counter_));
+    const auto margins = tree_margins(nodes);
+    TextTable table{{{"total", right}, {unit(), right}, {"self", right}, {"function"}}};
+    for (std::size_t i = 0; i < nodes.size(); ++i) {
+      const TreeNode& node = nodes[i];
+      const auto name = node.function ? profile_.functions[*node.function].label + (node.inlined ? " [inlined]" : "")
+                                      : fmt::format("{} [thread]", profile_.comm_of(node.threads));
+      const bool has_self = node.self.samples > 0 && (direction == TreeDirection::callees || node.depth == 0);
+      table.add_row({percent(node.total), amount(node.total), has_self ? percent(node.self) : "", margins[i] + name});
+    }
+    write_table(title, view_.pruning_share(), table);
+  }
+
+  const Profile& profile_;
+  const CounterProfile& counter_;
+  const ReportView& view_;
+  Writer& out_;
+};
 
 }  // namespace
 
-void write_report_text(const Profile& profile, Writer& out) {
+void write_report_text(const Profile& profile, const ReportView& view, Writer& out) {
   if (profile.counters.empty()) return;
   const Summary& recording = profile.recording;
   const auto losses = loss_sentences(recording.losses);
@@ -83,30 +145,8 @@ void write_report_text(const Profile& profile, Writer& out) {
                         seconds_text(recording.last_time_ns.value_or(0) - recording.first_time_ns.value_or(0)),
                         losses.empty() ? "; nothing was lost" : ""));
   for (const auto& sentence : losses) out.write(fmt::format("  {}\n", sentence));
-  for (const auto& counter : profile.counters) {
-    out.write("\n");
-    write_counter(counter, out);
-  }
-  write_doubts("Unverified:", profile.unverified, out);
-  write_doubts("Unknown:", profile.unknown, out);
-}
-
-void write_folded(const CounterProfile& counter, Writer& out) {
-  // Counted anew, since two names can become one once they are harmless.
-  std::map<std::string, std::uint64_t> lines;
-  for (const auto& [stack, samples] : counter.stacks) {
-    auto names = stack;
-    for (auto& name : names) std::ranges::replace(name, ';', ':');
-    lines[printable(join(names, ";"))] += samples;
-  }
-  for (const auto& [line, samples] : lines) out.write(fmt::format("{} {}\n", line, samples));
-}
-
-std::vector<std::string> report_caveats(const Profile& profile) {
-  auto caveats = loss_sentences(profile.recording.losses);
-  for (const auto& doubt : profile.unverified) caveats.push_back(join(doubt_clauses(doubt), "; "));
-  for (const auto& doubt : profile.unknown) caveats.push_back("no name for " + join(doubt_clauses(doubt), "; "));
-  return caveats;
+  for (const auto& counter : profile.counters) CounterText{profile, counter, view, out}.write();
+  write_shortfalls(profile, "", out);
 }
 
 }  // namespace sonde

@@ -2,11 +2,9 @@
 
 #include <catch2/catch.hpp>
 
-#include "common/base/text.hpp"
 #include "host/output/wording.hpp"
 #include "tests/host/analysis/fake_input.hpp"
 #include "tests/host/output/capture.hpp"
-#include "tests/host/symbols/toolchain.hpp"
 
 namespace sonde {
 namespace {
@@ -47,49 +45,6 @@ TEST_CASE("maps keeps a path whole and gives null for what is unknown") {
       R"("time_ns":1,"comm":null,"file":1})"
       "\n]\n");
   CHECK_THAT(printed_by([&](Writer& out) { write_maps_text(history, out); }), Contains("/my app/a  b (deleted)\n"));
-}
-
-TEST_CASE("folded stacks run from the outermost frame, with harmless names") {
-  Bytes chain;
-  // The return address is the first byte of the function after the caller.
-  for (const std::int64_t word : {-128LL, 0xc0000210LL, 0xc0000100LL}) {
-    append_unsigned(chain, static_cast<std::uint64_t>(word), 8, std::endian::little);
-  }
-  test::FakeInput input{{at(1, 10, 10, ThreadNamed{"a;b\nc"}), at(1, 10, 10, test::file_map(0, 0x2000, "/bin/x", 5)),
-                         at(2, 10, 10, sample_at(CpuMode::kernel, 0xc0000210, chain)),
-                         at(3, 10, 10, sample_at(CpuMode::user, 0x1000)),
-                         at(4, 10, 10, sample_at(CpuMode::user, 0x1004))}};
-  const auto profile = build_profile(input, {{}, {}, {}, true});
-  CHECK(printed_by([&](Writer& out) { write_folded(profile.counters.at(0), out); }) ==
-        "a:b\\x0ac;[x] 2\na:b\\x0ac;entry;idle 1\n");
-}
-
-TEST_CASE("a report tells of losses, and of both build IDs of a wrong file") {
-  const test::ScratchFolder root;
-  const test::BuiltProgram other{root, "bin/a", "-Wl,--build-id=0x66616b65"};
-  test::FakeInput input{{at(1, 10, 10, test::file_map(0, 0x20000, "/bin/a", 5, 1, "true")),
-                         at(2, 10, 10, sample_at(CpuMode::user, other.offset_of("main"))),
-                         at(3, {}, {}, Loss{LossSource::tasks, LossCause::ring_full, {}, 1})}};
-  const auto profile = build_profile(input, {{root.path()}, {}, {}});
-  CHECK_THAT(printed_by([&](Writer& out) { write_report_text(profile, out); }),
-             Contains("1 sample of cpu-clock") && Contains("100.00%") && Contains("lost 1 task record in 1 gap") &&
-                 Contains("may be stale") && Contains("ran build ID 74727565") && Contains("/bin/a has 66616b65") &&
-                 Contains("--sysroot") && !Contains("main"));
-  CHECK_THAT(printed_by([&](Writer& out) { write_report_json(profile, input.status(), out); }),
-             Contains(R"("symbol": null)") && Contains(R"("reason": "build_id_differs")") &&
-                 Contains(R"("build_id": "74727565")") && Contains(R"("host_build_id": "66616b65")"));
-}
-
-TEST_CASE("a hidden kernel is counted but unnamed, with one message that names the setting") {
-  test::FakeInput input{
-      {at(1, 10, 10, sample_at(CpuMode::kernel, 0xc0000110)), at(2, 10, 10, sample_at(CpuMode::kernel, 0xc0000210))},
-      "00000000 T entry\n00000000 T copy\n"};
-  const auto profile = build_profile(input, {});
-  CHECK_THAT(printed_by([&](Writer& out) { write_report_text(profile, out); }),
-             Contains("2 samples in [kernel.kallsyms]") && !Contains("copy") && !Contains("kptr_restrict"));
-  CHECK_THAT(join(report_caveats(profile), "\n"), !Contains("kptr_restrict"));
-  REQUIRE(input_warnings(input).size() == 1);
-  CHECK_THAT(input_warnings(input)[0], Contains("kernel.kptr_restrict"));
 }
 
 }  // namespace

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <array>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "host/symbols/unknown_reason.hpp"
+#include "host/unwind/stack.hpp"
+
+// A recording's distinct stacks with their names, as tables that refer to each other by index.
+namespace sonde {
+
+// A function of one file, all of a file's unnamed code, or the mark of a cut.
+struct Function {
+  enum class Kind : std::uint8_t { user, kernel, cut };
+
+  std::optional<std::string> file;
+  bool deleted = false;
+  std::string label;                    // The symbol, or "[libc.so.6]", "[unknown]" or "[cut: no_rule]".
+  std::optional<UnknownReason> reason;  // Why there is no symbol.
+  bool unverified = false;
+  Kind kind = Kind::user;
+  std::uint32_t file_id = 0;  // Keeps apart two files that had the same path.
+
+  bool has_symbol() const { return !reason && kind != Kind::cut; }
+  friend auto operator<=>(const Function&, const Function&) = default;
+};
+
+struct Frame {
+  std::uint32_t function = 0;
+  bool inlined = false;  // Into the next frame out.
+  friend auto operator<=>(const Frame&, const Frame&) = default;
+};
+
+struct SourceLine {
+  std::uint32_t file = 0;  // Index into NamedStacks::source_files.
+  std::uint32_t line = 0;  // 0 if unknown.
+  friend auto operator<=>(const SourceLine&, const SourceLine&) = default;
+};
+
+// Code in one file that got no name, or got one from a file that could not be verified.
+struct FileDoubt {
+  std::optional<std::string> file;
+  std::optional<UnknownReason> reason;  // Nothing if named but unverified.
+  std::string build_id;                 // As recorded, in hex.
+  std::string host_path;                // The file that was used or refused.
+  std::string host_build_id;
+  friend auto operator<=>(const FileDoubt&, const FileDoubt&) = default;
+};
+
+// One instruction.
+struct Place {
+  std::vector<Frame> frames;      // The symbol's, then those inlined into it.
+  std::vector<SourceLine> lines;  // One for each frame.
+  std::optional<std::uint32_t> doubt;
+};
+
+struct PlaceStack {
+  std::vector<std::uint32_t> places;  // Innermost first, and never empty.
+  std::optional<CutReason> cut;
+  bool reaches_entry = false;
+  std::array<std::uint32_t, unwind_method_count> methods{};  // How many frames each one unwound.
+  friend bool operator==(const PlaceStack&, const PlaceStack&) = default;
+};
+
+struct NamedStacks {
+  std::vector<Function> functions;
+  std::vector<std::string> source_files;  // The first is empty, for an unknown line.
+  std::vector<FileDoubt> doubts;
+  std::vector<Place> places;
+  std::vector<PlaceStack> stacks;
+  std::map<CutReason, std::uint32_t> cut_marks;  // Into `functions`.
+
+  // Replaces `frames` by the stack's, outermost first. A cut stack starts with the mark of its cut.
+  void frames_of(const PlaceStack& stack, std::vector<Frame>& frames) const;
+};
+
+}  // namespace sonde

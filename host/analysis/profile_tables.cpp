@@ -1,0 +1,169 @@
+#include "host/analysis/profile_tables.hpp"
+
+#include <algorithm>
+#include <tuple>
+#include <utility>
+
+#include "host/analysis/interner.hpp"
+
+namespace sonde {
+namespace {
+
+struct PathHash {
+  std::size_t operator()(const std::vector<Frame>& path) const {
+    std::uint64_t hash = path.size();
+    for (const Frame& frame : path) hash = hash_step(hash, frame.function);
+    return static_cast<std::size_t>(hash);
+  }
+};
+
+template <class What>
+std::vector<Weighed<What>> in_key_order(const std::map<What, Weight>& weights) {
+  std::vector<Weighed<What>> list;
+  list.reserve(weights.size());
+  for (const auto& [what, weight] : weights) list.push_back({what, weight});
+  return list;
+}
+
+template <class What>
+std::vector<Weighed<What>> largest_first(const std::map<What, Weight>& weights) {
+  auto list = in_key_order(weights);
+  std::ranges::stable_sort(list, std::greater{}, &Weighed<What>::weight);
+  return list;
+}
+
+// One counter's tables while they are being summed.
+struct CounterSums {
+  struct Self {
+    Weight weight;
+    std::map<std::uint32_t, Weight> inlined;
+  };
+  std::map<std::pair<std::uint32_t, std::uint32_t>, Self> rows;  // By threads and function.
+  std::map<LineKey, Weight> lines;
+  std::map<ThreadStack, Weight> stacks;
+
+  void add(const StackTally& tally, const Place& innermost, std::uint32_t path) {
+    Self& row = rows[{tally.threads, innermost.frames.front().function}];
+    row.weight += tally.weight;
+    if (innermost.frames.back().inlined) row.inlined[innermost.frames.back().function] += tally.weight;
+    lines[{innermost.frames.back().function, innermost.lines.back()}] += tally.weight;
+    stacks[{tally.threads, path}] += tally.weight;
+  }
+};
+
+void add_totals(CounterProfile& counter, const StackTally& tally, const PlaceStack& stack) {
+  const std::uint64_t samples = tally.weight.samples;
+  counter.weight += tally.weight;
+  counter.waits_into_losses += tally.waits_into_losses;
+  counter.waits_at_end += tally.waits_at_end;
+  if (stack.reaches_entry) counter.reach_entry += samples;
+  if (stack.cut) counter.cut += samples;
+  for (std::size_t i = 0; i < unwind_method_count; ++i) counter.frames_by_method[i] += samples * stack.methods[i];
+}
+
+std::vector<SelfRow> self_rows(const Profile& profile, const CounterSums& sums) {
+  std::vector<SelfRow> rows;
+  rows.reserve(sums.rows.size());
+  for (const auto& [key, row] : sums.rows) rows.push_back({key.first, key.second, row.weight, largest_first(row.inlined)});
+  std::ranges::sort(rows, [&](const SelfRow& a, const SelfRow& b) {
+    return std::tie(b.weight, profile.threads[a.threads], profile.functions[a.function]) <
+           std::tie(a.weight, profile.threads[b.threads], profile.functions[b.function]);
+  });
+  return rows;
+}
+
+std::vector<FunctionRow> function_rows(const Profile& profile, const CounterProfile& counter) {
+  std::vector<FunctionRow> rows(profile.functions.size());
+  std::vector<const void*> last_seen_in(rows.size());  // Recursion counts once.
+  for (const auto& stack : counter.stacks) {
+    const std::vector<Frame>& path = profile.paths[stack.what.path];
+    rows[path.back().function].self += stack.weight;
+    for (const Frame& frame : path) {
+      FunctionRow& row = rows[frame.function];
+      row.function = frame.function;
+      row.inlined = row.inlined && frame.inlined;
+      if (std::exchange(last_seen_in[frame.function], &stack) != &stack) row.total += stack.weight;
+    }
+  }
+  std::erase_if(rows, [](const FunctionRow& row) { return row.total.samples == 0; });
+  // Among equals a caller comes first, since places are numbered from the innermost.
+  std::ranges::sort(rows, std::greater{}, [](const FunctionRow& row) { return std::pair{row.total, row.function}; });
+  return rows;
+}
+
+// What stayed unknown and what was cut, over all counters.
+class Shortfalls {
+ public:
+  explicit Shortfalls(const NamedStacks& named) : named_{named}, last_seen_in_(named.doubts.size()) {
+    for (const FileDoubt& doubt : named.doubts) doubts_.push_back({doubt});
+  }
+
+  void add(const StackTally& tally, const PlaceStack& stack) {
+    const std::uint64_t samples = tally.weight.samples;
+    if (const auto doubt = named_.places[stack.places.front()].doubt) doubts_[*doubt].samples += samples;
+    for (const auto place : stack.places) {
+      const auto doubt = named_.places[place].doubt;
+      if (doubt && std::exchange(last_seen_in_[*doubt], &tally) != &tally) doubts_[*doubt].stacks += samples;
+    }
+    if (!stack.cut) return;
+    const Frame outermost = named_.places[stack.places.back()].frames.front();
+    cuts_[{*stack.cut, named_.functions[outermost.function].file}] += samples;
+  }
+
+  void move_into(Profile& profile) {
+    std::ranges::sort(doubts_, [](const CountedDoubt& a, const CountedDoubt& b) {
+      return std::tie(b.stacks, a.doubt) < std::tie(a.stacks, b.doubt);
+    });
+    for (CountedDoubt& counted : doubts_) {
+      if (counted.stacks > 0) (counted.doubt.reason ? profile.unknown : profile.unverified).push_back(std::move(counted));
+    }
+    for (const auto& [key, samples] : cuts_) profile.cuts.push_back({key.first, key.second, samples});
+    std::ranges::stable_sort(profile.cuts, std::greater{}, &CountedCut::samples);
+  }
+
+ private:
+  const NamedStacks& named_;
+  std::vector<CountedDoubt> doubts_;
+  std::vector<const StackTally*> last_seen_in_;
+  std::map<std::pair<CutReason, std::optional<std::string>>, std::uint64_t> cuts_;
+};
+
+}  // namespace
+
+bool is_called(const Function& function, std::string_view name) {
+  const std::string& label = function.label;
+  return label.starts_with(name) && (label.size() == name.size() || label[name.size()] == '(');
+}
+
+void fill_tables(Profile& profile, NamedStacks named, const std::vector<StackTally>& tallies,
+                 const std::optional<std::string>& symbol) {
+  std::vector<CounterSums> sums(profile.counters.size());
+  Shortfalls shortfalls{named};
+  HashInterner<std::vector<Frame>, PathHash> paths;
+  std::vector<Frame> path;
+  const auto is_wanted = [&](const Frame& frame) { return is_called(named.functions[frame.function], *symbol); };
+  for (const StackTally& tally : tallies) {
+    if (tally.weight.samples == 0) continue;
+    const PlaceStack& stack = named.stacks[tally.stack];
+    named.frames_of(stack, path);
+    if (symbol && std::ranges::none_of(path, is_wanted)) continue;
+    add_totals(profile.counters[tally.counter], tally, stack);
+    sums[tally.counter].add(tally, named.places[stack.places.front()], paths.intern(path));
+    shortfalls.add(tally, stack);
+  }
+  shortfalls.move_into(profile);
+  profile.paths = paths.take();
+  profile.functions = std::move(named.functions);
+  profile.source_files = std::move(named.source_files);
+
+  for (std::size_t i = 0; i < sums.size(); ++i) {
+    CounterProfile& counter = profile.counters[i];
+    counter.rows = self_rows(profile, sums[i]);
+    counter.lines = largest_first(sums[i].lines);
+    counter.stacks = in_key_order(sums[i].stacks);
+    counter.functions = function_rows(profile, counter);
+  }
+  std::erase_if(profile.counters, [](const CounterProfile& counter) { return counter.weight.samples == 0; });
+}
+
+}  // namespace sonde

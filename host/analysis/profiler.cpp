@@ -1,0 +1,105 @@
+#include "host/analysis/profiler.hpp"
+
+#include <algorithm>
+
+#include "host/analysis/profile_tables.hpp"
+#include "host/analysis/waits.hpp"
+
+namespace sonde {
+namespace {
+
+class Profiler {
+ public:
+  Profiler(const Input& input, const ProfileOptions& options)
+      : input_{input}, filter_{options.filter}, collector_{options.stacks, machine_, input} {}
+
+  void add(const Record& record) {
+    machine_.apply(record);
+    waits_.apply(record);
+    const auto* sample = std::get_if<Sample>(&record.body);
+    if (sample == nullptr) return;
+    const Task task = machine_.task_of(record);
+    if (!chooses(record, *sample, task)) return;
+
+    group_.comm = task.comm;
+    group_.pid = task.pid;
+    const Key key{counters_.intern({sample->counter, sample->leaves_cpu}), groups_.intern(group_),
+                  collector_.add(*sample, task.pid)};
+    const std::uint32_t index = keys_.intern(key);
+    if (index == tallies_.size()) tallies_.push_back({key[0], key[1], key[2], {}});
+    if (sample->leaves_cpu) {
+      waits_.begin(*task.tid, record.time_ns, index);
+    } else {
+      tallies_[index].weight += {1, 1};
+    }
+  }
+
+  void finish(Profile& profile) {
+    waits_.finish(input_.status().complete);
+    // Counters were numbered as they came, and are shown as the recording declares them.
+    const auto seen = counters_.take();
+    auto declared = seen;
+    std::ranges::sort(declared);
+    for (const auto& [number, timed] : declared) {
+      CounterProfile& counter = profile.counters.emplace_back();
+      counter.name = counter_name(input_.device(), number);
+      counter.timed = timed;
+    }
+    for (StackTally& tally : tallies_) {
+      tally.counter = static_cast<std::uint32_t>(std::ranges::lower_bound(declared, seen[tally.counter]) - declared.begin());
+    }
+    profile.threads = groups_.take();
+    fill_tables(profile, collector_.name_all(), tallies_, filter_.symbol);
+  }
+
+ private:
+  using Key = std::array<std::uint32_t, 3>;  // As a StackTally opens.
+  struct KeyHash {
+    std::size_t operator()(const Key& key) const {
+      return static_cast<std::size_t>(hash_step(hash_step(hash_step(0, key[0]), key[1]), key[2]));
+    }
+  };
+
+  bool chooses(const Record& record, const Sample& sample, const Task& task) const {
+    // The idle thread waits for nothing, and each CPU has its own under the one ID.
+    if (sample.leaves_cpu ? task.tid.value_or(0) == 0 : record.time_ns < filter_.from_ns) return false;
+    return record.time_ns <= filter_.to_ns && (!filter_.pid || task.has_id(*filter_.pid)) &&
+           (!filter_.comm || task.comm == *filter_.comm) && (!filter_.cpu || record.cpu == filter_.cpu) &&
+           (!filter_.counter || counter_name(input_.device(), sample.counter) == *filter_.counter);
+  }
+
+  void add_wait(const Wait& wait) {
+    if (wait.to_ns < filter_.from_ns) return;
+    StackTally& tally = tallies_[wait.tag];
+    tally.weight += {std::min(wait.to_ns, filter_.to_ns) - std::max(wait.from_ns, filter_.from_ns), 1};
+    if (wait.to_ns > filter_.to_ns) return;
+    if (wait.end == Wait::End::lost_data) ++tally.waits_into_losses;
+    if (wait.end == Wait::End::recording) ++tally.waits_at_end;
+  }
+
+  const Input& input_;
+  const SampleFilter& filter_;
+  Machine machine_;
+  StackCollector collector_;
+  WaitTracker waits_{[this](const Wait& wait) { add_wait(wait); }};
+  Interner<std::pair<std::uint32_t, bool>> counters_;  // Sample::counter, and whether it is timed.
+  Interner<ThreadGroup> groups_;
+  ThreadGroup group_;
+  HashInterner<Key, KeyHash> keys_;
+  std::vector<StackTally> tallies_;  // By the numbers of their keys.
+};
+
+}  // namespace
+
+Profile build_profile(Input& input, const ProfileOptions& options) {
+  Profile profile;
+  Profiler profiler{input, options};
+  while (const Record* record = input.next()) {
+    profile.recording.add(*record);
+    profiler.add(*record);
+  }
+  profiler.finish(profile);
+  return profile;
+}
+
+}  // namespace sonde

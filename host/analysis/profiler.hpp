@@ -1,0 +1,28 @@
+#pragma once
+
+#include "host/analysis/profile.hpp"
+#include "host/analysis/stack_collector.hpp"
+
+namespace sonde {
+
+// Which samples count. What is not set chooses all.
+struct SampleFilter {
+  std::optional<std::int32_t> pid;  // A process, or one thread.
+  std::optional<std::string> comm;  // A thread's name at the time of the sample.
+  std::optional<std::uint32_t> cpu;
+  std::optional<std::string> counter;
+  std::optional<std::string> symbol;  // A function anywhere in the stack.
+  // Both are included. Of a wait off the CPU, the part between them counts.
+  std::uint64_t from_ns = 0;
+  std::uint64_t to_ns = UINT64_MAX;
+};
+
+struct ProfileOptions {
+  StackOptions stacks;
+  SampleFilter filter;
+};
+
+// Its memory grows with the distinct stacks, and not with the samples.
+Profile build_profile(Input& input, const ProfileOptions& options);
+
+}  // namespace sonde

@@ -1,0 +1,127 @@
+#include "host/analysis/stack_collector.hpp"
+
+namespace sonde {
+namespace {
+
+std::string frame_label(const CodeName& name) {
+  if (name.symbol) return std::string{*name.symbol};
+  if (!name.file) return "[unknown]";
+  if (name.file->starts_with('[')) return std::string{*name.file};
+  return std::string{"["}.append(name.file->substr(name.file->rfind('/') + 1)).append("]");
+}
+
+Function cut_mark(CutReason reason) {
+  Function mark;
+  mark.label = std::string{"[cut: "}.append(describe(reason).name).append("]");
+  mark.kind = Function::Kind::cut;
+  return mark;
+}
+
+}  // namespace
+
+void NamedStacks::frames_of(const PlaceStack& stack, std::vector<Frame>& frames) const {
+  frames.clear();
+  if (stack.cut) frames.push_back({cut_marks.at(*stack.cut)});
+  for (auto place = stack.places.rbegin(); place != stack.places.rend(); ++place) {
+    for (const Frame& frame : places[*place].frames) frames.push_back(frame);
+  }
+}
+
+std::size_t StackCollector::Hash::operator()(const CodeLocation& location) const {
+  const auto file = static_cast<std::uint64_t>(location.file.value_or(FileId{}));
+  return static_cast<std::size_t>(hash_step(hash_step(0, file), location.position.value_or(0)));
+}
+
+std::size_t StackCollector::Hash::operator()(const PlaceStack& stack) const {
+  std::uint64_t hash = stack.places.size();
+  for (const auto place : stack.places) hash = hash_step(hash, place);
+  return static_cast<std::size_t>(hash);
+}
+
+StackCollector::StackCollector(const StackOptions& options, const Machine& machine, const Input& input)
+    : options_{options},
+      machine_{machine},
+      symbolizer_{options.symbols, machine, input.device(), input.kernel_symbols()},
+      unwinder_{options.unwind, symbolizer_, machine, input.device()} {}
+
+std::uint32_t StackCollector::add(const Sample& sample, std::optional<std::int32_t> pid) {
+  unwinder_.unwind(sample, pid, unwound_);
+  stack_.places.clear();
+  for (const StackFrame& frame : unwound_.frames) {
+    stack_.places.push_back(locations_.intern(locate(machine_, pid, frame.mode, frame.instruction())));
+  }
+  if (stack_.places.empty()) {
+    stack_.places.push_back(locations_.intern(locate(machine_, pid, sample.mode, sample.address)));
+  }
+  stack_.cut = unwound_.cut;
+  stack_.reaches_entry = unwound_.reaches_entry;
+  stack_.methods = {};
+  for (const UnwindMethod method : unwound_.methods) ++stack_.methods.at(static_cast<std::size_t>(method));
+  return stacks_.intern(stack_);
+}
+
+NamedStacks StackCollector::name_all() {
+  NamedStacks named;
+  source_files_.intern("");
+  for (const CodeLocation& location : locations_.take()) named.places.push_back(name_place(location));
+  named.stacks = stacks_.take();
+  for (const PlaceStack& stack : named.stacks) {
+    if (stack.cut && !named.cut_marks.contains(*stack.cut)) {
+      named.cut_marks[*stack.cut] = functions_.intern(cut_mark(*stack.cut));
+    }
+  }
+  named.functions = functions_.take();
+  named.source_files = source_files_.take();
+  named.doubts = doubts_.take();
+  return named;
+}
+
+Place StackCollector::name_place(const CodeLocation& location) {
+  const CodeName name = symbolizer_.name(location);
+  Function function = function_at(location, name);
+  Place place{{{functions_.intern(function)}}, {{}}, {}};
+  if (name.reason || name.unverified()) place.doubt = doubts_.intern(doubt_about(location, name));
+  if (!options_.inlined_frames && !options_.lines) return place;
+
+  const std::vector<SourceFrame> source = symbolizer_.source(location);
+  for (auto frame = source.rbegin(); frame != source.rend(); ++frame) {
+    const SourceLine line{source_files_.intern(std::string{frame->file.value_or("")}), frame->line.value_or(0)};
+    if (!frame->inlined) {
+      place.lines.front() = line;
+    } else if (options_.inlined_frames && !frame->function.empty()) {
+      function.label = frame->function;
+      function.reason.reset();
+      place.frames.push_back({functions_.intern(function), true});
+      place.lines.push_back(line);
+    }
+  }
+  return place;
+}
+
+Function StackCollector::function_at(const CodeLocation& location, const CodeName& name) const {
+  Function function;
+  function.file = name.file;
+  function.label = frame_label(name);
+  function.reason = name.reason;
+  function.unverified = name.unverified();
+  if (location.mode == CpuMode::kernel) function.kind = Function::Kind::kernel;
+  if (location.file && location.mode == CpuMode::user) {
+    function.deleted = location.name->deleted;
+    function.file_id = static_cast<std::uint32_t>(machine_.files().at(*location.file).id);
+  }
+  return function;
+}
+
+FileDoubt StackCollector::doubt_about(const CodeLocation& location, const CodeName& name) const {
+  FileDoubt doubt;
+  doubt.file = name.file;
+  doubt.reason = name.reason;
+  if (name.search != nullptr) {
+    if (location.file) doubt.build_id = to_hex(machine_.files().at(*location.file).build_id);
+    doubt.host_path = name.search->host_path;
+    doubt.host_build_id = to_hex(name.search->host_build_id);
+  }
+  return doubt;
+}
+
+}  // namespace sonde

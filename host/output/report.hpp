@@ -1,0 +1,52 @@
+#pragma once
+
+#include "host/analysis/call_tree.hpp"
+#include "host/analysis/profile_diff.hpp"
+#include "host/output/writer.hpp"
+
+// The forms of a profile.
+namespace sonde {
+
+// A profile, and the recording that it is of.
+struct Report {
+  std::string path;
+  Profile profile;
+  Device device;
+  ReadStatus status;
+  std::vector<std::string> warnings;  // About the input.
+};
+
+struct ReportView {
+  static constexpr std::int64_t usual_least_share = whole_share / 200;
+
+  // With none of these, text has the self and total tables.
+  bool callers = false;
+  bool callees = false;
+  bool lines = false;
+  std::optional<std::string> symbol;  // Where the trees start.
+  // Smaller rows and branches are left out of text, and out of the trees in JSON. Without it, the self table is whole.
+  std::optional<std::int64_t> least_share;
+
+  std::int64_t pruning_share() const { return least_share.value_or(usual_least_share); }
+  TreeOptions tree(TreeDirection direction, const CounterProfile& counter) const {
+    return {direction, symbol, least_amount(pruning_share(), counter.weight.amount)};
+  }
+};
+
+void write_report_text(const Profile& profile, const ReportView& view, Writer& out);
+void write_report_json(const Report& report, const ReportView& view, Writer& out);
+// Counts are samples or, for time off the CPU, microseconds.
+void write_folded(const Profile& profile, const CounterProfile& counter, Writer& out);
+
+struct Comparison {
+  const Report& before;
+  const Report& after;
+  std::vector<CounterDiff> counters;
+};
+
+void write_diff_text(const Comparison& comparison, const ReportView& view, Writer& out);
+void write_diff_json(const Comparison& comparison, Writer& out);
+// Of the first counter, with two counts a line: before and after.
+void write_diff_folded(const Comparison& comparison, Writer& out);
+
+}  // namespace sonde

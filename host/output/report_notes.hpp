@@ -1,0 +1,33 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "host/analysis/profile.hpp"
+#include "host/output/writer.hpp"
+
+// What a report says besides its figures, in the same words for every form.
+namespace sonde {
+
+// "12.35%", of a share in millionths.
+std::string percent_text(std::int64_t share);
+// "120 samples of cpu-clock", or "1.500000 s off the CPU in 12 waits (context-switches)".
+std::string counter_heading(const CounterProfile& counter);
+// How whole its stacks and waits are, one sentence each.
+std::vector<std::string> counter_notes(const CounterProfile& counter);
+std::vector<std::string> loss_sentences(const LossTally& losses);
+
+// What was unverified, unknown or cut. Each entry says what happened, then any details and the remedy.
+struct ShortfallList {
+  std::string_view heading;
+  std::string_view opening;  // For an entry that stands without the heading.
+  std::vector<std::vector<std::string>> entries;
+};
+// Only lists that have entries.
+std::vector<ShortfallList> shortfall_lists(const Profile& profile);
+void write_shortfalls(const Profile& profile, std::string_view heading_suffix, Writer& out);
+
+// Losses and shortfalls, one sentence each, for a form that has no room for them.
+std::vector<std::string> report_caveats(const Profile& profile);
+
+}  // namespace sonde
