@@ -29,7 +29,7 @@ class Execution {
         assign(instruction_.destination, sum());
         break;
       case Operation::compare:
-        if (instruction_.source < sp && !source_.concerns_frame()) {
+        if (instruction_.source < pc && instruction_.source != sp && !source_.concerns_frame()) {
           state_[instruction_.source] = {Kind::at_most, instruction_.value};
         }
         break;
@@ -101,8 +101,8 @@ class Execution {
   }
 
   void transfer() {
-    // A function may save its caller's registers, and do nothing else with them.
-    effect_.is_absurd = source_.is(Kind::original) || index_.is(Kind::original) || source_.is(Kind::spent);
+    // A caller's registers are of no use. After a prologue, they may be variables that this path does not set.
+    effect_.is_absurd = (source_.is(Kind::original) || index_.is(Kind::original)) && !state_.has_saved_link();
     const bool has_index = instruction_.index != no_register;
     const Value address = has_index ? Value{} : plus(source_, instruction_.value);
     if (instruction_.operation == Operation::store) store_words(address);
@@ -117,11 +117,13 @@ class Execution {
   void store_words(Value address) {
     // Through any other register, the address may hold only for the first round of a loop.
     if (instruction_.source != sp || !address.is(Kind::stack)) return;
+    const bool has_frame = state_.has_saved_link() || state_[lr].is(Kind::spent);
     state_.overwrite(address.number, instruction_.bytes);
     for (unsigned i = 0; i < instruction_.word_count; ++i) {
       const Value value = operand(state_, instruction_.word(i), pointer_);
       const bool pushes = instruction_.changes(sp);
-      if (pushes && value.is(Kind::spent)) effect_.is_absurd = true;
+      const bool opens_second_frame = instruction_.word(i) == lr && !value.is(Kind::original) && has_frame;
+      if (pushes && opens_second_frame) effect_.is_absurd = true;
       // A frame of the old procedure call standard holds the caller's stack pointer too.
       const bool is_old_sp = pushes && instruction_.word(i) == 12 && value == Value{Kind::stack, 0};
       if (value.is(Kind::original) || is_old_sp) state_.save(address.number + 4 * i, value);

@@ -45,11 +45,11 @@ bool Explorer::explore(const Hypothesis& hypothesis, std::vector<std::uint32_t>&
   Evidence best =
       try_paths({hypothesis.pointer, hypothesis.state}, hypothesis.is_certain ? Trial::certain : Trial::from_start);
   for (;;) {
-    for (const Path& path : calls_) after_calls_.emplace(path.pointer, path.state);
-    calls_.clear();
-    if (after_calls_.empty()) break;
-    const auto next = after_calls_.extract(after_calls_.begin());
-    best = std::max(best, try_after_call({next.key(), next.mapped()}));
+    for (const Path& path : new_doubts_) doubts_.emplace(path.pointer, path.state);
+    new_doubts_.clear();
+    if (doubts_.empty()) break;
+    const auto next = doubts_.extract(doubts_.begin());
+    best = std::max(best, try_doubtful({next.key(), next.mapped()}));
   }
   if (best < hypothesis.needed || is_exhausted()) {
     draft_.go_back({});
@@ -59,18 +59,18 @@ bool Explorer::explore(const Hypothesis& hypothesis, std::vector<std::uint32_t>&
   return true;
 }
 
-Evidence Explorer::try_after_call(const Path& path) {
+Evidence Explorer::try_doubtful(const Path& path) {
   const Cell* cell = cells_.at(path.pointer);
   if (cell == nullptr || cell->starts_entry) return Evidence::refuted;
   const auto mark = draft_.mark();
-  const Evidence evidence = try_paths(path, Trial::after_call);
+  const Evidence evidence = try_paths(path, Trial::doubtful);
   if (evidence != Evidence::framed || !jumped_blindly_) return evidence;
   // A function that only jumps through a pointer contradicts no frame. See whether it can stand by itself.
   draft_.go_back(mark);
   const bool stands_alone = try_paths({path.pointer, FrameState::at_call()}, Trial::from_start) == Evidence::proven;
   draft_.go_back(mark);
-  calls_.clear();
-  return stands_alone ? Evidence::refuted : try_paths(path, Trial::after_call);
+  new_doubts_.clear();
+  return stands_alone ? Evidence::refuted : try_paths(path, Trial::doubtful);
 }
 
 Evidence Explorer::try_paths(const Path& first, Trial trial) {
@@ -84,7 +84,7 @@ Evidence Explorer::try_paths(const Path& first, Trial trial) {
     paths_.pop_back();
     if (walk(path) || trial == Trial::certain) continue;
     draft_.go_back(mark);
-    calls_.clear();
+    new_doubts_.clear();
     return Evidence::refuted;
   }
   return evidence_;
@@ -178,9 +178,9 @@ Explorer::Step Explorer::step(const Instruction& instruction, std::uint32_t poin
 Explorer::Step Explorer::call(const Instruction& instruction, std::uint32_t pointer, FrameState& state) {
   cells_.at(pointer)->calls = true;
   if (!state.is_thread_entry && !state.link_outlasts_call()) return Step::contradicts;
-  note(Evidence::framed);
+  if (state.is_thread_entry || state.has_saved_link()) note(Evidence::framed);
   state.return_from_call();
-  calls_.push_back({pointer + instruction.size, state});
+  new_doubts_.push_back({pointer + instruction.size, state});
   return Step::ends;
 }
 
@@ -192,8 +192,8 @@ Explorer::Step Explorer::jump(const Instruction& instruction, std::uint32_t poin
   if (const auto table = find_jump_table(instruction, pointer, target, state, text_, cells_); !table.targets.empty()) {
     if (steps_left_ < table.targets.size()) return Step::contradicts;
     steps_left_ -= table.targets.size();
-    draft_.mark_data(table.address, table.data_bytes);
-    for (const auto each : table.targets) paths_.push_back({each, state});
+    if (!table.is_doubtful) draft_.mark_data(table.address, table.data_bytes);
+    for (const auto each : table.targets) (table.is_doubtful ? new_doubts_ : paths_).push_back({each, state});
     return Step::ends;
   }
   // BX PC leads from Thumb to ARM, in a linker's stub or in assembly.

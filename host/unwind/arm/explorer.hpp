@@ -39,13 +39,13 @@ class Explorer {
 
  private:
   enum class Step : std::uint8_t { goes_on, ends, contradicts };
-  enum class Trial : std::uint8_t { certain, from_start, after_call };
+  enum class Trial : std::uint8_t { certain, from_start, doubtful };
   struct Path {
     std::uint32_t pointer = 0;
     FrameState state;
   };
 
-  Evidence try_after_call(const Path& path);
+  Evidence try_doubtful(const Path& path);
   Evidence try_paths(const Path& first, Trial trial);
   bool walk(Path path);
   Step arrive(const Instruction& instruction, std::uint32_t pointer, FrameState& state, bool in_run);
@@ -59,14 +59,14 @@ class Explorer {
   CodeTable& cells_;
   Draft draft_;
   std::uint64_t steps_left_;
-  std::multimap<std::uint32_t, FrameState> after_calls_;  // Lowest first: a pool follows the code that reads it.
+  std::multimap<std::uint32_t, FrameState> doubts_;  // Lowest first: a pool follows the code that reads it.
 
   // Of the trial in hand.
   Trial trial_ = Trial::certain;
   Evidence evidence_ = Evidence::none;
   bool jumped_blindly_ = false;
   std::vector<Path> paths_;
-  std::vector<Path> calls_;
+  std::vector<Path> new_doubts_;
 };
 
 }  // namespace sonde::arm

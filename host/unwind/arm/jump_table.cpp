@@ -9,6 +9,7 @@ namespace {
 
 constexpr std::uint32_t most_cases = 1 << 16;
 constexpr std::uint32_t farthest_case = 4 << 20;
+constexpr std::uint32_t lowest_common_opcode = 0x1800;  // Below it, Thumb has only shifts.
 
 std::optional<std::uint32_t> cases_allowed_by(Value index) {
   return index.is(Value::Kind::at_most) && index.number < most_cases ? std::optional{index.number + 1} : std::nullopt;
@@ -53,8 +54,12 @@ JumpTable find_jump_table(const Instruction& instruction, std::uint32_t pointer,
   const auto cases = cases_allowed_by(operand(state, instruction.index, pointer));
   if (instruction.operation == Operation::table_branch) {
     if (instruction.source != pc) return {};
-    return read_entries(address + 4, instruction.bytes, cases.value_or(most_cases), text, cells,
-                        [&](std::uint32_t entry) { return std::optional{pointer + 4 + 2 * entry}; });
+    auto table =
+        read_entries(address + 4, instruction.bytes, cases.value_or(most_cases), text, cells, [&](std::uint32_t entry) {
+          return cases || entry < lowest_common_opcode ? std::optional{pointer + 4 + 2 * entry} : std::nullopt;
+        });
+    table.is_doubtful = !cases;
+    return table;
   }
   if (instruction.operation == Operation::add && instruction.source == pc && instruction.shift == 2 && cases) {
     return row_of_branches(address + 8, *cases, text);

@@ -9,6 +9,7 @@ struct JumpTable {
   std::uint32_t address = 0;
   std::uint32_t data_bytes = 0;        // None if it is made of branch instructions.
   std::vector<std::uint32_t> targets;  // With the Thumb bit. Empty if the jump goes through no such table.
+  bool is_doubtful = false;            // Its length is a guess, so its last entries may be code.
 };
 
 // The table that follows the jump at `pointer`. `jump` is what the instruction puts in the PC.

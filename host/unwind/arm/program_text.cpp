@@ -47,6 +47,11 @@ Instruction ProgramText::instruction_at(std::uint32_t pointer) const {
   return decode(set_of(pointer), bytes_from(address), code_order_, address);
 }
 
+std::uint32_t ProgramText::arm_word_at(std::uint32_t address) const {
+  const auto bytes = bytes_from(address);
+  return bytes.size() >= 4 ? load<std::uint32_t>(bytes.data(), code_order_) : 0;
+}
+
 std::optional<std::uint32_t> ProgramText::data_at(std::uint32_t address, std::uint32_t size) const {
   const auto value = TargetReader{bytes_from(address), {WordSize::bits32, data_order_}}.unsigned_at(0, size);
   return value ? std::optional{static_cast<std::uint32_t>(*value)} : std::nullopt;

@@ -29,6 +29,8 @@ class ProgramText {
 
   // Invalid outside the regions.
   Instruction instruction_at(std::uint32_t pointer) const;
+  // The bits of an ARM instruction, or 0 outside the regions.
+  std::uint32_t arm_word_at(std::uint32_t address) const;
   // A literal or a table's entry, of 1, 2 or 4 bytes.
   std::optional<std::uint32_t> data_at(std::uint32_t address, std::uint32_t size) const;
 

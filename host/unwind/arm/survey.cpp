@@ -65,7 +65,8 @@ class Surveyor {
       if (cell.kind != Cell::Kind::settled) continue;
       before.is_thumb = cell.is_thumb;
       before.is_adjacent = true;
-      if (cell.calls || cell.jumps_blindly) before.body = &cell;
+      before.last = &cell;
+      if (cell.jumps_blindly || (cell.calls && !has_dispatch_with_frame_of(cell, before))) before.body = &cell;
     }
   }
 
@@ -73,11 +74,18 @@ class Surveyor {
   // The code before a gap.
   struct Neighbour {
     bool is_thumb = true;
-    bool is_adjacent = true;     // Nothing unexplained lies between.
+    bool is_adjacent = true;  // Nothing unexplained lies between.
+    const Cell* last = nullptr;
     const Cell* body = nullptr;  // Its last instruction that could lead, unseen, to another part of its function.
   };
 
   bool explore(const Hypothesis& hypothesis) { return explorer_.explore(hypothesis, functions_); }
+
+  // A computed goto tells more than a call does, since it may leave a value in any register.
+  bool has_dispatch_with_frame_of(const Cell& call, const Neighbour& before) const {
+    return before.body != nullptr && before.body->jumps_blindly &&
+           cells_.shape_of(*before.body).agrees_with(cells_.shape_of(call));
+  }
 
   bool is_unexplored(std::uint32_t pointer) const {
     const Cell* cell = cells_.at(pointer);
@@ -94,32 +102,35 @@ class Surveyor {
   }
 
   // Nearly every ARM instruction has the condition "always". In Thumb those bits are a branch, or open a rare kind.
-  bool looks_like_arm(std::uint32_t address) const {
+  bool looks_like_arm(std::uint32_t address, bool follows_thumb) const {
     const auto is_plain = [&](std::uint32_t at) {
-      const Instruction instruction = text_.instruction_at(at);
-      return instruction.operation != Operation::invalid && text_.data_at(at, 4) && instruction.condition == always;
+      return text_.instruction_at(at).operation != Operation::invalid && text_.arm_word_at(at) >> 28 == always;
     };
-    return is_plain(address) && is_plain(address + 4);
+    // The stub that lets Thumb code jump to an entry of the PLT is just such a branch, after BX PC.
+    const Instruction as_thumb = text_.instruction_at(address + 1);
+    if (as_thumb.operation == Operation::exchange && as_thumb.source == pc) return false;
+    return is_plain(address) && (!follows_thumb || is_plain(address + 4));
   }
 
-  bool guess_at(std::uint32_t address, const Neighbour& before) {
-    const bool arm_first = address % 4 == 0 && (before.is_thumb ? looks_like_arm(address) : starts_like_arm(address));
-    const auto likely = arm_first ? address : address + 1;
+  bool guess_at(std::uint32_t address, Neighbour& before) {
+    const auto likely = looks_like_arm(address, before.is_thumb) ? address : address + 1;
     const auto own = before.is_thumb ? address + 1 : address;
     const auto starts_function = [&](std::uint32_t pointer) {
-      return explore({pointer, FrameState::at_call(), Evidence::framed});
+      const bool holds = explore({pointer, FrameState::at_call(), Evidence::framed});
+      if (holds) before.body = nullptr;
+      return holds;
     };
     if (starts_function(likely)) return true;
     if (before.body != nullptr) {
       FrameState body = cells_.shape_of(*before.body);
-      if (body.has_saved_link()) body.return_from_call();
+      if (before.body->calls) body.return_from_call();
       if (explore({own, body, before.is_adjacent ? Evidence::framed : Evidence::proven})) return true;
     }
     if (!before.is_adjacent) return false;
-    return explore({likely, FrameState::with_link_pushed(), Evidence::proven}) || starts_function(likely ^ 1);
+    // The function's computed goto may still lie ahead.
+    if (before.last != nullptr && explore({own, cells_.shape_of(*before.last), Evidence::proven})) return true;
+    return starts_function(likely ^ 1) || explore({likely, FrameState::with_link_pushed(), Evidence::proven});
   }
-
-  bool starts_like_arm(std::uint32_t address) const { return text_.instruction_at(address).condition == always; }
 
   const ProgramText& text_;
   CodeTable& cells_;
