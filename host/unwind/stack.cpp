@@ -17,6 +17,8 @@ ReasonText describe(CutReason reason) {
       return {"no_registers", "the sample lacks the thread's program counter or stack pointer", "record with --stacks"};
     case CutReason::stack_shed:
       return {"stack_shed", "the recorder dropped the stack copy for lack of room", "raise --memory or lower --sample"};
+    case CutReason::no_stack:
+      return {"no_stack", "the kernel copied none of the stack, as happens while a process starts or exits", ""};
     case CutReason::stack_too_short:
       return {"stack_too_short", "the caller lies outside the copied part of the stack", "record a larger stack copy"};
     case CutReason::no_map:
@@ -28,6 +30,9 @@ ReasonText describe(CutReason reason) {
     case CutReason::no_rule:
       return {"no_rule", "nothing in the file tells how to leave this code",
               "give its debug file with --sysroot, or build it with -fasynchronous-unwind-tables"};
+    case CutReason::between_calls:
+      return {"between_calls", "only .ARM.exidx describes this code, and it is exact only at calls",
+              "allow the method `code`, or give the debug file with --sysroot"};
     case CutReason::lost_register:
       return {"lost_register", "the way to the caller needs a register whose value is unknown",
               "give debug files with --sysroot"};

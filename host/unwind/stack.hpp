@@ -16,21 +16,27 @@ enum class CutReason : std::uint8_t {
   no_unwinder,
   no_registers,
   stack_shed,
+  no_stack,
   stack_too_short,
   no_map,
   anonymous_code,
   no_file,
   no_rule,
+  between_calls,
   lost_register,
   not_after_call,
   no_progress,
   too_deep,
 };
 
+constexpr std::size_t most_user_frames = 1024;
+
 struct Stack {
   std::vector<StackFrame> frames;     // Innermost first: the kernel's, then the user's.
   std::vector<UnwindMethod> methods;  // One for each user frame that we found a caller of, or found to be the entry.
   std::optional<CutReason> cut;       // It applies to the last frame.
+  // With no_file: a return address into the missing file. It is not among the frames, since it cannot be checked.
+  std::optional<TargetAddress> unchecked_caller;
   bool reaches_entry = false;         // Without it and without a cut, the frames are only what the kernel recorded.
 };
 

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "host/unwind/arm/frame_layout.hpp"
+#include "host/unwind/step.hpp"
+
+// What only ARM32 needs, besides its tables.
+namespace sonde::unwind {
+
+Rule rule_of(const arm::FrameLayout& layout);
+
+// For the two pages of code that the kernel maps with no ELF image. Null for other code, or where it is not certain.
+const Rule* kuser_helper_rule(std::uint64_t address);
+const Rule& sigpage_rule(const StackCopy& stack, std::uint64_t sp);
+
+// The function that the call before `return_address` goes to, with its Thumb bit, if the call names it.
+std::optional<std::uint64_t> direct_callee(const ElfFile& program, std::uint64_t return_address);
+
+// Whether the code from the start of `function` to `address` builds just the frame that `rule` describes, and has not
+// begun to take it down.
+bool frame_stands(const ElfFile& program, std::uint64_t function, std::uint64_t address, const Rule& rule);
+
+}  // namespace sonde::unwind
