@@ -2,6 +2,7 @@
 
 #include "common/base/error.hpp"
 #include "common/base/event_names.hpp"
+#include "common/base/output_file.hpp"
 #include "common/base/text.hpp"
 #include "host/cli/commands.hpp"
 #include "host/cli/reading.hpp"
@@ -68,21 +69,39 @@ std::vector<std::string> folding_warnings(const Profile& profile, const CounterP
   return warnings;
 }
 
+// Made first, so that a page that cannot be written fails before the long reading.
+struct ReportOutput {
+  explicit ReportOutput(const ReportArguments& arguments) {
+    if (arguments.html_path && arguments.html_path != "-") page.emplace(*arguments.html_path);
+  }
+
+  void write_page(std::string_view html) {
+    if (!page) return text.write(html);
+    page->write(as_bytes(html));
+    page->commit();
+  }
+
+  Writer text = Writer::standard_output();
+  std::optional<OutputFile> page;
+};
+
 // Returns what the form has no room for.
-std::vector<std::string> write_report(const ReportArguments& arguments, const Report& report, Writer& out) {
+std::vector<std::string> write_report(const ReportArguments& arguments, const Report& report, ReportOutput& out) {
   const Profile& profile = report.profile;
-  if (arguments.json) {
-    write_report_json(report, arguments.view, out);
+  if (arguments.html_path) {
+    out.write_page(report_page(report));
+  } else if (arguments.json) {
+    write_report_json(report, arguments.view, out.text);
   } else if (!arguments.folded) {
-    write_report_text(profile, arguments.view, out);
+    write_report_text(profile, arguments.view, out.text);
   } else if (!profile.counters.empty()) {
-    write_folded(profile, profile.counters.front(), out);
+    write_folded(profile, profile.counters.front(), out.text);
     return folding_warnings(profile, profile.counters.front());
   }
   return {};
 }
 
-std::vector<std::string> write_diff(const ReportArguments& arguments, const Report& before, const Report& after, Writer& out) {
+std::vector<std::string> write_diff(const ReportArguments& arguments, const Report& before, const Report& after, ReportOutput& out) {
   for (const Report* report : {&before, &after}) {
     if (report->profile.counters.empty()) throw SetupError{"cannot compare " + report->path, report->warnings.front()};
   }
@@ -91,27 +110,29 @@ std::vector<std::string> write_diff(const ReportArguments& arguments, const Repo
     throw SetupError{before.path + " and " + after.path + " have no counter in common", "record both with the same flags"};
   }
   if (arguments.folded) {
-    write_diff_folded(comparison, out);
+    write_diff_folded(comparison, out.text);
     return folding_warnings(after.profile, *comparison.counters.front().after);
   }
-  if (arguments.json) {
-    write_diff_json(comparison, out);
+  if (arguments.html_path) {
+    out.write_page(diff_page(comparison));
+  } else if (arguments.json) {
+    write_diff_json(comparison, out.text);
   } else {
-    write_diff_text(comparison, arguments.view, out);
+    write_diff_text(comparison, arguments.view, out.text);
   }
   return {};
 }
 
 void run_report(ReportArguments& arguments) {
   arguments.settle();
+  ReportOutput out{arguments};
   std::vector<Report> reports;
   if (arguments.before_path) reports.push_back(read_report(*arguments.before_path, arguments.options));
   reports.push_back(read_report(arguments.path, arguments.options));
 
-  Writer out = Writer::standard_output();
   const auto form_warnings = reports.size() == 1 ? write_report(arguments, reports[0], out)
                                                  : write_diff(arguments, reports[0], reports[1], out);
-  out.flush();
+  out.text.flush();
   print_warnings(form_warnings);
   for (const Report& report : reports) {
     std::vector<std::string> warnings;

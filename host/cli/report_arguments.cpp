@@ -54,6 +54,7 @@ std::vector<Option> ReportArguments::declare() {
       optional_text("--diff", "BEFORE", "Show what changed since this other recording", before_path),
       flag_option("--folded", "Print one line a stack, for flame graph tools", folded),
       flag_option("--json", "Print one JSON object", json),
+      optional_text("--html", "OUT", "Write a flame graph as one web page that needs no network", html_path),
       {"--min-percent", "PERCENT", "Leave out smaller rows and branches (0.5, but no self rows)",
        [this](const std::string& text) { view.least_share = parse_share(text); }},
       {"--no-inline", "", "Count inlined functions as part of their callers",

@@ -37,6 +37,8 @@ void write_report_text(const Profile& profile, const ReportView& view, Writer& o
 void write_report_json(const Report& report, const ReportView& view, Writer& out);
 // Counts are samples or, for time off the CPU, microseconds.
 void write_folded(const Profile& profile, const CounterProfile& counter, Writer& out);
+// A web page with a flame graph, which holds all that it needs.
+std::string report_page(const Report& report);
 
 struct Comparison {
   const Report& before;
@@ -48,5 +50,6 @@ void write_diff_text(const Comparison& comparison, const ReportView& view, Write
 void write_diff_json(const Comparison& comparison, Writer& out);
 // Of the first counter, with two counts a line: before and after.
 void write_diff_folded(const Comparison& comparison, Writer& out);
+std::string diff_page(const Comparison& comparison);
 
 }  // namespace sonde

@@ -1,0 +1,61 @@
+# The page of `sonde report --html`: host/output/page and its npm libraries, joined into one C++ string literal.
+
+set(SONDE_NODE_MODULES "" CACHE PATH "A node_modules with the page's libraries; empty fetches them into build/npm")
+
+# Sets `modules` to the libraries of package-lock.json. They are fetched once for all presets, and npm checks their hashes.
+function(fetch_page_libraries page)
+  set(folder ${PROJECT_SOURCE_DIR}/build/npm)
+  set(modules ${folder}/node_modules PARENT_SCOPE)
+  file(SHA256 ${page}/package-lock.json lock)
+  file(LOCK ${folder} DIRECTORY GUARD FUNCTION)
+  if(EXISTS ${folder}/node_modules/.${lock})
+    return()
+  endif()
+  find_program(NPM npm REQUIRED NO_CMAKE_FIND_ROOT_PATH)
+  foreach(name package.json package-lock.json)
+    file(COPY_FILE ${page}/${name} ${folder}/${name})
+  endforeach()
+  execute_process(COMMAND ${NPM} ci --ignore-scripts --no-audit --no-fund --prefer-offline WORKING_DIRECTORY ${folder}
+                  COMMAND_ERROR_IS_FATAL ANY)
+  file(TOUCH ${folder}/node_modules/.${lock})
+endfunction()
+
+function(append_file variable path)
+  file(READ ${path} text)
+  set(${variable} "${${variable}}${text}\n" PARENT_SCOPE)
+endfunction()
+
+# embed_page(TARGET): adds the source that defines page_template().
+function(embed_page target)
+  set(page ${PROJECT_SOURCE_DIR}/host/output/page)
+  file(GLOB page_files ${page}/*)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${page_files})
+  set(modules ${SONDE_NODE_MODULES})
+  if(NOT modules)
+    fetch_page_libraries(${page})
+  endif()
+
+  # Each comes after those that it needs. d3-array's file holds internmap.
+  set(d3 array color dispatch ease format hierarchy interpolate selection time time-format scale timer transition)
+  list(TRANSFORM d3 PREPEND d3-)
+  foreach(name ${d3})
+    append_file(PAGE_LIBRARIES ${modules}/${name}/dist/${name}.min.js)
+  endforeach()
+  append_file(PAGE_LIBRARIES ${modules}/d3-flame-graph/dist/d3-flamegraph.umd.min.js)
+  foreach(name d3-flame-graph ${d3} internmap)
+    string(APPEND PAGE_LICENCES "${name}\n\n")
+    append_file(PAGE_LICENCES ${modules}/${name}/LICENSE)
+  endforeach()
+  string(REPLACE "&" "&amp;" PAGE_LICENCES "${PAGE_LICENCES}")
+  string(REPLACE "<" "&lt;" PAGE_LICENCES "${PAGE_LICENCES}")
+  foreach(name stacks colours summary flame)
+    append_file(PAGE_SCRIPTS ${page}/${name}.js)
+  endforeach()
+  append_file(PAGE_STYLE ${page}/page.css)
+  set(PAGE_DATA "@PAGE_DATA@")
+
+  file(READ ${page}/page.html html)
+  string(CONFIGURE "${html}" html @ONLY)
+  configure_file(${page}/template.cpp.in page_template.cpp @ONLY)
+  target_sources(${target} PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/page_template.cpp)
+endfunction()
