@@ -18,6 +18,7 @@ class Replayer {
         out_{out},
         choice_{options.events},
         symbolizer_{options.symbols, machine_, input.device(), input.kernel_symbols()},
+        unwinder_{options.unwind, symbolizer_, machine_, input.device()},
         printer_{options.json ? json_printer() : text_printer()} {}
 
   void add(const Record& record) {
@@ -34,6 +35,7 @@ class Replayer {
     }
     if (without_format_ > 0) warnings.push_back(fmt::format("events with no format: {}", without_format_));
     if (damaged_ > 0) warnings.push_back(fmt::format("events with a damaged payload: {}", damaged_));
+    for (auto& warning : symbolizer_.warnings()) warnings.push_back(std::move(warning));
     return warnings;
   }
 
@@ -83,7 +85,22 @@ class Replayer {
     read_call_chain(sample, input_.device().byte_order, call_chain_);
     const auto counter = counter_name(input_.device(), sample.counter);
     const auto name = symbolizer_.name(locate(machine_, task.pid, sample.mode, sample.address));
-    if (!printer_->print_sample(record, task, {sample, counter, name, call_chain_, tracepoint}, out_)) ++damaged_;
+    unwinder_.unwind(sample, task.pid, stack_);
+    name_frames(task.pid);
+    const ReplaySample shown{sample, counter, name, call_chain_, tracepoint, frames_, stack_.cut, stack_.reaches_entry};
+    if (!printer_->print_sample(record, task, shown, out_)) ++damaged_;
+  }
+
+  void name_frames(std::optional<std::int32_t> pid) {
+    frames_.clear();
+    auto method = stack_.methods.begin();
+    for (const auto& frame : stack_.frames) {
+      const auto location = locate(machine_, pid, frame.mode, frame.instruction());
+      auto& shown =
+          frames_.emplace_back(ReplayFrame{frame, symbolizer_.name(location), symbolizer_.source(location), {}});
+      shown.name.offset += value_of(frame.address) - value_of(frame.instruction());
+      if (frame.mode == CpuMode::user && method != stack_.methods.end()) shown.method = *method++;
+    }
   }
 
   // Nothing says whose events were lost, or which, so -e and --pid hide no loss.
@@ -99,8 +116,11 @@ class Replayer {
   Machine machine_;
   EventChoice choice_;
   Symbolizer symbolizer_;
+  Unwinder unwinder_;
   std::unique_ptr<ReplayPrinter> printer_;
   std::vector<StackFrame> call_chain_;
+  Stack stack_;
+  std::vector<ReplayFrame> frames_;
   std::uint64_t shown_ = 0;
   std::uint64_t passed_over_ = 0;
   std::uint64_t without_format_ = 0;

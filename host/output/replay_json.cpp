@@ -28,6 +28,30 @@ struct FieldToJson {
   }
 };
 
+Json frame_json(const ReplayFrame& shown) {
+  const SourceFrame real = shown.source.empty() ? SourceFrame{} : shown.source.back();
+  Json inlined = Json::array();
+  for (const auto& frame : shown.source) {
+    if (!frame.inlined) continue;
+    inlined.push_back(
+        {{"symbol", frame.function}, {"source_file", or_null(frame.file)}, {"line", or_null(frame.line)}});
+  }
+  const CodeName& name = shown.name;
+  Json frame = Json::object();
+  frame["address"] = FieldToJson{}(shown.frame.address);
+  frame["mode"] = shown.frame.mode == CpuMode::unknown ? Json() : Json(name_of(shown.frame.mode));
+  frame["file"] = or_null(name.file);
+  frame["symbol"] = or_null(name.symbol);
+  frame["offset"] = name.symbol ? FieldToJson{}(name.offset) : Json();
+  frame["reason"] = name.reason ? Json(describe(*name.reason).name) : Json();
+  frame["unverified"] = name.unverified();
+  frame["source_file"] = or_null(real.file);
+  frame["line"] = or_null(real.line);
+  frame["inlined"] = std::move(inlined);
+  frame["method"] = shown.method ? Json(name_of(*shown.method)) : Json();
+  return frame;
+}
+
 class JsonPrinter final : public ReplayPrinter {
  public:
   bool print_event(const Record& record, const Task& task, const ReplayEvent& event, std::string& out) override {
@@ -55,6 +79,10 @@ class JsonPrinter final : public ReplayPrinter {
     line["symbol"] = or_null(shown.name.symbol);
     line["reason"] = shown.name.reason ? Json(describe(*shown.name.reason).name) : Json();
     line["unverified"] = shown.name.unverified();
+    Json& stack = line["stack"] = Json::array();
+    for (const auto& frame : shown.stack) stack.push_back(frame_json(frame));
+    line["cut"] = shown.cut ? Json(describe(*shown.cut).name) : Json();
+    line["reaches_entry"] = shown.reaches_entry;
     end_line(line, out);
     return fields_whole && text_whole;
   }

@@ -5,6 +5,7 @@
 
 #include "host/ftrace/event_catalog.hpp"
 #include "host/symbols/symbolizer.hpp"
+#include "host/unwind/unwinder.hpp"
 
 // The parts of a line of `replay`, and the two forms that it is printed in.
 namespace sonde {
@@ -16,15 +17,26 @@ struct ReplayEvent {
   const EventFormat* format = nullptr;  // Null if the recording has none for it.
 };
 
+struct ReplayFrame {
+  StackFrame frame;
+  CodeName name;  // Its offset is that of the frame's own address.
+  std::vector<SourceFrame> source;
+  std::optional<UnwindMethod> method;  // How its caller was found, if we found it.
+};
+
 struct ReplaySample {
   const Sample& sample;
   std::string_view counter;
   CodeName name;
   std::span<const StackFrame> call_chain;
   std::optional<ReplayEvent> tracepoint;
+  std::span<const ReplayFrame> stack;
+  std::optional<CutReason> cut;
+  bool reaches_entry = false;
 };
 
-// Each appends one line. Those that return false met a damaged payload, and have said so in the line.
+// Each appends one line, and in text a sample's stack below it. Those that return false met a damaged payload, and have
+// said so in the line.
 class ReplayPrinter {
  public:
   virtual ~ReplayPrinter() = default;

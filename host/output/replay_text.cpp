@@ -30,6 +30,49 @@ void make_printable_from(std::size_t start, std::string& out, Newlines newlines)
   append_printable(out, original, newlines);
 }
 
+void append_code_name(const CodeName& name, std::string& out) {
+  const auto to_out = std::back_inserter(out);
+  if (name.symbol) fmt::format_to(to_out, "{}+{:#x}", *name.symbol, name.offset);
+  if (name.reason) fmt::format_to(to_out, "[unknown: {}]", describe(*name.reason).name);
+  if (name.file) fmt::format_to(to_out, " ({})", *name.file);
+  if (name.unverified()) out.append(" [unverified]");
+}
+
+void append_source_place(const SourceFrame& source, std::string& out) {
+  if (source.file) out.append(" at ").append(*source.file);
+  if (source.file && source.line) fmt::format_to(std::back_inserter(out), ":{}", *source.line);
+}
+
+// One line a function, innermost first.
+void append_stack(const ReplaySample& sample, std::string& out) {
+  const auto add_line = [&](auto append_text) {
+    out.push_back('\t');
+    const auto start = out.size();
+    append_text();
+    make_printable_from(start, out, Newlines::escape);
+    out.push_back('\n');
+  };
+  for (const auto& shown : sample.stack) {
+    const auto address = value_of(shown.frame.address);
+    for (const auto& source : shown.source) {
+      if (!source.inlined) continue;
+      add_line([&] {
+        fmt::format_to(std::back_inserter(out), "{:#x} {} (inlined)", address, source.function);
+        append_source_place(source, out);
+      });
+    }
+    add_line([&] {
+      fmt::format_to(std::back_inserter(out), "{:#x} ", address);
+      append_code_name(shown.name, out);
+      if (!shown.source.empty()) append_source_place(shown.source.back(), out);
+      if (shown.method) out.append(" [").append(name_of(*shown.method)).append("]");
+    });
+  }
+  if (!sample.cut) return;
+  const ReasonText reason = describe(*sample.cut);
+  add_line([&] { fmt::format_to(std::back_inserter(out), "[cut: {}] {}", reason.name, reason.cause); });
+}
+
 class TextPrinter final : public ReplayPrinter {
  public:
   bool print_event(const Record& record, const Task& task, const ReplayEvent& event, std::string& out) override {
@@ -39,9 +82,12 @@ class TextPrinter final : public ReplayPrinter {
 
   bool print_sample(const Record& record, const Task& task, const ReplaySample& sample, std::string& out) override {
     const EventFormat* format = sample.tracepoint ? sample.tracepoint->format : nullptr;
-    return print_line(record, task, format != nullptr ? std::string_view{format->name} : sample.counter,
-                      sample.tracepoint ? Newlines::keep : Newlines::escape, out,
-                      [&] { return append_sample_text(sample, out); });
+    const bool whole = print_line(record, task, format != nullptr ? std::string_view{format->name} : sample.counter,
+                                  sample.tracepoint ? Newlines::keep : Newlines::escape, out,
+                                  [&] { return append_sample_text(sample, out); });
+    // A sample that is only an address has said it all in its line.
+    if (sample.stack.size() > 1 || sample.cut || sample.reaches_entry) append_stack(sample, out);
+    return whole;
   }
 
   void print_loss(const Record& record, const Loss& loss, std::string& out) override {
@@ -120,13 +166,8 @@ bool append_event_text(const ReplayEvent& event, std::string& out) {
 
 bool append_sample_text(const ReplaySample& sample, std::string& out) {
   if (sample.tracepoint) return append_event_text(*sample.tracepoint, out);
-  const auto to_out = std::back_inserter(out);
-  const CodeName& name = sample.name;
-  if (sample.sample.address) fmt::format_to(to_out, "{:#x} ", value_of(*sample.sample.address));
-  if (name.symbol) fmt::format_to(to_out, "{}+{:#x}", *name.symbol, name.offset);
-  if (name.reason) fmt::format_to(to_out, "[unknown: {}]", describe(*name.reason).name);
-  if (name.file) fmt::format_to(to_out, " ({})", *name.file);
-  if (name.unverified()) out.append(" [unverified]");
+  if (sample.sample.address) fmt::format_to(std::back_inserter(out), "{:#x} ", value_of(*sample.sample.address));
+  append_code_name(sample.name, out);
   return true;
 }
 

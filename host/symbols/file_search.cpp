@@ -1,117 +1,210 @@
 #include "host/symbols/file_search.hpp"
 
-#include <elf.h>
+#include <sys/resource.h>
 
 #include <algorithm>
-#include <array>
 
+#include "host/symbols/build_files.hpp"
+#include "host/symbols/file_cache.hpp"
+#include "host/symbols/function_list.hpp"
+#include "host/symbols/machine_family.hpp"
+#include "host/symbols/search_paths.hpp"
 #include "host/symbols/sysroot.hpp"
 
 namespace sonde {
 namespace {
 
-// A 64-bit kernel also runs the 32-bit programs of its family, and tells those the 32-bit name.
-struct MachineFamily {
-  std::string_view arch_prefix;
-  std::uint16_t narrow = 0;
-  std::uint16_t wide = 0;
-};
-constexpr std::array<MachineFamily, 12> machine_families{{
-    {"arm", EM_ARM, EM_AARCH64},
-    {"aarch64", EM_ARM, EM_AARCH64},
-    {"x86", EM_386, EM_X86_64},
-    {"i386", EM_386, EM_X86_64},
-    {"i486", EM_386, EM_X86_64},
-    {"i586", EM_386, EM_X86_64},
-    {"i686", EM_386, EM_X86_64},
-    {"ppc", EM_PPC, EM_PPC64},
-    {"powerpc", EM_PPC, EM_PPC64},
-    {"s390", EM_S390, EM_S390},
-    {"riscv", EM_RISCV, EM_RISCV},
-    {"mips", EM_MIPS, EM_MIPS},
-}};
-
-bool could_run_on(const ElfFile& elf, const Device& device) {
-  if (elf.abi().byte_order != device.byte_order) return false;
-  if (elf.abi().word_size == WordSize::bits64 && device.word_size == WordSize::bits32) return false;
-  const auto* family = std::ranges::find_if(
-      machine_families, [&](const MachineFamily& each) { return device.arch.starts_with(each.arch_prefix); });
-  return family == machine_families.end() || elf.machine() == family->narrow || elf.machine() == family->wide;
-}
-
-// Where the file may be below a root: the file itself first, as only that is sure to have the true offsets.
-std::vector<std::string> candidate_paths(const MappedFile& file) {
+// Without a build ID, the path of a deleted file may name its replacement.
+std::vector<std::string> recorded_paths(const MappedFile& file) {
+  std::set<std::string_view> deleted;
+  for (const MapName* name : file.names) {
+    if (name->deleted && file.build_id.empty()) deleted.insert(name->path);
+  }
   std::vector<std::string> paths;
   for (const MapName* name : file.names) {
-    if (name->kind == MapKind::file) paths.push_back(name->path);
-  }
-  if (file.build_id.empty()) {
-    for (const MapName* name : file.names) {
-      if (name->deleted) std::erase(paths, name->path);
-    }
-    return paths;
-  }
-  const auto stem = to_hex(file.build_id).insert(2, "/");
-  for (const char* suffix : {"", ".debug"}) {
-    for (const char* tree : {"/.build-id/", "/usr/lib/debug/.build-id/"}) paths.push_back(tree + stem + suffix);
+    if (name->kind != MapKind::file || deleted.contains(name->path)) continue;
+    for (auto& path : with_merged_usr(name->path)) paths.push_back(std::move(path));
   }
   return paths;
 }
 
-std::optional<UnknownReason> objection_to(const std::optional<ElfFile>& elf, const MappedFile& file,
-                                          const Device& device) {
-  if (!elf) return UnknownReason::not_elf;
-  if (file.build_id.empty()) {
-    return could_run_on(*elf, device) ? std::nullopt : std::optional{UnknownReason::wrong_machine};
-  }
-  return elf->build_id() == file.build_id ? std::nullopt : std::optional{UnknownReason::build_id_differs};
+FoundFile refusal(UnknownReason reason, const std::optional<HostFile>& file = {}) {
+  FoundFile found;
+  found.reason = file && !file->elf ? UnknownReason::not_elf : reason;
+  if (file) found.host_path = file->host_path();
+  if (file && file->elf) found.host_build_id = file->elf->build_id();
+  return found;
 }
 
-FoundFile search_roots(const MappedFile& file, const std::vector<std::string>& paths,
-                       const std::vector<std::string>& roots, const Device& device) {
-  FoundFile found;
-  std::optional<ElfFile> program;
-  const auto accept = [&](ElfFile& layout, ElfFile& names) {
-    found.symbols.emplace(layout.segments(), names.functions());
-    found.program = std::make_shared<ElfFile>(std::move(layout));
-    found.debug = &layout == &names ? found.program : std::make_shared<ElfFile>(std::move(names));
-    found.unverified = file.build_id.empty();
-    return std::move(found);
-  };
-  for (const auto& path : paths) {
-    for (const auto& root : roots) {
-      File opened = open_inside(root, path);
-      if (!opened) continue;
-      auto elf = ElfFile::open(std::move(opened));
-      const auto objection = objection_to(elf, file, device);
-      // Tell of the first file that fits, else of the first that does not.
-      if (!program && (!objection || found.host_path.empty())) {
-        found.host_path = root.substr(0, root.find_last_not_of('/') + 1) + path;
-        found.host_build_id = elf ? elf->build_id() : Bytes{};
-        found.reason = objection.value_or(found.reason);
-      }
-      if (objection) continue;
-      // Without a build ID nothing shows that a later file is the same build, so there is no looking for a better one.
-      if (elf->has_symtab() || file.build_id.empty()) return accept(program ? *program : *elf, *elf);
-      if (!program) program = std::move(elf);
-    }
-  }
-  return program ? accept(*program, *program) : std::move(found);
+HostFile host_file(std::optional<ElfFile> elf, std::string label) {
+  return {elf ? std::make_shared<ElfFile>(std::move(*elf)) : nullptr, "", std::move(label)};
+}
+
+std::shared_ptr<const ElfFile> elf_of(const std::optional<HostFile>& file) { return file ? file->elf : nullptr; }
+
+// Every file in use stays open, and a busy device maps more than the usual soft limit of 1,024.
+void allow_many_open_files() {
+  rlimit limit{};
+  if (::getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  limit.rlim_cur = limit.rlim_max;
+  ::setrlimit(RLIMIT_NOFILE, &limit);
 }
 
 }  // namespace
 
-FoundFile search_for(const MappedFile& file, const std::vector<std::string>& sysroots, const Device& device) {
-  const auto refusal = [](UnknownReason reason) { return FoundFile{std::nullopt, reason, false, {}, {}, {}, {}}; };
+FileSearch::FileSearch(const std::vector<std::string>& sysroots, const Device& device)
+    : device_{device},
+      has_sysroots_{!sysroots.empty()},
+      roots_{has_sysroots_ ? sysroots : std::vector<std::string>{"/"}},
+      id_roots_{roots_} {
+  for (const auto& root : sysroots) check_sysroot(root);
+  for (auto& cache : std::vector{file_cache_root(), has_sysroots_ ? "" : perf_cache_root()}) {
+    if (!cache.empty()) id_roots_.push_back(std::move(cache));
+  }
+  allow_many_open_files();
+}
+
+FoundFile FileSearch::find(const MappedFile& file) {
   const auto kind = file.names.front()->kind;
   if (kind == MapKind::anonymous) return refusal(UnknownReason::anonymous);
-  const auto paths = candidate_paths(file);
-  if (paths.empty()) return refusal(kind == MapKind::file ? UnknownReason::deleted : UnknownReason::no_file);
-  if (sysroots.empty() && file.build_id.empty()) return refusal(UnknownReason::no_build_id);
+  const auto paths = recorded_paths(file);
+  if (file.build_id.empty()) {
+    if (paths.empty()) return refusal(kind == MapKind::file ? UnknownReason::deleted : UnknownReason::no_file);
+    return has_sysroots_ ? find_unverified(paths) : refusal(UnknownReason::no_build_id);
+  }
 
-  auto found = search_roots(file, paths, sysroots.empty() ? std::vector<std::string>{"/"} : sysroots, device);
-  if (kind != MapKind::file && found.host_path.empty()) return refusal(UnknownReason::no_file);
+  BuildFiles build{file.build_id};
+  for (const auto& image : device_.images) {
+    if (image.build_id != file.build_id || build.program) continue;
+    build.offer(host_file(ElfFile::open(image.bytes), "the recording's " + file.names.front()->path));
+  }
+  build.look(roots_, paths);
+  look_for_debug_files(build, paths);
+  if (!build.first && !build.refused && kind != MapKind::file) return refusal(UnknownReason::no_file);
+  return with_symbols(build);
+}
+
+// Nothing shows which of several files is the build that ran, so the first that could be is taken.
+FoundFile FileSearch::find_unverified(const std::vector<std::string>& paths) {
+  std::optional<HostFile> refused;
+  for (const auto& path : paths) {
+    for (const auto& root : roots_) {
+      const auto file = HostFile::open(root, path);
+      if (!file || !file->elf || !could_run_on(*file->elf, device_)) {
+        if (!refused) refused = file;
+        continue;
+      }
+      BuildFiles build{{}};
+      build.take(*file);
+      look_for_debug_files(build, paths);
+      build.refused.reset();
+      FoundFile found = with_symbols(build);
+      found.unverified = true;
+      return found;
+    }
+  }
+  return refusal(refused ? UnknownReason::wrong_machine : UnknownReason::not_found, refused);
+}
+
+void FileSearch::look_for_debug_files(BuildFiles& build, const std::vector<std::string>& paths) {
+  build.look(id_roots_, paths_by_build_id(build.build_id()));
+  const std::string link = build.link() ? build.link()->name : "";
+  for (const auto& path : paths) build.look(roots_, debug_file_paths(path, link));
+  // The program may have been reached by a link, and its debug file lies by its real name.
+  if (const auto real = build.program && !build.program->root.empty()
+                            ? resolve_inside(build.program->root, build.program->path)
+                            : std::nullopt) {
+    build.look(roots_, debug_file_paths(*real, link));
+  }
+  if (!build.debug) download(build, Debuginfod::Kind::debug);
+  if (!build.program) download(build, Debuginfod::Kind::program);
+}
+
+void FileSearch::download(BuildFiles& build, Debuginfod::Kind kind) {
+  auto found = debuginfod_.find(kind, build.build_id());
+  if (found.file) build.offer(host_file(ElfFile::open(std::move(found.file)), std::move(found.path)));
+}
+
+void FileSearch::attach_shared_dwarf(const HostFile& debug) {
+  const auto link = shared_dwarf_link(*debug.elf);
+  if (!link) return;
+  auto& shared = shared_dwarf_[link->build_id];
+  if (!shared) {
+    BuildFiles build{link->build_id};
+    const auto real = debug.root.empty() ? std::nullopt : resolve_inside(debug.root, debug.path);
+    build.look(roots_, shared_dwarf_paths(real.value_or("/"), link->path));
+    if (!build.first) build.look(id_roots_, paths_by_build_id(link->build_id));
+    if (!build.first) download(build, Debuginfod::Kind::debug);
+    shared = elf_of(build.first);
+  }
+  debug.elf->set_shared_dwarf(shared);
+}
+
+FoundFile FileSearch::outcome_of(BuildFiles& build) {
+  if (!build.first)
+    return refusal(build.refused ? UnknownReason::build_id_differs : UnknownReason::not_found, build.refused);
+  if (!build.symtab && build.program) {
+    const auto mini = host_file(mini_debug_info(*build.program->elf), "");
+    if (mini.elf) build.take(mini);
+  }
+  if (build.debug) attach_shared_dwarf(*build.debug);
+  // A stripped file's gaps are best explained by the debug file that did not fit.
+  const bool has_stale_debug_file =
+      !build.symtab && build.refused && build.refused->elf && !build.refused->elf->has_code();
+  FoundFile found = has_stale_debug_file ? refusal(UnknownReason::build_id_differs, build.refused)
+                                         : refusal(UnknownReason::no_symbol, build.first);
+  found.program = elf_of(build.program);
+  found.debug = elf_of(build.debug ? build.debug : build.debug_frame);
+  found.symtab = elf_of(build.symtab);
   return found;
+}
+
+FoundFile FileSearch::with_symbols(BuildFiles& build) {
+  FoundFile found = outcome_of(build);
+  if (!build.first) return found;
+  const ElfFile& layout = found.program ? *found.program : *build.first->elf;
+  found.symbols.emplace(layout.segments(), list_functions(found.program.get(), found.symtab.get()));
+  return found;
+}
+
+FoundFile FileSearch::find_kernel(const Bytes& build_id, bool may_download) {
+  if (build_id.empty()) return {};
+  BuildFiles build{build_id};
+  build.look(id_roots_, paths_by_build_id(build_id));
+  build.look(roots_, vmlinux_paths(device_.kernel_release));
+  if (!build.symtab && may_download) download(build, Debuginfod::Kind::debug);
+  return outcome_of(build);
+}
+
+FoundFile FileSearch::check_kernel(const HostFile& vmlinux, const Bytes& build_id) {
+  BuildFiles build{build_id};
+  if (!build_id.empty()) {
+    build.offer(vmlinux);
+  } else if (could_run_on(*vmlinux.elf, device_)) {
+    build.take(vmlinux);
+  } else {
+    return refusal(UnknownReason::wrong_machine, vmlinux);
+  }
+  if (build.first) build.look(id_roots_, paths_by_build_id(build.build_id()));
+  FoundFile found = outcome_of(build);
+  found.unverified = build_id.empty();
+  return found;
+}
+
+FoundFile FileSearch::find_module(const MappedFile& module, bool may_download) {
+  if (module.build_id.empty()) return {};
+  BuildFiles build{module.build_id};
+  build.look(id_roots_, paths_by_build_id(module.build_id));
+  const auto& path = module.names.front()->path;
+  if (path.ends_with(".ko")) build.look(roots_, {path});
+  for (const auto& root : roots_) {
+    const auto listed = modules_by_root_.try_emplace(root);
+    if (listed.second) listed.first->second = list_modules(root);
+    const auto same_name = listed.first->second.equal_range(module_name(path));
+    for (auto each = same_name.first; each != same_name.second; ++each) build.look({root}, {each->second});
+  }
+  if (!build.symtab && may_download) download(build, Debuginfod::Kind::debug);
+  return outcome_of(build);
 }
 
 }  // namespace sonde

@@ -1,20 +1,12 @@
 #include "host/symbols/symbol_table.hpp"
 
-#include <cxxabi.h>
-
 #include <algorithm>
-#include <cstdlib>
 #include <tuple>
+
+#include "host/symbols/demangle.hpp"
 
 namespace sonde {
 namespace {
-
-void demangle(std::string& name) {
-  if (!name.starts_with("_Z")) return;  // Else a C function called "f" would become "float".
-  const std::unique_ptr<char, void (*)(void*)> plain{abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr),
-                                                     std::free};
-  if (plain) name = plain.get();
-}
 
 // By address, outer before inner. Of aliases, the one that a programmer would write comes first: read before __read.
 auto function_order(const ElfFunction& function) {
@@ -50,7 +42,7 @@ std::optional<FunctionHit> SymbolTable::function_at(std::uint64_t address) {
   while (entry != entries_.begin() && (--entry)->reach > address) {
     const auto offset = address - entry->function.address;
     if (offset >= entry->function.size) continue;
-    if (!std::exchange(entry->demangled, true)) demangle(entry->function.name);
+    if (!std::exchange(entry->demangled, true)) entry->function.name = demangled(entry->function.name);
     return FunctionHit{entry->function.name, offset};
   }
   return std::nullopt;

@@ -1,15 +1,27 @@
 #include "host/symbols/symbolizer.hpp"
 
-#include "host/symbols/sysroot.hpp"
+#include <array>
+
+#include "host/symbols/kernel_names.hpp"
 
 namespace sonde {
 namespace {
 
-constexpr std::string_view kernel_label = "[kernel.kallsyms]";
-
-CodeName unnamed(UnknownReason reason, std::optional<std::string_view> file = {}, const FoundFile* search = nullptr) {
-  return {file, std::nullopt, 0, reason, search};
-}
+// Code that ARM kernels put in every process, in pages with no ELF header. The helpers' places are an ABI
+// (Documentation/arm/kernel_user_helpers.rst); the signal page holds nothing but the return from a handler.
+struct KernelPagePart {
+  std::string_view page;
+  std::uint64_t start = 0;
+  std::uint64_t end = 0;
+  std::string_view name;
+};
+constexpr std::array<KernelPagePart, 5> kernel_page_parts{{
+    {"[vectors]", 0xf60, 0xfa0, "__kuser_cmpxchg64"},
+    {"[vectors]", 0xfa0, 0xfc0, "__kuser_memory_barrier"},
+    {"[vectors]", 0xfc0, 0xfe0, "__kuser_cmpxchg"},
+    {"[vectors]", 0xfe0, 0xffc, "__kuser_get_tls"},
+    {"[sigpage]", 0, 0x1000, "sigreturn_codes"},
+}};
 
 }  // namespace
 
@@ -32,63 +44,72 @@ CodeLocation locate(const Machine& machine, std::optional<std::int32_t> pid, Cpu
   return location;
 }
 
-Symbolizer::Symbolizer(SymbolOptions options, const Machine& machine, const Device& device,
+Symbolizer::Symbolizer(const SymbolOptions& options, const Machine& machine, const Device& device,
                        const KernelSymbols& kernel_symbols)
-    : options_{std::move(options)}, machine_{machine}, device_{device}, kernel_symbols_{kernel_symbols} {
-  for (const auto& root : options_.sysroots) check_sysroot(root);
-}
+    : machine_{machine},
+      device_{device},
+      files_{options.sysroots, device},
+      kernel_{std::make_unique<KernelNames>(options.vmlinux, files_, machine, kernel_symbols)} {}
+
+Symbolizer::~Symbolizer() = default;
 
 CodeName Symbolizer::name(const CodeLocation& location) {
   if (!location.position) return unnamed(UnknownReason::no_address);
-  if (location.mode == CpuMode::kernel) return name_kernel_code(location);
+  if (location.mode == CpuMode::kernel) return kernel_->name(location);
   if (location.mode != CpuMode::user) return unnamed(UnknownReason::other_mode);
   return location.file ? name_user_code(location) : unnamed(UnknownReason::no_map);
 }
 
-std::vector<SourceFrame> Symbolizer::source(const CodeLocation& /*location*/) { return {}; }
+std::vector<SourceFrame> Symbolizer::source(const CodeLocation& location) {
+  if (!location.position) return {};
+  if (location.mode == CpuMode::kernel) return kernel_->source(location);
+  if (location.mode != CpuMode::user || !location.file) return {};
+  Search& search = search_of(machine_.files().at(*location.file));
+  auto& symbols = search.found.symbols;
+  const auto address = search.found.debug ? symbols->address_of(*location.position) : std::nullopt;
+  if (!address) return {};
+  if (!search.source) search.source = std::make_shared<SourceIndex>(search.found.debug->dwarf());
+  const auto function = symbols->function_at(*address);
+  return search.source->frames_at(*address, function ? std::optional{function->name} : std::nullopt);
+}
 
-FoundFile& Symbolizer::found_file(const MappedFile& file) {
+FoundFile& Symbolizer::found_file(const MappedFile& file) { return search_of(file).found; }
+
+std::vector<std::string> Symbolizer::warnings() const {
+  auto warnings = kernel_->warnings();
+  if (files_.download_failure()) warnings.push_back(*files_.download_failure());
+  return warnings;
+}
+
+Symbolizer::Search& Symbolizer::search_of(const MappedFile& file) {
   Search& search = searches_[file.id];
-  // Later records can add a build ID or a name. Only a file that its build ID has confirmed is final.
+  // Later records can add a build ID, a name or an image. Only a file that its build ID has confirmed is final.
   const bool has_build_id = !file.build_id.empty();
-  const bool is_final = search.had_build_id && search.found.symbols;
-  if (!is_final && (search.had_build_id != has_build_id || search.names != file.names.size())) {
-    search = {search_for(file, options_.sysroots, device_), has_build_id, file.names.size()};
+  const bool is_final = search.had_build_id && search.found.program;
+  const bool has_new_image = has_build_id && search.images != device_.images.size();
+  if (!is_final && (search.had_build_id != has_build_id || search.names != file.names.size() || has_new_image)) {
+    if (search.source) replaced_.push_back(std::move(search));
+    search = {files_.find(file), nullptr, has_build_id, file.names.size(), device_.images.size()};
   }
-  return search.found;
+  return search;
 }
 
 CodeName Symbolizer::name_user_code(const CodeLocation& location) {
   FoundFile& found = found_file(machine_.files().at(*location.file));
   const std::string_view path = location.name->path;
-  if (!found.symbols) return unnamed(found.reason, path, &found);
+  if (!found.symbols) {
+    const auto in_page = *location.position % 0x1000;
+    for (const auto& part : kernel_page_parts) {
+      if (path != part.page || in_page < part.start || in_page >= part.end) continue;
+      return {path, part.name, in_page - part.start, std::nullopt, &found};
+    }
+    return unnamed(found.reason, path, &found);
+  }
   const auto address = found.symbols->address_of(*location.position);
   if (!address) return unnamed(UnknownReason::outside_segments, path, &found);
   const auto function = found.symbols->function_at(*address);
-  if (!function) return unnamed(UnknownReason::no_symbol, path, &found);
+  if (!function) return unnamed(found.reason, path, &found);
   return {path, function->name, function->offset, std::nullopt, &found};
-}
-
-CodeName Symbolizer::name_kernel_code(const CodeLocation& location) {
-  std::string_view file = location.file ? std::string_view{location.name->path} : kernel_label;
-  if (kernel_symbols_.hidden()) return unnamed(UnknownReason::kernel_hidden, file);
-  if (kernel_symbols_.empty()) return unnamed(UnknownReason::no_kernel_symbols, file);
-
-  // kallsyms has no sizes. A map bounds a symbol or, in a recording without kernel maps, the next symbol does.
-  const auto symbol = kernel_symbols_.find(TargetAddress{*location.position});
-  const bool is_bounded = symbol && (location.file ? value_of(symbol->start) >= location.map_start
-                                                   : machine_.kernel_maps().empty() && symbol->size.has_value());
-  if (!is_bounded) return unnamed(UnknownReason::outside_kernel, file);
-
-  // The symbol knows its module better than the map: the size in /proc/modules includes parts that lie elsewhere.
-  if (!symbol->module.empty()) {
-    auto label = module_labels_.find(symbol->module);
-    if (label == module_labels_.end()) {
-      label = module_labels_.emplace(symbol->module, std::string{"["}.append(symbol->module).append("]")).first;
-    }
-    file = label->second;
-  }
-  return {file, symbol->name, *location.position - value_of(symbol->start), std::nullopt, nullptr};
 }
 
 }  // namespace sonde

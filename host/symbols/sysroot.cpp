@@ -3,7 +3,10 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include <cerrno>
 #include <filesystem>
+
+#include <climits>
 
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
@@ -11,9 +14,9 @@
 namespace sonde {
 
 // openat2's RESOLVE_IN_ROOT does this walk, but only from Linux 5.6, and container runtimes often bar it.
-File open_inside(const std::string& root, std::string_view path) {
+std::optional<std::string> resolve_inside(const std::string& root, std::string_view path) {
   constexpr int most_links = 40;  // As the kernel's MAXSYMLINKS.
-  if (path.find('\0') != std::string_view::npos) return {};
+  if (path.find('\0') != std::string_view::npos || path.size() > PATH_MAX) return std::nullopt;
 
   std::string walked;  // Below the root, and free of links.
   std::string pending{path};
@@ -33,16 +36,23 @@ File open_inside(const std::string& root, std::string_view path) {
       walked = std::move(next);
       continue;
     }
-    if (error || ++links > most_links) return {};
+    if (error || ++links > most_links) return std::nullopt;
     if (target.is_absolute()) walked.clear();
     pending = target.string().append("/").append(rest);
     rest = pending;
   }
+  return walked;
+}
 
-  const auto found = root + walked;
+File open_inside(const std::string& root, std::string_view path) {
+  const auto resolved = resolve_inside(root, path);
+  if (!resolved) return {};
+  const auto found = root + *resolved;
   struct stat status {};
   if (::lstat(found.c_str(), &status) != 0 || !S_ISREG(status.st_mode) || status.st_size == 0) return {};
-  return File::try_open(found, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
+  File file = File::try_open(found, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
+  if (!file && errno == EMFILE) throw SetupError{"too many files are open", "raise the limit with 'ulimit -n'"};
+  return file;
 }
 
 void check_sysroot(const std::string& root) {

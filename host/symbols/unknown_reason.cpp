@@ -3,7 +3,10 @@
 namespace sonde {
 
 ReasonText describe(UnknownReason reason) {
-  constexpr std::string_view give_the_build = "give --sysroot DIR with the build that ran, at its path or in .build-id";
+  constexpr std::string_view give_the_build =
+      "give --sysroot DIR with the build that ran, at its path or in .build-id, or record with --fetch";
+  constexpr std::string_view give_the_files =
+      "give --sysroot DIR with a copy of the device's files, or record with --fetch";
   switch (reason) {
     case UnknownReason::no_address:
       return {"no_address", "the sample has no address", ""};
@@ -16,7 +19,7 @@ ReasonText describe(UnknownReason reason) {
     case UnknownReason::no_file:
       return {"no_file", "the kernel supplies this code, and it has no file", ""};
     case UnknownReason::not_found:
-      return {"not_found", "the file was not found", "give --sysroot DIR with a copy of the device's files"};
+      return {"not_found", "the file was not found", give_the_files};
     case UnknownReason::not_elf:
       return {"not_elf", "the file found is not ELF", give_the_build};
     case UnknownReason::wrong_machine:
@@ -34,15 +37,23 @@ ReasonText describe(UnknownReason reason) {
               "give --sysroot DIR with the file itself, and not only its debug file"};
     case UnknownReason::no_symbol:
       return {"no_symbol", "no symbol covers the address",
-              "if the file is stripped, give --sysroot DIR with an unstripped copy or its debug file in .build-id"};
+              "if the file is stripped, give --sysroot DIR with an unstripped copy or its debug file, or set "
+              "DEBUGINFOD_URLS"};
     case UnknownReason::kernel_hidden:
       return {"kernel_hidden", "the device hid its kernel's addresses", "record again as the warning says"};
     case UnknownReason::no_kernel_symbols:
-      return {"no_kernel_symbols", "the recording holds no kernel symbols",
-              "record with sonded, on a kernel with CONFIG_KALLSYMS, and leave room for them in any --max-size"};
+      return {
+          "no_kernel_symbols", "the recording holds no kernel symbols",
+          "give --vmlinux FILE, and --sysroot DIR for modules, or record with sonded and leave room in any --max-size"};
     case UnknownReason::outside_kernel:
       return {"outside_kernel",
               "the address is in no known part of the kernel or its modules, or in one whose symbols are damaged", ""};
+    case UnknownReason::kernel_differs:
+      return {"kernel_differs", "the kernel or module found is another build",
+              "give --vmlinux FILE, and --sysroot DIR for modules, from the build that ran"};
+    case UnknownReason::kernel_offset_unknown:
+      return {"kernel_offset_unknown", "the recording does not show where the kernel or module was loaded",
+              "record with sonded, as root and with kernel.kptr_restrict below 2"};
   }
   return {};
 }

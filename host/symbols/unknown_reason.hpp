@@ -23,6 +23,8 @@ enum class UnknownReason : std::uint8_t {
   kernel_hidden,
   no_kernel_symbols,
   outside_kernel,
+  kernel_differs,
+  kernel_offset_unknown,
 };
 
 struct ReasonText {

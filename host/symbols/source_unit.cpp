@@ -1,0 +1,166 @@
+#include "host/symbols/source_unit.hpp"
+
+#include <utility>
+
+#include <dwarf.h>
+
+#include "host/symbols/demangle.hpp"
+
+namespace sonde {
+namespace {
+
+constexpr std::size_t deepest_nesting = 1024;
+constexpr std::string_view unknown_function = "[unknown]";
+
+// Calls `visit` for the DIEs below `top`, and goes into those for which it returns true.
+template <class Visit>
+void walk_below(Dwarf_Die& top, Visit visit) {
+  std::vector<Dwarf_Die> path(1);
+  if (dwarf_child(&top, &path.back()) != 0) return;
+  for (Dwarf_Off last = 0; !path.empty();) {
+    // A damaged sibling link could lead over the same DIEs again and again.
+    const auto offset = dwarf_dieoffset(&path.back());
+    if (std::exchange(last, offset) >= offset) return;
+    Dwarf_Die child{};
+    if (visit(path.back()) && path.size() < deepest_nesting && dwarf_child(&path.back(), &child) == 0) {
+      path.push_back(child);
+      continue;
+    }
+    while (!path.empty() && dwarf_siblingof(&path.back(), &path.back()) != 0) path.pop_back();
+  }
+}
+
+std::optional<std::uint32_t> number_attribute(Dwarf_Die& die, unsigned name) {
+  Dwarf_Attribute attribute{};
+  Dwarf_Word value = 0;
+  if (dwarf_formudata(dwarf_attr(&die, name, &attribute), &value) != 0 || value > UINT32_MAX) return std::nullopt;
+  return static_cast<std::uint32_t>(value);
+}
+
+const char* text_attribute(Dwarf_Die& die, unsigned name) {
+  Dwarf_Attribute attribute{};
+  return dwarf_formstring(dwarf_attr_integrate(&die, name, &attribute));
+}
+
+}  // namespace
+
+// The linker leaves the DWARF of code that it drops, at address 0 (1 in a list that 0 would end). In a
+// position-independent file that overlaps real code.
+std::vector<SourceUnit::CodeRange> SourceUnit::ranges_of(Dwarf_Die& die) {
+  std::vector<CodeRange> ranges;
+  Dwarf_Addr base = 0;
+  Dwarf_Addr start = 0;
+  Dwarf_Addr end = 0;
+  for (std::ptrdiff_t at = 0; (at = dwarf_ranges(&die, at, &base, &start, &end)) > 0;) {
+    if (start <= 1) {
+      discarded_end_ = std::max(discarded_end_, end + 1);
+    } else {
+      ranges.push_back({start, end});
+    }
+  }
+  return ranges;
+}
+
+void SourceUnit::add_scope(Dwarf_Die& die, RangeMap<Scope*>& to) {
+  const auto ranges = ranges_of(die);
+  if (ranges.empty()) return;
+  Scope* scope = &scopes_.emplace_back(Scope{die});
+  for (const auto& range : ranges) to.add(range.start, range.end, scope);
+}
+
+// Most DIEs lie within functions and types, and few functions do: those of lambdas and local classes.
+SourceUnit::Scope* SourceUnit::function_at(std::uint64_t address) {
+  while (functions_.find(address) == nullptr && search_ != Search::all_functions) {
+    search_ = search_ == Search::not_yet ? Search::outer_functions : Search::all_functions;
+    walk_below(die_, [&](Dwarf_Die& die) {
+      const int tag = dwarf_tag(&die);
+      if (tag == DW_TAG_subprogram) add_scope(die, functions_);
+      return search_ == Search::all_functions || tag == DW_TAG_namespace || tag == DW_TAG_module;
+    });
+  }
+  Scope* const* found = functions_.find(address);
+  return found != nullptr ? *found : nullptr;
+}
+
+SourceUnit::Scope* SourceUnit::inlined_at(Scope& scope, std::uint64_t address) {
+  if (!scope.inlined) {
+    auto& inlined = scope.inlined.emplace();
+    walk_below(scope.die, [&](Dwarf_Die& die) {
+      const int tag = dwarf_tag(&die);
+      if (tag == DW_TAG_inlined_subroutine) add_scope(die, inlined);
+      return tag == DW_TAG_lexical_block || tag == DW_TAG_try_block || tag == DW_TAG_catch_block;
+    });
+  }
+  Scope* const* found = scope.inlined->find(address);
+  return found != nullptr ? *found : nullptr;
+}
+
+std::string_view SourceUnit::name_of(Scope& scope) {
+  if (scope.name) return *scope.name;
+  // A C function's linkage name is an assembler alias, such as glibc's __GI_qsort.
+  const char* linked = text_attribute(scope.die, DW_AT_linkage_name);
+  if (linked == nullptr) linked = text_attribute(scope.die, DW_AT_MIPS_linkage_name);
+  if (linked != nullptr && std::string_view{linked}.starts_with("_Z")) {
+    const auto known = names_.try_emplace(linked);
+    if (known.second) known.first->second = demangled(linked);
+    return scope.name.emplace(known.first->second);
+  }
+  const char* plain = text_attribute(scope.die, DW_AT_name);
+  return scope.name.emplace(plain != nullptr ? plain : unknown_function);
+}
+
+// libdw puts the compiler's working folder only before the files that lie directly in it.
+std::optional<std::string_view> SourceUnit::whole_path(const char* path) {
+  if (path == nullptr) return std::nullopt;
+  if (*path == '/') return path;
+  const auto known = paths_.try_emplace(path, path);
+  if (const char* folder = known.second ? text_attribute(die_, DW_AT_comp_dir) : nullptr) {
+    const auto prefix = std::string{folder} + '/';
+    if (!known.first->second.starts_with(prefix)) known.first->second.insert(0, prefix);
+  }
+  return known.first->second;
+}
+
+SourceFrame SourceUnit::place_of_code(std::uint64_t address) {
+  SourceFrame frame;
+  // libdw sorts the rows of dropped code in among the real ones, and nothing tells them apart.
+  Dwarf_Line* row = address >= discarded_end_ ? dwarf_getsrc_die(&die_, address) : nullptr;
+  int line = 0;
+  if (row == nullptr || dwarf_lineno(row, &line) != 0) return frame;
+  frame.file = whole_path(dwarf_linesrc(row, nullptr, nullptr));
+  if (line > 0) frame.line = static_cast<std::uint32_t>(line);
+  return frame;
+}
+
+SourceFrame SourceUnit::place_of_call(Dwarf_Die& inlined) {
+  SourceFrame frame;
+  Dwarf_Files* files = nullptr;
+  const auto file = number_attribute(inlined, DW_AT_call_file);
+  if (file && dwarf_getsrcfiles(&die_, &files, nullptr) == 0) {
+    frame.file = whole_path(dwarf_filesrc(files, *file, nullptr, nullptr));
+  }
+  if (const auto line = number_attribute(inlined, DW_AT_call_line); line != 0U) frame.line = line;
+  return frame;
+}
+
+std::vector<SourceFrame> SourceUnit::frames_at(std::uint64_t address) {
+  std::vector<SourceFrame> frames;
+  const auto add_frame = [&](SourceFrame frame, Scope* scope) {
+    frame.function = scope != nullptr ? name_of(*scope) : unknown_function;
+    frame.inlined = !frames.empty();
+    frames.push_back(frame);
+  };
+  Scope* scope = function_at(address);  // Assembly has lines, and often no functions.
+  while (scope != nullptr && frames.size() < deepest_nesting) {
+    Scope* inner = inlined_at(*scope, address);
+    if (inner == nullptr) break;
+    add_frame(place_of_call(inner->die), scope);
+    scope = inner;
+  }
+  const SourceFrame innermost = place_of_code(address);
+  if (scope != nullptr || innermost.file) add_frame(innermost, scope);
+  std::ranges::reverse(frames);
+  return frames;
+}
+
+}  // namespace sonde
