@@ -1,6 +1,7 @@
 #include "host/unwind/arm64_code.hpp"
 
 #include <cstdlib>
+#include <deque>
 #include <map>
 #include <set>
 #include <utility>
@@ -64,7 +65,8 @@ struct Path {
       transfer(code >> 10, shifted(first, size), is_load, is_general, size == 8);
     } else if ((code & 0x3b00'0000) == 0x3900'0000) {  // A scaled offset.
       const auto offset = static_cast<std::int64_t>((code >> 10 & 0xfff) << width);
-      transfer(code, is_general ? shifted(old_base, offset) : std::nullopt, (code >> 22 & 3) != 0, is_general, width == 3);
+      transfer(code, is_general ? shifted(old_base, offset) : std::nullopt, (code >> 22 & 3) != 0, is_general,
+               width == 3);
     } else if ((code & 0x3b20'0000) == 0x3800'0000) {  // A small offset, which may move the base.
       const auto offset = signed_field(code, 12, 9);
       const auto mode = code >> 10 & 3;
@@ -109,16 +111,14 @@ struct Path {
 
 }  // namespace
 
-// Paths that make no call come first: what follows a call that never returns may be another function.
+// Paths with the fewest calls come first: what follows a call that never returns may be another function.
 std::optional<Rule> follow_arm64_code(const ElfFile& program, std::uint64_t address) {
-  std::vector<Path> open{{address}};
-  std::vector<Path> after_calls;
+  std::deque<Path> open{{address}};
   for (std::uint8_t slot = 0; slot < 32; ++slot) open.front().registers[slot] = Term{slot};
   std::set<std::uint64_t> seen;
-  while (!open.empty() || !after_calls.empty()) {
-    auto& source = open.empty() ? after_calls : open;
-    Path path = std::move(source.back());
-    source.pop_back();
+  while (!open.empty()) {
+    Path path = std::move(open.front());
+    open.pop_front();
     while (seen.size() < most_followed_instructions && path.stored.size() < 256 && seen.insert(path.address).second) {
       const auto here = std::exchange(path.address, path.address + 4);
       const auto code = code_at(program, here, 4, std::endian::little).value_or(0);
@@ -132,17 +132,17 @@ std::optional<Rule> follow_arm64_code(const ElfFile& program, std::uint64_t addr
       if (arm64_isa().call_precedes(program, path.address)) {
         for (std::size_t slot = 0; slot <= 18; ++slot) path.registers[slot].reset();
         path.registers[arm64_lr].reset();
-        after_calls.push_back(std::move(path));
+        open.push_back(std::move(path));
         break;
       }
       if (code >> 26 == 5) {
         path.address = target(0, 26);
       } else if (code >> 24 == 0x54 || (code & 0x7c00'0000) == 0x3400'0000) {  // B.cond; CBZ, TBZ and their opposites.
-        open.push_back(path);
-        open.back().address = target(5, (code >> 25 & 0x3f) == 0x1b ? 14 : 19);
+        open.push_front(path);
+        open.front().address = target(5, (code >> 25 & 0x3f) == 0x1b ? 14 : 19);
       } else if ((code & 0x0a00'0000) == 0x0800'0000) {
         path.access_memory(code);
-      } else if ((code & 0x1c00'0000) == 0x1000'0000 || (code & 0x0e00'0000) == 0x0a00'0000) {
+      } else if ((code & 0x1c00'0000) == 0x1000'0000 || (code & 0x0e00'0000) == 0x0a00'0000 || code >> 20 == 0xd53) {
         path.compute(code);
       } else if (code >> 24 != 0xd5 && code != 0xd400'0001 && (code & 0x0e00'0000) != 0x0e00'0000) {
         break;  // Neither a system instruction nor a vector one: a jump through a register, a trap, or data.

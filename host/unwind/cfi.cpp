@@ -164,17 +164,17 @@ std::optional<Rule> CfiTable::rule_at(std::uint64_t address) const {
   if (return_address.is_undefined && return_slot == isa.link.value_or(isa.pc)) {
     return Rule::thread_entry(UnwindMethod::cfi);
   }
-  if (!read_cfa(isa, row, rule) || return_address.is_undefined) return std::nullopt;
+  if (!read_cfa(isa, row, rule)) return std::nullopt;
   if (!return_address.place && (!return_slot || return_slot == isa.pc)) return std::nullopt;
   rule.return_address = return_address.place ? *return_address.place : Place::in_register(*return_slot);
 
   // A call clobbers the other registers, whatever the function does with them.
   const SlotSet wanted = is_signal ? ~slot_bit(isa.pc) : isa.callee_saved | slot_bit(isa.sp);
-  for (std::uint8_t slot = 0; slot < isa.dwarf_numbers.size(); ++slot) {
+  for (std::size_t slot = 0; slot < isa.dwarf_numbers.size(); ++slot) {
     if ((wanted & slot_bit(slot)) == 0) continue;
     const auto place = read_column(isa, row, isa.dwarf_numbers[slot], rule).place;
     const bool is_implied = slot == isa.sp && !is_signal && place == Place{Place::Kind::cfa_plus, -isa.cfa_bias};
-    if (place && !is_implied) rule.saved.push_back({slot, *place});
+    if (place && !is_implied) rule.saved.push_back({static_cast<std::uint8_t>(slot), *place});
   }
   if (is_signal) {
     rule.kind = Rule::Kind::signal;

@@ -1,11 +1,12 @@
 // The format is that of the "Exception Handling ABI for the Arm Architecture".
 #include "host/unwind/exidx.hpp"
 
+#include <elf.h>
+
 #include <algorithm>
 #include <utility>
 
 #include <dwarf.h>
-#include <elf.h>
 
 namespace sonde::unwind {
 namespace {

@@ -13,7 +13,7 @@ struct Site {
   std::uint64_t address = 0;  // The linker's, without ARM's Thumb bit.
   bool follows_call = false;  // Set for a return address alone. Without it, only a rule makes one valid.
   std::optional<Rule> rule;
-  bool needs_check = false;                      // The rule is from .ARM.exidx, and this is no call.
+  bool needs_check = false;                       // The rule is from .ARM.exidx, and this is no call.
   std::optional<std::uint64_t> checked_function;  // A function start from which that rule was seen to hold.
 };
 

@@ -23,9 +23,9 @@ struct Isa {
   std::uint8_t pc = 0;
   std::optional<std::uint8_t> link;  // Without one, a call pushes its return address.
   SlotSet callee_saved = 0;
-  std::int32_t cfa_bias = 0;   // The CFA, less the caller's stack pointer.
-  std::uint32_t red_zone = 0;  // The bytes below the stack pointer that a function may keep values in.
-  bool has_back_chain = false;  // Each frame opens with its caller's address, and the outermost with null.
+  std::int32_t cfa_bias = 0;              // The CFA, less the caller's stack pointer.
+  std::uint32_t red_zone = 0;             // The bytes below the stack pointer that a function may keep values in.
+  bool has_back_chain = false;            // Each frame opens with its caller's address, and the outermost with null.
   std::optional<std::endian> code_order;  // For reading idioms. Nothing if it is the file's.
   std::vector<Idiom> idioms;
   bool (*call_precedes)(const ElfFile& program, std::uint64_t return_address) = nullptr;

@@ -8,8 +8,8 @@ namespace {
 // BL, BLR, and BLR with pointer authentication.
 bool arm64_call_precedes(const ElfFile& program, std::uint64_t return_address) {
   const auto code = code_at(program, return_address - 4, 4, std::endian::little).value_or(0);
-  return return_address % 4 == 0 &&
-         ((code & 0xfc00'0000) == 0x9400'0000 || (code & 0xffff'fc1f) == 0xd63f'0000 || (code & 0xfeff'f800) == 0xd63f'0800);
+  return return_address % 4 == 0 && ((code & 0xfc00'0000) == 0x9400'0000 || (code & 0xffff'fc1f) == 0xd63f'0000 ||
+                                     (code & 0xfeff'f800) == 0xd63f'0800);
 }
 
 }  // namespace
@@ -31,8 +31,7 @@ const Isa& arm64_isa() {
     // mov x8, #139; svc 0. The registers follow a siginfo, the head of a ucontext and the fault address.
     isa.idioms.push_back({{{4, 0xd280'1168}, {4, 0xd400'0001}}, isa.signal_rule(128 + 176 + 8, counting(33)), 0});
     // glibc's __startcontext: mov x0, x19; cbnz x0, setcontext.
-    isa.idioms.push_back(
-        {{{4, 0xaa13'03e0}, {4, 0xb500'0000, 0xff'ffe0}}, Rule::thread_entry(UnwindMethod::stub), 0});
+    isa.idioms.push_back({{{4, 0xaa13'03e0}, {4, 0xb500'0000, 0xff'ffe0}}, Rule::thread_entry(UnwindMethod::stub), 0});
 
     // A PLT entry: adrp x16; ldr x17, [x16, #]; add x16, x16, #; br x17. The first one pushes x16 and x30 before that.
     const Rule leaf = isa.leaf_rule(UnwindMethod::stub);

@@ -33,12 +33,12 @@ Isa powerpc_of(WordSize word_size) {
   }
 
   // The end of glibc's makecontext: mr. r3, r31; beq +8; bl setcontext.
-  isa.idioms.push_back({{{4, 0x7fe3'fb79}, {4, 0x4182'0008}, {4, 0x4800'0001, 0x3ff'fffc}},
-                        Rule::thread_entry(UnwindMethod::stub),
-                        0});
+  isa.idioms.push_back(
+      {{{4, 0x7fe3'fb79}, {4, 0x4182'0008}, {4, 0x4800'0001, 0x3ff'fffc}}, Rule::thread_entry(UnwindMethod::stub), 0});
   // Call stubs: [addis r11, ...;] lwz r11, ...; mtctr r11; bctr.
   const Rule leaf = isa.leaf_rule(UnwindMethod::stub);
-  isa.idioms.push_back({{{4, 0x3d60'0000, 0x1f'ffff}, {4, 0x816b'0000, 0xffff}, {4, 0x7d69'03a6}, {4, 0x4e80'0420}}, leaf});
+  isa.idioms.push_back(
+      {{{4, 0x3d60'0000, 0x1f'ffff}, {4, 0x816b'0000, 0xffff}, {4, 0x7d69'03a6}, {4, 0x4e80'0420}}, leaf});
   isa.idioms.push_back({{{4, 0x817e'0000, 0xffff}, {4, 0x7d69'03a6}, {4, 0x4e80'0420}}, leaf});
   // glibc's clone has no CFI from its system call on. The child has a null back chain there, and so is an entry.
   Rule in_clone = isa.leaf_rule(UnwindMethod::stub, 32);

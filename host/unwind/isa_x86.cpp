@@ -16,7 +16,9 @@ std::uint64_t length_with_operand(std::uint64_t mod_rm, std::uint64_t sib) {
 
 // Prefixes come first, so they do not matter when reading backwards.
 bool x86_call_precedes(const ElfFile& program, std::uint64_t return_address) {
-  const auto byte_at = [&](std::uint64_t address) { return code_at(program, address, 1, std::endian::big).value_or(0); };
+  const auto byte_at = [&](std::uint64_t address) {
+    return code_at(program, address, 1, std::endian::big).value_or(0);
+  };
   if (byte_at(return_address - 5) == 0xe8) {
     const auto distance = code_at(program, return_address - 4, 4, std::endian::little).value_or(0);
     if (!program.bytes_from(return_address + static_cast<std::uint64_t>(sign_extend(distance, 4))).empty()) return true;
@@ -24,7 +26,8 @@ bool x86_call_precedes(const ElfFile& program, std::uint64_t return_address) {
   for (std::uint64_t length = 2; length <= 7; ++length) {
     const auto start = return_address - length;
     const auto mod_rm = byte_at(start + 1);
-    if (byte_at(start) == 0xff && (mod_rm & 0x38) == 0x10 && length_with_operand(mod_rm, byte_at(start + 2)) == length) {
+    if (byte_at(start) == 0xff && (mod_rm & 0x38) == 0x10 &&
+        length_with_operand(mod_rm, byte_at(start + 2)) == length) {
       return true;
     }
   }
@@ -73,8 +76,8 @@ const Isa& x86_64_isa() {
     isa.idioms.push_back({{{3, 0x48'89dc}, {4, 0x488b'3c24}}, Rule::thread_entry(UnwindMethod::stub), 0});
     // glibc's clone has no CFI from its system call on: test %rax, %rax; jl; je; ret. In the child this yields no
     // return address, and so a cut.
-    isa.idioms.push_back({{system_call, {3, 0x48'85c0}, {2, 0x7c00, 0xff}, {2, 0x7401}, {1, 0xc3}},
-                          isa.leaf_rule(UnwindMethod::stub)});
+    isa.idioms.push_back(
+        {{system_call, {3, 0x48'85c0}, {2, 0x7c00, 0xff}, {2, 0x7401}, {1, 0xc3}}, isa.leaf_rule(UnwindMethod::stub)});
     add_plt_idioms(isa);
     return isa;
   }();

@@ -1,6 +1,6 @@
-#include "host/unwind/unwinder.hpp"
-
 #include <array>
+
+#include "host/unwind/unwinder.hpp"
 
 namespace sonde {
 
@@ -26,7 +26,8 @@ ReasonText describe(CutReason reason) {
     case CutReason::anonymous_code:
       return {"anonymous_code", "the code has no file, as with a JIT compiler's", ""};
     case CutReason::no_file:
-      return {"no_file", "the file that holds the code or its caller was not found", "give --sysroot, or record with --fetch"};
+      return {"no_file", "the file that holds the code or its caller was not found",
+              "give --sysroot, or record with --fetch"};
     case CutReason::no_rule:
       return {"no_rule", "nothing in the file tells how to leave this code",
               "give its debug file with --sysroot, or build it with -fasynchronous-unwind-tables"};

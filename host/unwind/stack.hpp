@@ -37,7 +37,7 @@ struct Stack {
   std::optional<CutReason> cut;       // It applies to the last frame.
   // With no_file: a return address into the missing file. It is not among the frames, since it cannot be checked.
   std::optional<TargetAddress> unchecked_caller;
-  bool reaches_entry = false;         // Without it and without a cut, the frames are only what the kernel recorded.
+  bool reaches_entry = false;  // Without it and without a cut, the frames are only what the kernel recorded.
 };
 
 }  // namespace sonde

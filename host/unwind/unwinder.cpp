@@ -1,8 +1,8 @@
 #include "host/unwind/unwinder.hpp"
 
-#include <algorithm>
-
 #include <elf.h>
+
+#include <algorithm>
 
 #include "host/unwind/arm_rules.hpp"
 #include "host/unwind/file_rules.hpp"
@@ -87,7 +87,9 @@ class Unwinder::Walker {
     const Isa& isa = *isa_;
     Code code = code_at(without_mode(registers.values[isa.pc]), stop, registers, copy);
     for (std::size_t depth = 1;; ++depth) {
-      const bool is_outermost = isa.has_back_chain && copy.word_at(registers.values[isa.sp]) == 0U;
+      // Until a function has made its frame, the back chain is its caller's.
+      const bool owns_frame = code.follows_call || code.rule == nullptr || code.rule->method == UnwindMethod::stub;
+      const bool is_outermost = owns_frame && ends_back_chain(registers, copy);
       if (is_outermost || (code.rule != nullptr && code.rule->kind == Rule::Kind::entry)) {
         stack.methods.push_back(is_outermost ? UnwindMethod::stub : code.rule->method);
         return std::nullopt;
@@ -104,7 +106,7 @@ class Unwinder::Walker {
       if (!is_return) pointer = without_mode(pointer);
       if (needs_check && !table_holds(code, pointer, link)) return CutReason::between_calls;
       // PowerPC's _start jumps into libc, and leaves it a null return address in a frame with a null back chain.
-      if (pointer == 0 && isa.has_back_chain && copy.word_at(registers.values[isa.sp]) == 0U) {
+      if (pointer == 0 && ends_back_chain(registers, copy)) {
         stack.methods.push_back(rule.method);
         return std::nullopt;
       }
@@ -119,6 +121,10 @@ class Unwinder::Walker {
       // A trampoline is returned to at its first instruction, and the bytes before that are another function's.
       stack.frames.push_back({address, CpuMode::user, code.follows_call});
     }
+  }
+
+  bool ends_back_chain(const Registers& registers, const StackCopy& copy) const {
+    return isa_->has_back_chain && copy.word_at(registers.values[isa_->sp]) == 0U;
   }
 
   std::uint64_t without_mode(std::uint64_t pointer) const {

@@ -15,13 +15,9 @@ foreach(program workload replacement)
 endforeach()
 target_compile_definitions(replacement PRIVATE SPIN_IN_PROGRAM=spin_in_replacement)
 
-# chain_program(NAME OPTION...): programs/chain.cpp, built with those options.
-function(chain_program name)
-  add_executable(${name} programs/chain.cpp)
-  target_compile_options(${name} PRIVATE -fno-optimize-sibling-calls ${ARGN})
-  target_link_libraries(${name} PRIVATE sonde_settings)
-endfunction()
-chain_program(chain)
+add_executable(chain programs/chain.cpp)
+target_compile_options(chain PRIVATE -fno-optimize-sibling-calls)
+target_link_libraries(chain PRIVATE sonde_settings)
 
 # A daemon with perf's old fault planted in it, to show that the Valgrind test can fail.
 if(TARGET sonded AND NOT CMAKE_CROSSCOMPILING AND NOT CMAKE_CXX_FLAGS MATCHES sanitize)

@@ -13,27 +13,31 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
-    if "booted" in metafunc.fixturenames:
+    if "guest_name" in metafunc.fixturenames:
         # pytest keeps a fixture only while its parameter is the very same object.
         names = [sys.intern(name) for name in metafunc.config.getoption("guests").split(",")]
-        metafunc.parametrize("booted", names, indirect=True, scope="session")
+        metafunc.parametrize("guest_name", names, indirect=True, scope="session")
 
 
 def pytest_collection_modifyitems(items: list[pytest.Function]) -> None:
     def applies(item: pytest.Function) -> bool:
-        if "booted" not in item.fixturenames:
+        if "guest_name" not in item.fixturenames:
             return True
         mark = item.get_closest_marker("guests")
-        # The amd64 guest is there for Valgrind alone.
-        return item.callspec.params["booted"] in (mark.args if mark else MACHINES.keys() - {"amd64"})
+        # The amd64 guest is there only for tests that name it.
+        return item.callspec.params["guest_name"] in (mark.args if mark else MACHINES.keys() - {"amd64"})
 
     items[:] = filter(applies, items)
 
 
 @pytest.fixture(scope="session")
-def booted(request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactory) -> Iterator[Guest]:
-    name: str = getattr(request, "param")
-    guest = Guest(name, tmp_path_factory.mktemp(name))
+def guest_name(request: pytest.FixtureRequest) -> str:
+    return str(getattr(request, "param"))
+
+
+@pytest.fixture(scope="session")
+def booted(guest_name: str, tmp_path_factory: pytest.TempPathFactory) -> Iterator[Guest]:
+    guest = Guest(guest_name, tmp_path_factory.mktemp(guest_name))
     yield guest
     guest.close()
 

@@ -86,7 +86,8 @@ class Capture:
 
 
 class Guest:
-    def __init__(self, name: str, work: Path) -> None:
+    def __init__(self, name: str, work: Path, **settings: str) -> None:
+        """The settings are those of `boot`: GUEST_CPUS and QEMU_ARGS."""
         self.name = name
         self.machine = MACHINES[name]
         self.work = work
@@ -99,7 +100,8 @@ class Guest:
             port = probe.getsockname()[1]
         self.target = f"127.0.0.1:{port}"
         boot = [str(PROJECT / "tests/guest/boot"), self.machine.kernel, str(work), str(port)]
-        self.qemu = subprocess.Popen(boot, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0)
+        environment = {**os.environ, **settings}
+        self.qemu = subprocess.Popen(boot, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0, env=environment)
         self.jobs = 0
         self.read_console_until(b"guest ready")
 

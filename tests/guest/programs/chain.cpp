@@ -4,6 +4,7 @@
 //   clock             c reads the clock, through the vdso
 //   syscall           c makes system calls
 //   calls             c makes short calls of many kinds, so that samples fall in prologues, epilogues and stubs
+//   exit              nothing is called, so that samples fall in the loader
 #include <alloca.h>
 #include <pthread.h>
 #include <ucontext.h>
@@ -101,6 +102,7 @@ KEPT void wait_for_signal() {
 
 int main(int count, char** arguments) {
   const auto is = [&](const char* mode) { return count > 1 && std::strcmp(arguments[1], mode) == 0; };
+  if (is("exit")) return 0;
   if (is("clock")) work = Work::clock;
   if (is("syscall")) work = Work::syscall;
   if (is("calls")) work = Work::calls;

@@ -1,0 +1,180 @@
+#include <set>
+
+#include "tests/host/unwind/scene.hpp"
+
+namespace sonde {
+namespace {
+
+using test::Scene;
+constexpr auto sp = Scene::sp;
+
+struct Amd64 : Scene {
+  enum : unsigned { rax = 0, rbx = 1, rsp = 7, rip = 8 };
+  Amd64() : Scene{"x86_64-linux-gnu-", "x86_64", assembly("x86_64.s")} {}
+  std::uint64_t at(const std::string& label) const { return (*this)[label]; }
+  Numbers in(const std::string& label, std::uint64_t base = 0) const {
+    return {{rbx, base}, {rsp, sp}, {rip, at(label)}};
+  }
+};
+
+TEST_CASE_METHOD(Amd64, "a register that a frame leaves alone reaches the caller that needs it") {
+  CHECK(unwind(in("plain", sp + 16), {at("to_framed"), 0, 0, at("to_start")}) == "plain framed _start entry");
+  CHECK(stack.methods == std::vector(3, UnwindMethod::cfi));
+  CHECK(unwind({{rsp, sp}, {rip, at("plain")}}, {at("to_framed")}) == "plain framed lost_register");
+}
+
+TEST_CASE_METHOD(Amd64, "a slot below the stack pointer has been restored if it was popped, and else is lost") {
+  const std::vector<std::uint64_t> words{at("to_framed"), 0, at("to_start")};
+  CHECK(unwind(in("popped", sp + 8), words) == "popped framed _start entry");
+  CHECK(unwind(in("in_red_zone", sp + 8), words) == "in_red_zone framed lost_register");
+}
+
+TEST_CASE_METHOD(Amd64, "an expression is evaluated, and an endless one is stopped") {
+  const std::vector<std::uint64_t> words{at("to_plain"), at("to_start")};
+  CHECK(unwind({{rax, 1}, {rsp, sp}, {rip, at("computed")}}, words) == "computed plain _start entry");
+  CHECK(unwind({{rax, 2}, {rsp, sp}, {rip, at("computed")}}, words) == "computed _start entry");
+  CHECK(unwind(in("endless"), words) == "endless no_rule");
+}
+
+TEST_CASE_METHOD(Amd64, "a stack that cannot be finished is cut, and gains no frame") {
+  map(0x1000'0000, 0x1000, "/absent");
+  map(0x2000'0000, 0x1000, "//anon");
+  CHECK(unwind(in("bare"), {at("to_start")}) == "bare no_rule");
+  CHECK(unwind(in("plain"), {at("no_call")}) == "plain not_after_call");
+  CHECK(unwind(in("plain"), {0}) == "plain no_map");
+  CHECK(unwind(in("plain"), {0x2000'0010}) == "plain anonymous_code");
+  CHECK(unwind(in("plain"), {0x1000'0010}) == "plain no_file");
+  CHECK(stack.unchecked_caller == TargetAddress{0x1000'0010});
+  CHECK(unwind(in("plain"), {at("to_plain")}) == "plain plain stack_too_short");
+  CHECK(unwind(in("plain", sp - 8), {at("to_framed")}) == "plain framed no_progress");
+  CHECK(unwind(in("plain"), {}) == "plain no_stack");
+  CHECK(unwind({{rip, at("plain")}}, {0}) == "no_registers");
+
+  auto shed = sample(in("plain"), {});
+  shed.user->stack_shed = true;
+  CHECK(unwind(shed) == "plain stack_shed");
+  device.arch = "riscv64";
+  CHECK(unwind(in("plain"), {0}) == "no_unwinder");
+}
+
+TEST_CASE_METHOD(Amd64, "the depth is bounded") {
+  std::vector<std::uint64_t> words(most_user_frames - 2, at("to_plain"));
+  words.push_back(at("to_start"));
+  CHECK(unwind(in("plain"), words).ends_with("plain _start entry"));
+  words.insert(words.begin(), at("to_plain"));
+  CHECK(unwind(in("plain"), words).ends_with("plain too_deep"));
+  CHECK(stack.frames.size() == most_user_frames);
+}
+
+TEST_CASE_METHOD(Amd64, "the kernel's frames come first, and its own user frames stand if there is no copy") {
+  Bytes chain;
+  for (const auto word :
+       {0 - std::uint64_t{128}, ~std::uint64_t{0} << 31, 0 - std::uint64_t{512}, at("plain"), at("no_call")}) {
+    append_unsigned(chain, word, 8, std::endian::little);
+  }
+  auto in_kernel = sample(in("plain"), {at("to_start")});
+  in_kernel.mode = CpuMode::kernel;
+  in_kernel.call_chain = chain;
+  CHECK(unwind(in_kernel) == "? plain _start entry");
+  in_kernel.user->stack = {};
+  CHECK(unwind(in_kernel) == "? plain framed open");
+  in_kernel.user = UserState{};  // A kernel thread.
+  in_kernel.call_chain = in_kernel.call_chain.first(16);
+  CHECK(unwind(in_kernel) == "? open");
+}
+
+TEST_CASE_METHOD(Amd64, "a thread in the sigreturn call is still in its trampoline") {
+  std::vector<std::uint64_t> words(22);
+  words[20] = sp + 22 * 8;
+  words[21] = at("plain");
+  words.push_back(at("to_start"));
+  auto returning = sample(in("after_restorer"), words);
+  CHECK(unwind(returning) == "after_restorer no_rule");
+  returning.mode = CpuMode::kernel;
+  CHECK(unwind(returning) == "after_restorer plain _start entry");
+}
+
+struct Thumb : Scene {
+  explicit Thumb(const std::string& inputs = assembly("arm.s")) : Scene{"arm-linux-gnueabihf-", "armv7l", inputs} {
+    options.code = false;
+  }
+  std::uint64_t to(const std::string& function) const { return (*this)["to_" + function] | 1; }
+  Numbers called_by(const std::string& function, std::uint64_t pc = 0) const {
+    return {{7, sp + 12}, {13, sp}, {14, to(function)}, {15, pc != 0 ? pc : (*this)["leaf"]}};
+  }
+  // The return address of _start, at that many bytes.
+  std::vector<std::uint64_t> start_at(std::size_t offset) const {
+    std::vector<std::uint64_t> words(offset / 4);
+    words.push_back(to("start"));
+    return words;
+  }
+};
+
+TEST_CASE("every form of exidx entry leads to the caller") {
+  if (!test::has_toolchain("arm-linux-gnueabihf-")) return;
+  Thumb scene;
+  const std::map<std::string, std::size_t> offsets{
+      {"short_form", 12}, {"long_form", 0x41c}, {"third_model", 4}, {"own_routine", 28}, {"frame_pointer", 20}};
+  for (const auto& [function, offset] : offsets) {
+    CHECK(scene.unwind(scene.called_by(function), scene.start_at(offset)) == "leaf " + function + " _start entry");
+    CHECK(scene.stack.methods == std::vector{UnwindMethod::cfi, UnwindMethod::exidx, UnwindMethod::stub});
+    CHECK(value_of(scene.stack.frames.at(1).address) == scene.to(function) - 1);
+  }
+  CHECK(scene.unwind(scene.called_by("realigned"), {sp + 16, scene.to("third_model"), 0, 0, 0, scene.to("start")}) ==
+        "leaf realigned third_model _start entry");
+  CHECK(scene.unwind(scene.called_by("refuses"), scene.start_at(0)) == "leaf refuses no_rule");
+  CHECK(scene.unwind(scene.called_by("no_table"), scene.start_at(0)) == "leaf no_table no_rule");
+}
+
+TEST_CASE("ARM's kernel pages are unwound without their bytes") {
+  if (!test::has_toolchain("arm-linux-gnueabihf-")) return;
+  Thumb scene;
+  CHECK(scene.unwind(scene.called_by("third_model", 0xffff'0fc4), scene.start_at(4)) == "? third_model _start entry");
+  CHECK(scene.unwind(scene.called_by("third_model", 0xffff'0f70), scene.start_at(20)) == "? third_model _start entry");
+
+  scene.map(0x6000'0000, 0x1000, "[sigpage]");
+  const std::size_t info_words = GENERATE(0U, 32U);
+  std::vector<std::uint64_t> words(info_words + 24);
+  words[info_words] = info_words == 0 ? 0x5ac3'c35a : 0;
+  words[info_words + 8 + 13] = sp + 4 * words.size();
+  words[info_words + 8 + 14] = scene.to("start");
+  words[info_words + 8 + 15] = scene["leaf"];
+  CHECK(scene.unwind({{13, sp}, {14, 0x6000'0409}, {15, scene["leaf"]}}, words) == "leaf ? leaf _start entry");
+}
+
+TEST_CASE("the CFI of a discarded function is not applied to others") {
+  if (!test::has_toolchain("arm-linux-gnueabihf-")) return;
+  Scene scene{"arm-linux-gnueabihf-", "armv7l", Scene::assembly("discarded.s") + " -marm -Wl,--gc-sections"};
+  CHECK(scene.unwind({{13, sp}, {14, scene["to_start"]}, {15, scene["leaf"]}}, {0, scene["again"]}) ==
+        "leaf _start entry");
+}
+
+// There is no PowerPC64 guest, so the program samples itself under qemu-user, on any instruction.
+TEST_CASE("PowerPC64 stacks lead through the chain to the entry") {
+  if (!test::has_toolchain("powerpc64le-linux-gnu-")) return;
+  Scene scene{"powerpc64le-linux-gnu-", "ppc64le",
+              "-O2 -fno-exceptions -fno-optimize-sibling-calls " + test::source_path("tests/guest/programs/chain.cpp") +
+                  " " + test::source_path("tests/host/unwind/specimens/sampler.cpp")};
+  const auto output = test::output_of("qemu-ppc64le -singlestep " + scene.path() + " calls 3>&1 >/dev/null");
+  std::set<std::uint64_t> places;
+  int whole = 0;
+  int in_chain = 0;
+  for (auto rest = as_bytes(output); !rest.empty();) {
+    const auto size = static_cast<std::size_t>(load<std::uint64_t>(&rest[37 * 8], std::endian::little));
+    auto sample = scene.sample({}, {});
+    sample.user = {WordSize::bits64, (std::uint64_t{1} << 37) - 1, rest.first(37 * 8), rest.subspan(38 * 8, size)};
+    rest = rest.subspan(38 * 8 + size);
+    const auto text = scene.unwind(sample);
+    places.insert(value_of(scene.stack.frames.at(0).address));
+    whole += scene.stack.reaches_entry ? 1 : 0;
+    in_chain += text.find("c b a main __libc_start_call_main __libc_start_main") != std::string::npos ? 1 : 0;
+    // All that may be lost is a register that was saved in the red zone.
+    if (!scene.stack.reaches_entry) CHECK_THAT(text, Catch::EndsWith("lost_register"));
+  }
+  CHECK(places.size() > 100);
+  CHECK(whole >= 570);
+  CHECK(in_chain >= 540);
+}
+
+}  // namespace
+}  // namespace sonde
