@@ -30,7 +30,8 @@ function(sonde_test folder)
   target_compile_options(${target} PRIVATE -O0 -g1)
   set_target_properties(${target} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
   add_test(NAME ${folder} COMMAND ${target})
-  set_tests_properties(${folder} PROPERTIES ENVIRONMENT "SONDE_SOURCE=${PROJECT_SOURCE_DIR};RC_PARAMS=seed=1")
+  set_tests_properties(${folder} PROPERTIES ENVIRONMENT
+    "SONDE_SOURCE=${PROJECT_SOURCE_DIR};RC_PARAMS=seed=1;XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/cache;DEBUGINFOD_URLS=")
 endfunction()
 
 # sonde_fuzzer(NAME DEPENDENCY...): tests/fuzz/NAME.cpp. Without libFuzzer, it replays tests/fuzz/cases/NAME as a test.

@@ -87,7 +87,9 @@ class Replayer {
     const auto name = symbolizer_.name(locate(machine_, task.pid, sample.mode, sample.address));
     unwinder_.unwind(sample, task.pid, stack_);
     name_frames(task.pid);
-    const ReplaySample shown{sample, counter, name, call_chain_, tracepoint, frames_, stack_.cut, stack_.reaches_entry};
+    const auto missing = symbolizer_.name(locate(machine_, task.pid, CpuMode::user, stack_.unchecked_caller)).file;
+    const ReplaySample shown{sample,  counter,    name,    call_chain_,         tracepoint,
+                             frames_, stack_.cut, missing, stack_.reaches_entry};
     if (!printer_->print_sample(record, task, shown, out_)) ++damaged_;
   }
 

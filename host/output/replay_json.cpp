@@ -82,6 +82,7 @@ class JsonPrinter final : public ReplayPrinter {
     Json& stack = line["stack"] = Json::array();
     for (const auto& frame : shown.stack) stack.push_back(frame_json(frame));
     line["cut"] = shown.cut ? Json(describe(*shown.cut).name) : Json();
+    line["missing_file"] = or_null(shown.missing_file);
     line["reaches_entry"] = shown.reaches_entry;
     end_line(line, out);
     return fields_whole && text_whole;

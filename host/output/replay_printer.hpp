@@ -32,6 +32,7 @@ struct ReplaySample {
   std::optional<ReplayEvent> tracepoint;
   std::span<const ReplayFrame> stack;
   std::optional<CutReason> cut;
+  std::optional<std::string_view> missing_file;  // Holds the caller of a stack that is cut for want of it.
   bool reaches_entry = false;
 };
 

@@ -70,7 +70,10 @@ void append_stack(const ReplaySample& sample, std::string& out) {
   }
   if (!sample.cut) return;
   const ReasonText reason = describe(*sample.cut);
-  add_line([&] { fmt::format_to(std::back_inserter(out), "[cut: {}] {}", reason.name, reason.cause); });
+  add_line([&] {
+    fmt::format_to(std::back_inserter(out), "[cut: {}] {}", reason.name, reason.cause);
+    if (sample.missing_file) out.append(" (").append(*sample.missing_file).append(")");
+  });
 }
 
 class TextPrinter final : public ReplayPrinter {

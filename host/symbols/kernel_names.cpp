@@ -53,8 +53,7 @@ CodeName KernelNames::name_from_kallsyms(const CodeLocation& location) {
 }
 
 CodeName KernelNames::without_file(const FoundFile& found, std::string_view label) const {
-  const bool differs = found.reason == UnknownReason::build_id_differs || found.reason == UnknownReason::wrong_machine;
-  if (differs) return unnamed(UnknownReason::kernel_differs, label, &found);
+  if (found.reason == UnknownReason::build_id_differs) return unnamed(UnknownReason::kernel_differs, label, &found);
   if (kallsyms_.hidden()) return unnamed(UnknownReason::kernel_hidden, label);
   if (found.symtab) return unnamed(UnknownReason::kernel_offset_unknown, label, &found);
   return unnamed(UnknownReason::no_kernel_symbols, label);

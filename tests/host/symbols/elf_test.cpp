@@ -1,3 +1,4 @@
+#include <elf.h>
 #include <fcntl.h>
 
 #include "host/symbols/symbol_table.hpp"
@@ -69,6 +70,25 @@ TEST_CASE("a symbol covers only its own size, and the innermost wins") {
   CHECK(function_name(symbols, 0x130) == "outer");
   CHECK(function_name(symbols, 0x200) == "none");
   CHECK(function_name(symbols, 0xff) == "none");
+}
+
+TEST_CASE("without section headers, code begins after the loader's tables and ends before the unwinder's") {
+  if (!test::has_toolchain("arm-linux-gnueabihf-")) return;
+  const test::ScratchFolder folder;
+  const auto path = folder.path() + "/a.so";
+  test::output_of("arm-linux-gnueabihf-gcc -shared -fPIC -funwind-tables -o " + path + " " +
+                  folder.write("a.c", "int rand(void); int f(void) { return rand() + 1; }"));
+  const auto start_of = [&](const std::string& section) {
+    return test::hex_column("arm-linux-gnueabihf-objdump -h " + path, " ." + section + " ", 4);
+  };
+  Bytes image = test::read_bytes(path);
+  std::fill_n(&image[offsetof(Elf32_Ehdr, e_shoff)], 4, 0);
+  std::fill_n(&image[offsetof(Elf32_Ehdr, e_shnum)], 4, 0);
+  const auto elf = ElfFile::open(image).value();
+  const auto code = elf.code();
+  REQUIRE(code.size() == 1);
+  CHECK(code[0].address == start_of("init"));
+  CHECK(code[0].address + code[0].bytes.size() == start_of("ARM.exidx"));
 }
 
 TEST_CASE("an ELF file that is cut short gives no functions") {

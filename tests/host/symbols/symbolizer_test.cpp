@@ -116,8 +116,48 @@ TEST_CASE_METHOD(Bench, "kernel symbols hold only within their map, and only in 
   CHECK(name(CpuMode::kernel, 0xbf000020) == "probe");
   CHECK(file == "[wifi]");
   CHECK(name(CpuMode::user, 0xc0008010) == "no_map");
-  CHECK(name(CpuMode::user, 0xffff0fc0) == "no_file");
+  CHECK(name(CpuMode::user, 0xffff0fc4) == "__kuser_cmpxchg");
+  CHECK(name(CpuMode::user, 0xffff0100) == "no_file");
   CHECK(file == "[vectors]");
+}
+
+TEST_CASE_METHOD(Bench, "an image in the recording names its code, even if it comes late") {
+  const test::BuiltProgram program{folder, "a", true_build};
+  map("[vdso]", "true");
+  Symbolizer symbolizer{{{root}}, machine, device, kernel_symbols};
+  const auto location = locate(machine, 10, CpuMode::user, TargetAddress{0x10000 + program.offset_of("main")});
+  CHECK(symbolizer.name(location).reason == UnknownReason::no_file);
+  device.images.push_back({machine.files().at(*location.file).build_id, test::read_bytes(program.path)});
+  CHECK(symbolizer.name(location).symbol == "main");
+}
+
+TEST_CASE_METHOD(Bench, "the unwinder is given the code and the DWARF of the build that ran, and of no other") {
+  const test::BuiltProgram fake{folder, "root/bin/a", std::string{"-g "} + fake_build};
+  const test::BuiltProgram real{folder, "a", std::string{"-g "} + true_build};
+  map("/bin/a", "true");
+  const auto found = [&] { return FileSearch{{root}, device}.find(machine.files().at(machine.last_mapping().file)); };
+  CHECK((!found().program && !found().debug));
+  test::output_of("objcopy --only-keep-debug " + real.path + " " + folder.write("root/bin/.debug/a", ""));
+  CHECK((!found().program && found().debug));
+  test::output_of("strip -o " + fake.path + " " + real.path);
+  const FoundFile both = found();
+  CHECK((both.program && both.debug && both.program != both.debug));
+}
+
+TEST_CASE_METHOD(Bench, "kallsyms places a function of a module, whose file gives its lines") {
+  const auto source = folder.write("wifi.c", "int first(void) { return 1; }\nint probe(void) { return 2; }\n");
+  test::output_of("gcc -g -r -ffunction-sections " + source + " " + true_build + " -o " +
+                  folder.write("root/lib/modules/6.1/wifi.ko", ""));
+  auto record = test::kernel_map(0xbf000000, 0xbf001000, "[wifi]");
+  std::get<MapAdded>(record.body).build_id = as_bytes("true");
+  machine.apply(record);
+  kernel_symbols.add("bf000200 t probe\t[wifi]\n");
+  Symbolizer symbolizer{{{root}}, machine, device, kernel_symbols};
+  const auto frames = symbolizer.source(locate(machine, 10, CpuMode::kernel, TargetAddress{0xbf000204}));
+  REQUIRE(frames.size() == 1);
+  CHECK(frames[0].function == "probe");
+  CHECK(frames[0].file == source);
+  CHECK(frames[0].line == 2U);
 }
 
 TEST_CASE_METHOD(Bench, "no path or link leaves a sysroot") {

@@ -1,0 +1,27 @@
+// Input: an ELF file. It reaches what we parse ourselves; DWARF is libdw's to parse.
+#include <cstdlib>
+
+#include "host/symbols/debug_sections.hpp"
+#include "host/symbols/function_list.hpp"
+#include "host/symbols/symbol_table.hpp"
+
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+  using namespace sonde;
+  const auto elf = ElfFile::open(Bytes{data, data + size});
+  if (!elf) return 0;
+  elf->build_id();
+  debug_link(*elf);
+  shared_dwarf_link(*elf);
+  const auto mini = mini_debug_info(*elf);
+  for (const auto& range : elf->code()) {
+    if (range.bytes.size() > size) std::abort();
+  }
+  const auto functions = list_functions(&*elf, mini ? &*mini : &*elf);
+  SymbolTable symbols{elf->segments(), functions};
+  for (const auto& function : functions) {
+    const bool has_room = function.address + function.size > function.address;
+    if (has_room && !symbols.function_at(function.address)) std::abort();
+  }
+  const auto unpacked = unpack_zstd_sections(elf->handle());
+  return 0;
+}
