@@ -68,6 +68,7 @@ struct NamedStacks {
   std::vector<Function> functions;
   std::vector<std::string> source_files;  // The first is empty, for an unknown line.
   std::vector<FileDoubt> doubts;
+  std::vector<std::string> warnings;  // The symbolizer's.
   std::vector<Place> places;
   std::vector<PlaceStack> stacks;
   std::map<CutReason, std::uint32_t> cut_marks;  // Into `functions`.

@@ -103,6 +103,7 @@ struct Profile {
   std::vector<CountedDoubt> unknown;
   std::vector<CountedDoubt> unverified;
   std::vector<CountedCut> cuts;
+  std::vector<std::string> symbol_warnings;
   Summary recording;  // Of all records, chosen or not.
 
   std::string_view comm_of(std::uint32_t group) const {

@@ -155,6 +155,7 @@ void fill_tables(Profile& profile, NamedStacks named, const std::vector<StackTal
   profile.paths = paths.take();
   profile.functions = std::move(named.functions);
   profile.source_files = std::move(named.source_files);
+  profile.symbol_warnings = std::move(named.warnings);
 
   for (std::size_t i = 0; i < sums.size(); ++i) {
     CounterProfile& counter = profile.counters[i];

@@ -73,6 +73,7 @@ NamedStacks StackCollector::name_all() {
   named.functions = functions_.take();
   named.source_files = source_files_.take();
   named.doubts = doubts_.take();
+  named.warnings = symbolizer_.warnings();
   return named;
 }
 

@@ -50,6 +50,7 @@ Report read_report(const std::string& path, const ProfileOptions& options) {
   Input& input = reading.input();
   Report report{path, build_profile(input, options), input.device(), input.status(), input_warnings(input)};
   reading.end_progress();
+  for (const auto& warning : report.profile.symbol_warnings) report.warnings.push_back(warning);
   if (report.profile.counters.empty()) report.warnings.insert(report.warnings.begin(), why_no_samples(report, options.filter));
   return report;
 }

@@ -217,6 +217,9 @@ def test_a_vmlinux_that_does_not_fit_is_refused(tmp_path):
     other = replay(tmp_path, Map("[kernel.kallsyms]", "abcdef", STEXT, mode=KERNEL), [8], "--vmlinux", kernel)
     assert other.symbols == ["kernel_differs"]
     assert "abcdef" in other.warnings and build_id(kernel) in other.warnings
+    report = run_sonde(tmp_path, "report", tmp_path / "perf.data", "--vmlinux", kernel)
+    for text in (report.stdout, report.stderr):
+        assert "abcdef" in text and build_id(kernel) in text
 
     # The map could start at _text or at _stext.
     unplaced = Map("[kernel.kallsyms]", build_id(kernel), STEXT + 0x20_0000, mode=KERNEL)
