@@ -11,6 +11,8 @@ enum class LossSource : std::uint8_t {
   tasks = 3,    // mmap, comm, fork and exit records
   records = 4,  // perf records of any kind, where they share a ring
   frames = 5,   // frames of a recording
+  stacks = 6,   // stack copies of samples that were kept
+  resumes = 7,  // switch records, which tell when a thread ran again
 };
 
 enum class LossCause : std::uint8_t {

@@ -15,9 +15,14 @@ namespace {
 std::string announcement(const wire::Description& device) {
   auto text = "recording " + device.hostname + " (" + device.arch + ", Linux " + device.kernel_release + ")";
   for (const auto& counter : device.counters) {
+    if (counter.name == wire::Counter::off_cpu_name) {
+      text += ", sampling threads as they leave a CPU";
+      continue;
+    }
     text += ", sampling " + counter.name + " at " + std::to_string(counter.frequency_hz) + " Hz";
     if (counter.name == "cpu-clock") text += " (it has no cycle counter that can sample)";
   }
+  if (device.stack_size != 0) text += ", copying " + size_text(device.stack_size) + " of stack";
   return text;
 }
 
@@ -51,6 +56,14 @@ void CaptureStatus::show_rate(const wire::RecordingWriter& writer) {
   const auto rate = (count - std::exchange(last_count_, count)) * 1000 / elapsed_ms;
   const auto line =
       std::to_string((now - started_) / 1s) + " s, " + std::to_string(rate) + "/s: " + totals_text(writer);
+  std::fprintf(stderr, "\r%s\033[K", line.c_str());
+  status_line_shown_ = true;
+}
+
+void CaptureStatus::show(const std::string& line) {
+  const auto now = Clock::now();
+  if (!with_status_line_ || now - last_shown_ < std::chrono::milliseconds{200}) return;
+  last_shown_ = now;
   std::fprintf(stderr, "\r%s\033[K", line.c_str());
   status_line_shown_ = true;
 }

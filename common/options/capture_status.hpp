@@ -14,6 +14,8 @@ class CaptureStatus {
   // After `frame` was written.
   void update(const wire::Frame& frame, const wire::RecordingWriter& writer);
   void say(const std::string& text);
+  // Replaces the status line, though not too often.
+  void show(const std::string& line);
   void finish(const wire::RecordingWriter& writer);
   // What to add to an error message about the frames that were saved.
   std::string abandon(const wire::RecordingWriter& writer);

@@ -5,6 +5,7 @@
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
 #include "common/options/values.hpp"
+#include "common/wire/stack_codec.hpp"
 
 namespace sonde {
 namespace {
@@ -20,11 +21,11 @@ std::uint64_t parse_duration(const std::string& text) {
   return duration_ns;
 }
 
-// Calls `add` for each item of a comma-separated list.
-void for_each_item(std::string_view list, const auto& add) {
-  do {
-    add(std::string{trim(take_until(list, ','))});
-  } while (!list.empty());
+std::uint32_t parse_stack_size(const std::string& text) {
+  constexpr std::uint64_t largest = wire::StackShape::largest_stack;
+  const auto size = parse_size("--stack-size", text);
+  if (size < 64 || size > largest + 8) throw UsageError{"--stack-size cannot be '" + text + "'", "give 64 to 64K"};
+  return static_cast<std::uint32_t>(std::min((size + 7) / 8 * 8, largest));
 }
 
 }  // namespace
@@ -45,6 +46,10 @@ void RequestOptions::add_to(std::vector<Option>& options) {
        [this](Value filter) { add_filter(filter); }, repeated},
       {"--sample", "HZ", "Sample each CPU this often, with kernel call chains",
        [&r](Value hz) { r.sample_hz = static_cast<std::uint32_t>(parse_count("--sample", hz, 1, 100'000)); }},
+      flag_option("--stacks", "Copy the user's stack with each sample, for whole call stacks (499 Hz)", r.stacks),
+      flag_option("--off-cpu", "Copy the stack of each thread that leaves a CPU, to show where it waits", r.off_cpu),
+      {"--stack-size", "SIZE", "How much of a stack to copy (8K, and at most 64K)",
+       [&r](Value size) { r.stack_size = parse_stack_size(size); }},
       {"--pid", "PID", "Record only this process, with its threads and children",
        [add_pid](Value list) { for_each_item(list, add_pid); }, repeated},
       text_option("--tracer", "NAME", "Run a tracer, such as function or function_graph", r.tracer),
@@ -94,7 +99,12 @@ wire::Request RequestOptions::request() const {
   if (!request.functions.empty() && request.tracer.empty()) {
     throw UsageError{"--function limits a tracer", "add --tracer function or --tracer function_graph"};
   }
-  if (request.events.empty() && request.kprobes.empty() && request.tracer.empty() && request.sample_hz == 0) {
+  if (request.stack_size != 0 && !request.stacks && !request.off_cpu) {
+    throw UsageError{"--stack-size is for stack copies", "add --stacks or --off-cpu"};
+  }
+  if (request.stacks && request.sample_hz == 0) request.sample_hz = 499;
+  const bool samples = request.sample_hz != 0 || request.off_cpu;
+  if (request.events.empty() && request.kprobes.empty() && request.tracer.empty() && !samples) {
     request.events.push_back({"sched:sched_switch", ""});
     request.sample_hz = 99;
   }

@@ -54,6 +54,12 @@ std::uint64_t parse_seconds_as_ns(std::string_view option, std::string_view text
   throw bad_value(option, text, "seconds, such as 10 or 0.25");
 }
 
+void for_each_item(std::string_view list, const std::function<void(const std::string&)>& add) {
+  do {
+    add(std::string{trim(take_until(list, ','))});
+  } while (!list.empty());
+}
+
 std::string size_text(std::uint64_t bytes) {
   if (bytes < 1024) return std::to_string(bytes) + " B";
   constexpr std::array units{" KiB", " MiB", " GiB", " TiB"};

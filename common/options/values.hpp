@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <string_view>
 
@@ -12,6 +13,9 @@ std::uint64_t parse_count(std::string_view option, std::string_view text, std::u
 std::uint64_t parse_size(std::string_view option, std::string_view text);
 // Seconds with up to nine decimals, as exact nanoseconds.
 std::uint64_t parse_seconds_as_ns(std::string_view option, std::string_view text);
+
+// Calls `add` for each item of a comma-separated list.
+void for_each_item(std::string_view list, const std::function<void(const std::string&)>& add);
 
 // "512 B", "1.5 MiB".
 std::string size_text(std::uint64_t bytes);

@@ -8,6 +8,10 @@
 #include "common/wire/control.hpp"
 #include "common/wire/messages.hpp"
 
+CEREAL_CLASS_VERSION(sonde::wire::Description, 1)
+CEREAL_CLASS_VERSION(sonde::wire::Block, 1)
+CEREAL_CLASS_VERSION(sonde::wire::Request, 1)
+
 namespace sonde::wire {
 namespace {
 
@@ -110,6 +114,7 @@ SONDE_MESSAGE(Notice);
 SONDE_MESSAGE(Scan);
 SONDE_MESSAGE(Started);
 SONDE_MESSAGE(Block);
+SONDE_MESSAGE(Image);
 SONDE_MESSAGE(Loss);
 SONDE_MESSAGE(Watermark);
 SONDE_MESSAGE(End);
@@ -119,5 +124,8 @@ SONDE_MESSAGE(Stop);
 SONDE_MESSAGE(List);
 SONDE_MESSAGE(EventNames);
 SONDE_MESSAGE(Refusal);
+SONDE_MESSAGE(Fetch);
+SONDE_MESSAGE(FilePiece);
+template std::optional<BlockHeader> decode(const Frame&);
 
 }  // namespace sonde::wire

@@ -31,10 +31,15 @@ struct Request {
   std::uint64_t duration_ns = 0;
   std::uint64_t max_size = 0;
   Effort effort = Effort::dense;
+  bool stacks = false;  // With each sample of sample_hz.
+  bool off_cpu = false;
+  std::uint32_t stack_size = 0;
+  bool fetch = false;  // A Fetch will follow the End.
 
-  void serialize(auto& archive, std::uint32_t) {
+  void serialize(auto& archive, std::uint32_t version) {
     archive(events, kprobes, tracer, functions, event_stacks, take_over, sample_hz, pids, buffer_size, duration_ns,
             max_size, effort);
+    if (version >= 1) archive(stacks, off_cpu, stack_size, fetch);
   }
 };
 
@@ -55,6 +60,27 @@ struct EventNames {
   std::vector<std::string> tracers;
 
   void serialize(auto& archive, std::uint32_t) { archive(events, tracers); }
+};
+
+// Asks for files that the recording saw mapped. The device answers for each in turn, and then closes.
+struct Fetch {
+  static constexpr auto type = FrameType::fetch;
+  static constexpr std::size_t most_files = 2048;
+  static constexpr std::uint64_t largest_file = std::uint64_t{1} << 30;
+  std::vector<Bytes> build_ids;
+
+  void serialize(auto& archive, std::uint32_t) { archive(build_ids); }
+};
+
+// The next bytes of a file, or why there will be no more.
+struct FilePiece {
+  static constexpr auto type = FrameType::file_piece;
+  Bytes build_id;
+  std::uint64_t file_size = 0;
+  Bytes data;
+  std::string failure;
+
+  void serialize(auto& archive, std::uint32_t) { archive(build_id, file_size, data, failure); }
 };
 
 // The device cannot do, or go on with, what was asked.

@@ -26,6 +26,7 @@ enum class FrameType : std::uint16_t {
   loss = 7,
   watermark = 8,
   end = 9,
+  image = 10,
   // Not numbered. Only in files.
   index = 0x80,
   // Not numbered. Only on a link.
@@ -34,6 +35,8 @@ enum class FrameType : std::uint16_t {
   list = 0x102,
   event_names = 0x103,
   refusal = 0x104,
+  fetch = 0x105,
+  file_piece = 0x106,
 };
 
 struct Frame {

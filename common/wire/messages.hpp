@@ -13,6 +13,7 @@
 namespace sonde::wire {
 
 struct Counter {
+  static constexpr std::string_view off_cpu_name = "off-cpu";  // It samples each thread that leaves a CPU.
   std::string name;
   std::uint32_t type = 0;  // These three as in perf_event_attr.
   std::uint64_t config = 0;
@@ -49,12 +50,16 @@ struct Description {
   std::vector<Counter> counters;
   std::uint64_t task_sample_type = 0;  // The trailer of each record in a block of tasks.
   std::vector<Pmu> pmus;
+  std::uint64_t register_mask = 0;  // sample_regs_user and sample_stack_user, of the counters that copy stacks.
+  std::uint32_t stack_size = 0;
+  bool keeps_files = false;  // For a Fetch.
 
   // For a word_size of 4 or 8.
   TargetAbi abi() const { return {WordSize{word_size}, big_endian ? std::endian::big : std::endian::little}; }
-  void serialize(auto& archive, std::uint32_t) {
+  void serialize(auto& archive, std::uint32_t version) {
     archive(recording_id, boot_id, recorder, hostname, arch, kernel_release, word_size, big_endian, page_size, cpus,
             clock, time_ns, wall_ns, header_page, buffers, counters, task_sample_type, pmus);
+    if (version >= 1) archive(register_mask, stack_size, keeps_files);
   }
 };
 
@@ -129,6 +134,21 @@ struct Scan {
   void serialize(auto& archive, std::uint32_t) { archive(processes); }
 };
 
+// The vdso of the device's 32-bit or 64-bit programs.
+struct Image {
+  static constexpr auto type = FrameType::image;
+  static constexpr std::string_view vdso_path = "[vdso]";
+  static constexpr std::size_t largest = 1 << 20;
+  // Which of the two a map holds.
+  static bool is_wide(std::uint64_t map_end) { return map_end > std::uint64_t{1} << 32; }
+
+  bool wide = false;
+  Bytes build_id;  // Empty if it has none.
+  Bytes bytes;
+
+  void serialize(auto& archive, std::uint32_t) { archive(wide, build_id, bytes); }
+};
+
 // Events and sampling are on.
 struct Started {
   static constexpr auto type = FrameType::started;
@@ -139,7 +159,7 @@ struct Started {
 
 // One kernel ring.
 struct Stream {
-  LossSource kind{};        // events, samples or tasks.
+  LossSource kind{};        // events, samples, tasks or resumes; in a loss, also stacks.
   std::uint16_t index = 0;  // Into the description's buffers for events, and its counters for samples.
   std::uint32_t cpu = 0;
 
@@ -162,8 +182,24 @@ struct Block {
   std::uint32_t count = 0;
   Codec codec = Codec::zstd;
   Bytes data;
+  std::uint32_t stack_count = 0;  // Samples that had a stack copy,
+  Bytes stacks{};                 // and those copies (stack_codec.hpp), compressed. Empty if they were shed.
 
-  void serialize(auto& archive, std::uint32_t) { archive(stream, first_ns, last_ns, count, codec, data); }
+  void serialize(auto& archive, std::uint32_t version) {
+    archive(stream, first_ns, last_ns, count, codec, data);
+    if (version >= 1) archive(stack_count, stacks);
+  }
+};
+
+// The start of a Block, for those that need no more.
+struct BlockHeader {
+  static constexpr auto type = FrameType::block;
+  Stream stream;
+  std::uint64_t first_ns = 0;
+  std::uint64_t last_ns = 0;
+  std::uint32_t count = 0;
+
+  void serialize(auto& archive, std::uint32_t) { archive(stream, first_ns, last_ns, count); }
 };
 
 struct Loss {
@@ -191,7 +227,8 @@ struct Totals {
   std::uint64_t lost = 0;
   bool lost_exact = true;
 
-  void add(const Block& block) {
+  void add(const Block& block) { add(BlockHeader{block.stream, block.first_ns, block.last_ns, block.count}); }
+  void add(const BlockHeader& block) {
     if (block.stream.kind == LossSource::events) events += block.count;
     if (block.stream.kind == LossSource::samples) samples += block.count;
   }

@@ -22,7 +22,7 @@ RecordingWriter::RecordingWriter(const std::string& path) : file_{path}, index_s
 ByteView RecordingWriter::write(const Frame& frame) {
   add_index_entry();
   const auto written = put(frame);
-  if (const auto block = decode<Block>(frame)) {
+  if (const auto block = decode<BlockHeader>(frame)) {
     position_.totals.add(*block);
     position_.latest_ns = std::max(position_.latest_ns, block->last_ns);
   } else if (const auto loss = decode<Loss>(frame)) {

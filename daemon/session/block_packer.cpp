@@ -44,22 +44,27 @@ void append_build_id_record(Bytes& out, ByteView id, std::endian order) {
 
 }  // namespace
 
-wire::Block BlockPacker::summarize(const wire::Stream& stream, ByteView bytes) const {
+wire::Block BlockPacker::summarize(const RawBlock& raw) const {
+  auto bytes = raw.bytes();
   wire::Block block;
-  block.stream = stream;
+  block.stream = raw.stream;
   block.first_ns = UINT64_MAX;
   const auto count = [&block](std::uint64_t time_ns) {
     ++block.count;
     block.first_ns = std::min(block.first_ns, time_ns);
     block.last_ns = std::max(block.last_ns, time_ns);
   };
-  if (stream.kind == LossSource::events) {
+  if (raw.stream.kind == LossSource::events) {
     while (const auto page = parse_trace_page(bytes, abi_)) {
       for (PageEvents events{*page, abi_.byte_order}; events.next();) count(events.time_ns());
       bytes = bytes.subspan(page->used_size);
     }
   } else {
-    while (const auto record = take_perf_record(bytes, abi_.byte_order)) count(time_of(*record, abi_));
+    while (const auto record = take_perf_record(bytes, abi_.byte_order)) {
+      count(time_of(*record, abi_));
+      // Such a sample ends with its register ABI.
+      if (raw.stacks_size && Cursor{record->body.last(8), abi_.byte_order}.u64() != 0) ++block.stack_count;
+    }
   }
   return block;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "common/wire/compression.hpp"
+#include "daemon/session/drain.hpp"
 #include "daemon/sources/build_ids.hpp"
 
 namespace sonde {
@@ -12,7 +13,7 @@ class BlockPacker {
       : abi_{abi}, compressor_{compressor}, build_ids_{build_ids} {}
 
   // The block's header alone. Its count is 0 if the bytes hold no event.
-  wire::Block summarize(const wire::Stream& stream, ByteView bytes) const;
+  wire::Block summarize(const RawBlock& raw) const;
   Bytes pack(const wire::Stream& stream, ByteView bytes);
 
  private:

@@ -32,26 +32,42 @@ Budget::Budget(std::uint64_t memory, const Needs& needs) {
   // A perf ring is a power of two pages. Two small pages hold the largest record.
   const auto perf_ring = [&](std::uint64_t wanted) { return std::max({std::bit_floor(wanted), page, 8 * kib}); };
   // Left to us, the rings take up to half. Sizes are in bytes, so that large pages do not multiply them.
-  const auto share = memory / 2 / needs.cpus / (needs.trace_buffers + (needs.samples ? 1 : 0) + 1);
+  const auto share =
+      memory / 2 / needs.cpus / (needs.trace_buffers + (needs.samples ? 1 : 0) + needs.stack_counters + 1);
+  const std::size_t task_rings = needs.resumes ? 2 : 1;
   const auto asked = std::min(needs.ring_size, largest);
   trace_ring = static_cast<std::size_t>(std::max(asked != 0 ? asked : std::min(share, 2048 * kib), page));
   sample_ring = static_cast<std::size_t>(perf_ring(asked != 0 ? asked : std::min(share, 512 * kib)));
-  task_ring = static_cast<std::size_t>(perf_ring(std::min(share, 128 * kib)));
+  task_ring = static_cast<std::size_t>(perf_ring(std::min(share / task_rings, 128 * kib)));
   block_size = static_cast<std::size_t>(std::max(64 * kib, page));
+  std::uint64_t stack_counter = 0;
+  if (needs.stack_counters != 0) {
+    // The kernel gives a copy its whole size in the ring, however little of it is used.
+    const std::uint64_t sample = needs.stacks.largest_sample();
+    const auto wanted = asked != 0 ? asked : std::min(share, std::clamp(512 * sample, 512 * kib, 8192 * kib));
+    stack_ring = static_cast<std::size_t>(perf_ring(std::max(wanted, std::bit_ceil(3 * sample))));
+    const auto slot_size = needs.stacks.shape().slot_size();
+    stack_slots =
+        static_cast<std::size_t>(std::clamp<std::uint64_t>(share / 4 / slot_size, 2, wire::StackShape::most_slots));
+    block_size = std::max(block_size, needs.stacks.block_size());
+    stack_counter = stack_ring + page + stack_slots * slot_size + needs.stacks.block_size() + sample;
+  }
   blocks = static_cast<std::size_t>(std::clamp<std::uint64_t>(memory / 16 / block_size, 2, 8));
 
   // ftrace takes a size without its pages' headers and rounds it up, to two pages at least (ring_buffer_resize).
   const auto page_payload = page - 16;
   const auto trace_pages = std::max<std::uint64_t>((trace_ring + page_payload - 1) / page_payload, 2);
   // It adds a page for the reader and one for each open pipe; perf adds a control page.
-  const std::uint64_t per_cpu =
-      needs.trace_buffers * (trace_pages + 2) * page + (needs.samples ? sample_ring + page : 0) + task_ring + page;
+  const std::uint64_t per_cpu = needs.trace_buffers * (trace_pages + 2) * page +
+                                (needs.samples ? sample_ring + page : 0) + needs.stack_counters * stack_counter +
+                                task_rings * (task_ring + page);
   const auto fixed = per_cpu * needs.cpus + blocks * block_size;
   const auto least = fixed + 3 * block_size;
   if (least > memory) {
     throw SetupError{"the rings of " + std::to_string(needs.cpus) + " CPUs and the queues need " + size_text(least) +
                          ", more than sonded's budget of " + size_text(memory),
-                     "ask for a smaller --buffer, or start sonded with a larger --memory"};
+                     std::string{"ask for a smaller --buffer"} + (needs.stack_counters != 0 ? " or --stack-size" : "") +
+                         ", or start sonded with a larger --memory"};
   }
   spool = static_cast<std::size_t>(memory - fixed);
 }
@@ -61,6 +77,7 @@ void check_request(const wire::Request& request) {
   check_limit("kprobes", request.kprobes.size(), 256);
   check_limit("function patterns", request.functions.size(), 1024);
   check_limit("processes", request.pids.size(), 1024);
+  check_limit("bytes in a stack copy", request.stack_size, wire::StackShape::largest_stack);
   for (const auto& event : request.events) {
     check_limit("bytes in an event's name", event.pattern.size(), 256);
     check_limit("bytes in a filter", event.filter.size(), 4000);

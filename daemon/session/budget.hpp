@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "common/wire/control.hpp"
+#include "daemon/sources/record_packers.hpp"
 
 namespace sonde {
 
@@ -16,9 +17,12 @@ struct Budget {
   struct Needs {
     std::size_t cpus;
     std::size_t trace_buffers;
-    bool samples;
+    bool samples;  // Without stacks.
     std::size_t page_size;
     std::uint64_t ring_size;  // 0 leaves the choice to us.
+    std::size_t stack_counters = 0;
+    StackSettings stacks{};
+    bool resumes = false;
   };
   // Throws if the rings do not fit.
   Budget(std::uint64_t memory, const Needs& needs);
@@ -26,7 +30,9 @@ struct Budget {
   // Each per CPU.
   std::size_t trace_ring = 0;
   std::size_t sample_ring = 0;
-  std::size_t task_ring = 0;
+  std::size_t stack_ring = 0;
+  std::size_t task_ring = 0;    // And the ring of switch records.
+  std::size_t stack_slots = 0;  // Threads whose stacks a counter remembers.
 
   std::size_t block_size = 0;
   std::size_t blocks = 0;

@@ -109,6 +109,7 @@ void Drain::run_rounds() {
     hand_over_block();
     const bool timed = start_ns >= watermark_due_ns;
     if (timed) {
+      for (Source* source : current.sources) source->flush(*this);
       if (current.begun) hand_over(wire::Watermark{start_ns - std::min(start_ns, watermark_slack_ns)});
       watermark_due_ns = start_ns + round_interval_ns;
       muted_.clear();
@@ -155,6 +156,7 @@ std::span<std::uint8_t> Drain::reserve(const wire::Stream& stream, std::size_t s
     lock.unlock();
     filling_->memory.resize(block_size_);
     filling_->size = 0;
+    filling_->stacks_size.reset();
   }
   filling_->stream = stream;
   return std::span{filling_->memory}.subspan(filling_->size, size);
@@ -163,6 +165,15 @@ std::span<std::uint8_t> Drain::reserve(const wire::Stream& stream, std::size_t s
 void Drain::commit(std::size_t used) {
   filling_->size += used;
   round_bytes_ += used;
+}
+
+void Drain::add_block(const wire::Stream& stream, ByteView samples, ByteView stacks) {
+  hand_over_block();
+  const auto room = reserve(stream, samples.size() + stacks.size());
+  std::ranges::copy(stacks, std::ranges::copy(samples, room.begin()).out);
+  filling_->size = samples.size();
+  filling_->stacks_size = stacks.size();
+  hand_over_block();
 }
 
 void Drain::lose(const wire::Loss& loss) { hand_over(loss); }

@@ -16,8 +16,10 @@ struct RawBlock {
   wire::Stream stream;
   Bytes memory;
   std::size_t size = 0;
+  std::optional<std::size_t> stacks_size;  // For a counter that copies stacks. They follow the bytes.
 
   ByteView bytes() const { return ByteView{memory}.first(size); }
+  ByteView stacks() const { return ByteView{memory}.subspan(size, stacks_size.value_or(0)); }
 };
 
 // The sources are off and empty. Always the last item.
@@ -64,6 +66,8 @@ class Drain final : private Sink {
 
   std::span<std::uint8_t> reserve(const wire::Stream& stream, std::size_t size) override;
   void commit(std::size_t used) override;
+  void add_block(const wire::Stream& stream, ByteView samples, ByteView stacks) override;
+  void count_held(std::size_t size) override { round_bytes_ += size; }
   void lose(const wire::Loss& loss) override;
 
   const std::size_t block_size_;

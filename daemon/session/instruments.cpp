@@ -1,33 +1,41 @@
 #include "daemon/session/instruments.hpp"
 
+#include "common/base/text.hpp"
 #include "daemon/sources/clock.hpp"
 #include "daemon/sources/description.hpp"
 #include "daemon/sources/task_list.hpp"
 
 namespace sonde {
+namespace {
+
+StackSettings stack_settings_for(const wire::Request& request, std::string_view arch) {
+  constexpr std::size_t default_stack_size = 8192;
+  if (!request.stacks && !request.off_cpu) return {};
+  return {user_registers_of(arch), request.stack_size != 0 ? (request.stack_size + 7) / 8 * 8 : default_stack_size};
+}
+
+}  // namespace
 
 Instruments::Instruments(const wire::Request& request, std::uint64_t memory, Notify notify, std::function<void()> wake)
     : request_{request},
       notify_{std::move(notify)},
       lease_{notify_},
-      description_{describe_device(lease_.top())},
+      description_{describe()},
       plan_{lease_, request, notify_},
-      budget_{memory,
-              {cpus_that_are("present").size(), plan_.buffers.size(), request.sample_hz != 0,
-               parse_header_page(description_.header_page).page_size, request.buffer_size}},
+      cpus_{cpus_that_are("present").size()},
+      stacks_{stack_settings_for(request, description_.arch)},
+      budget_{memory, needs()},
       drain_{budget_.blocks, budget_.block_size, std::move(wake)} {
+  check_pid_namespace();
   for (const auto& buffer : plan_.buffers)
     description_.buffers.emplace_back(buffer.top_level ? "" : TracingLease::own_name);
-  if (request.sample_hz != 0) {
-    auto sampler = open_sampler(request.sample_hz, request.pids, budget_.sample_ring, notify_);
-    samples_ = std::move(sampler.source);
-    description_.counters.push_back(sampler.counter);
-  }
+  if (request.sample_hz != 0 || request.off_cpu) open_sampling();
+  description_.keeps_files = request.fetch;
   description_.task_sample_type = task_sample_type;
   try {
     tasks_ = open_task_records(budget_.task_ring);
   } catch (const PerfError& error) {
-    if (samples_) throw;
+    if (!samplers_.empty()) throw;
     notify_(std::string{"processes that start during the recording will lack names and maps: "} + error.what());
     return;
   }
@@ -35,16 +43,66 @@ Instruments::Instruments(const wire::Request& request, std::uint64_t memory, Not
   drain_.add(*tasks_);
 }
 
+wire::Description Instruments::describe() {
+  auto header_page = lease_.top().read("events/header_page");
+  layout_ = checked_page_layout(header_page);
+  return describe_device(std::move(header_page), layout_);
+}
+
+Budget::Needs Instruments::needs() const {
+  const bool timed = request_.sample_hz != 0;
+  return {.cpus = cpus_,
+          .trace_buffers = plan_.buffers.size(),
+          .samples = timed && !request_.stacks,
+          .page_size = layout_.page_size,
+          .ring_size = request_.buffer_size,
+          .stack_counters = (timed && request_.stacks ? 1U : 0U) + (request_.off_cpu ? 1U : 0U),
+          .stacks = stacks_,
+          .resumes = request_.off_cpu};
+}
+
+void Instruments::open_sampling() {
+  std::optional<std::uint64_t> tracepoint;
+  if (request_.off_cpu) {
+    tracepoint = parse_number<std::uint64_t>(trim(lease_.top().try_read("events/sched/sched_switch/id").value_or("")));
+    if (!tracepoint) throw SetupError{"this kernel has no sched:sched_switch event for perf", "leave --off-cpu out"};
+  }
+  auto samplers = open_samplers({.frequency_hz = request_.sample_hz,
+                                 .with_stacks = request_.stacks,
+                                 .switch_tracepoint = tracepoint,
+                                 .pids = request_.pids,
+                                 .stacks = stacks_,
+                                 .stack_slots = budget_.stack_slots,
+                                 .sample_ring = budget_.sample_ring,
+                                 .stack_ring = budget_.stack_ring,
+                                 .resume_ring = budget_.task_ring},
+                                notify_);
+  samplers_ = std::move(samplers.sources);
+  description_.counters = std::move(samplers.counters);
+  description_.register_mask = stacks_.registers.mask;
+  description_.stack_size = static_cast<std::uint32_t>(stacks_.stack_size);
+}
+
+void Instruments::check_pid_namespace() const {
+  if (!in_pid_namespace()) return;
+  if (!plan_.buffers.empty() && !request_.pids.empty()) {
+    throw SetupError{"sonded runs in a pid namespace, whose pids ftrace does not know, so it cannot follow a process",
+                     "run sonded outside the container, or record only samples"};
+  }
+  notify_(
+      "warning: sonded runs in a pid namespace: ftrace's pids disagree with those of /proc and of samples, so events "
+      "may bear wrong names, and processes outside count as idle; run sonded outside the container");
+}
+
 std::uint64_t Instruments::switch_on() {
-  const FtraceSettings settings{parse_header_page(description_.header_page), budget_.trace_ring, request_.functions,
-                                request_.event_stacks, request_.pids};
+  const FtraceSettings settings{layout_, budget_.trace_ring, request_.functions, request_.event_stacks, request_.pids};
   events_ = std::make_unique<FtraceSource>(plan_, settings, lease_.top_settings(), notify_);
   const auto start_ns = now_ns();
   events_->switch_on();
   drain_.add(*events_);
-  if (samples_) {
-    samples_->switch_on();
-    drain_.add(*samples_);
+  for (const auto& sampler : samplers_) {
+    sampler->switch_on();
+    drain_.add(*sampler);
   }
   const bool timed = request_.duration_ns != 0 && request_.duration_ns < UINT64_MAX / 2;
   drain_.begin(timed ? now_ns() + request_.duration_ns : UINT64_MAX);
@@ -52,7 +110,7 @@ std::uint64_t Instruments::switch_on() {
 }
 
 std::size_t Instruments::most_streams() const {
-  return cpus_that_are("present").size() * (plan_.buffers.size() + description_.counters.size() + 1);
+  return cpus_ * (plan_.buffers.size() + samplers_.size() + needs().stack_counters + 1);
 }
 
 }  // namespace sonde

@@ -22,15 +22,23 @@ class Instruments {
   Drain& drain() { return drain_; }
 
  private:
+  wire::Description describe();
+  Budget::Needs needs() const;
+  void open_sampling();
+  void check_pid_namespace() const;
+
   // In the order of setting up, and so in the reverse order of tearing down.
   wire::Request request_;
   Notify notify_;
   TracingLease lease_;
+  PageLayout layout_;
   wire::Description description_;
   FtracePlan plan_;
+  std::size_t cpus_;
+  StackSettings stacks_;
   Budget budget_;
   std::unique_ptr<PerfSource> tasks_;
-  std::unique_ptr<PerfSource> samples_;
+  std::vector<std::unique_ptr<PerfSource>> samplers_;
   std::unique_ptr<FtraceSource> events_;
   Drain drain_;
 };

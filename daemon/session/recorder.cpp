@@ -37,6 +37,8 @@ Recorder::Recorder(const wire::Request& request, std::uint64_t memory, std::func
       packer_{instruments_->description().abi(), compressor_, build_ids_},
       spool_{instruments_->budget().spool},
       room_{room_within(request.max_size, instruments_->most_streams())} {
+  if (request.fetch) build_ids_.files.emplace();
+  if (!instruments_->description().counters.empty()) build_ids_.vdso.emplace();
   jobs_.push_front(send_frame(wire::encode(instruments_->description())));
   // The scan comes before the events, so that no event or sample precedes the names and maps that it needs.
   jobs_.push_back(send_proc_scan(build_ids_, compressor_));
@@ -95,10 +97,12 @@ void Recorder::work() {
 
 void Recorder::accept(Drained item) {
   if (auto* raw = std::get_if<RawBlock>(&item)) {
-    auto block = packer_.summarize(raw->stream, raw->bytes());
+    auto block = packer_.summarize(*raw);
     if (block.count != 0 && spool_.has_room_for(block.stream)) {
       block.data = packer_.pack(raw->stream, raw->bytes());
+      if (block.stack_count != 0 && spool_.has_room_for_stacks()) block.stacks = compressor_.compress(raw->stacks());
       spool_.add(std::move(block));
+      send_images();
     } else if (block.count != 0) {
       spool_.shed(block);
     }
@@ -118,6 +122,11 @@ void Recorder::accept(Drained item) {
     spool_.finish();
     instruments_.reset();  // The device is free now, however long the link takes.
   }
+}
+
+void Recorder::send_images() {
+  if (!build_ids_.vdso) return;
+  for (const auto& image : build_ids_.vdso->take()) jobs_.push_back(send_frame(wire::encode(image, compressor_)));
 }
 
 // A module brings its own symbols and trace_printk formats.
@@ -152,6 +161,7 @@ std::vector<wire::Frame> Recorder::take_frames() {
 void Recorder::run_next_job(std::vector<wire::Frame>& out) {
   std::vector<wire::Frame> made;
   if (full_ || !jobs_.front()(made)) jobs_.pop_front();
+  send_images();
   next_rescan_ns_ = now_ns() + rescan_pause_ns;
   for (auto& frame : made) {
     if (admit(frame)) out.push_back(std::move(frame));

@@ -25,11 +25,14 @@ class Recorder {
   void stop(const std::string& reason);
   // The End frame has been taken.
   bool ended() const { return ended_; }
+  // After the end: the files that were mapped, if the request was to fetch them.
+  std::optional<KeptFiles> take_files() { return std::move(build_ids_.files); }
 
  private:
   void request_wake();
   void switch_on();
   void accept(Drained item);
+  void send_images();
   void send_kernel_changes(std::uint64_t time_ns);
   void run_next_job(std::vector<wire::Frame>& out);
   void take_spooled(std::vector<wire::Frame>& out);

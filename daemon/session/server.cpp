@@ -10,6 +10,7 @@
 
 #include "common/link/link.hpp"
 #include "common/wire/archive.hpp"
+#include "daemon/session/file_sender.hpp"
 #include "daemon/session/log.hpp"
 #include "daemon/session/recorder.hpp"
 
@@ -22,6 +23,7 @@ using namespace std::chrono_literals;
 constexpr std::size_t largest_request = 256 * 1024;
 constexpr std::size_t most_connections = 16;
 constexpr auto request_deadline = 10s;
+constexpr auto fetch_deadline = 10min;  // The host first reads its recording, to learn which files it needs.
 constexpr auto shutdown_deadline = 5s;
 
 struct Client {
@@ -44,6 +46,11 @@ class Server {
   void on_frame(Handle client, const wire::Frame& frame);
   void start_recording(Handle client, const wire::Request& request);
   void pump();
+  void pump_recording();
+  void pump_files();
+  void expect_progress(Handle client, std::chrono::seconds time);
+  bool is_held() const { return recorder_ || files_; }
+  void release();
   void refuse(Handle client, const std::string& text);
   void drop(Handle client, const std::string& reason);
   void shut_down();
@@ -54,8 +61,9 @@ class Server {
   tcp::acceptor acceptor_{io_};
   asio::steady_timer timer_{io_};
   std::list<Client> clients_;
-  Handle holder_;  // Valid while there is a recorder.
+  Handle holder_;  // Valid while there is a recorder, or its files are being fetched.
   std::unique_ptr<Recorder> recorder_;
+  std::unique_ptr<FileSender> files_;
 };
 
 Server::Server(const NetworkAddress& address, std::uint64_t memory) : memory_{memory} {
@@ -102,7 +110,7 @@ void Server::accept() {
 void Server::admit(tcp::socket socket) {
   if (clients_.size() == most_connections) {
     const auto oldest = clients_.begin();
-    drop(recorder_ && oldest == holder_ ? std::next(oldest) : oldest,
+    drop(is_held() && oldest == holder_ ? std::next(oldest) : oldest,
          "too many connections; closed the oldest idle one");
   }
   std::error_code ignored;
@@ -112,19 +120,30 @@ void Server::admit(tcp::socket socket) {
   socket.set_option(asio::socket_base::send_buffer_size{128 * 1024}, ignored);
   const auto client = clients_.insert(
       clients_.end(), {address, std::make_shared<Link>(std::move(socket), "the host at " + address, largest_request),
-                       asio::steady_timer{io_, request_deadline}});
-  // A timer that has already fired cannot be cancelled, so the handler checks that the client is still there.
+                       asio::steady_timer{io_}});
+  expect_progress(client, request_deadline);
+  client->link->start({[this, client](const wire::Frame& frame) { on_frame(client, frame); }, [this] { pump(); },
+                       [this, client](const std::string& reason) { drop(client, reason); }});
+}
+
+// A timer that has already fired cannot be cancelled, so the handler checks that the client is still there.
+void Server::expect_progress(Handle client, std::chrono::seconds time) {
+  client->deadline.expires_after(time);
   client->deadline.async_wait([this, client, link = client->link](std::error_code error) {
     if (!error && link->is_open() && !(recorder_ && client == holder_))
       drop(client, client->address + " was silent for too long");
   });
-  client->link->start({[this, client](const wire::Frame& frame) { on_frame(client, frame); }, [this] { pump(); },
-                       [this, client](const std::string& reason) { drop(client, reason); }});
 }
 
 void Server::on_frame(Handle client, const wire::Frame& frame) {
   if (frame.type == wire::FrameType::stop && recorder_ && client == holder_)
     return recorder_->stop("the host stopped it");
+  if (frame.type == wire::FrameType::fetch && files_ && client == holder_) {
+    const auto fetch = frame.compressed ? std::nullopt : wire::decode<wire::Fetch>(frame);
+    if (!fetch) throw SetupError{"the list of files is malformed", "use a sonde of the same release as this sonded"};
+    files_->begin(*fetch);
+    return pump();
+  }
   if (frame.type != wire::FrameType::request && frame.type != wire::FrameType::list) return;
   if (std::exchange(client->served, true)) return;
   try {
@@ -141,7 +160,7 @@ void Server::on_frame(Handle client, const wire::Frame& frame) {
 }
 
 void Server::start_recording(Handle client, const wire::Request& request) {
-  if (recorder_)
+  if (is_held())
     throw SetupError{"this device is being recorded from " + holder_->address, "wait until that has ended"};
   recorder_ = std::make_unique<Recorder>(request, memory_, [this] { asio::post(io_, [this] { pump(); }); });
   holder_ = client;
@@ -150,19 +169,42 @@ void Server::start_recording(Handle client, const wire::Request& request) {
 }
 
 void Server::pump() {
-  if (!recorder_) return;
   try {
-    recorder_->work();
-    if (!holder_->link->idle()) return;
-    for (const auto& frame : recorder_->take_frames()) holder_->link->send(frame);
-    if (!recorder_->ended()) return;
-    recorder_.reset();
-    holder_->link->finish();
-    log_line("the recording for " + holder_->address + " has ended");
+    if (recorder_) pump_recording();
+    if (files_) pump_files();
   } catch (const std::exception& error) {
-    recorder_.reset();
+    release();
     refuse(holder_, error.what());
   }
+}
+
+void Server::pump_recording() {
+  recorder_->work();
+  if (!holder_->link->idle()) return;
+  for (const auto& frame : recorder_->take_frames()) holder_->link->send(frame);
+  if (!recorder_->ended()) return;
+  auto files = recorder_->take_files();
+  recorder_.reset();
+  log_line("the recording for " + holder_->address + " has ended");
+  if (!files) return holder_->link->finish();
+  files_ = std::make_unique<FileSender>(std::move(*files));
+  expect_progress(holder_, fetch_deadline);
+}
+
+void Server::pump_files() {
+  if (!holder_->link->idle()) return;
+  if (const auto frame = files_->next_frame()) {
+    holder_->link->send(*frame);
+    expect_progress(holder_, fetch_deadline);
+  }
+  if (!files_->ended()) return;
+  files_.reset();
+  holder_->link->finish();
+}
+
+void Server::release() {
+  recorder_.reset();
+  files_.reset();
 }
 
 void Server::refuse(Handle client, const std::string& text) {
@@ -172,9 +214,9 @@ void Server::refuse(Handle client, const std::string& text) {
 }
 
 void Server::drop(Handle client, const std::string& reason) {
-  if (recorder_ && client == holder_) {
-    recorder_.reset();
-    log_line("the recording is abandoned: " + reason);
+  if (is_held() && client == holder_) {
+    log_line((recorder_ ? "the recording is abandoned: " : "the fetching of files is abandoned: ") + reason);
+    release();
   } else if (!client->served) {
     log_line(reason);
   }

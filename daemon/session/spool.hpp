@@ -9,7 +9,8 @@
 
 namespace sonde {
 
-// What waits for the link, within a fixed size. What does not fit is shed, and leaves a loss in its place.
+// What waits for the link, within a fixed size. What does not fit is shed, and leaves a loss in its place. Stack copies
+// go first, even those that are waiting already, and their loss follows their block.
 class Spool {
  public:
   using Item = std::variant<wire::Block, wire::Loss, wire::Watermark>;
@@ -18,6 +19,7 @@ class Spool {
 
   // False if a block of this stream would be shed however small, so that compressing it would be wasted.
   bool has_room_for(const wire::Stream& stream) const;
+  bool has_room_for_stacks() const { return fits(bulk, 4096); }
   void add(wire::Block block);
   void shed(const wire::Block& block);
   void add(const wire::Loss& loss);
@@ -42,10 +44,12 @@ class Spool {
   static std::size_t cost_of(const Item& item);
   bool fits(Share share, std::size_t cost) const { return !closed_ && used_[share] + cost <= limits_[share]; }
   void push(Item item);
+  void shed_waiting_stacks(std::size_t room_needed);
   bool queue_open_losses();
 
   std::array<std::size_t, 3> limits_;
   std::array<std::size_t, 3> used_{};
+  std::size_t stack_bytes_ = 0;  // Part of the bulk.
   std::deque<Item> queue_;
   // Still growing. No watermark may pass them.
   std::map<std::pair<wire::Stream, LossCause>, wire::Loss> open_losses_;

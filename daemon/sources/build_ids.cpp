@@ -32,6 +32,7 @@ std::string map_files_link(std::int32_t task, const wire::Mapping& map) {
 }
 
 Bytes BuildIds::find(std::int32_t task, const wire::Mapping& map, std::uint64_t time_ns) {
+  if (vdso) vdso->observe(task, map);
   if (map.inode == 0 || !map.path.starts_with('/')) return {};
   struct stat status {};
   // Opening anything but a regular file could block, or act on a device.
@@ -58,16 +59,22 @@ Bytes BuildIds::read_cached(const std::string& path, const struct stat& status) 
   const auto version_of = [](const struct stat& file) {
     return Version{file.st_dev, file.st_ino, as_ns(file.st_ctim), file.st_size};
   };
-  if (const auto known = known_.find(version_of(status)); known != known_.end()) return known->second;
-  const File file = File::try_open(path, O_RDONLY | O_NONBLOCK);
+  const auto known = known_.find(version_of(status));
+  const auto is_wanted = [this](const Bytes& id) {
+    return files && !id.empty() && !files->is_full() && !files->has(id);
+  };
+  if (known != known_.end() && !is_wanted(known->second)) return known->second;
+  File file = File::try_open(path, O_RDONLY | O_NONBLOCK);
   struct stat opened {};
   if (!file || ::fstat(file.descriptor(), &opened) != 0 || version_of(opened) != version_of(status)) return {};
   if (known_.size() == most_known) known_.clear();
-  return known_[version_of(status)] = elf_build_id([&](std::uint64_t offset, std::size_t size) {
-           Bytes bytes(size);
-           bytes.resize(file.read_at(offset, bytes).value_or(0));
-           return bytes;
-         });
+  const auto& id = known_[version_of(status)] = elf_build_id([&](std::uint64_t offset, std::size_t size) {
+    Bytes bytes(size);
+    bytes.resize(file.read_at(offset, bytes).value_or(0));
+    return bytes;
+  });
+  if (files && !id.empty()) files->keep(id, std::move(file));
+  return id;
 }
 
 }  // namespace sonde

@@ -6,6 +6,8 @@
 #include <tuple>
 
 #include "common/wire/messages.hpp"
+#include "daemon/sources/kept_files.hpp"
+#include "daemon/sources/vdso_images.hpp"
 
 namespace sonde {
 
@@ -14,6 +16,10 @@ class BuildIds {
  public:
   // `task` had `map` at `time_ns`. Empty if that cannot be known any more, or the file has none.
   Bytes find(std::int32_t task, const wire::Mapping& map, std::uint64_t time_ns);
+
+  // Where present, these are shown each map that passes.
+  std::optional<KeptFiles> files;
+  std::optional<VdsoImages> vdso;
 
  private:
   Bytes read_cached(const std::string& path, const struct stat& status);

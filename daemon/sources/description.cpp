@@ -28,7 +28,7 @@ utsname kernel_names() {
 
 }  // namespace
 
-wire::Description describe_device(const TraceFolder& top) {
+wire::Description describe_device(std::string header_page, const PageLayout& layout) {
   wire::Description description;
   description.recording_id = first_line_of("/proc/sys/kernel/random/uuid");
   description.boot_id = first_line_of("/proc/sys/kernel/random/boot_id");
@@ -38,10 +38,9 @@ wire::Description describe_device(const TraceFolder& top) {
   description.arch = names.machine;
   description.kernel_release = names.release;
 
-  description.header_page = top.read("events/header_page");
-  const auto layout = parse_header_page(description.header_page);
-  description.word_size = static_cast<std::uint8_t>(layout.abi.word_size);
-  description.big_endian = layout.abi.byte_order == std::endian::big;
+  description.header_page = std::move(header_page);
+  description.word_size = static_cast<std::uint8_t>(layout.word_size);
+  description.big_endian = std::endian::native == std::endian::big;
   description.page_size = static_cast<std::uint32_t>(::sysconf(_SC_PAGESIZE));
   description.cpus = static_cast<std::uint32_t>(cpus_that_are("online").size());
 

@@ -6,6 +6,6 @@
 namespace sonde {
 
 // The device's part of a description. The recording adds its buffers and counters.
-wire::Description describe_device(const TraceFolder& top);
+wire::Description describe_device(std::string header_page, const PageLayout& layout);
 
 }  // namespace sonde

@@ -63,8 +63,8 @@ void set_up_rings(const Controls& controls, const TraceBuffer& buffer, const Ftr
 // `kind` is "event" or "ftrace" (the function tracers). Each has its own lists of threads.
 void choose_threads(const Controls& controls, const std::string& kind, const std::vector<std::int32_t>& pids,
                     const Notify& notify) {
-  // Our own reads and writes would cause events without end.
-  if (!controls.set_if_offered("set_" + kind + "_notrace_pid", id_lines(own_threads()))) {
+  // Our own reads and writes would cause events without end. In a pid namespace, our IDs would name other threads.
+  if (!controls.set_if_offered("set_" + kind + "_notrace_pid", in_pid_namespace() ? "" : id_lines(own_threads()))) {
     notify("this kernel cannot leave sonded's own threads out of the trace (Linux 5.7 can)");
   }
   controls.set_if_offered(kind == "event" ? "options/event-fork" : "options/function-fork", pids.empty() ? "0" : "1");

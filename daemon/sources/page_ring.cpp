@@ -19,7 +19,7 @@ PageRing::PageRing(TraceFolder folder, wire::Stream stream, PageLayout layout)
       drained_ns_{opened_ns_} {}
 
 std::optional<std::uint64_t> PageRing::unreported(std::string_view counter, std::uint64_t reported) const {
-  const auto word_size = layout_.abi.word_size;
+  const auto word_size = layout_.word_size;
   const auto total = ring_statistic(folder_.try_read("stats").value_or(""), counter, word_size);
   if (!total) return std::nullopt;
   return (*total - reported) & (word_size == WordSize::bits32 ? UINT32_MAX : UINT64_MAX);
@@ -31,7 +31,7 @@ void PageRing::drain(Sink& sink, std::uint64_t until_ns) {
     const auto size = pipe_.read_some(room);
     // An empty ring gives EAGAIN, and a CPU that was never online ENODEV.
     if (size ? *size == 0 : errno == EAGAIN || errno == ENODEV) break;
-    const auto page = parse_trace_page(room.first(size.value_or(0)), layout_.abi);
+    const auto page = parse_trace_page(room.first(size.value_or(0)), {layout_.word_size, std::endian::native});
     if (!page) {
       sink.lose({stream_, LossCause::damage, drained_ns_, now_ns(), std::nullopt});
       break;

@@ -3,7 +3,6 @@
 #include <linux/perf_event.h>
 
 #include <algorithm>
-#include <array>
 #include <atomic>
 #include <utility>
 
@@ -14,8 +13,6 @@ namespace sonde {
 namespace {
 
 constexpr auto own_order = std::endian::native;
-// Above any record that we ask for: a map with the longest path.
-constexpr std::size_t largest_record = 4096 + 256;
 
 // A 32-bit kernel wraps the positions at 2^32, and a 32-bit CPU may tear a 64-bit access. The low halves are enough.
 std::uint32_t* low_half(std::span<std::uint8_t> control_page, std::size_t offset) {
@@ -24,20 +21,25 @@ std::uint32_t* low_half(std::span<std::uint8_t> control_page, std::size_t offset
 
 }  // namespace
 
-PerfRing::PerfRing(std::span<std::uint8_t> control_page, ByteView data, wire::Stream stream)
+PerfRing::PerfRing(std::span<std::uint8_t> control_page, ByteView data, wire::Stream stream,
+                   std::unique_ptr<RecordPacker> packer, std::size_t largest_record)
     : head_{low_half(control_page, offsetof(perf_event_mmap_page, data_head))},
       tail_{low_half(control_page, offsetof(perf_event_mmap_page, data_tail))},
       data_{data},
       stream_{stream},
+      packer_{std::move(packer)},
+      largest_record_{largest_record},
       drained_ns_{now_ns()},
       roomy_ns_{drained_ns_} {}
 
-// A record wraps at the ring's end with no padding.
-void PerfRing::copy_out(std::uint32_t position, std::span<std::uint8_t> into) const {
+// In place, unless it wraps at the ring's end, which a record does with no padding.
+ByteView PerfRing::record_at(std::uint32_t position, std::size_t size) {
   const auto from = data_.subspan(position & (data_.size() - 1));
-  const auto first_part = std::min(from.size(), into.size());
-  std::ranges::copy(from.first(first_part), into.begin());
-  std::ranges::copy(data_.first(into.size() - first_part), into.subspan(first_part).begin());
+  if (size <= from.size()) return from.first(size);
+  unwrapped_.reserve(largest_record_);
+  unwrapped_.assign(from.begin(), from.end());
+  append(unwrapped_, data_.first(size - from.size()));
+  return unwrapped_;
 }
 
 void PerfRing::drain(Sink& sink, std::uint64_t until_ns) {
@@ -45,23 +47,30 @@ void PerfRing::drain(Sink& sink, std::uint64_t until_ns) {
   std::uint32_t tail = *tail_;
   // The report of a loss comes one drain after the ring was full.
   if (!may_owe_loss_) roomy_ns_ = drained_ns_;
-  if (head != tail) may_owe_loss_ = head - tail + largest_record > data_.size();
+  if (head != tail) may_owe_loss_ = head - tail + largest_record_ > data_.size();
   while (head - tail >= PerfRecord::header_size) {
-    std::array<std::uint8_t, PerfRecord::header_size> header{};
-    copy_out(tail, header);
+    const auto header = record_at(tail, PerfRecord::header_size);
     const auto size = load<std::uint16_t>(&header[6], own_order);
     if (size < header.size() || size > head - tail || size > data_.size()) {
       sink.lose({stream_, LossCause::damage, drained_ns_, now_ns(), std::nullopt});
       break;
     }
-    const auto record = sink.reserve(stream_, size);
-    copy_out(tail, record);
+    if (const auto record = record_at(tail, size); !note_loss(sink, record)) pass_on(sink, record);
     tail += size;
     std::atomic_ref{*tail_}.store(tail, std::memory_order_release);
-    if (!note_loss(sink, record)) sink.commit(size);
   }
   std::atomic_ref{*tail_}.store(head, std::memory_order_release);
   drained_ns_ = until_ns;
+}
+
+void PerfRing::pass_on(Sink& sink, ByteView record) {
+  if (packer_) return packer_->take(sink, record);
+  std::ranges::copy(record, sink.reserve(stream_, record.size()).begin());
+  sink.commit(record.size());
+}
+
+void PerfRing::flush(Sink& sink) {
+  if (packer_) packer_->flush(sink);
 }
 
 bool PerfRing::note_loss(Sink& sink, ByteView record) {
@@ -93,6 +102,7 @@ bool PerfRing::note_loss(Sink& sink, ByteView record) {
 }
 
 void PerfRing::settle(Sink& sink, std::optional<std::uint64_t> total_lost) {
+  flush(sink);
   if (throttled_ns_) sink.lose({stream_, LossCause::throttled, *throttled_ns_, now_ns(), std::nullopt});
   if (total_lost ? *total_lost > reported_lost_ : may_owe_loss_) {
     const auto count = total_lost ? std::optional{*total_lost - reported_lost_} : std::nullopt;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "daemon/sources/perf_source.hpp"
+#include "daemon/sources/record_packers.hpp"
 
 namespace sonde {
 
@@ -8,17 +9,29 @@ namespace sonde {
 constexpr std::uint64_t task_sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
 constexpr std::uint64_t sample_sample_type =
     PERF_SAMPLE_IP | task_sample_type | PERF_SAMPLE_PERIOD | PERF_SAMPLE_CALLCHAIN;
+constexpr std::uint64_t stack_sample_type = PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
 
 // mmap2, comm, fork and exit records of every task. They have their own rings, so that samples cannot crowd them out.
 std::unique_ptr<PerfSource> open_task_records(std::size_t ring_size);
 
-struct Sampler {
-  std::unique_ptr<PerfSource> source;
-  wire::Counter counter;
+struct Sampling {
+  std::uint32_t frequency_hz = 0;  // 0 for none.
+  bool with_stacks = false;
+  std::optional<std::uint64_t> switch_tracepoint;  // The ID of sched_switch, to sample threads that leave a CPU.
+  std::vector<std::int32_t> pids;                  // If any, only these processes and their descendants.
+  StackSettings stacks;
+  std::size_t stack_slots = 0;
+  std::size_t sample_ring = 0;
+  std::size_t stack_ring = 0;
+  std::size_t resume_ring = 0;
 };
 
-// Samples cycles where there is a PMU, else cpu-clock. With `pids`, only those processes and their descendants.
-Sampler open_sampler(std::uint32_t frequency_hz, const std::vector<std::int32_t>& pids, std::size_t ring_size,
-                     const Notify& notify);
+struct Samplers {
+  std::vector<std::unique_ptr<PerfSource>> sources;  // In the order in which to switch them on.
+  std::vector<wire::Counter> counters;
+};
+
+// The frequency is that of cycles where there is a PMU, else of cpu-clock.
+Samplers open_samplers(Sampling sampling, const Notify& notify);
 
 }  // namespace sonde

@@ -12,7 +12,6 @@
 
 #include "common/base/file.hpp"
 #include "daemon/sources/clock.hpp"
-#include "daemon/sources/perf_ring.hpp"
 #include "daemon/sources/task_list.hpp"
 
 namespace sonde {
@@ -51,10 +50,11 @@ File open_event(perf_event_attr& attributes, std::int32_t tid, std::uint32_t cpu
 // The events of one CPU. The first owns the ring, and the others write to it.
 class PerfSource::CpuEvents {
  public:
-  CpuEvents(std::vector<File> events, std::size_t ring_size, wire::Stream stream)
+  CpuEvents(std::vector<File> events, const PerfSettings& settings, wire::Stream stream)
       : events_{std::move(events)},
-        memory_{map(events_.front(), ring_size)},
-        ring_{memory_.first(memory_.size() - ring_size), memory_.last(ring_size), stream} {
+        memory_{map(events_.front(), settings.ring_size)},
+        ring_{memory_.first(memory_.size() - settings.ring_size), memory_.last(settings.ring_size), stream,
+              settings.make_packer ? settings.make_packer(stream) : nullptr, settings.largest_record} {
     for (const auto& event : std::span{events_}.subspan(1)) {
       if (::ioctl(event.descriptor(), PERF_EVENT_IOC_SET_OUTPUT, descriptor()) == 0) continue;
       const int error = errno;
@@ -102,36 +102,39 @@ PerfError::PerfError(int error_number)
     : SetupError{"perf_event_open failed: " + error_text(error_number), perf_remedy(error_number)},
       number{error_number} {}
 
-PerfSource::PerfSource(const perf_event_attr& attributes, LossSource kind, std::vector<std::int32_t> threads,
-                       std::size_t ring_size)
+PerfSource::PerfSource(const perf_event_attr& attributes, PerfSettings settings)
     : attributes_{attributes},
-      kind_{kind},
-      threads_{std::move(threads)},
-      ring_size_{ring_size},
+      settings_{std::move(settings)},
       online_{cpus_that_are("online")},
       hotplug_checked_ns_{now_ns()} {
   attributes_.size = sizeof attributes_;
   attributes_.disabled = 1;
-  attributes_.inherit = !threads_.empty();
+  attributes_.inherit = !settings_.threads.empty();
   attributes_.sample_id_all = 1;
   attributes_.read_format = PERF_FORMAT_LOST;
   attributes_.use_clockid = 1;
   attributes_.clockid = CLOCK_MONOTONIC;
   attributes_.watermark = 1;
-  attributes_.wakeup_watermark = static_cast<std::uint32_t>(ring_size / 4);
+  attributes_.wakeup_watermark = static_cast<std::uint32_t>(settings_.ring_size / 4);
   // An event that follows a thread can wait on a CPU that is offline; one that watches a CPU cannot.
-  for (const auto cpu : threads_.empty() ? online_ : cpus_that_are("present")) open_cpu(cpu);
+  for (const auto cpu : settings_.threads.empty() ? online_ : cpus_that_are("present")) open_cpu(cpu);
 }
 
 PerfSource::~PerfSource() = default;
 
 void PerfSource::open_cpu(std::uint32_t cpu) {
   std::vector<File> events;
-  for (const auto tid : threads_.empty() ? std::vector{-1} : threads_) {
+  for (const auto tid : settings_.threads.empty() ? std::vector{-1} : settings_.threads) {
     if (File event = open_event(attributes_, tid, cpu)) events.push_back(std::move(event));  // Else it has exited.
   }
-  if (!events.empty())
-    cpus_[cpu] = std::make_unique<CpuEvents>(std::move(events), ring_size_, wire::Stream{kind_, 0, cpu});
+  for (const auto& event : events) {
+    const auto& filter = settings_.filter;
+    if (!filter.empty() && ::ioctl(event.descriptor(), PERF_EVENT_IOC_SET_FILTER, filter.c_str()) != 0) {
+      throw PerfError{errno};
+    }
+  }
+  const wire::Stream stream{settings_.kind, settings_.index, cpu};
+  if (!events.empty()) cpus_[cpu] = std::make_unique<CpuEvents>(std::move(events), settings_, stream);
 }
 
 // A CPU that goes offline drops its events for good (__perf_event_exit_context).
@@ -148,7 +151,7 @@ void PerfSource::follow_hotplug(Sink& sink) {
     } catch (const PerfError&) {
       online_.pop_back();  // Still coming up, or gone again: the next round tries once more.
     }
-    sink.lose({{kind_, 0, cpu}, LossCause::cpu_hotplug, since_ns, now_ns(), std::nullopt});
+    sink.lose({{settings_.kind, settings_.index, cpu}, LossCause::cpu_hotplug, since_ns, now_ns(), std::nullopt});
   }
 }
 
@@ -164,7 +167,11 @@ void PerfSource::add_waits(std::vector<int>& descriptors) const {
 void PerfSource::drain(Sink& sink, std::uint64_t until_ns) {
   constexpr std::uint64_t hotplug_interval_ns = 150'000'000;
   for (const auto& [cpu, events] : cpus_) events->ring().drain(sink, until_ns);
-  if (on_ && threads_.empty() && until_ns >= hotplug_checked_ns_ + hotplug_interval_ns) follow_hotplug(sink);
+  if (on_ && settings_.threads.empty() && until_ns >= hotplug_checked_ns_ + hotplug_interval_ns) follow_hotplug(sink);
+}
+
+void PerfSource::flush(Sink& sink) {
+  for (const auto& [cpu, events] : cpus_) events->ring().flush(sink);
 }
 
 void PerfSource::switch_off() {

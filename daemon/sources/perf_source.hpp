@@ -6,7 +6,7 @@
 #include <memory>
 
 #include "common/base/error.hpp"
-#include "daemon/sources/source.hpp"
+#include "daemon/sources/perf_ring.hpp"
 
 namespace sonde {
 
@@ -16,17 +16,26 @@ struct PerfError : SetupError {
   int number;
 };
 
+struct PerfSettings {
+  LossSource kind{};
+  std::uint16_t index = 0;
+  std::vector<std::int32_t> threads;  // With none, it watches whole CPUs; with some, those and all that they start.
+  std::size_t ring_size = 0;
+  std::size_t largest_record = PerfRing::largest_map_record;
+  std::string filter;                                                      // For a tracepoint.
+  std::function<std::unique_ptr<RecordPacker>(wire::Stream)> make_packer;  // May be empty.
+};
+
 // One kind of perf event on every CPU, with a ring for each. It starts switched off.
 class PerfSource final : public Source {
  public:
-  // With no `threads`, it watches whole CPUs; with some, those and all that they start.
-  PerfSource(const perf_event_attr& attributes, LossSource kind, std::vector<std::int32_t> threads,
-             std::size_t ring_size);
+  PerfSource(const perf_event_attr& attributes, PerfSettings settings);
   ~PerfSource() override;
   void switch_on();
 
   void add_waits(std::vector<int>& descriptors) const override;
   void drain(Sink& sink, std::uint64_t until_ns) override;
+  void flush(Sink& sink) override;
   void switch_off() override;
   void settle(Sink& sink) override;
 
@@ -36,9 +45,7 @@ class PerfSource final : public Source {
   void follow_hotplug(Sink& sink);
 
   perf_event_attr attributes_;
-  LossSource kind_;
-  std::vector<std::int32_t> threads_;
-  std::size_t ring_size_;
+  PerfSettings settings_;
   std::map<std::uint32_t, std::unique_ptr<CpuEvents>> cpus_;
   std::vector<std::uint32_t> online_;
   std::uint64_t hotplug_checked_ns_;

@@ -18,6 +18,10 @@ class Sink {
   // leaves the overflow to the kernel's rings, where it is counted.
   virtual std::span<std::uint8_t> reserve(const wire::Stream& stream, std::size_t size) = 0;
   virtual void commit(std::size_t used) = 0;
+  // A whole block of samples, with their stack copies. Waits likewise.
+  virtual void add_block(const wire::Stream& stream, ByteView samples, ByteView stacks) = 0;
+  // The source has drained this much into a block of its own, which is still open.
+  virtual void count_held(std::size_t size) = 0;
   virtual void lose(const wire::Loss& loss) = 0;
 
  protected:
@@ -31,8 +35,10 @@ class Source {
 
   // Adds the descriptors that become readable when a ring fills.
   virtual void add_waits(std::vector<int>& descriptors) const = 0;
-  // Moves everything that happened before `until_ns`.
+  // Takes everything that happened before `until_ns` out of the kernel.
   virtual void drain(Sink& sink, std::uint64_t until_ns) = 0;
+  // Hands over what drain() held back.
+  virtual void flush(Sink&) {}
   virtual void switch_off() = 0;
   // After the last drain: the losses that only the kernel's totals show.
   virtual void settle(Sink& sink) = 0;

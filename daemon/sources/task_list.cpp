@@ -1,5 +1,6 @@
 #include "daemon/sources/task_list.hpp"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -34,6 +35,12 @@ std::vector<std::int32_t> ids_in(const std::string& folder) {
 }
 
 std::vector<std::int32_t> own_threads() { return ids_in("/proc/self/task"); }
+
+bool in_pid_namespace() {
+  constexpr std::uint64_t first_namespace = 0xeffffffc;  // PROC_PID_INIT_INO in include/linux/proc_ns.h.
+  struct stat status {};
+  return ::stat("/proc/self/ns/pid", &status) == 0 && status.st_ino != first_namespace;
+}
 
 std::vector<std::int32_t> family_threads(const std::vector<std::int32_t>& pids) {
   std::multimap<std::int32_t, std::int32_t> children;

@@ -11,6 +11,9 @@ std::vector<std::int32_t> ids_in(const std::string& folder);
 
 std::vector<std::int32_t> own_threads();
 
+// If so, /proc and perf number tasks in our namespace, and ftrace in the device's.
+bool in_pid_namespace();
+
 // Every thread of these processes and of their descendants, ours aside, in rising order.
 std::vector<std::int32_t> family_threads(const std::vector<std::int32_t>& pids);
 

@@ -29,15 +29,6 @@ std::vector<std::string> tracefs_candidates() {
   return paths;
 }
 
-// In a line such as "field: local_t commit; offset:8; size:4; signed:1;".
-std::size_t header_field_number(std::string_view header_page, std::string_view field, std::string_view key) {
-  auto rest = header_page.substr(std::min(header_page.find(field), header_page.size()));
-  auto line = take_until(rest, '\n');
-  line.remove_prefix(std::min(line.find(key), line.size()));
-  take_until(line, ':');
-  return parse_number<std::uint32_t>(trim(take_until(line, ';'))).value_or(0);
-}
-
 }  // namespace
 
 std::optional<std::string> TraceFolder::try_read(std::string_view file) const { return read_file(path(file)); }
@@ -80,13 +71,13 @@ TraceFolder find_tracefs() {
   throw SetupError{"no tracefs at /sys/kernel/tracing", "mount it with: mount -t tracefs nodev /sys/kernel/tracing"};
 }
 
-PageLayout parse_header_page(std::string_view header_page) {
-  const auto word = header_field_number(header_page, " commit;", "size:");
-  const auto data_size = header_field_number(header_page, " data;", "size:");
-  if ((word != 4 && word != 8) || data_size == 0 || header_field_number(header_page, " data;", "offset:") != 8 + word) {
+PageLayout checked_page_layout(std::string_view header_page) {
+  const auto layout = parse_header_page(header_page);
+  if (!layout || layout->header_size != 8 + static_cast<std::uint32_t>(layout->word_size) ||
+      layout->page_size == layout->header_size) {
     throw SetupError{"events/header_page describes pages of an unknown layout", "report it with a copy of that file"};
   }
-  return {{word == 4 ? WordSize::bits32 : WordSize::bits64, std::endian::native}, 8 + word + data_size};
+  return *layout;
 }
 
 std::optional<std::uint64_t> ring_statistic(std::string_view stats, std::string_view name, WordSize word_size) {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "common/abi/target.hpp"
+#include "common/abi/page_layout.hpp"
 #include "common/base/error.hpp"
 
 namespace sonde {
@@ -32,12 +32,8 @@ class TraceFolder {
 // Throws if tracefs is not mounted or is closed to us.
 TraceFolder find_tracefs();
 
-// What events/header_page says of the kernel, whose word may be wider than ours.
-struct PageLayout {
-  TargetAbi abi;
-  std::size_t page_size;
-};
-PageLayout parse_header_page(std::string_view header_page);
+// Throws unless the kernel's pages are laid out as parse_trace_page expects.
+PageLayout checked_page_layout(std::string_view header_page);
 
 // The numbers in per_cpu/cpuN/stats, as the kernel's unsigned long.
 std::optional<std::uint64_t> ring_statistic(std::string_view stats, std::string_view name, WordSize word_size);

@@ -24,7 +24,8 @@ void LossTally::add(const Loss& loss) {
 
 bool LossTally::may_hold_task_records() const {
   return std::ranges::any_of(kinds_, [](const auto& kind) {
-    return kind.first.first != LossSource::events && kind.first.first != LossSource::samples;
+    const auto source = kind.first.first;
+    return source == LossSource::tasks || source == LossSource::records || source == LossSource::frames;
   });
 }
 

@@ -52,6 +52,8 @@ class Conversation::Loop {
     io_.run();
   }
 
+  void send(const wire::Frame& frame) { link_->send(frame); }
+
   void request_stop() {
     asio::post(io_, [this] {
       if (link_) link_->send(wire::encode(wire::Stop{}));
@@ -111,6 +113,7 @@ Conversation::Conversation(NetworkAddress device) : loop_{std::make_unique<Loop>
 Conversation::~Conversation() = default;
 
 void Conversation::run(const wire::Frame& question, const Handlers& handlers) { loop_->run(question, handlers); }
+void Conversation::send(const wire::Frame& frame) { loop_->send(frame); }
 void Conversation::request_stop() { loop_->request_stop(); }
 
 NetworkAddress parse_target(const std::string& text) {

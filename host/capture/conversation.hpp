@@ -24,6 +24,8 @@ class Conversation {
 
   // Throws if the device cannot be reached, refuses, falls silent or goes away.
   void run(const wire::Frame& question, const Handlers& handlers);
+  // From a handler: asks for more.
+  void send(const wire::Frame& frame);
   // Asks the device to stop and send the rest. Any thread may call it.
   void request_stop();
 

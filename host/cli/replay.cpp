@@ -1,7 +1,6 @@
 #include "host/output/replay.hpp"
 
 #include "common/base/error.hpp"
-#include "common/base/text.hpp"
 #include "common/options/values.hpp"
 #include "host/cli/commands.hpp"
 #include "host/cli/reading.hpp"
@@ -44,9 +43,7 @@ Command replay_command() {
           flag_option("--json", "Print one JSON object a line", options.json),
           {"-e,--event", "EVENT", "Only SYSTEM:EVENT, an event, a system, a counter or a glob of them (repeatable)",
            [&options](std::string_view list) {
-             do {
-               options.events.emplace_back(trim(take_until(list, ',')));
-             } while (!list.empty());
+             for_each_item(list, [&options](const std::string& event) { options.events.push_back(event); });
            },
            Option::Count::repeated},
           pid_option("Only this process or thread", options.pid),

@@ -126,17 +126,4 @@ std::optional<EventFormat> parse_event_format(std::string_view system, std::stri
   return format;
 }
 
-std::optional<PageLayout> parse_header_page(std::string_view text) {
-  std::uint32_t word_bytes = 0;
-  std::uint64_t page_size = 0;
-  while (!text.empty()) {
-    auto line = trim(take_until(text, '\n'));
-    const auto field = consume(line, "field:") ? parse_field(line, WordSize::bits32) : std::nullopt;
-    if (field && field->name == "commit") word_bytes = field->size;
-    if (field && field->name == "data") page_size = std::uint64_t{field->offset} + field->size;
-  }
-  if ((word_bytes != 4 && word_bytes != 8) || page_size == 0 || page_size > UINT32_MAX) return std::nullopt;
-  return PageLayout{static_cast<WordSize>(word_bytes), static_cast<std::uint32_t>(page_size)};
-}
-
 }  // namespace sonde

@@ -52,11 +52,4 @@ struct EventFormat {
 // Nothing if the text lacks a name or an ID, or has a field that cannot be read.
 std::optional<EventFormat> parse_event_format(std::string_view system, std::string_view text, WordSize word_size);
 
-// What events/header_page says of the kernel.
-struct PageLayout {
-  WordSize word_size = WordSize::bits32;
-  std::uint32_t page_size = 0;
-};
-std::optional<PageLayout> parse_header_page(std::string_view text);
-
 }  // namespace sonde

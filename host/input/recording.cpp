@@ -40,6 +40,7 @@ class RecordingInput final : public Input {
   void take(const wire::Texts& texts);
   void take(wire::Notice notice);
   void take(wire::Scan scan);
+  void take(wire::Image image);
   void take(wire::Block block);
   void take(const wire::Loss& loss);
   void take(const wire::Watermark& watermark);
@@ -160,6 +161,8 @@ void RecordingInput::take(const wire::Frame& frame) {
       return take_as<wire::Notice>(frame);
     case wire::FrameType::scan:
       return take_as<wire::Scan>(frame);
+    case wire::FrameType::image:
+      return take_as<wire::Image>(frame);
     case wire::FrameType::block:
       return take_as<wire::Block>(frame);
     case wire::FrameType::loss:
@@ -218,6 +221,15 @@ void RecordingInput::take(wire::Scan scan) {
       later_modules_.push_back({time_ns, process.maps, {}});
     merge_.add(process_run(std::move(process), context_), time_ns);
   }
+}
+
+void RecordingInput::take(wire::Image image) {
+  auto& vdso = context_.vdsos[image.wide ? 1 : 0];
+  if (vdso || image.bytes.size() > wire::Image::largest) return note_damage("malformed frames", 1);
+  // Images are found by their ID, so one that an old kernel built without any gets a name in its place.
+  if (image.build_id.empty()) append(image.build_id, as_bytes(image.wide ? "vdso64" : "vdso32"));
+  vdso = {image.bytes.size(), image.build_id};
+  device_.images.push_back({std::move(image.build_id), std::move(image.bytes)});
 }
 
 void RecordingInput::take(wire::Block block) {

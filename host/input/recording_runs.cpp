@@ -1,14 +1,36 @@
 #include "host/input/recording_runs.hpp"
 
+#include <linux/perf_event.h>
+
 #include <algorithm>
 #include <utility>
 
 #include "common/abi/trace_page.hpp"
 #include "common/wire/compression.hpp"
+#include "common/wire/stack_codec.hpp"
 #include "host/perf/record_decoder.hpp"
 
 namespace sonde {
 namespace {
+
+constexpr std::uint64_t stack_sample_fields = PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+
+void identify_vdso(MapAdded& map, const RunContext& context) {
+  if (map.path != wire::Image::vdso_path) return;
+  const auto& vdso = context.vdsos[wire::Image::is_wide(value_of(map.end)) ? 1 : 0];
+  if (vdso && vdso->size == value_of(map.end) - value_of(map.start)) map.build_id = vdso->build_id;
+}
+
+PerfLayout layout_of(const wire::Stream& stream, const wire::Description& description) {
+  PerfLayout layout;
+  layout.byte_order = description.abi().byte_order;
+  layout.sample_type = stream.kind == LossSource::samples
+                           ? description.counters[stream.index].sample_type & ~stack_sample_fields
+                           : description.task_sample_type;
+  layout.sample_id_all = true;
+  layout.counter = stream.index;
+  return layout;
+}
 
 // Counts its memory in the context for as long as it lives.
 class CountedRun : public Run {
@@ -32,13 +54,12 @@ class CountedRun : public Run {
 // Unpacks on first use, and ends with a loss if the block holds less than it says.
 class BlockRun : public CountedRun {
  public:
-  BlockRun(wire::Block block, RunContext& context) : CountedRun{context, block.data.size()}, block_{std::move(block)} {}
+  BlockRun(wire::Block block, RunContext& context)
+      : CountedRun{context, block.data.size() + block.stacks.size()}, block_{std::move(block)} {}
 
   const Record* next() final {
     if (!std::exchange(unpacked_, true)) {
-      const bool has_room = context_.waiting_bytes <= RunContext::most_held_bytes;
-      block_.data = has_room ? wire::decompress(block_.data).value_or(Bytes{}) : Bytes{};
-      hold(block_.data.size());
+      unpack(block_.data);
       begin(block_.data);
     }
     if (read(record_)) {
@@ -62,6 +83,12 @@ class BlockRun : public CountedRun {
   virtual void begin(ByteView bytes) = 0;
   virtual bool read(Record& out) = 0;
   const wire::Stream& stream() const { return block_.stream; }
+  wire::Block& block() { return block_; }
+  bool has_room() const { return context_.waiting_bytes <= RunContext::most_held_bytes; }
+  void unpack(Bytes& bytes) {
+    bytes = has_room() ? wire::decompress(bytes).value_or(Bytes{}) : Bytes{};
+    hold(bytes.size());
+  }
 
  private:
   wire::Block block_;
@@ -101,13 +128,7 @@ class PerfBlockRun final : public BlockRun {
 
  private:
   void begin(ByteView bytes) override {
-    const auto& description = context_.description;
-    PerfLayout layout;
-    layout.byte_order = description.abi().byte_order;
-    layout.sample_type = stream().kind == LossSource::tasks ? description.task_sample_type
-                                                            : description.counters[stream().index].sample_type;
-    layout.sample_id_all = true;
-    layout.counter = stream().index;
+    const auto layout = layout_of(stream(), context_.description);
     ByteView build_id;
     while (const auto record = take_perf_record(bytes, layout.byte_order)) {
       Record decoded;
@@ -126,11 +147,66 @@ class PerfBlockRun final : public BlockRun {
   bool read(Record& out) override {
     if (next_ == records_.size()) return false;
     out = records_[next_++];
+    if (auto* map = std::get_if<MapAdded>(&out.body)) identify_vdso(*map, context_);
     return true;
   }
 
   std::vector<Record> records_;
   std::size_t next_ = 0;
+};
+
+// Samples that end with their register ABI, beside the copies of those that have one. A copy refers to the one before,
+// so they stay in the order of their ring, which has one counter that cannot interrupt itself.
+class StackBlockRun final : public BlockRun {
+ public:
+  using BlockRun::BlockRun;
+
+ private:
+  void begin(ByteView bytes) override {
+    const auto& description = context_.description;
+    samples_ = bytes;
+    layout_ = layout_of(stream(), description);
+    leaves_cpu_ = description.counters[stream().index].name == wire::Counter::off_cpu_name;
+    if (block().stacks.empty()) return;
+    unpack(block().stacks);
+    const auto registers = static_cast<std::size_t>(std::popcount(description.register_mask));
+    copies_.emplace(wire::StackShape{8 * registers, description.stack_size}, block().stacks);
+  }
+
+  bool read(Record& out) override {
+    while (auto record = take_perf_record(samples_, layout_.byte_order)) {
+      if (record->type != PERF_RECORD_SAMPLE || record->body.size() < 8) return false;
+      const auto abi = Cursor{record->body.last(8), layout_.byte_order}.u64();
+      const auto user = abi != PERF_SAMPLE_REGS_ABI_NONE ? next_user_state(abi) : UserState{};
+      record->body = record->body.first(record->body.size() - 8);
+      if (decode_perf_record(*record, layout_, out) != PerfDecoded::ok) continue;
+      auto& sample = std::get<Sample>(out.body);
+      sample.user = user;
+      sample.leaves_cpu = leaves_cpu_;
+      return true;
+    }
+    return false;
+  }
+
+  UserState next_user_state(std::uint64_t abi) {
+    UserState user;
+    user.word_size = register_word_size(abi);
+    user.stack_shed = true;
+    if (!copies_) return user;
+    const auto held = copies_->memory();
+    const auto copy = has_room() ? copies_->next() : std::nullopt;
+    hold(copies_->memory() - held);
+    if (copy) return {user.word_size, context_.description.register_mask, copy->registers, copy->stack, false};
+    // Later copies would be matched with the wrong samples.
+    ++context_.status->irregular["blocks with damaged stack copies"];
+    copies_.reset();
+    return user;
+  }
+
+  ByteView samples_;
+  PerfLayout layout_;
+  bool leaves_cpu_ = false;
+  std::optional<wire::StackDecoder> copies_;
 };
 
 class ProcessRun final : public CountedRun {
@@ -151,7 +227,7 @@ class ProcessRun final : public CountedRun {
       record_.tid = thread.tid;
       record_.body = ThreadNamed{thread.name, false};
     } else if (next_map_ < process_.maps.size()) {
-      record_.body = added(process_.maps[next_map_++], kernel);
+      identify_vdso(record_.body.emplace<MapAdded>(added(process_.maps[next_map_++], kernel)), context_);
     } else {
       return nullptr;
     }
@@ -202,10 +278,17 @@ std::unique_ptr<Run> block_run(wire::Block block, RunContext& context) {
   if (kind == LossSource::events && index < context.description.buffers.size()) {
     return std::make_unique<PageBlockRun>(std::move(block), context);
   }
-  if (kind == LossSource::tasks || (kind == LossSource::samples && index < context.description.counters.size())) {
-    return std::make_unique<PerfBlockRun>(std::move(block), context);
+  if (kind == LossSource::samples) {
+    const auto& description = context.description;
+    if (index >= description.counters.size()) return nullptr;
+    if ((description.counters[index].sample_type & stack_sample_fields) != 0) {
+      if (description.stack_size > wire::StackShape::largest_stack) return nullptr;
+      return std::make_unique<StackBlockRun>(std::move(block), context);
+    }
+  } else if (kind != LossSource::tasks && kind != LossSource::resumes) {
+    return nullptr;
   }
-  return nullptr;
+  return std::make_unique<PerfBlockRun>(std::move(block), context);
 }
 
 std::unique_ptr<Run> process_run(wire::Process process, RunContext& context) {

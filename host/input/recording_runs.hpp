@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+
 #include "common/wire/messages.hpp"
 #include "host/input/input.hpp"
 #include "host/input/merge.hpp"
@@ -15,6 +17,11 @@ struct RunContext {
   static constexpr std::size_t most_held_bytes = 2 * most_waiting_bytes;
 
   wire::Description description;
+  struct Vdso {
+    std::size_t size = 0;
+    Bytes build_id;
+  };
+  std::array<std::optional<Vdso>, 2> vdsos;  // Narrow, and wide. Each is set once.
   const EventCatalog* catalog = nullptr;
   ReadStatus* status = nullptr;
   std::size_t waiting_bytes = 0;  // Held by runs that have not ended.

@@ -1,5 +1,6 @@
 #include "host/input/tracing_data.hpp"
 
+#include "common/abi/page_layout.hpp"
 #include "common/base/text.hpp"
 
 namespace sonde {

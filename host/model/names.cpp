@@ -20,6 +20,10 @@ Wording wording_of(LossSource source) {
       return {"records", "perf records"};
     case LossSource::frames:
       return {"frames", "frames"};
+    case LossSource::stacks:
+      return {"stacks", "stack copies"};
+    case LossSource::resumes:
+      return {"resumes", "switch records"};
   }
   return {"unknown", "records"};
 }

@@ -54,8 +54,7 @@ void skip_branches(Cursor& in, std::uint64_t branch_type) {
 UserState read_user_state(Cursor& in, const PerfLayout& layout) {
   UserState user;
   if (const auto abi = has(layout.sample_type, PERF_SAMPLE_REGS_USER) ? in.u64() : 0; abi != 0) {
-    if (abi == PERF_SAMPLE_REGS_ABI_32) user.word_size = WordSize::bits32;
-    if (abi == PERF_SAMPLE_REGS_ABI_64) user.word_size = WordSize::bits64;
+    user.word_size = register_word_size(abi);
     user.register_mask = layout.user_registers;
     user.registers = in.take(words(layout.user_registers, UINT64_MAX));
   }
@@ -156,6 +155,11 @@ void read_fork_or_exit(Cursor& in, const PerfRecord& record, Record& out) {
 }
 
 }  // namespace
+
+std::optional<WordSize> register_word_size(std::uint64_t abi) {
+  if (abi == PERF_SAMPLE_REGS_ABI_32) return WordSize::bits32;
+  return abi == PERF_SAMPLE_REGS_ABI_64 ? std::optional{WordSize::bits64} : std::nullopt;
+}
 
 PerfDecoded decode_perf_record(const PerfRecord& record, const PerfLayout& layout, Record& out) {
   out = {};

@@ -24,6 +24,9 @@ enum class [[nodiscard]] PerfDecoded : std::uint8_t{
     damaged,
 };
 
+// From a sample's PERF_SAMPLE_REGS_ABI_*.
+std::optional<WordSize> register_word_size(std::uint64_t abi);
+
 // Fills `out`, whose views then point into `record`. A record without a time gets 0.
 PerfDecoded decode_perf_record(const PerfRecord& record, const PerfLayout& layout, Record& out);
 

@@ -42,6 +42,8 @@ class FakeRing final : private Sink {
     return room_;
   }
   void commit(std::size_t used) override { append(copied, ByteView{room_}.first(used)); }
+  void add_block(const wire::Stream&, ByteView, ByteView) override { FAIL("there is no packer"); }
+  void count_held(std::size_t) override { FAIL("there is no packer"); }
   void lose(const wire::Loss& loss) override { losses.push_back(loss); }
 
   std::uint64_t mask_;

@@ -22,13 +22,13 @@ std::string header_page_text(int word, int data_offset, int data_size) {
 }
 
 TEST_CASE("header_page gives the kernel's word and page") {
-  CHECK(parse_header_page(header_page_text(4, 12, 4084)).abi.word_size == WordSize::bits32);
-  CHECK(parse_header_page(header_page_text(4, 12, 4084)).page_size == 4096);
-  CHECK(parse_header_page(header_page_text(8, 16, 65520)).abi.word_size == WordSize::bits64);
-  CHECK(parse_header_page(header_page_text(8, 16, 65520)).page_size == 65536);
-  CHECK_THROWS_AS(parse_header_page(header_page_text(4, 16, 4080)), SetupError);
-  CHECK_THROWS_AS(parse_header_page(header_page_text(2, 10, 4086)), SetupError);
-  CHECK_THROWS_AS(parse_header_page(""), SetupError);
+  CHECK(checked_page_layout(header_page_text(4, 12, 4084)).word_size == WordSize::bits32);
+  CHECK(checked_page_layout(header_page_text(4, 12, 4084)).page_size == 4096);
+  CHECK(checked_page_layout(header_page_text(8, 16, 65520)).word_size == WordSize::bits64);
+  CHECK(checked_page_layout(header_page_text(8, 16, 65520)).page_size == 65536);
+  CHECK_THROWS_AS(checked_page_layout(header_page_text(4, 16, 4080)), SetupError);
+  CHECK_THROWS_AS(checked_page_layout(header_page_text(2, 10, 4086)), SetupError);
+  CHECK_THROWS_AS(checked_page_layout(""), SetupError);
 }
 
 TEST_CASE("a ring's counters are unsigned, though printed signed") {

@@ -35,7 +35,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   ring_statistic(text, "overrun", WordSize::bits32);
   setting_value("trace_clock", text);
   setting_value("set_event", text);
-  allowing_refusal([&] { parse_header_page(text); });
+  allowing_refusal([&] { checked_page_layout(text); });
   allowing_refusal([&] {
     choose_events({{std::string{text.substr(0, 256)}, ""}}, {"irq:softirq_exit", "ftrace:print"});
   });

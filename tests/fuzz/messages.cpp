@@ -61,6 +61,7 @@ Bytes recording_from(ByteView bytes) {
     append(frame.payload, in.take(std::min(length, in.rest().size())));
     if (auto block = wire::decode<wire::Block>(frame); block && (flags & pack_block_data) != 0) {
       block->data = compressor.compress(block->data);
+      if (!block->stacks.empty()) block->stacks = compressor.compress(block->stacks);
       frame = wire::encode(*block);
     }
     if ((flags & pack_payload) != 0) frame.payload = compressor.compress(frame.payload);
@@ -76,6 +77,8 @@ Bytes recording_from(ByteView bytes) {
     check_stable<wire::List>(frame);
     check_stable<wire::EventNames>(frame);
     check_stable<wire::Refusal>(frame);
+    check_stable<wire::Fetch>(frame);
+    check_stable<wire::FilePiece>(frame);
   }
   return file;
 }

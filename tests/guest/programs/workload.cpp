@@ -4,6 +4,7 @@
 //   workload as-nobody PROGRAM ARGUMENT...  runs it as an ordinary user
 //   workload pingpong N    two processes pass a byte N times each way
 //   workload spin SECONDS  spins in spin_in_program
+//   workload churn SECONDS  spins in churn_stack, which keeps filling 8 KiB of stack with noise
 //   workload family SECONDS  after SIGUSR1, spins in a new thread named "late-thread" and a child named "late-child"
 //   workload threads SECONDS  one thread spins in the program, one in libspin.so and one in generated code
 //   workload maps N        makes N mappings of alternating protection and a memfd one, then spins in libspin.so
@@ -29,6 +30,14 @@ extern "C" void spin_in_library();
 
 extern "C" [[gnu::noinline]] void SPIN_IN_PROGRAM() {
   for (volatile unsigned state = 1; state != 0;) state = (state * 1664525U + 1013904223U) | 1U;
+}
+
+extern "C" [[gnu::noinline]] void churn_stack() {
+  volatile unsigned noise[2048];
+  noise[0] = 1;
+  for (unsigned state = 1; noise[0] != 0;) {
+    for (auto& word : noise) word = (state = state * 1664525U + 1013904223U) | 1U;
+  }
 }
 
 namespace {
@@ -155,7 +164,7 @@ void make_maps(long count) {
 int main(int argc, char** argv) {
   const std::string_view mode = argc >= 3 ? argv[1] : "";
   const long number = argc >= 3 ? std::strtol(argv[2], nullptr, 10) : 0;
-  if (mode == "spin" || mode == "threads") alarm(static_cast<unsigned>(number));
+  if (mode == "spin" || mode == "churn" || mode == "threads") alarm(static_cast<unsigned>(number));
   if (mode == "markers") {
     write_markers(number, 0);
   } else if (mode == "noise") {
@@ -167,6 +176,9 @@ int main(int argc, char** argv) {
   } else if (mode == "spin") {
     say_ready();
     SPIN_IN_PROGRAM();
+  } else if (mode == "churn") {
+    say_ready();
+    churn_stack();
   } else if (mode == "threads") {
     spin_in_threads();
   } else if (mode == "family") {
@@ -174,7 +186,7 @@ int main(int argc, char** argv) {
   } else if (mode == "maps") {
     make_maps(number);
   } else {
-    std::fputs("usage: workload markers|noise|pingpong|spin|threads|family|maps NUMBER\n", stderr);
+    std::fputs("usage: workload markers|noise|pingpong|spin|churn|threads|family|maps NUMBER\n", stderr);
     return 2;
   }
   return 0;

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <map>
+
+#include "common/base/file.hpp"
+
+namespace sonde {
+
+// The files that a recording saw mapped as code, by build ID. They are held open, so they can be read even when their
+// name, their process or their container has gone.
+class KeptFiles {
+ public:
+  // Takes a quarter of the descriptors that the process may have, at most.
+  KeptFiles();
+
+  // Does nothing if a sound file with that ID is held already.
+  void keep(const Bytes& build_id, File file);
+  bool has(const Bytes& build_id) const;
+
+  struct Kept {
+    File file;
+    std::uint64_t size = 0;
+    std::int64_t written_ns = 0;
+
+    bool is_unchanged() const;
+  };
+  // Null if there is none.
+  const Kept* find(const Bytes& build_id) const;
+  bool is_full() const { return files_.size() >= capacity_; }
+
+ private:
+  std::size_t capacity_;
+  std::map<Bytes, Kept> files_;
+};
+
+// Raises the limit on open files as far as it may go, and returns it.
+std::uint64_t raise_open_file_limit();
+
+}  // namespace sonde

@@ -1,0 +1,87 @@
+#include "daemon/sources/record_packers.hpp"
+
+#include <linux/perf_event.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "common/abi/perf_record.hpp"
+
+namespace sonde {
+namespace {
+
+// 0 is also any task outside our pid namespace.
+bool is_idle_or_ours(std::int32_t pid) {
+  static const auto own_pid = ::getpid();
+  return pid <= 0 || pid == own_pid;
+}
+
+}  // namespace
+
+StackPacker::StackPacker(const StackSettings& settings, std::size_t slots, Threads threads, wire::Stream stream)
+    : shape_{settings.shape()},
+      stack_pointer_offset_{8 * static_cast<std::size_t>(
+                                    std::popcount(settings.registers.mask << (64 - settings.registers.stack_pointer)))},
+      threads_{threads},
+      stream_{stream},
+      encoder_{shape_, slots},
+      stacks_(settings.stacks_room()) {
+  samples_.reserve(StackSettings::samples_room);
+}
+
+// The fields are those of sample_sample_type, then the registers and the stack.
+void StackPacker::take(Sink& sink, ByteView record) {
+  constexpr auto order = std::endian::native;
+  Cursor in{record, order};
+  if (in.u32() != PERF_RECORD_SAMPLE) return;
+  in.take(12);
+  const auto pid = in.i32();
+  const auto tid = in.u32();
+  if (threads_ == Threads::others && is_idle_or_ours(pid)) return;
+  const auto time_ns = in.u64();
+  in.u64();
+  in.take(8 * std::min<std::uint64_t>(in.u64(), UINT16_MAX));
+  const bool has_user = in.u64() != PERF_SAMPLE_REGS_ABI_NONE;
+  const auto sample = record.first(record.size() - in.rest().size());
+  wire::StackCopy copy{in.take(has_user ? shape_.register_bytes : 0), in.take(in.u64())};
+  // Past what the kernel could copy lies whatever was in its ring before.
+  if (!copy.stack.empty()) copy.stack = Cursor{copy.stack, order}.take(in.u64());
+  if (!in.ok() || copy.stack.size() > shape_.stack_size || sample.size() > StackSettings::samples_room) {
+    return sink.lose({stream_, LossCause::damage, time_ns, time_ns, 1});
+  }
+
+  if (samples_.size() + sample.size() > StackSettings::samples_room ||
+      stacks_size_ + shape_.encoded_bound() > stacks_.size()) {
+    flush(sink);
+  }
+  append(samples_, sample);
+  const auto size = static_cast<std::uint16_t>(sample.size());
+  std::memcpy(&samples_[samples_.size() - size + offsetof(perf_event_header, size)], &size, sizeof size);
+  if (has_user) {
+    const auto address = load<std::uint64_t>(&copy.registers[stack_pointer_offset_], order);
+    stacks_size_ += encoder_.encode(tid, address, copy, &stacks_[stacks_size_]);
+  }
+  sink.count_held(record.size());
+}
+
+void StackPacker::flush(Sink& sink) {
+  if (samples_.empty()) return;
+  sink.add_block(stream_, samples_, ByteView{stacks_}.first(stacks_size_));
+  samples_.clear();
+  stacks_size_ = 0;
+  encoder_.reset();
+}
+
+// The trailer names the thread that is running.
+void ResumePacker::take(Sink& sink, ByteView record) {
+  constexpr std::size_t trailer_size = 16;
+  const auto header = Cursor{record, std::endian::native}.take(PerfRecord::header_size + trailer_size);
+  if (header.empty()) return;
+  const auto misc = load<std::uint16_t>(&header[offsetof(perf_event_header, misc)], std::endian::native);
+  const auto pid = Cursor{record.last(trailer_size), std::endian::native}.i32();
+  if ((misc & PERF_RECORD_MISC_SWITCH_OUT) != 0 || is_idle_or_ours(pid)) return;
+  std::ranges::copy(record, sink.reserve(stream_, record.size()).begin());
+  sink.commit(record.size());
+}
+
+}  // namespace sonde

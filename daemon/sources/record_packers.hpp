@@ -1,0 +1,56 @@
+#pragma once
+
+#include "common/wire/stack_codec.hpp"
+#include "daemon/sources/perf_ring.hpp"
+#include "daemon/sources/register_set.hpp"
+
+namespace sonde {
+
+struct StackSettings {
+  // Of a block's two parts. The second is larger only if one copy needs that.
+  static constexpr std::size_t samples_room = 24 * 1024;
+  std::size_t stacks_room() const { return std::max<std::size_t>(64 * 1024, shape().encoded_bound()); }
+  std::size_t block_size() const { return samples_room + stacks_room(); }
+
+  wire::StackShape shape() const { return {8 * static_cast<std::size_t>(std::popcount(registers.mask)), stack_size}; }
+  // In the kernel's ring, with the deepest call chain that it allows by default.
+  std::size_t largest_sample() const { return stack_size + shape().register_bytes + 1200; }
+
+  RegisterSet registers;
+  std::size_t stack_size = 0;
+};
+
+// Splits each sample in two: the record up to its register ABI, and its registers and stack as a difference. A block
+// stays open between drains, since each begins with whole stacks.
+class StackPacker final : public RecordPacker {
+ public:
+  enum class Threads : bool { all, others };  // Others than the idle task and our own.
+  StackPacker(const StackSettings& settings, std::size_t slots, Threads threads, wire::Stream stream);
+
+  void take(Sink& sink, ByteView record) override;
+  void flush(Sink& sink) override;
+
+ private:
+  wire::StackShape shape_;
+  std::size_t stack_pointer_offset_;
+  Threads threads_;
+  wire::Stream stream_;
+  wire::StackEncoder encoder_;
+  Bytes samples_;
+  Bytes stacks_;
+  std::size_t stacks_size_ = 0;
+};
+
+// Of the kernel's switch records, keeps those in which a thread gets a CPU, but for the idle task and our own.
+class ResumePacker final : public RecordPacker {
+ public:
+  explicit ResumePacker(wire::Stream stream) : stream_{stream} {}
+
+  void take(Sink& sink, ByteView record) override;
+  void flush(Sink&) override {}
+
+ private:
+  wire::Stream stream_;
+};
+
+}  // namespace sonde
