@@ -39,8 +39,9 @@ Shares shares_in(const SymbolSums& sums, const CounterProfile& counter) {
 std::vector<CounterDiff> diff_profiles(const Profile& before, const Profile& after) {
   std::vector<CounterDiff> diffs;
   for (const CounterProfile& counter : after.counters) {
-    const auto old = std::ranges::find_if(
-        before.counters, [&](const CounterProfile& each) { return each.name == counter.name && each.timed == counter.timed; });
+    const auto old = std::ranges::find_if(before.counters, [&](const CounterProfile& each) {
+      return each.name == counter.name && each.timed == counter.timed;
+    });
     if (old != before.counters.end()) diffs.push_back({&*old, &counter, {}});
   }
   if (diffs.empty() && before.counters.size() == 1 && after.counters.size() == 1 &&
@@ -56,7 +57,8 @@ std::vector<CounterDiff> diff_profiles(const Profile& before, const Profile& aft
           {std::string{key.first}, key.second, shares_in(sums[0], *diff.before), shares_in(sums[1], *diff.after)});
     }
     std::ranges::stable_sort(diff.changes, std::greater{}, [](const SymbolChange& change) {
-      return std::pair{std::abs(change.after.self - change.before.self), std::abs(change.after.total - change.before.total)};
+      return std::pair{std::abs(change.after.self - change.before.self),
+                       std::abs(change.after.total - change.before.total)};
     });
   }
   return diffs;

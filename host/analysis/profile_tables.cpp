@@ -64,7 +64,8 @@ void add_totals(CounterProfile& counter, const StackTally& tally, const PlaceSta
 std::vector<SelfRow> self_rows(const Profile& profile, const CounterSums& sums) {
   std::vector<SelfRow> rows;
   rows.reserve(sums.rows.size());
-  for (const auto& [key, row] : sums.rows) rows.push_back({key.first, key.second, row.weight, largest_first(row.inlined)});
+  for (const auto& [key, row] : sums.rows)
+    rows.push_back({key.first, key.second, row.weight, largest_first(row.inlined)});
   std::ranges::sort(rows, [&](const SelfRow& a, const SelfRow& b) {
     return std::tie(b.weight, profile.threads[a.threads], profile.functions[a.function]) <
            std::tie(a.weight, profile.threads[b.threads], profile.functions[b.function]);
@@ -115,7 +116,8 @@ class Shortfalls {
       return std::tie(b.stacks, a.doubt) < std::tie(a.stacks, b.doubt);
     });
     for (CountedDoubt& counted : doubts_) {
-      if (counted.stacks > 0) (counted.doubt.reason ? profile.unknown : profile.unverified).push_back(std::move(counted));
+      if (counted.stacks > 0)
+        (counted.doubt.reason ? profile.unknown : profile.unverified).push_back(std::move(counted));
     }
     for (const auto& [key, samples] : cuts_) profile.cuts.push_back({key.first, key.second, samples});
     std::ranges::stable_sort(profile.cuts, std::greater{}, &CountedCut::samples);

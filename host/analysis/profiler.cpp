@@ -46,7 +46,8 @@ class Profiler {
       counter.timed = timed;
     }
     for (StackTally& tally : tallies_) {
-      tally.counter = static_cast<std::uint32_t>(std::ranges::lower_bound(declared, seen[tally.counter]) - declared.begin());
+      tally.counter =
+          static_cast<std::uint32_t>(std::ranges::lower_bound(declared, seen[tally.counter]) - declared.begin());
     }
     profile.threads = groups_.take();
     fill_tables(profile, collector_.name_all(), tallies_, filter_.symbol);

@@ -1,5 +1,7 @@
 #include "host/analysis/stack_collector.hpp"
 
+#include <algorithm>
+
 namespace sonde {
 namespace {
 
@@ -22,8 +24,8 @@ Function cut_mark(CutReason reason) {
 void NamedStacks::frames_of(const PlaceStack& stack, std::vector<Frame>& frames) const {
   frames.clear();
   if (stack.cut) frames.push_back({cut_marks.at(*stack.cut)});
-  for (auto place = stack.places.rbegin(); place != stack.places.rend(); ++place) {
-    for (const Frame& frame : places[*place].frames) frames.push_back(frame);
+  for (std::size_t i = stack.places.size(); i-- > 0;) {
+    for (const Frame& frame : places[stack.places[i]].frames) frames.push_back(frame);
   }
 }
 
@@ -84,13 +86,14 @@ Place StackCollector::name_place(const CodeLocation& location) {
   if (name.reason || name.unverified()) place.doubt = doubts_.intern(doubt_about(location, name));
   if (!options_.inlined_frames && !options_.lines) return place;
 
-  const std::vector<SourceFrame> source = symbolizer_.source(location);
-  for (auto frame = source.rbegin(); frame != source.rend(); ++frame) {
-    const SourceLine line{source_files_.intern(std::string{frame->file.value_or("")}), frame->line.value_or(0)};
-    if (!frame->inlined) {
+  std::vector<SourceFrame> source = symbolizer_.source(location);
+  std::ranges::reverse(source);
+  for (const SourceFrame& frame : source) {
+    const SourceLine line{source_files_.intern(std::string{frame.file.value_or("")}), frame.line.value_or(0)};
+    if (!frame.inlined) {
       place.lines.front() = line;
-    } else if (options_.inlined_frames && !frame->function.empty()) {
-      function.label = frame->function;
+    } else if (options_.inlined_frames && !frame.function.empty()) {
+      function.label = frame.function;
       function.reason.reset();
       place.frames.push_back({functions_.intern(function), true});
       place.lines.push_back(line);

@@ -22,7 +22,8 @@ std::string why_no_samples(const Report& report, const SampleFilter& filter) {
            "; record for longer while the device is busy, or at a higher --sample rate";
   }
   std::vector<std::string> sampled;
-  for (const auto& counter : recording.samples_by_counter) sampled.push_back(counter_name(report.device, counter.first));
+  for (const auto& counter : recording.samples_by_counter)
+    sampled.push_back(counter_name(report.device, counter.first));
   if (filter.counter && std::ranges::find(sampled, *filter.counter) == sampled.end()) {
     return "the recording holds no samples of '" + *filter.counter + "'; it has " + join(sampled, ", ");
   }
@@ -51,7 +52,8 @@ Report read_report(const std::string& path, const ProfileOptions& options) {
   Report report{path, build_profile(input, options), input.device(), input.status(), input_warnings(input)};
   reading.end_progress();
   for (const auto& warning : report.profile.symbol_warnings) report.warnings.push_back(warning);
-  if (report.profile.counters.empty()) report.warnings.insert(report.warnings.begin(), why_no_samples(report, options.filter));
+  if (report.profile.counters.empty())
+    report.warnings.insert(report.warnings.begin(), why_no_samples(report, options.filter));
   return report;
 }
 
@@ -60,7 +62,8 @@ std::vector<std::string> folding_warnings(const Profile& profile, const CounterP
   std::vector<std::string> warnings;
   if (profile.counters.size() > 1) {
     const CounterProfile& other = profile.counters[&folded == profile.counters.data() ? 1 : 0];
-    warnings.push_back("these are the stacks of " + folded.name + " alone; choose another counter with --counter, such as " + other.name);
+    warnings.push_back("these are the stacks of " + folded.name +
+                       " alone; choose another counter with --counter, such as " + other.name);
   }
   if (folded.timed) warnings.emplace_back("the counts are microseconds off the CPU");
   if (folded.waits_into_losses + folded.waits_at_end > 0) {
@@ -102,13 +105,15 @@ std::vector<std::string> write_report(const ReportArguments& arguments, const Re
   return {};
 }
 
-std::vector<std::string> write_diff(const ReportArguments& arguments, const Report& before, const Report& after, ReportOutput& out) {
+std::vector<std::string> write_diff(const ReportArguments& arguments, const Report& before, const Report& after,
+                                    ReportOutput& out) {
   for (const Report* report : {&before, &after}) {
     if (report->profile.counters.empty()) throw SetupError{"cannot compare " + report->path, report->warnings.front()};
   }
   const Comparison comparison{before, after, diff_profiles(before.profile, after.profile)};
   if (comparison.counters.empty()) {
-    throw SetupError{before.path + " and " + after.path + " have no counter in common", "record both with the same flags"};
+    throw SetupError{before.path + " and " + after.path + " have no counter in common",
+                     "record both with the same flags"};
   }
   if (arguments.folded) {
     write_diff_folded(comparison, out.text);
@@ -137,7 +142,8 @@ void run_report(ReportArguments& arguments) {
   print_warnings(form_warnings);
   for (const Report& report : reports) {
     std::vector<std::string> warnings;
-    if (arguments.folded || arguments.html_path || report.profile.counters.empty()) warnings = report_caveats(report.profile);
+    if (arguments.folded || arguments.html_path || report.profile.counters.empty())
+      warnings = report_caveats(report.profile);
     warnings.insert(warnings.end(), report.warnings.begin(), report.warnings.end());
     for (auto& warning : warnings) warning.insert(0, reports.size() > 1 ? report.path + ": " : "");
     print_warnings(warnings);

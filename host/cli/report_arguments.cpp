@@ -12,7 +12,8 @@ namespace sonde {
 namespace {
 
 Option optional_text(std::string names, std::string value_name, std::string help, std::optional<std::string>& target) {
-  return {std::move(names), std::move(value_name), std::move(help), [&target](const std::string& text) { target = text; }};
+  return {std::move(names), std::move(value_name), std::move(help),
+          [&target](const std::string& text) { target = text; }};
 }
 
 Option seconds_option(const std::string& name, std::string help, std::uint64_t& time_ns) {
@@ -59,7 +60,8 @@ std::vector<Option> ReportArguments::declare() {
        [this](const std::string& text) { view.least_share = parse_share(text); }},
       {"--no-inline", "", "Count inlined functions as part of their callers",
        [this](const std::string&) { options.stacks.inlined_frames = false; }},
-      optional_text("--symbol", "NAME", "Only stacks through this function, and trees that start from it", filter.symbol),
+      optional_text("--symbol", "NAME", "Only stacks through this function, and trees that start from it",
+                    filter.symbol),
       pid_option("Only this process or thread", filter.pid),
       optional_text("--comm", "NAME", "Only threads of this name", filter.comm),
       optional_text("--counter", "NAME", "Only this counter", filter.counter),
@@ -80,7 +82,8 @@ void ReportArguments::settle() {
     throw UsageError{"--folded, --json and --html are different forms of output", "choose one"};
   }
   if ((view.callers || view.callees || view.lines) && (folded || html_path || before_path)) {
-    throw UsageError{"--callers, --callees and --lines do not go with --folded, --html or --diff", "run report once for each"};
+    throw UsageError{"--callers, --callees and --lines do not go with --folded, --html or --diff",
+                     "run report once for each"};
   }
   if (view.least_share && (folded || html_path)) {
     throw UsageError{"--folded and --html always hold every stack", "leave out --min-percent"};

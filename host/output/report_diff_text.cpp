@@ -16,7 +16,8 @@ std::string change_text(std::int64_t change) { return (change < 0 ? "-" : "+") +
 void write_side(std::string_view name, const Report& report, const CounterProfile& counter, Writer& out) {
   out.write(printable(fmt::format("{} {}: {}", name, report.path, counter_heading(counter))) + "\n");
   for (const auto& note : counter_notes(counter)) out.write(fmt::format("  {}\n", note));
-  for (const auto& sentence : loss_sentences(report.profile.recording.losses)) out.write(fmt::format("  {}\n", sentence));
+  for (const auto& sentence : loss_sentences(report.profile.recording.losses))
+    out.write(fmt::format("  {}\n", sentence));
 }
 
 }  // namespace
@@ -28,8 +29,13 @@ void write_diff_text(const Comparison& comparison, const ReportView& view, Write
     write_side("Before,", comparison.before, *diff.before, out);
     write_side("After,", comparison.after, *diff.after, out);
     out.write(fmt::format("\nShares, by change (from {} up; see --min-percent)\n", percent_text(view.pruning_share())));
-    TextTable table{{{"self before", right}, {"after", right}, {"change", right}, {"total before", right},
-                     {"after", right}, {"change", right}, {"symbol"}}};
+    TextTable table{{{"self before", right},
+                     {"after", right},
+                     {"change", right},
+                     {"total before", right},
+                     {"after", right},
+                     {"change", right},
+                     {"symbol"}}};
     for (const SymbolChange& row : diff.changes) {
       const auto self = row.after.self - row.before.self;
       const auto total = row.after.total - row.before.total;

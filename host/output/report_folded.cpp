@@ -50,7 +50,8 @@ void write_diff_folded(const Comparison& comparison, Writer& out) {
   fold(comparison.before.profile, *diff.before, 0, lines);
   fold(comparison.after.profile, *diff.after, 1, lines);
   for (const auto& [line, weights] : lines) {
-    out.write(fmt::format("{} {} {}\n", line, folded_count(*diff.before, weights[0]), folded_count(*diff.after, weights[1])));
+    out.write(
+        fmt::format("{} {} {}\n", line, folded_count(*diff.before, weights[0]), folded_count(*diff.after, weights[1])));
   }
 }
 

@@ -26,7 +26,8 @@ std::string_view page_kind(const Function& function) {
 // For each stack: its threads, its amount, how many frames it shares with the one before, how many follow, and those.
 Json packed_stacks(const Profile& profile, const CounterProfile& counter) {
   auto stacks = counter.stacks;
-  std::ranges::sort(stacks, {}, [&](const auto& stack) { return std::tie(profile.paths[stack.what.path], stack.what.threads); });
+  std::ranges::sort(stacks, {},
+                    [&](const auto& stack) { return std::tie(profile.paths[stack.what.path], stack.what.threads); });
   Json packed = Json::array();
   std::span<const Frame> previous;
   for (const auto& [stack, weight] : stacks) {
@@ -47,14 +48,10 @@ Json page_counter(const Profile& profile, const CounterProfile& counter) {
   for (const auto& [stack, weight] : counter.stacks) {
     if (std::ranges::any_of(profile.paths[stack.path], is_unknown)) with_unknown += weight.samples;
   }
-  Json data{{"name", printable(counter.name)},
-            {"heading", printable(counter_heading(counter))},
-            {"notes", counter_notes(counter)},
-            {"timed", counter.timed},
-            {"samples", counter.weight.samples},
-            {"amount", counter.weight.amount},
-            {"reach_entry", counter.reach_entry},
-            {"cut", counter.cut},
+  Json data{{"name", printable(counter.name)},    {"heading", printable(counter_heading(counter))},
+            {"notes", counter_notes(counter)},    {"timed", counter.timed},
+            {"samples", counter.weight.samples},  {"amount", counter.weight.amount},
+            {"reach_entry", counter.reach_entry}, {"cut", counter.cut},
             {"with_unknown", with_unknown}};
   data["stacks"] = packed_stacks(profile, counter);
   return data;
@@ -65,6 +62,7 @@ std::vector<std::string> device_phrases(const Device& device) {
                                    device.kernel_release.empty() ? "" : "Linux " + device.kernel_release,
                                    device.recorder.empty() ? "" : "recorded by " + device.recorder};
   std::erase(phrases, "");
+  std::erase(phrases, "(none)");  // The kernel's host name until one is set.
   return phrases;
 }
 
@@ -95,7 +93,8 @@ Json page_recording(const Report& report) {
             {"counters", Json::array()}};
   add_losses(data, recording.losses);
   for (const Function& function : profile.functions) {
-    data["functions"].push_back({printable(function.label), page_kind(function), printable(function.file.value_or(""))});
+    data["functions"].push_back(
+        {printable(function.label), page_kind(function), printable(function.file.value_or(""))});
   }
   for (std::uint32_t i = 0; i < profile.threads.size(); ++i) {
     data["threads"].push_back(Json::array({printable(profile.comm_of(i)), or_null(profile.threads[i].pid)}));
@@ -117,7 +116,8 @@ std::string page_with(const Json& recordings) {
 
 std::string report_page(const Report& report) {
   Json recordings = Json::array({page_recording(report)});
-  for (const auto& counter : report.profile.counters) recordings[0]["counters"].push_back(page_counter(report.profile, counter));
+  for (const auto& counter : report.profile.counters)
+    recordings[0]["counters"].push_back(page_counter(report.profile, counter));
   return page_with(recordings);
 }
 

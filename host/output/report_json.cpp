@@ -13,7 +13,9 @@ Json reason_json(const Function& function) { return function.reason ? Json(descr
 // Writes an object a member at a time, and long lists an item a line: there can be hundreds of thousands.
 class ObjectWriter {
  public:
-  ObjectWriter(Writer& out, std::size_t indent) : out_{out}, margin_{"\n" + std::string(indent, ' ')} { out_.write("{"); }
+  ObjectWriter(Writer& out, std::size_t indent) : out_{out}, margin_{"\n" + std::string(indent, ' ')} {
+    out_.write("{");
+  }
 
   void add_members(const Json& object) {
     for (const auto& member : object.items()) {
@@ -82,7 +84,8 @@ struct CounterRows {
   Json operator()(const SelfRow& row) const {
     const Function& function = profile.functions[row.function];
     Json inlined = Json::array();
-    for (const auto& part : row.inlined) inlined.push_back(weighed(part.weight, {{"symbol", profile.functions[part.what].label}}));
+    for (const auto& part : row.inlined)
+      inlined.push_back(weighed(part.weight, {{"symbol", profile.functions[part.what].label}}));
     return weighed(row.weight, {{"comm", or_null(profile.threads[row.threads].comm)},
                                 {"pid", or_null(profile.threads[row.threads].pid)},
                                 {"file", or_null(function.file)},
@@ -124,9 +127,11 @@ struct CounterRows {
                                 {"inlined", std::move(inlined)}});
   }
   Json operator()(const TreeNode& node) const {
-    const auto name = node.function ? std::string_view{profile.functions[*node.function].label} : profile.comm_of(node.threads);
-    return self_and_total(node.self, node.total,
-                          {{"depth", node.depth}, {"name", name}, {"thread", !node.function}, {"inlined", node.inlined}});
+    const auto name =
+        node.function ? std::string_view{profile.functions[*node.function].label} : profile.comm_of(node.threads);
+    return self_and_total(
+        node.self, node.total,
+        {{"depth", node.depth}, {"name", name}, {"thread", !node.function}, {"inlined", node.inlined}});
   }
 };
 
@@ -138,8 +143,10 @@ void write_counter_json(const Profile& profile, const CounterProfile& counter, c
   object.add_rows("totals", counter.functions, rows);
   object.add_rows("stacks", counter.stacks, rows);
   if (view.lines) object.add_rows("lines", counter.lines, rows);
-  if (view.callers) object.add_rows("callers", call_tree(profile, counter, view.tree(TreeDirection::callers, counter)), rows);
-  if (view.callees) object.add_rows("callees", call_tree(profile, counter, view.tree(TreeDirection::callees, counter)), rows);
+  if (view.callers)
+    object.add_rows("callers", call_tree(profile, counter, view.tree(TreeDirection::callers, counter)), rows);
+  if (view.callees)
+    object.add_rows("callees", call_tree(profile, counter, view.tree(TreeDirection::callees, counter)), rows);
   object.end();
 }
 
@@ -152,7 +159,10 @@ void add_reason(Json& entry, const ReasonText& text) {
 Json doubts_json(const std::vector<CountedDoubt>& doubts) {
   Json list = Json::array();
   for (const auto& [doubt, stacks, samples] : doubts) {
-    Json entry{{"samples", samples}, {"stacks", stacks}, {"file", or_null(doubt.file)}, {"host_path", text_or_null(doubt.host_path)}};
+    Json entry{{"samples", samples},
+               {"stacks", stacks},
+               {"file", or_null(doubt.file)},
+               {"host_path", text_or_null(doubt.host_path)}};
     if (doubt.reason) {
       entry["build_id"] = text_or_null(doubt.build_id);
       entry["host_build_id"] = text_or_null(doubt.host_build_id);
@@ -165,7 +175,9 @@ Json doubts_json(const std::vector<CountedDoubt>& doubts) {
 
 Json shortfalls_json(const Report& report) {
   const Profile& profile = report.profile;
-  Json facts{{"unknown", doubts_json(profile.unknown)}, {"unverified", doubts_json(profile.unverified)}, {"cuts", Json::array()}};
+  Json facts{{"unknown", doubts_json(profile.unknown)},
+             {"unverified", doubts_json(profile.unverified)},
+             {"cuts", Json::array()}};
   for (const CountedCut& cut : profile.cuts) {
     facts["cuts"].push_back({{"samples", cut.samples}, {"file", or_null(cut.file)}});
     add_reason(facts["cuts"].back(), describe(cut.reason));

@@ -15,7 +15,8 @@ namespace {
 std::string doubt_subject(const CountedDoubt& counted) {
   const auto where = counted.doubt.file ? " in " + *counted.doubt.file : "";
   if (counted.stacks == counted.samples) return count_text(counted.samples, "samples") + where;
-  return fmt::format("frames{} of {} (innermost in {})", where, count_text(counted.stacks, "samples"), counted.samples);
+  const auto innermost = counted.samples > 0 ? fmt::format(", {} innermost", counted.samples) : "";
+  return fmt::format("{} with a frame{}{}", count_text(counted.stacks, "samples"), where, innermost);
 }
 
 std::vector<std::string> doubt_clauses(const CountedDoubt& counted) {
@@ -82,7 +83,8 @@ std::vector<std::string> counter_notes(const CounterProfile& counter) {
     notes.push_back(count_text(counter.waits_into_losses, "waits") + " ran into lost data: counted only up to there");
   }
   if (counter.waits_at_end > 0) {
-    notes.push_back(count_text(counter.waits_at_end, "waits") + " outlasted the recording: counted only as far as it shows");
+    notes.push_back(count_text(counter.waits_at_end, "waits") +
+                    " outlasted the recording: counted only as far as it shows");
   }
   if (counter.reach_entry + counter.cut > 0) notes.push_back(stacks_sentence(counter));
   return notes;

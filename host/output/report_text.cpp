@@ -70,7 +70,8 @@ class CounterText {
   }
 
   void write_table(std::string_view title, std::int64_t least_share, const TextTable& table) {
-    const auto pruning = least_share > 0 ? fmt::format(" (from {} up; see --min-percent)", percent_text(least_share)) : "";
+    const auto pruning =
+        least_share > 0 ? fmt::format(" (from {} up; see --min-percent)", percent_text(least_share)) : "";
     out_.write(fmt::format("\n{}{}\n", title, pruning));
     table.write(out_);
   }
@@ -86,7 +87,8 @@ class CounterText {
                      threads.pid ? std::to_string(*threads.pid) : "-", file_cell(function), symbol_cell(function)});
       for (const auto& [inlined, weight] : row.inlined) {
         if (share(weight) < view_.pruning_share()) break;
-        table.add_row({"", "", "", "", "", fmt::format("  {} in {} [inlined]", percent(weight), profile_.functions[inlined].label)});
+        table.add_row({"", "", "", "", "",
+                       fmt::format("  {} in {} [inlined]", percent(weight), profile_.functions[inlined].label)});
       }
     }
     write_table("Self: where the threads were", least_share, table);
@@ -108,8 +110,9 @@ class CounterText {
     for (const auto& [key, weight] : counter_.lines) {
       if (share(weight) < view_.pruning_share()) break;
       const Function& function = profile_.functions[key.function];
-      const auto line = key.source.line > 0 ? fmt::format("{}:{}", profile_.source_files[key.source.file], key.source.line)
-                                            : fmt::format("[no line in {}]", file_cell(function));
+      const auto line = key.source.line > 0
+                            ? fmt::format("{}:{}", profile_.source_files[key.source.file], key.source.line)
+                            : fmt::format("[no line in {}]", file_cell(function));
       table.add_row({percent(weight), amount(weight), line, symbol_cell(function)});
     }
     write_table("Self, by source line", view_.pruning_share(), table);

@@ -8,7 +8,9 @@
 
 #include "common/base/error.hpp"
 #include "common/base/file.hpp"
+#include "host/analysis/profiler.hpp"
 #include "host/output/replay.hpp"
+#include "host/output/report.hpp"
 
 namespace {
 
@@ -42,6 +44,12 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     Writer out{null.descriptor(), "/dev/null"};
     replay(*input, options, out);
     if (input->status().complete != input->status().cut_reason.empty()) std::abort();
+
+    ProfileOptions profiling;
+    profiling.stacks.symbols = options.symbols;
+    ReportView view;
+    view.callers = view.callees = size % 2 == 0;
+    write_report_text(build_profile(*open_perf_data(memory_source({data, data + size})), profiling), view, out);
   } catch (const SetupError&) {
     return 0;
   }

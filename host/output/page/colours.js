@@ -2,7 +2,7 @@
 
 // Hue, saturation and lightness, and how far a name may move the hue, so that neighbours differ.
 const kinds = {
-  user: { caption: "user", hsl: [30, 92, 69], spread: 26 },
+  user: { caption: "user", hsl: [25, 92, 70], spread: 22 },
   inlined: { caption: "inlined", hsl: [52, 85, 76], spread: 8 },
   kernel: { caption: "kernel", hsl: [203, 68, 73], spread: 22 },
   unknown: { caption: "no symbol", hsl: [30, 14, 77], spread: 0 },
@@ -31,8 +31,9 @@ function changeColour(change) {
   return `hsl(${change > 0 ? 4 : 212} ${Math.min(90, 600 * Math.abs(change))}% ${90 - 22 * Math.abs(change)}%)`;
 }
 
-function legendEntries(names, compares) {
+function legendEntries(stacks, names, compares) {
   if (compares) return [[changeColour(0.8), "share grew"], [changeColour(0), "same"], [changeColour(-0.8), "share shrank"]];
-  const present = new Set(names.list.map((name) => name.kind)).add("inlined");
+  const present = new Set(names.list.map((name) => name.kind));
+  if (stacks.some((stack) => stack.frames.some((frame) => frame & 1))) present.add("inlined");
   return Object.keys(kinds).filter((kind) => present.has(kind)).map((kind) => [kindColour(kind), kinds[kind].caption]);
 }

@@ -162,7 +162,7 @@ document.title = `${recordings.map((recording) => recording.name).join(" \u2192 
 byId("title").textContent = recordings.map((recording) => recording.name).join(" \u2192 ");
 byId("side-label").hidden = !compares;
 sides[1].counters.forEach(({ name, timed }, index) => byId("counter").append(new Option(timed ? `off-CPU time (${name})` : name, index)));
-for (const [colour, caption] of legendEntries(names, compares)) {
+for (const [colour, caption] of legendEntries(counterStacks.flat(), names, compares)) {
   const swatch = element("i");
   swatch.style.background = colour;
   byId("legend").append(element("li", "", swatch, caption));

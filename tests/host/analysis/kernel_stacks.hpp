@@ -15,15 +15,16 @@ inline Profile profile_of_stacks(const std::vector<std::pair<std::string, int>>&
   for (const auto& [letters, samples] : stacks) {
     const auto address_of = [](char letter) { return 0xc0000010 + static_cast<std::uint64_t>(letter - 'a') * 0x100; };
     Bytes& chain = chains.emplace_back();
-    for (auto letter = letters.rbegin(); letter != letters.rend(); ++letter) {
-      append_unsigned(chain, address_of(*letter), 8, std::endian::little);
+    for (const char letter : std::string{letters.rbegin(), letters.rend()}) {
+      append_unsigned(chain, address_of(letter), 8, std::endian::little);
     }
     for (int i = 0; i < samples; ++i) {
       records.push_back(at(2, 10, 10, sample_at(CpuMode::kernel, address_of(letters.back()), chain)));
     }
   }
-  FakeInput input{std::move(records),
-                  "c0000000 T a\nc0000100 T b\nc0000200 T c\nc0000300 T d\nc0000400 T e\nc0000500 T f\nc0000600 T end\n"};
+  FakeInput input{
+      std::move(records),
+      "c0000000 T a\nc0000100 T b\nc0000200 T c\nc0000300 T d\nc0000400 T e\nc0000500 T f\nc0000600 T end\n"};
   return build_profile(input, {});
 }
 

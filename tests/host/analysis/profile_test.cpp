@@ -34,7 +34,8 @@ Lines row_lines(const Profile& profile) {
   Lines lines;
   for (const SelfRow& row : profile.counters.at(0).rows) {
     const Function& function = profile.functions[row.function];
-    lines.push_back(fmt::format("{} {} {} {}", row.weight.samples, profile.comm_of(row.threads), function.file.value_or("-"),
+    lines.push_back(fmt::format("{} {} {} {}", row.weight.samples, profile.comm_of(row.threads),
+                                function.file.value_or("-"),
                                 function.reason ? describe(*function.reason).name : function.label));
   }
   return lines;
@@ -44,8 +45,9 @@ Lines row_lines(const Profile& profile) {
 Lines tree_lines(const Profile& profile, const TreeOptions& options) {
   Lines lines;
   for (const TreeNode& node : call_tree(profile, profile.counters.at(0), options)) {
-    lines.push_back(fmt::format("{} {} {} {}", node.depth, node.function ? profile.functions[*node.function].label : "app",
-                                node.total.amount, node.self.amount));
+    lines.push_back(fmt::format("{} {} {} {}", node.depth,
+                                node.function ? profile.functions[*node.function].label : "app", node.total.amount,
+                                node.self.amount));
   }
   return lines;
 }

@@ -5,7 +5,9 @@
 namespace sonde {
 namespace {
 
-Record leaves(std::uint64_t time_ns, std::int32_t tid) { return test::at(time_ns, tid, tid, test::leaving_at(0xc0000100)); }
+Record leaves(std::uint64_t time_ns, std::int32_t tid) {
+  return test::at(time_ns, tid, tid, test::leaving_at(0xc0000100));
+}
 Record resumes(std::uint64_t time_ns, std::int32_t tid) { return test::at(time_ns, tid, tid, ThreadResumed{}); }
 Record lost(std::optional<std::uint64_t> since_ns, std::uint64_t time_ns, LossSource source = LossSource::samples) {
   return test::at(time_ns, {}, {}, Loss{source, LossCause::ring_full, since_ns, 1});

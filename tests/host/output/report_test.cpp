@@ -45,7 +45,9 @@ TEST_CASE("a report tells of losses, and of both build IDs of a wrong file") {
              Contains("1 sample of cpu-clock") && Contains("100.00%") && Contains("lost 1 task record in 1 gap") &&
                  Contains("may be stale") && Contains("ran build ID 74727565") && Contains("/bin/a has 66616b65") &&
                  Contains("--sysroot") && !Contains("main"));
-  CHECK_THAT(printed_by([&](Writer& out) { write_report_json({"", profile, {}, {}, {}}, {}, out); }),
+  CHECK_THAT(printed_by([&](Writer& out) {
+               write_report_json({"", profile, {}, {}, {}}, {}, out);
+             }),
              Contains(R"("symbol":null)") && Contains(R"("reason": "build_id_differs")") &&
                  Contains(R"("build_id": "74727565")") && Contains(R"("host_build_id": "66616b65")"));
 }
@@ -77,6 +79,29 @@ TEST_CASE("a tree indents only where it forks") {
                              " 20.00%        2  20.00%     +- f\n"));
 }
 
+TEST_CASE("a cut stack is marked in every form, and told by its file") {
+  const Bytes registers(16 * 8, 0);
+  Sample shed = sample_at(CpuMode::user, 0x1000);
+  shed.user = UserState{WordSize::bits32, 0xffff, registers, {}, true};
+  test::FakeInput input{
+      {at(1, 10, 10, ThreadNamed{"x"}), at(1, 10, 10, test::file_map(0, 0x2000, "/bin/x", 5)), at(2, 10, 10, shed)}};
+  const Report report{"", build_profile(input, {}), {}, {}, {}};
+  const Profile& profile = report.profile;
+  CHECK(printed_by([&](Writer& out) { write_folded(profile, profile.counters.at(0), out); }) ==
+        "x;[cut: stack_shed];[x] 1\n");
+  ReportView trees;
+  trees.callers = true;
+  for (const ReportView& view : {ReportView{}, trees}) {
+    CHECK_THAT(
+        printed_by([&](Writer& out) { write_report_text(profile, view, out); }),
+        Contains("  [cut: stack_shed]\n") && Contains("1 stack in /bin/x [cut: stack_shed]") && Contains("--memory"));
+  }
+  CHECK_THAT(printed_by([&](Writer& out) { write_report_json(report, {}, out); }),
+             Contains(R"("frames":["[cut: stack_shed]","[x]"])") && Contains(R"("cut": 1,)") &&
+                 Contains(R"("reach_entry": 0,)") && Contains(R"("reason": "stack_shed")"));
+  CHECK_THAT(report_page(report), Contains(R"(["[cut: stack_shed]","cut",""])") && Contains("1 stack in /bin/x"));
+}
+
 TEST_CASE("a folded comparison has both counts on each line") {
   const Report before{"old", test::profile_of_stacks({{"ab", 3}, {"ac", 1}}), {}, {}, {}};
   const Report after{"new", test::profile_of_stacks({{"ad", 2}, {"ab", 6}}), {}, {}, {}};
@@ -94,7 +119,9 @@ TEST_CASE("time off the CPU is shown as time, and folded as microseconds") {
   CHECK(printed_by([&](Writer& out) { write_folded(profile, profile.counters.at(0), out); }) == "app;copy 2500\n");
   CHECK_THAT(printed_by([&](Writer& out) { write_report_text(profile, {}, out); }),
              Contains("0.002500 s off the CPU in 1 wait") && Contains("100.00%  0.002500  app"));
-  CHECK_THAT(printed_by([&](Writer& out) { write_report_json({"", profile, {}, {}, {}}, {}, out); }),
+  CHECK_THAT(printed_by([&](Writer& out) {
+               write_report_json({"", profile, {}, {}, {}}, {}, out);
+             }),
              Contains(R"("time_ns": 2500000)") && Contains(R"("total_ns":2500000)"));
 }
 
