@@ -1,0 +1,148 @@
+"""Unwinds the same samples with debug info and without, and compares their user frames by address."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+
+from lab import Lab, output, say
+from record_loads import DEEP_STACK
+from samples import Frame, Sample, read_samples
+from spread import block_starts
+from table import Target, percent, print_table
+
+
+def is_whole(sample: Sample) -> bool:
+    """The unwinder's word counts only if the debug info also puts the last frame where a process or thread starts."""
+    if not sample.reaches_entry:
+        return False
+    last = sample.frames[-1]
+    return last.symbol in ("_start", "_dl_start_user") or (last.source_file or "").endswith("/clone.S")
+
+
+def verdict(reference: Sample, stripped: Sample) -> str:
+    """Only a whole reference can be matched: two stacks that fail alike prove nothing."""
+    wanted, found = reference.addresses(), stripped.addresses()
+    if any(a != b for a, b in zip(wanted, found)):
+        return "wrong"
+    if len(found) < len(wanted):
+        return "cut" if stripped.cut else "wrong"  # To stop early with no mark invents an entry.
+    if not is_whole(reference):
+        return "unjudged"
+    if len(found) > len(wanted):
+        return "wrong"
+    return "identical" if stripped.reaches_entry else "cut"
+
+
+def place(frame: Frame) -> str:
+    position = "" if frame.position is None else f"+{frame.position:#x}"
+    return frame.file + position + (f" {frame.symbol[:50]}+{frame.offset:#x}" if frame.symbol else "")
+
+
+@dataclass
+class Tally:
+    counts: Counter[str] = field(default_factory=Counter)
+    unfinished: Counter[str] = field(default_factory=Counter)  # References, by reason.
+    differences: Counter[str] = field(default_factory=Counter)
+
+    def add(self, reference: Sample, stripped: Sample) -> None:
+        assert reference.time_ns == stripped.time_ns
+        whole = is_whole(reference)
+        result = verdict(reference, stripped)
+        groups = ["all"]
+        methods = [frame.method for frame in reference.frames[:-1]]
+        if whole and "code" not in methods:
+            groups.append("independent")
+        for group in groups:
+            self.counts.update((group, f"{group} {result}"))
+        self.counts.update(whole=whole, steps=len(methods), cfi=methods.count("cfi"))
+        methods = [frame.method for frame in stripped.frames[:-1]]
+        self.counts.update(stripped_steps=len(methods), code=methods.count("code"))
+
+        if not whole:
+            reason = reference.cut or ("ends in no known entry" if reference.frames else "has no user state")
+            self.unfinished[reason] += 1
+            if reference.frames:
+                self.differences[f"debug, {reason}: {place(reference.frames[-1])}"] += 1
+        if result in ("cut", "wrong"):
+            agree = [a == b for a, b in zip(reference.addresses(), stripped.addresses())]
+            depth = [*agree, False].index(False)
+            how = stripped.cut if result == "cut" else stripped.frames[depth - 1].method
+            self.differences[f"stripped, {result} ({how}): {place(reference.frames[depth - 1])}"] += 1
+
+    def include(self, other: "Tally") -> None:
+        self.counts.update(other.counts)
+        self.unfinished.update(other.unfinished)
+        self.differences.update(other.differences)
+
+    def share(self, part: str, whole: str = "all") -> str:
+        return percent(self.counts[part], self.counts[whole])
+
+
+def check_stripped(lab: Lab) -> None:
+    for file in lab.stripped.rglob("*"):
+        if file.is_file():
+            telling = re.findall(r"\.(?:z?debug_\w+|symtab|gnu_debugdata)", output("readelf", "-SW", file))
+            assert not telling, f"{file} is not stripped: it has {telling}"
+
+
+def compare(lab: Lab, name: str) -> Tally:
+    recording = lab.recording(name, "deep.sonde")
+    references = read_samples(lab, recording, lab.debug, name)
+    tally = Tally()
+    for pair in zip(references, read_samples(lab, recording, lab.stripped, name), strict=True):
+        tally.add(*pair)
+    shallow = read_samples(lab, lab.recording(name), lab.debug, name)
+    tally.counts.update(shallow=len(shallow), shallow_whole=sum(map(is_whole, shallow)))
+
+    # These programs are linked so that a position in the file is the address that objdump prints.
+    starts = block_starts(lab.tool("objdump"), lab.program(name))
+    own = [s.frames[0].position for s in references if not s.in_kernel and s.frames and s.frames[0].file == name]
+    inside = sum(position not in starts for position in own)
+    assert inside > len(own) / 2, f"only {inside} of {len(own)} samples in {name} are inside a block"
+    tally.counts.update(own=len(own), inside=inside)
+    return tally
+
+
+def accuracy(lab: Lab, names: list[str], differences: int) -> list[Target]:
+    check_stripped(lab)
+    tallies, total = {}, Tally()
+    for done, name in enumerate(names):
+        say(f"unwinding {name} ({done + 1} of {len(names)})")
+        tallies[name] = compare(lab, name)
+        total.include(tallies[name])
+    tallies["all"] = total
+
+    print_table(
+        f"Stacks from {DEEP_STACK} copies with debug info, and the same samples against stripped files",
+        ("Program", "Samples", "Inside a block", "Entry at 8K", "Entry", "Identical", "Cut", "Wrong"),
+        [
+            (name, t.counts["all"], t.share("inside", "own"), t.share("shallow_whole", "shallow"))
+            + tuple(t.share(part) for part in ("whole", "all identical", "all cut", "all wrong"))
+            for name, t in tallies.items()
+        ],
+    )
+    print_table(
+        "How frames were found, and the stacks whose reference is whole and owes nothing to code analysis",
+        ("Program", "Reference by CFI", "Stripped by code", "Such stacks", "Identical", "Cut", "Wrong"),
+        [
+            (name, t.share("cfi", "steps"), t.share("code", "stripped_steps"), t.counts["independent"])
+            + tuple(t.share(f"independent {part}", "independent") for part in ("identical", "cut", "wrong"))
+            for name, t in tallies.items()
+        ],
+    )
+    print_table("References that miss the entry", ("Reason", "Samples"), total.unfinished.most_common())
+    if differences:
+        heads = ("Sysroot, outcome: the last good frame", "Samples")
+        print_table("Where stacks went astray", heads, total.differences.most_common(differences))
+
+    samples, whole, same, wrong = (total.counts[part] for part in ("all", "whole", "all identical", "all wrong"))
+    return [
+        Target(
+            f"Reach the entry with debug info ({DEEP_STACK})",
+            "at least 99%",
+            total.share("whole"),
+            whole >= 0.99 * samples,
+        ),
+        Target("Identical when stripped", "at least 95%", total.share("all identical"), same >= 0.95 * samples),
+        Target("Hold a wrong frame", "under 0.5%", total.share("all wrong"), wrong < 0.005 * samples),
+    ]

@@ -1,0 +1,64 @@
+"""The command line of scripts/bench."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from accuracy import accuracy
+from harness import PROJECT
+from lab import PROGRAMS, VARIANTS, Lab, output, script_library
+from record_loads import record_loads
+from report_speed import record_for_speed, report_speed, speed_file
+from table import Target, print_targets
+from wire_cost import wire_cost
+
+STACK_PARTS = ("accuracy", "wire", "speed")
+
+
+def stacks(arguments: argparse.Namespace) -> list[Target]:
+    parts = arguments.part or STACK_PARTS
+    names = [f"{p}-{v}" for p in arguments.program or PROGRAMS for v in arguments.variant or VARIANTS]
+    work = arguments.work.resolve()
+    arm, x86 = Lab("armhf", work), Lab("amd64", work / "amd64")
+    on_arm, on_x86 = "accuracy" in parts or "wire" in parts, "speed" in parts
+
+    if arguments.kept:
+        needed = [arm.recording(name) for name in names if on_arm] + ([speed_file(x86)] if on_x86 else [])
+        if missing := [file for file in needed if not file.exists()]:
+            sys.exit(f"bench: there is no {missing[0]}; leave out --kept to record it")
+    script_library("install_packages binutils binutils-arm-linux-gnueabihf linux-perf")
+    if not arguments.no_build:
+        output(PROJECT / "scripts/build", "native", *([] if arguments.kept else ["armhf"]))
+    if on_arm and not arguments.kept:
+        record_loads(arm, names)
+    if on_x86 and not arguments.kept:
+        record_for_speed(x86)
+
+    targets = accuracy(arm, names, arguments.differences) if "accuracy" in parts else []
+    targets += wire_cost(arm, names) if "wire" in parts else []
+    return targets + (report_speed(x86) if on_x86 else [])
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="scripts/bench", description="Exits with 1 if a target is missed.")
+    benchmarks = parser.add_subparsers(required=True, metavar="BENCHMARK")
+
+    command = benchmarks.add_parser("stacks", help="how well ARM32 stacks unwind, what they cost, and report's speed")
+    command.set_defaults(run=stacks)
+    option = command.add_argument
+    option("--work", type=Path, default=PROJECT / "build/bench", metavar="DIR", help="for recordings and sysroots")
+    option("--kept", action="store_true", help="record nothing: measure the recordings that are in the work folder")
+    option("--no-build", action="store_true", help="use the sonde and sonded that are in build/")
+    option("--part", action="append", choices=STACK_PARTS, help="only this measurement (repeatable)")
+    option("--program", action="append", choices=PROGRAMS, help="only this ARM32 program (repeatable)")
+    option("--variant", action="append", choices=VARIANTS, help="only this build of each (repeatable)")
+    option("--differences", type=int, default=0, metavar="N", help="list the N places where most stacks went astray")
+
+    arguments = parser.parse_args()
+    targets = arguments.run(arguments)
+    print_targets(targets)
+    return 0 if all(target.met for target in targets) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
