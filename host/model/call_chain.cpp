@@ -43,6 +43,9 @@ void read_call_chain(const Sample& sample, std::endian order, std::vector<StackF
 
 void read_stack(const Sample& sample, std::endian order, std::vector<StackFrame>& frames) {
   read_call_chain(sample, order, frames);
+  // ARM and arm64 start a tracepoint's chain at its caller, and then find that again. The scheduler does not recurse.
+  if (sample.leaves_cpu && frames.size() > 1 && frames[0].address == frames[1].address)
+    frames.erase(frames.begin() + 1);
   if (sample.address && (frames.empty() || frames.front().mode != sample.mode)) {
     frames.insert(frames.begin(), {*sample.address, sample.mode, false});
   }

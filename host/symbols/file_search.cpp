@@ -76,7 +76,10 @@ FoundFile FileSearch::find(const MappedFile& file) {
   BuildFiles build{file.build_id};
   for (const auto& image : device_.images) {
     if (image.build_id != file.build_id || build.program) continue;
-    build.offer(host_file(ElfFile::open(image.bytes), "the recording's " + file.names.front()->path));
+    // An old kernel's vdso has no build ID of its own, only the name that the reader gave it.
+    const auto copy = host_file(ElfFile::open(image.bytes), "the recording's " + file.names.front()->path);
+    if (copy.elf && copy.elf->build_id().empty()) build.take(copy);
+    if (!build.first) build.offer(copy);
   }
   build.look(roots_, paths);
   look_for_debug_files(build, paths);
