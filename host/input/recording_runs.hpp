@@ -17,14 +17,15 @@ struct RunContext {
   static constexpr std::size_t most_held_bytes = 2 * most_waiting_bytes;
 
   wire::Description description;
+  const EventCatalog* catalog = nullptr;
+  ReadStatus* status = nullptr;
+  std::size_t waiting_bytes = 0;  // Held by runs that have not ended.
+
   struct Vdso {
     std::size_t size = 0;
     Bytes build_id;
   };
-  std::array<std::optional<Vdso>, 2> vdsos;  // Narrow, and wide. Each is set once.
-  const EventCatalog* catalog = nullptr;
-  ReadStatus* status = nullptr;
-  std::size_t waiting_bytes = 0;  // Held by runs that have not ended.
+  std::array<std::optional<Vdso>, 2> vdsos{};  // Narrow, and wide. Each is set once.
 };
 
 // Null if the block's stream or codec is unknown.

@@ -102,6 +102,17 @@ TEST_CASE("a request's values are checked") {
   CHECK_THROWS_WITH(request_from({"--function", "vfs_*"}), Catch::Contains("add --tracer"));
 }
 
+TEST_CASE("stacks imply a sample rate, and their size is one that the kernel takes") {
+  CHECK(request_from({"--stacks", ""}).sample_hz == 499);
+  CHECK(request_from({"--stacks", "", "--sample", "7"}).sample_hz == 7);
+  CHECK(request_from({"--off-cpu", ""}).sample_hz == 0);
+  CHECK(request_from({"--off-cpu", ""}).events.empty());
+  CHECK(request_from({"--stacks", "", "--stack-size", "1001"}).stack_size == 1008);
+  CHECK(request_from({"--off-cpu", "", "--stack-size", "64K"}).stack_size == 65528);
+  CHECK_THROWS_AS(request_from({"--stacks", "", "--stack-size", "65K"}), UsageError);
+  CHECK_THROWS_WITH(request_from({"--stack-size", "8K"}), Catch::Contains("add --stacks"));
+}
+
 TEST_CASE("a pattern names an event, a system or both") {
   for (const auto* pattern : {"sched:sched_switch", "sched/sched_switch", "sched", "sched:", "sched_switch", "all",
                               "*:*_switch", "SCHED:*"}) {

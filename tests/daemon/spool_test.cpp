@@ -23,6 +23,7 @@ struct Receiver {
     for (; most > 0 && spool.front() != nullptr; --most, spool.pop()) {
       if (const auto* block = std::get_if<wire::Block>(spool.front())) {
         delivered[block->stream] += block->count;
+        if (!block->stacks.empty()) stacks += block->stack_count;
         late = late || block->first_ns <= watermark_ns;
       } else if (const auto* loss = std::get_if<wire::Loss>(spool.front())) {
         losses.push_back(*loss);
@@ -35,6 +36,7 @@ struct Receiver {
 
   std::map<wire::Stream, std::uint64_t> delivered;
   std::vector<wire::Loss> losses;
+  std::uint64_t stacks = 0;
   std::uint64_t watermark_ns = 0;
   bool late = false;
 };
@@ -71,6 +73,33 @@ TEST_CASE("whatever the link does, a spool stays in bounds and accounts for all"
     RC_ASSERT(!host.late);
     RC_ASSERT(spool.used() == std::size_t{0});
   }));
+}
+
+TEST_CASE("stack copies are shed before any sample, and those of kept samples are all accounted for") {
+  const auto blocks = GENERATE(5U, 30U, 200U);
+  const wire::Stream samples{LossSource::samples, 1, 3};
+  Spool spool{spool_capacity};
+  for (std::uint64_t step = 1; step <= blocks; ++step) {
+    auto block = block_of(samples, 10 * step, 500);
+    block.stack_count = 7;
+    block.stacks = Bytes(4000);
+    spool.add(std::move(block));
+    spool.add(wire::Watermark{10 * step + 5});
+    REQUIRE(spool.used() <= spool_capacity);
+  }
+  spool.finish();
+  Receiver host;
+  host.take(spool);
+  std::map<wire::Stream, std::uint64_t> lost;
+  for (const auto& loss : host.losses) lost[loss.stream] += loss.count.value();
+  const auto stacks_lost = lost[{LossSource::stacks, 1, 3}];
+  CHECK(host.delivered[samples] + lost[samples] == 10 * blocks);
+  CHECK(host.stacks + stacks_lost == host.delivered[samples] / 10 * 7);
+  CHECK((stacks_lost > 0) == (blocks > 5));
+  CHECK((lost[samples] > 0) == (blocks == 200));
+  CHECK((host.stacks > 0) == (blocks < 200));
+  CHECK_FALSE(host.late);
+  CHECK(spool.used() == 0);
 }
 
 TEST_CASE("bulk data cannot crowd out task records") {
@@ -161,6 +190,25 @@ TEST_CASE("rings and queues together stay within the budget") {
     REQUIRE(std::has_single_bit(ring));
     REQUIRE(ring >= needs.page_size);
   }
+}
+
+TEST_CASE("a ring holds several stack copies, and their memory is part of the budget") {
+  const StackSettings stacks{user_registers_of("ppc"), GENERATE(64U, 8192U, 65528U)};
+  const auto memory = GENERATE(16 * mib, 64 * mib);
+  const Budget budget{memory, {4, 0, false, 4096, GENERATE(0U, 1U), 2, stacks, true}};
+  CHECK(std::has_single_bit(budget.stack_ring));
+  CHECK(budget.stack_ring > 3 * stacks.stack_size);
+  CHECK(budget.block_size >= stacks.block_size());
+  const auto counter = budget.stack_ring + budget.stack_slots * 2 * stacks.stack_size + stacks.block_size();
+  CHECK(4 * (2 * counter + 2 * budget.task_ring) + budget.blocks * budget.block_size + budget.spool <= memory);
+  CHECK_THROWS_WITH((Budget{mib, {8, 0, false, 4096, 0, 2, stacks, true}}), Catch::Contains("--stack-size"));
+}
+
+TEST_CASE("the registers follow the kernel's architecture, and an unknown one is refused") {
+  CHECK(user_registers_of("armv7l").mask == 0xffff);
+  CHECK(user_registers_of("aarch64").mask == 0x1'ffff'ffff);
+  CHECK(user_registers_of("i686").stack_pointer == 7);
+  CHECK_THROWS_WITH(user_registers_of("mips"), Catch::Contains("on mips") && Catch::Contains("without --stacks"));
 }
 
 TEST_CASE("large pages do not multiply the rings") {

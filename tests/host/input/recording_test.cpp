@@ -30,7 +30,9 @@ class BuiltRecording {
     device.time_ns = 50;
     device.wall_ns = 20;
     device.buffers = {"sonde"};
-    device.counters = {{"cpu-clock", 1, 0, 7, 99}};  // IP, TID and TIME.
+    device.counters = {{"cpu-clock", 1, 0, 7, 99}, {"off-cpu", 2, 0, 0x3007, 0}};  // IP, TID and TIME; and stacks.
+    device.register_mask = 1 << 13;
+    device.stack_size = 8;
     device.task_sample_type = 6;
     add(device);
     const auto* format =
@@ -66,6 +68,18 @@ class BuiltRecording {
   void samples(std::uint32_t cpu, const std::vector<std::uint64_t>& times, std::uint16_t counter = 0) {
     for (const auto time_ns : times) put({{9, 4}, {2, 2}, {32, 2}, {0x8001, 8}, {40, 4}, {41, 4}, {time_ns, 8}});
     add_block({LossSource::samples, counter, cpu}, times, times.size());
+  }
+
+  // Off-CPU samples at 10, 11 and 12, of which the second is a kernel thread's. `stacks` may be empty.
+  void stack_samples(const Bytes& stacks) {
+    for (std::uint64_t i = 0; i < 3; ++i) {
+      put({{9, 4}, {1, 2}, {40, 2}, {0x8001, 8}, {40, 4}, {41, 4}, {10 + i, 8}, {i == 1 ? 0 : 1, 8}});
+    }
+    wire::Block block{{LossSource::samples, 1, 0}, 10, 12, 3, wire::Codec::zstd, compressor_.compress(raw_), 2};
+    if (!stacks.empty()) block.stacks = compressor_.compress(stacks);
+    raw_.clear();
+    totals_.add(block);
+    add(block);
   }
 
   // Two MMAP2 records, of which only the first has a build ID.
@@ -162,6 +176,44 @@ BuiltRecording three_rounds(TargetAbi abi) {
   }
   recording.end(400);
   return recording;
+}
+
+TEST_CASE("samples get their stack copies, or are marked where those were shed or damaged") {
+  const auto read_copies = [abi = each_recorded_abi()](const Bytes& stacks) {
+    BuiltRecording recording{abi};
+    recording.stack_samples(stacks);
+    const auto input = open_recording(memory_source(recording.bytes));
+    std::string text;
+    while (const Record* record = input->next()) {
+      const auto& sample = std::get<Sample>(record->body);
+      CHECK(sample.leaves_cpu);
+      const auto user = sample.user.value();
+      CHECK((user.word_size == WordSize::bits32) == (record->time_ns != 11));
+      text += user.stack_shed ? "shed;" : to_hex(user.registers) + " " + to_hex(user.stack) + ";";
+    }
+    return text + std::to_string(input->status().irregular.size());
+  };
+  Bytes stacks{0, 0, 0, 0, 1, 1, 2, 3, 4, 0, 3, 5, 5, 5, 5, 6, 6, 6, 6, /* next */ 0, 4, 4, 1, 1};
+  CHECK(read_copies(stacks) == "0102030400000000 0505050506060606; ;0102030400000000 06060606;0");
+  stacks.pop_back();
+  CHECK(read_copies(stacks) == "0102030400000000 0505050506060606; ;shed;1");
+  CHECK(read_copies({}) == "shed; ;shed;0");
+}
+
+TEST_CASE("a vdso's map gets the build ID of the image of its width") {
+  BuiltRecording recording{{WordSize::bits64, std::endian::little}};
+  std::vector<wire::Mapping> maps;
+  for (const std::uint64_t start : {0xf000'0000ULL, 0x7f'0000'0000ULL}) {
+    maps.emplace_back().path = "[vdso]";
+    maps.back().start = start;
+    maps.back().end = start + 4096;
+  }
+  maps.push_back(maps.back());
+  maps.back().end += 4096;
+  recording.add(wire::Scan{{{40, 5, false, {}, maps}}});
+  recording.add(wire::Image{true, {0x64}, Bytes(4096)});
+  recording.add(wire::Image{false, {0x32}, Bytes(4096)});
+  CHECK(ReadRecording{recording.bytes}.records == "[vdso](0 ? 32):5 [vdso](0 ? 64):5 [vdso](0 ? ):5");
 }
 
 TEST_CASE("a recording's streams merge by time, whatever the ABI and the size of reads") {
@@ -262,7 +314,7 @@ TEST_CASE("damage just before a cut lasts as long as the records do") {
 TEST_CASE("a block that holds less than it says, or that no description fits, leaves a loss") {
   BuiltRecording recording{arm32_abi};
   recording.events(0, {10, 20}, 3);
-  recording.samples(0, {25}, 1);
+  recording.samples(0, {25}, 2);
   recording.end(30);
   const ReadRecording read{recording.bytes};
   CHECK(read.records == "event:10@0 event:20@0 damaged(3 since 10):20@0 damaged(? since ?):30");
