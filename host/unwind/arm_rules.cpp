@@ -1,5 +1,6 @@
 #include "host/unwind/arm_rules.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "host/isa/arm/instruction.hpp"
@@ -37,6 +38,13 @@ Rule rule_of(const arm::FrameLayout& layout) {
     if (place != Place::in_register(slot)) rule.saved.push_back({slot, place});
   }
   return rule;
+}
+
+bool lags_behind(const Rule& table, const Rule& code) {
+  if (table.kind != Rule::Kind::called || code.kind != Rule::Kind::called || table.cfa_expression) return false;
+  if (table.cfa_slot == code.cfa_slot) return table.cfa_offset > code.cfa_offset;
+  const bool is_restored = std::ranges::find(code.saved, table.cfa_slot, &Saved::slot) == code.saved.end();
+  return table.cfa_slot >= 4 && table.cfa_slot <= 11 && is_restored;
 }
 
 // Only __kuser_cmpxchg64 has a frame. Where it ends depends on the kernel's build (arch/arm/kernel/entry-armv.S).

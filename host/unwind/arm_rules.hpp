@@ -8,6 +8,10 @@ namespace sonde::unwind {
 
 Rule rule_of(const arm::FrameLayout& layout);
 
+// Whether a row of CFI still describes a frame that the code has taken down. Clang describes no epilogue on ARM32, and
+// GCC leaves out the first step of freeing a large frame.
+bool lags_behind(const Rule& table, const Rule& code);
+
 // For the two pages of code that the kernel maps with no ELF image. Null for other code, or where it is not certain.
 const Rule* kuser_helper_rule(std::uint64_t address);
 const Rule& sigpage_rule(const StackCopy& stack, std::uint64_t sp);

@@ -68,7 +68,11 @@ Site FileRules::study(std::uint64_t pointer, Stop stop) {
   };
   const auto exidx = [&] { return is_arm && options_.exidx ? exidx_rule_at(*program_, inside) : std::nullopt; };
   const auto order = isa_.code_order.value_or(program_->abi().byte_order);
-  if (options_.cfi && take(cfi_rule(inside))) return site;
+  if (options_.cfi && take(cfi_rule(inside))) {
+    auto by_code = is_arm && !in_call ? code_rule(pointer, stop) : std::nullopt;
+    if (by_code && lags_behind(*site.rule, *by_code)) site.rule = std::move(by_code);
+    return site;
+  }
   if (take(in_call ? exidx() : match_idiom(isa_.idioms, false, *program_, order, site.address, stop))) return site;
   if (is_arm && take(code_rule(pointer, stop))) return site;
   if (is_entry_code(inside) && take(Rule::thread_entry(UnwindMethod::stub))) return site;

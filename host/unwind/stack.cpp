@@ -20,7 +20,8 @@ ReasonText describe(CutReason reason) {
     case CutReason::no_stack:
       return {"no_stack", "the kernel copied none of the stack, as happens while a process starts or exits", ""};
     case CutReason::stack_too_short:
-      return {"stack_too_short", "the caller lies outside the copied part of the stack", "record a larger stack copy"};
+      return {"stack_too_short", "the caller lies outside the copied part of the stack",
+              "record with a larger --stack-size"};
     case CutReason::no_map:
       return {"no_map", "no recorded map holds the code or its return address", ""};
     case CutReason::anonymous_code:

@@ -201,6 +201,10 @@ Explorer::Step Explorer::jump(const Instruction& instruction, std::uint32_t poin
     paths_.push_back({target.number, state});
     return Step::ends;
   }
+  // Assembly adds to the PC to jump into an unrolled loop, which then follows.
+  if (instruction.operation == Operation::add && instruction.source == pc) {
+    new_doubts_.push_back({pointer + instruction.size, state});
+  }
   if (state[lr] == Value::original(lr) && state.stack_is_released()) return leave(state);
   const bool pops = instruction.operation == Operation::load && instruction.changes(sp);
   if (pops || !state.layout()) return Step::contradicts;

@@ -149,6 +149,17 @@ TEST_CASE("the CFI of a discarded function is not applied to others") {
         "leaf _start entry");
 }
 
+TEST_CASE("ARM32 CFI that lacks an epilogue does not skip a frame") {
+  if (!test::has_toolchain("arm-linux-gnueabihf-")) return;
+  Scene scene{"arm-linux-gnueabihf-", "armv7l", Scene::assembly("stale_epilogue.s") + " -marm"};
+  const auto outer = scene["to_outer"];
+  const auto start = scene["to_start"];
+  CHECK(scene.unwind({{13, sp}, {15, scene["body"]}}, {0, 0, 0, outer, 0, start}) == "body outer _start entry");
+  CHECK(scene.stack.methods.at(0) == UnwindMethod::cfi);
+  CHECK(scene.unwind({{13, sp}, {15, scene["leaving"]}}, {0, outer, 0, start}) == "leaving outer _start entry");
+  CHECK(scene.unwind({{11, sp}, {13, sp}, {14, outer}, {15, scene["left"]}}, {0, start}) == "left outer _start entry");
+}
+
 // There is no PowerPC64 guest, so the program samples itself under qemu-user, on any instruction.
 TEST_CASE("PowerPC64 stacks lead through the chain to the entry") {
   if (!test::has_toolchain("powerpc64le-linux-gnu-")) return;

@@ -168,6 +168,18 @@ TEST_CASE("Thumb code that reads as ARM's vector instructions is still Thumb") {
   CHECK(code.before("a") == "r13+16 at -4");
 }
 
+TEST_CASE("a jump into an unrolled loop leads to code of the same instruction set") {
+  if (!has_toolchain(assembler_tools)) return;
+  const Assembled code{"arm", R"(
+      .fpu neon
+      first: mov ip, r0; add pc, pc, r3
+      vld1.8 {d0}, [r1]!
+      a: vst1.8 {d0}, [ip]!; vld1.8 {d0}, [r1]!
+      b: vst1.8 {d0}, [ip]!; bx lr)"};
+  CHECK(code.before("a") == "r13+0 in r14");
+  CHECK(code.before("b") == "r13+0 in r14");
+}
+
 TEST_CASE("a switch without a bound is not read past its table") {
   if (!has_toolchain(assembler_tools)) return;
   const Assembled code{"thumb", R"(
