@@ -1,0 +1,194 @@
+"""Stacks of `chain`, built and run in many ways, and sampled on every instruction."""
+
+import re
+import shutil
+import subprocess
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+from harness import MACHINES, PROJECT, Guest, document, sonde
+
+MODES = ("plain", "thread", "context", "signal", "rtsignal", "clock", "syscall", "calls")
+
+
+@dataclass(frozen=True)
+class Build:
+    triplet: str
+    flags: str = ""
+    modes: tuple[str, ...] = MODES
+    foreign: bool = False  # The guest has no C library for it.
+
+
+ARM = "arm-linux-gnueabihf"
+ARM64_BUILDS = {
+    "a64": Build("aarch64-linux-gnu"),
+    "pac": Build("aarch64-linux-gnu", "-mbranch-protection=standard", ("plain", "signal", "calls")),
+    "a32": Build(ARM, foreign=True),
+}
+BUILDS = {
+    "armhf": {
+        "thumb": Build(ARM, "-mthumb -fomit-frame-pointer"),
+        "arm": Build(ARM, "-marm", ("plain", "signal", "calls")),
+        "debug": Build(ARM, "-mthumb -g", ("plain", "calls")),
+        "exidx": Build(ARM, "-mthumb -fomit-frame-pointer -funwind-tables", ("plain", "calls")),
+    },
+    "s390x": {"s390x": Build("s390x-linux-gnu")},
+    "arm64": ARM64_BUILDS,
+    "armhf-on-arm64": ARM64_BUILDS,
+    "ppc32": {"ppc": Build("powerpc-linux-gnu")},
+    "amd64": {"x64": Build("x86_64-linux-gnu"), "i386": Build("i686-linux-gnu", foreign=True)},
+}
+# What each function of the `calls` mode calls in the program.
+CALLS = {
+    "c": {"in_thumb", "early_exit", "overaligned", "with_floats"},
+    "in_thumb": {"in_arm"},
+    "in_arm": {"tiny"},
+    "early_exit": {"many_registers"},
+    "overaligned": {"with_alloca"},
+    "with_alloca": {"many_registers"},
+    "many_registers": {"tiny"},
+    "with_floats": {"tiny"},
+    "tiny": set(),
+}
+START = r"[^;]+(;[^;]*libc[^;]*){1,2};main"  # _start, and libc's way to main.
+CALLERS = defaultdict(
+    lambda: START,
+    thread=r"[^;]+;(start_thread|\[libc[^;]*\]);in_thread",
+    context=r"[^;]+;in_context",
+    # The signal can come before ualarm has returned. The last frame is the trampoline.
+    signal=START + r";wait_for_signal(;ualarm.*)?;[^;]+;on_signal",
+)
+CALLERS["rtsignal"] = CALLERS["signal"]
+
+pytestmark = pytest.mark.guests(*MACHINES)
+
+
+def compile_chain(name, build, folder):
+    flags = ["-O2", "-fno-exceptions", "-fno-optimize-sibling-calls", "-Wl,--as-needed", *build.flags.split()]
+    if build.foreign:
+        libraries = folder / "lib" / build.triplet
+        libraries.mkdir(parents=True)
+        (loader,) = Path("/usr", build.triplet, "lib").glob("ld-linux*.so.?")
+        for library in (loader, loader.with_name("libc.so.6")):
+            shutil.copy(library, libraries)
+        flags.append(f"-Wl,-rpath,/opt/lib/{build.triplet},--dynamic-linker,/opt/lib/{build.triplet}/{loader.name}")
+    program = folder / "stacks" / name
+    program.parent.mkdir(parents=True, exist_ok=True)
+    source = PROJECT / "tests/guest/programs/chain.cpp"
+    subprocess.run([f"{build.triplet}-g++", "-static-libgcc", *flags, source, "-o", program], check=True)
+    for mode in (*build.modes, "exit"):  # A thread is named after the link that it was started by.
+        program.with_name(f"{name}-{mode}").symlink_to(name)
+
+
+@dataclass
+class Recording:
+    builds: dict[str, Build]
+    arguments: list[object]
+
+    def runs(self, mode):
+        return [f"{name}-{mode}" for name, build in self.builds.items() if mode in build.modes]
+
+    def stacks(self, run, *options):
+        folded = sonde("report", *self.arguments, "--comm", run, "--folded", "--no-inline", *options).stdout
+        lines = [line.removeprefix(f"{run};").rpartition(" ") for line in folded.splitlines()]
+        stacks = Counter({stack: int(count) for stack, _, count in lines})
+        assert stacks.total() >= 50, run
+        return stacks
+
+    def counts(self, run, *options):
+        return document("report", *self.arguments, "--comm", run, *options)["counters"][0]
+
+
+@pytest.fixture(scope="module")
+def recording(guest_name, tmp_path_factory):
+    work = tmp_path_factory.mktemp(f"stacks-{guest_name}")
+    builds = BUILDS[guest_name]
+    for name, build in builds.items():
+        compile_chain(name, build, work / "opt")
+    # Without -icount, QEMU takes interrupts only at the starts of its blocks.
+    signing = " -cpu max,pauth-impdef=on,sve=off" if "pac" in builds else ""
+    guest = Guest(guest_name, work, GUEST_CPUS="1", QEMU_ARGS="-icount shift=3" + signing)
+    # The programs take turns, and the daemon is not starved. Each is stopped once it is in its loop.
+    prepare = turns = ""
+    for name, build in builds.items():
+        for mode in build.modes:
+            prepare += f"/opt/stacks/{name}-{mode} {mode} >/tmp/fifo & read -r _ </tmp/fifo; kill -STOP $!\n"
+            prepare += f"echo $! {0.7 if mode == 'calls' else 0.1} >>/tmp/turns\n"
+        if build.modes == MODES:
+            turns += f"for _ in $(seq 25); do /opt/stacks/{name}-exit exit; done\n"
+    turns += "while read -r pid time; do kill -CONT $pid; sleep $time; kill -STOP $pid; done </tmp/turns"
+    try:
+        guest.serve()
+        guest.run("mkfifo /tmp/fifo; exec 3<>/tmp/fifo\n" + prepare)
+        with guest.recording(work / "stacks.sonde", "--sample", 999, "--stacks"):
+            guest.run(turns)
+    finally:
+        guest.close()
+    return Recording(builds, [work / "stacks.sonde", *guest.sysroots])
+
+
+def strays(stacks, pattern):
+    return {stack: count for stack, count in stacks.items() if not re.fullmatch(pattern, stack)}
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_every_stack_leads_through_the_chain_to_the_entry(recording, mode):
+    for run in recording.runs(mode):
+        assert not strays(recording.stacks(run), CALLERS[mode] + ";a;b;c(;.*)?"), run
+        counts = recording.counts(run)
+        assert (counts["reach_entry"], counts["cut"]) == (counts["samples"], 0), run
+
+
+def test_prologues_epilogues_and_stubs_give_the_true_callers(recording):
+    for run in recording.runs("calls"):
+        edges = set()
+        for stack in recording.stacks(run):
+            frames = ("c" + stack.partition(";b;c")[2]).split(";")
+            edges |= {(caller, callee) for caller, callee in zip(frames, frames[1:]) if callee in CALLS}
+        true_edges = {(caller, callee) for caller, callees in CALLS.items() for callee in callees}
+        assert edges <= true_edges, run
+        assert {callee for _, callee in edges} == CALLS.keys() - {"c"}, run
+
+
+def test_a_starting_process_is_unwound_to_the_loaders_entry(recording):
+    for run in recording.runs("thread"):
+        stacks = recording.stacks(run.replace("thread", "exit"))
+        in_loader = Counter({stack: count for stack, count in stacks.items() if re.search(r"\[ld|_dl_", stack)})
+        assert in_loader.total() >= 20, run
+        assert sum(strays(in_loader, r"(?!\[cut).*").values()) <= 0.05 * in_loader.total(), run
+
+
+def test_the_kernels_frames_continue_the_users(recording):
+    for run in recording.runs("syscall"):
+        assert any(re.search(";c;getppid;.*sys_getppid", stack) for stack in recording.stacks(run)), run
+
+
+def test_stacks_pass_through_the_vdso(recording):
+    for run in recording.runs("clock"):
+        assert any(row["file"] == "[vdso]" for row in recording.counts(run)["rows"]), run
+
+
+@pytest.mark.guests("armhf")
+def test_exidx_alone_gives_the_chain_and_its_absence_a_marked_cut(recording):
+    assert not strays(recording.stacks("exidx-plain", "--unwind", "exidx"), ".*;main;a;b;c(;.*)?")
+    assert not strays(recording.stacks("thumb-plain", "--unwind", "exidx"), r"\[cut: no_rule\];c(;.*)?")
+
+
+@pytest.mark.guests("armhf")
+def test_exidx_between_calls_gives_a_cut_and_never_a_wrong_caller(recording):
+    whole = recording.stacks("exidx-calls")
+    partial = recording.stacks("exidx-calls", "--unwind", "exidx")
+    assert any(stack.startswith("[cut: between_calls]") for stack in partial)
+    assert any(stack.endswith(";main;a;b;c;overaligned;with_alloca;many_registers") for stack in partial)
+    for stack in partial:
+        known = re.sub(r"^\[cut: \w+\]", "", stack)
+        assert any(true.endswith(known) for true in whole), stack
+
+
+@pytest.mark.guests("armhf")
+def test_each_build_is_unwound_by_the_best_method_that_it_has(recording):
+    for run, method in {"debug-plain": "cfi", "exidx-plain": "exidx", "thumb-plain": "code"}.items():
+        counts = recording.counts(run)
+        assert counts["frames_by_method"][method] >= 3 * counts["samples"], run
