@@ -5,6 +5,7 @@
 #include "host/unwind/arm64_code.hpp"
 #include "host/unwind/arm_rules.hpp"
 #include "host/unwind/exidx.hpp"
+#include "host/unwind/i386_code.hpp"
 
 namespace sonde::unwind {
 namespace {
@@ -25,9 +26,10 @@ bool needs_libraries(const ElfFile& program) {
 
 }  // namespace
 
-FileRules::FileRules(const Isa& isa, UnwindOptions options, const FoundFile& file)
+FileRules::FileRules(const Isa& isa, UnwindOptions options, const FoundFile& file, MapKind kind)
     : isa_{isa},
       options_{options},
+      kind_{kind},
       program_{file.program},
       debug_{file.debug},
       segments_{program_->segments()},
@@ -75,7 +77,7 @@ Site FileRules::study(std::uint64_t pointer, Stop stop) {
   }
   if (take(in_call ? exidx() : match_idiom(isa_.idioms, false, *program_, order, site.address, stop))) return site;
   if (is_arm && take(code_rule(pointer, stop))) return site;
-  if (is_entry_code(inside) && take(Rule::thread_entry(UnwindMethod::stub))) return site;
+  if (kind_ == MapKind::file && is_entry_code(inside) && take(Rule::thread_entry(UnwindMethod::stub))) return site;
   if (!is_arm && take(code_rule(pointer, stop))) return site;
   site.needs_check = !in_call && take(exidx());
   return site;
@@ -100,6 +102,8 @@ std::optional<Rule> FileRules::cfi_rule(std::uint64_t address) {
 std::optional<Rule> FileRules::code_rule(std::uint64_t pointer, Stop stop) {
   if (!options_.code) return std::nullopt;
   if (isa_.machine == EM_AARCH64) return follow_arm64_code(*program_, pointer);
+  // In other files a call may never return, and nothing in x86 code shows that.
+  if (isa_.machine == EM_386 && kind_ == MapKind::special) return follow_i386_code(*program_, pointer);
   if (isa_.machine != EM_ARM) return std::nullopt;
   if (!code_map_) code_map_.emplace(*program_);
   const auto* layout = stop == Stop::in_call ? code_map_->during_call(pointer) : code_map_->before(pointer);

@@ -21,7 +21,7 @@ struct Site {
 class FileRules {
  public:
   // The file must have its `program`.
-  FileRules(const Isa& isa, UnwindOptions options, const FoundFile& file);
+  FileRules(const Isa& isa, UnwindOptions options, const FoundFile& file, MapKind kind);
 
   bool is_for(const Isa& isa, const FoundFile& file) const {
     return &isa == &isa_ && file.program == program_ && file.debug == debug_;
@@ -41,6 +41,7 @@ class FileRules {
 
   const Isa& isa_;
   UnwindOptions options_;
+  MapKind kind_;
   std::shared_ptr<const ElfFile> program_;
   std::shared_ptr<const ElfFile> debug_;
   std::vector<ElfSegment> segments_;

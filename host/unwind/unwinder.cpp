@@ -174,7 +174,9 @@ class Unwinder::Walker {
     code.problem = CutReason::no_unwinder;
     if (found.program->machine() != isa_->machine || found.program->abi().word_size != isa_->word_size) return code;
     auto& rules = files_[mapped.id];
-    if (!rules || !rules->is_for(*isa_, found)) rules = std::make_unique<FileRules>(*isa_, options_, found);
+    if (!rules || !rules->is_for(*isa_, found)) {
+      rules = std::make_unique<FileRules>(*isa_, options_, found, code.mapping->name->kind);
+    }
     code.file = rules.get();
     return code;
   }

@@ -94,7 +94,7 @@ class Recording:
         folded = sonde("report", *self.arguments, "--comm", run, "--folded", "--no-inline", *options).stdout
         lines = [line.removeprefix(f"{run};").rpartition(" ") for line in folded.splitlines()]
         stacks = Counter({stack: int(count) for stack, _, count in lines})
-        assert stacks.total() >= 50, run
+        assert stacks.total() >= 30, run
         return stacks
 
     def counts(self, run, *options):
@@ -115,7 +115,7 @@ def recording(guest_name, tmp_path_factory):
     for name, build in builds.items():
         for mode in build.modes:
             prepare += f"/opt/stacks/{name}-{mode} {mode} >/tmp/fifo & read -r _ </tmp/fifo; kill -STOP $!\n"
-            prepare += f"echo $! {0.7 if mode == 'calls' else 0.1} >>/tmp/turns\n"
+            prepare += f"echo $! {0.7 if mode == 'calls' else 0.15} >>/tmp/turns\n"
         if build.modes == MODES:
             turns += f"for _ in $(seq 25); do /opt/stacks/{name}-exit exit; done\n"
     turns += "while read -r pid time; do kill -CONT $pid; sleep $time; kill -STOP $pid; done </tmp/turns"

@@ -9,6 +9,7 @@
 #include "host/unwind/arm64_code.hpp"
 #include "host/unwind/cfi.hpp"
 #include "host/unwind/exidx.hpp"
+#include "host/unwind/i386_code.hpp"
 #include "tests/host/symbols/toolchain.hpp"
 
 namespace sonde::unwind {
@@ -140,6 +141,37 @@ TEST_CASE("following arm64 code gives what GCC's CFI says, without it") {
   }
   CHECK(same > 9 * unknown);
   CHECK(different <= same / 1000);
+}
+
+TEST_CASE("following i386 code gives what GCC's CFI says, at every instruction of code like the vdso's") {
+  if (!test::has_toolchain("i686-linux-gnu-")) return;
+  const test::ScratchFolder folder;
+  const auto path = folder.path() + "/library";
+  test::output_of("i686-linux-gnu-g++ -O2 -fpic -shared -nostdlib -fno-exceptions -o " + path +
+                  GENERATE(" -fno-omit-frame-pointer ", " ") +
+                  test::source_path("tests/host/unwind/specimens/clock.cpp"));
+  const auto file = ElfFile::open(File::open(path, O_RDONLY)).value();
+  const auto table = CfiTable::eh_frame(i386_isa(), file);
+  // Padding never runs.
+  const auto lines = words_of("i686-linux-gnu-objdump -d -j .text --no-show-raw-insn " + path +
+                              " | grep -E '^ +[0-9a-f]+:' | grep -vE 'nop|xchg +%ax,%ax|lea +0x0\\(%esi'");
+  CHECK(lines.size() > 100);
+  std::string wrong;
+  for (const auto& line : lines) {
+    const auto address = std::stoull(line[0], nullptr, 16);
+    const auto theirs = table.rule_at(address).value();
+    const auto ours = follow_i386_code(file, address);
+    bool agrees = ours && (ours->cfa_slot != theirs.cfa_slot || ours->cfa_offset == theirs.cfa_offset);
+    for (const std::size_t slot : {3U, 5U, 6U, 7U}) {
+      // Between a push and its row, and in registers that we call lost, the two may differ.
+      const auto place = agrees ? place_of(*ours, slot) : Place{};
+      const auto true_place = place_of(theirs, slot);
+      if (place.kind == Place::Kind::at_cfa && true_place.kind == Place::Kind::at_cfa) agrees = place == true_place;
+    }
+    if (!agrees) wrong += " " + line[0];
+  }
+  INFO(wrong);
+  CHECK(wrong.empty());
 }
 
 TEST_CASE("each exidx entry of the C++ library means what readelf says") {
