@@ -180,6 +180,14 @@ std::optional<Rule> CfiTable::rule_at(std::uint64_t address) const {
     rule.kind = Rule::Kind::signal;
     rule.method = UnwindMethod::signal;
   }
+  // glibc's _dl_runtime_resolve counts from below the pair that the PLT has pushed for it.
+  if (isa.machine == EM_AARCH64 && !is_signal && rule.return_address == Place::at_cfa(8) && rule.cfa_offset < 1024) {
+    rule.cfa_offset += 16;
+    rule.return_address = Place::at_cfa(-8);
+    for (auto& saved : rule.saved) {
+      if (saved.place.kind == Place::Kind::at_cfa && saved.place.number > -1024) saved.place.number -= 16;
+    }
+  }
   rule.keeps_red_zone = isa.machine != EM_X86_64 || !follows_pop(*program_, start);
   return rule;
 }

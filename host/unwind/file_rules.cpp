@@ -59,7 +59,7 @@ Site FileRules::study(std::uint64_t pointer, Stop stop) {
   site.address = is_arm ? pointer & ~std::uint64_t{1} : pointer;
   const auto inside = site.address - (in_call ? 1 : 0);
   site.follows_call = in_call && isa_.call_precedes(*program_, pointer);
-  site.rule = landing_rule(site.address, stop);
+  site.rule = known_rule(site.address, stop);
   if (site.rule || (in_call && !site.follows_call)) return site;
 
   // A call has overwritten the link register, so a rule that relies on it there is from incomplete assembly.
@@ -77,16 +77,20 @@ Site FileRules::study(std::uint64_t pointer, Stop stop) {
   }
   if (take(in_call ? exidx() : match_idiom(isa_.idioms, false, *program_, order, site.address, stop))) return site;
   if (is_arm && take(code_rule(pointer, stop))) return site;
-  if (kind_ == MapKind::file && is_entry_code(inside) && take(Rule::thread_entry(UnwindMethod::stub))) return site;
+  if (is_entry_code(inside) && take(Rule::thread_entry(UnwindMethod::stub))) return site;
   if (!is_arm && take(code_rule(pointer, stop))) return site;
   site.needs_check = !in_call && take(exidx());
   return site;
 }
 
-// Signal trampolines and thread entries are returned to though they made no call, and some have misleading tables.
-std::optional<Rule> FileRules::landing_rule(std::uint64_t address, Stop stop) {
+// What comes before all methods: signal trampolines and thread entries, which are returned to though they made no call,
+// and code whose table is known to be wrong.
+std::optional<Rule> FileRules::known_rule(std::uint64_t address, Stop stop) {
   const auto order = isa_.code_order.value_or(program_->abi().byte_order);
   if (auto rule = match_idiom(isa_.idioms, true, *program_, order, address, stop)) return rule;
+  if (address == program_->entry() && stop != Stop::in_call && is_entry_code(address)) {
+    return Rule::thread_entry(UnwindMethod::stub);
+  }
   // A trampoline's CFI begins before it and ends with its system call.
   auto rule = eh_frame_.rule_at(address - (stop == Stop::interrupted ? 0 : 1));
   return rule && rule->kind == Rule::Kind::signal ? rule : std::nullopt;
@@ -117,7 +121,8 @@ bool FileRules::is_entry_code(std::uint64_t address) {
   const auto start = entry & ~std::uint64_t{isa_.machine == EM_ARM ? 1U : 0U};
   if (entry == 0 || address - start >= longest_entry_code) return false;
   const bool is_linked = needs_libraries(*program_);
-  if (is_linked && !program_->segment(PT_INTERP)) return false;
+  if (kind_ != MapKind::file || (is_linked && !program_->segment(PT_INTERP))) return false;
+  if (address == start) return true;  // CFI may mark it an instruction late.
   const bool is_loader = !is_linked && program_->segment(PT_DYNAMIC) && !eh_frame_.empty() && isa_.machine != EM_ARM;
   for (std::uint64_t distance = 0; distance <= address - start; ++distance) {
     if (eh_frame_.rule_at(start + distance)) return false;

@@ -34,7 +34,7 @@ class FileRules {
 
  private:
   Site study(std::uint64_t pointer, Stop stop);
-  std::optional<Rule> landing_rule(std::uint64_t address, Stop stop);
+  std::optional<Rule> known_rule(std::uint64_t address, Stop stop);
   std::optional<Rule> cfi_rule(std::uint64_t address);
   std::optional<Rule> code_rule(std::uint64_t pointer, Stop stop);
   bool is_entry_code(std::uint64_t address);

@@ -29,10 +29,10 @@ std::optional<std::uint64_t> code_at(const ElfFile& program, std::uint64_t addre
   return bits;
 }
 
-std::optional<Rule> match_idiom(const std::vector<Idiom>& idioms, bool landings, const ElfFile& program,
+std::optional<Rule> match_idiom(const std::vector<Idiom>& idioms, bool outranking, const ElfFile& program,
                                 std::endian order, std::uint64_t address, Stop stop) {
   for (const auto& idiom : idioms) {
-    if (idiom.returned_to.has_value() != landings) continue;
+    if (idiom.outranks_tables() != outranking) continue;
     std::uint64_t start = address;
     std::int32_t pushed = 0;
     for (std::size_t index = 0;; ++index) {

@@ -19,10 +19,13 @@ struct Idiom {
   Rule rule;  // At the first instruction.
   // For a signal trampoline or a thread's entry: the index of the instruction that a function returns to.
   std::optional<std::size_t> returned_to = std::nullopt;
+  bool corrects_table = false;
+
+  bool outranks_tables() const { return returned_to || corrects_table; }
 };
 
-// The rule of the first idiom that fits the code around `address`. Idioms with `returned_to` are `landings`.
-std::optional<Rule> match_idiom(const std::vector<Idiom>& idioms, bool landings, const ElfFile& program,
+// The rule of the first idiom that fits the code around `address`. Only those that outrank tables, or the others.
+std::optional<Rule> match_idiom(const std::vector<Idiom>& idioms, bool outranking, const ElfFile& program,
                                 std::endian order, std::uint64_t address, Stop stop);
 
 // The `size` (up to 8) bytes of code at `address`.

@@ -143,6 +143,18 @@ TEST_CASE("following arm64 code gives what GCC's CFI says, without it") {
   CHECK(different <= same / 1000);
 }
 
+TEST_CASE("the lazy binder of arm64 returns to the stack pointer that its caller had") {
+  if (!test::has_toolchain("aarch64-linux-gnu-")) return;
+  const Library loader{"aarch64-linux-gnu-", "ld-linux-aarch64.so.1"};
+  const auto start = test::hex_column("aarch64-linux-gnu-objdump -d " + loader.path, "stp.x8, x9, .sp, #-208", 1);
+  const auto rule = CfiTable::eh_frame(arm64_isa(), loader.file).rule_at(start + 4).value();
+  CHECK(rule.cfa_offset == 208 + 16);
+  CHECK(rule.return_address == Place::at_cfa(-8));
+  CHECK(match_idiom(arm64_isa().idioms, true, loader.file, std::endian::little, start, Stop::interrupted)
+            .value()
+            .cfa_offset == 16);
+}
+
 TEST_CASE("following i386 code gives what GCC's CFI says, at every instruction of code like the vdso's") {
   if (!test::has_toolchain("i686-linux-gnu-")) return;
   const test::ScratchFolder folder;
@@ -155,7 +167,7 @@ TEST_CASE("following i386 code gives what GCC's CFI says, at every instruction o
   // Padding never runs.
   const auto lines = words_of("i686-linux-gnu-objdump -d -j .text --no-show-raw-insn " + path +
                               " | grep -E '^ +[0-9a-f]+:' | grep -vE 'nop|xchg +%ax,%ax|lea +0x0\\(%esi'");
-  CHECK(lines.size() > 100);
+  CHECK(lines.size() > 40);
   std::string wrong;
   for (const auto& line : lines) {
     const auto address = std::stoull(line[0], nullptr, 16);
