@@ -59,6 +59,7 @@ struct Place {
 struct PlaceStack {
   std::vector<std::uint32_t> places;  // Innermost first, and never empty.
   std::optional<CutReason> cut;
+  std::optional<std::uint32_t> unchecked_caller;  // The place beyond the cut, if its file is what was missing.
   bool reaches_entry = false;
   std::array<std::uint32_t, unwind_method_count> methods{};  // How many frames each one unwound.
   friend bool operator==(const PlaceStack&, const PlaceStack&) = default;

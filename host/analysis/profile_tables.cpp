@@ -102,12 +102,14 @@ class Shortfalls {
   void add(const StackTally& tally, const PlaceStack& stack) {
     const std::uint64_t samples = tally.weight.samples;
     if (const auto doubt = named_.places[stack.places.front()].doubt) doubts_[*doubt].samples += samples;
-    for (const auto place : stack.places) {
+    const auto count_doubt = [&](std::uint32_t place) {
       const auto doubt = named_.places[place].doubt;
       if (doubt && std::exchange(last_seen_in_[*doubt], &tally) != &tally) doubts_[*doubt].stacks += samples;
-    }
+    };
+    std::ranges::for_each(stack.places, count_doubt);
+    if (stack.unchecked_caller) count_doubt(*stack.unchecked_caller);
     if (!stack.cut) return;
-    const Frame outermost = named_.places[stack.places.back()].frames.front();
+    const Frame outermost = named_.places[stack.unchecked_caller.value_or(stack.places.back())].frames.front();
     cuts_[{*stack.cut, named_.functions[outermost.function].file}] += samples;
   }
 

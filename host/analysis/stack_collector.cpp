@@ -56,6 +56,10 @@ std::uint32_t StackCollector::add(const Sample& sample, std::optional<std::int32
     stack_.places.push_back(locations_.intern(locate(machine_, pid, sample.mode, sample.address)));
   }
   stack_.cut = unwound_.cut;
+  stack_.unchecked_caller.reset();
+  if (unwound_.unchecked_caller) {
+    stack_.unchecked_caller = locations_.intern(locate(machine_, pid, CpuMode::user, unwound_.unchecked_caller));
+  }
   stack_.reaches_entry = unwound_.reaches_entry;
   stack_.methods = {};
   for (const UnwindMethod method : unwound_.methods) ++stack_.methods.at(static_cast<std::size_t>(method));

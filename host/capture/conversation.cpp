@@ -71,6 +71,7 @@ class Conversation::Loop {
       if (const auto refusal = wire::decode<wire::Refusal>(frame))
         throw std::runtime_error{name + ": " + printable(refusal->text)};
       if (!handlers.on_frame(frame)) return expect_within(silence_deadline, silent);
+      link_->finish();  // Starts the write of a last answer, which is small enough to leave at once.
       link_->close();
       io_.stop();
     };

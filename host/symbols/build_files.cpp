@@ -8,7 +8,7 @@ std::optional<HostFile> HostFile::open(const std::string& root, const std::strin
   File file = open_inside(root, path);
   if (!file) return std::nullopt;
   auto elf = ElfFile::open(std::move(file));
-  return HostFile{elf ? std::make_shared<ElfFile>(std::move(*elf)) : nullptr, root, path};
+  return HostFile{elf && !elf->is_cut_short() ? std::make_shared<ElfFile>(std::move(*elf)) : nullptr, root, path};
 }
 
 void BuildFiles::offer(const HostFile& file) {

@@ -8,7 +8,7 @@ namespace sonde {
 
 // An ELF file on the host, and where it lay.
 struct HostFile {
-  std::shared_ptr<ElfFile> elf;  // Null if the file is not ELF.
+  std::shared_ptr<ElfFile> elf;  // Null if the file is not ELF, or is cut short.
   std::string root;
   std::string path;  // Below the root.
 

@@ -123,6 +123,13 @@ bool ElfFile::has_code() const {
   return !lacks_some && std::ranges::none_of(program_headers(elf_.get(), PT_LOAD), lacks_its_code);
 }
 
+bool ElfFile::is_cut_short() const {
+  const auto ends_outside = [&](const GElf_Phdr& load) {
+    return load.p_filesz != 0 && stored_bytes(load.p_offset + load.p_filesz - 1, 1).empty();
+  };
+  return has_code() && std::ranges::any_of(program_headers(elf_.get(), PT_LOAD), ends_outside);
+}
+
 std::vector<ElfSection> ElfFile::sections() const {
   std::vector<ElfSection> all;
   std::size_t names = 0;

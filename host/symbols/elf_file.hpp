@@ -28,6 +28,7 @@ struct ElfFunction {
   bool is_thumb = false;
   bool is_resolver = false;  // An ifunc: it chooses the code that calls of this name reach.
   bool is_typed = true;      // False for an assembler's bare label.
+  bool is_weak = false;
 };
 
 // Bytes of the file, as stored, and the address that the linker gave them.
@@ -60,6 +61,8 @@ class ElfFile {
 
   // False for a separate debug file.
   bool has_code() const;
+  // It is a program, and ends before its segments do.
+  bool is_cut_short() const;
   std::vector<ElfSection> sections() const;
   // The first of that name, unless the file holds none of its bytes.
   std::optional<ElfSection> section(std::string_view name) const;

@@ -39,4 +39,11 @@ bool could_run_on(const ElfFile& elf, const Device& device) {
   return family == machine_families.end() || elf.machine() == family->narrow || elf.machine() == family->wide;
 }
 
+std::string_view arch_that_runs(const ElfFile& elf) {
+  const auto* family = std::ranges::find_if(machine_families, [&](const MachineFamily& each) {
+    return elf.machine() == each.narrow || elf.machine() == each.wide;
+  });
+  return family != machine_families.end() ? family->arch_prefix : "";
+}
+
 }  // namespace sonde

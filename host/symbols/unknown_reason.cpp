@@ -21,7 +21,7 @@ ReasonText describe(UnknownReason reason) {
     case UnknownReason::not_found:
       return {"not_found", "the file was not found", give_the_files};
     case UnknownReason::not_elf:
-      return {"not_elf", "the file found is not ELF", give_the_build};
+      return {"not_elf", "the file found is not ELF, or is cut short", give_the_build};
     case UnknownReason::wrong_machine:
       return {"wrong_machine", "the file found is for another kind of machine", give_the_build};
     case UnknownReason::build_id_differs:

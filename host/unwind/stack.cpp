@@ -12,7 +12,7 @@ std::string_view name_of(UnwindMethod method) {
 ReasonText describe(CutReason reason) {
   switch (reason) {
     case CutReason::no_unwinder:
-      return {"no_unwinder", "there is no unwinder for this architecture", ""};
+      return {"no_unwinder", "there is no unwinder for this architecture, or the recording does not name it", ""};
     case CutReason::no_registers:
       return {"no_registers", "the sample lacks the thread's program counter or stack pointer", "record with --stacks"};
     case CutReason::stack_shed:
@@ -21,13 +21,13 @@ ReasonText describe(CutReason reason) {
       return {"no_stack", "the kernel copied none of the stack, as happens while a process starts or exits", ""};
     case CutReason::stack_too_short:
       return {"stack_too_short", "the caller lies outside the copied part of the stack",
-              "record with a larger --stack-size"};
+              "record with a larger --stack-size, or perf's --call-graph dwarf,SIZE"};
     case CutReason::no_map:
       return {"no_map", "no recorded map holds the code or its return address", ""};
     case CutReason::anonymous_code:
       return {"anonymous_code", "the code has no file, as with a JIT compiler's", ""};
     case CutReason::no_file:
-      return {"no_file", "the file that holds the code or its caller was not found",
+      return {"no_file", "the file that holds the code or its caller is missing, another build, or only a debug file",
               "give --sysroot, or record with --fetch"};
     case CutReason::no_rule:
       return {"no_rule", "nothing in the file tells how to leave this code",

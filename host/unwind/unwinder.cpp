@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "host/symbols/machine_family.hpp"
 #include "host/unwind/arm_rules.hpp"
 #include "host/unwind/file_rules.hpp"
 
@@ -55,7 +56,7 @@ class Unwinder::Walker {
       if (sample.mode == CpuMode::user) stack.cut = CutReason::no_registers;
       return;
     }
-    isa_ = isa_of(device_.arch, *user.word_size);
+    isa_ = isa_of(device_.arch.empty() ? arch_shown_by(sample, pid) : device_.arch, *user.word_size);
     if (isa_ == nullptr) {
       stack.cut = CutReason::no_unwinder;
       return;
@@ -82,6 +83,15 @@ class Unwinder::Walker {
   }
 
  private:
+  // A perf.data names its architecture at its end, which is lost if perf was killed. The sampled files show it too.
+  std::string_view arch_shown_by(const Sample& sample, std::optional<std::int32_t> pid) {
+    if (!shown_arch_.empty() || sample.mode != CpuMode::user) return shown_arch_;
+    const auto file = locate(machine_, pid, sample.mode, sample.address).file;
+    const auto program = file ? symbolizer_.found_file(machine_.files().at(*file)).program : nullptr;
+    if (program) shown_arch_ = arch_that_runs(*program);
+    return shown_arch_;
+  }
+
   // Adds the callers of the last frame. Gives nothing once it is at the entry.
   std::optional<CutReason> walk(Registers& registers, const StackCopy& copy, Stop stop, Stack& stack) {
     const Isa& isa = *isa_;
@@ -204,6 +214,7 @@ class Unwinder::Walker {
   Symbolizer& symbolizer_;
   const Machine& machine_;
   const Device& device_;
+  std::string_view shown_arch_;
   std::unordered_map<FileId, std::unique_ptr<FileRules>> files_;
 
   // For one sample.

@@ -1,5 +1,6 @@
 """Stacks from perf.data files that perf itself cannot unwind on this machine."""
 
+import json
 import os
 import re
 import subprocess
@@ -9,20 +10,55 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 FIXTURES = Path(os.environ.get("SONDE_SHARED", ROOT.parent / "shared")) / "fixtures"
+LIBC = "/lib/arm-linux-gnueabihf/libc.so.6"
 
 
-@pytest.mark.parametrize("arch", ["armhf", "s390x"])
-def test_the_samples_in_leaf_lead_through_qsort_to_main(arch, tmp_path):
+def unpack(arch, tmp_path):
     packed = FIXTURES / f"{arch}-stacks.perf.data.zst"
     if not packed.exists():
         pytest.skip(f"{packed} is absent")
     subprocess.run(["zstd", "-qd", packed, "-o", tmp_path / "perf.data"], check=True)
     subprocess.run(["tar", "-C", tmp_path, "-xf", FIXTURES / f"{arch}-stacks-sysroot.tar.zst"], check=True)
-    command = [ROOT / "build/native/bin/sonde", "report", tmp_path / "perf.data", "--sysroot", tmp_path, "--folded"]
-    folded = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+
+
+def report(tmp_path, *arguments):
+    command = [ROOT / "build/native/bin/sonde", "report", tmp_path / "perf.data", "--sysroot", tmp_path, *arguments]
+    return subprocess.run(command, capture_output=True, text=True, check=True).stdout
+
+
+@pytest.mark.parametrize("arch", ["armhf", "s390x"])
+def test_the_samples_in_leaf_lead_through_qsort_to_main(arch, tmp_path):
+    unpack(arch, tmp_path)
+    folded = report(tmp_path, "--folded")
     in_leaf = {stack: int(count) for stack, count in re.findall(r"^(.*;leaf) (\d+)$", folded, re.MULTILINE)}
     # glibc's merge sort has no name in a stripped library.
     chain = r"workload;[^;]+;__libc_start_main;[^;]+;main;outer;middle;qsort;qsort_r(;\[libc.so.6\])+;compare;leaf"
     whole = sum(count for stack, count in in_leaf.items() if re.fullmatch(chain, stack))
     assert sum(in_leaf.values()) > 1000
     assert whole >= 0.99 * sum(in_leaf.values())
+
+
+def test_a_cut_is_laid_to_the_file_that_is_missing_or_cut_short(tmp_path):
+    unpack("armhf", tmp_path)
+    libc = tmp_path / LIBC[1:]
+    whole = libc.read_bytes()
+    libc.write_bytes(whole[:500_000])
+    document = json.loads(report(tmp_path, "--symbol", "leaf", "--json"))
+    assert [(cut["reason"], cut["file"]) for cut in document["cuts"]] == [("no_file", LIBC)]
+    assert [(each["reason"], each["file"]) for each in document["unknown"]] == [("not_elf", LIBC)]
+
+    good = tmp_path / "good" / LIBC[1:]
+    good.parent.mkdir(parents=True)
+    good.write_bytes(whole)
+    assert json.loads(report(tmp_path, "--symbol", "leaf", "--json", "--sysroot", tmp_path / "good"))["cuts"] == []
+
+
+@pytest.mark.parametrize("arch", ["armhf", "s390x"])
+def test_a_file_that_lost_its_architecture_with_its_end_is_unwound(arch, tmp_path):
+    unpack(arch, tmp_path)
+    path = tmp_path / "perf.data"
+    start = path.read_bytes()[:4_000_000]
+    path.unlink()
+    path.write_bytes(start)
+    counts = re.findall(r";main;outer;middle;.*;leaf (\d+)$", report(tmp_path, "--folded"), re.MULTILINE)
+    assert sum(map(int, counts)) > 400

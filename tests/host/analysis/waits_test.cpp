@@ -37,6 +37,8 @@ TEST_CASE("a wait stops where lost data may have held its end") {
   // With no start, the loss reaches back to its CPU's last switch.
   CHECK(waited({leaves(10, 1), resumes(17, 2), lost({}, 50), resumes(900, 1)}) == Waited{7, 1, 1, 0});
   CHECK(waited({leaves(10, 1), leaves(500, 1), resumes(503, 1)}) == Waited{3, 2, 1, 0});
+  CHECK(waited({leaves(10, 1), lost(30, 50, LossSource::resumes), resumes(90, 2)}) ==
+        waited({leaves(10, 1), lost(30, 50), resumes(90, 2)}));
   CHECK(waited({leaves(10, 1), lost(30, 50, LossSource::events), resumes(90, 1)}) == Waited{80, 1, 0, 0});
 }
 
