@@ -37,7 +37,9 @@ std::string why_no_samples(const Report& report, const SampleFilter& filter) {
   std::vector<std::string> terms;
   if (filter.pid) terms.push_back("of a process or thread " + std::to_string(*filter.pid) + " (--pid)");
   if (filter.comm) terms.push_back("of a thread named '" + *filter.comm + "' (--comm)");
-  if (filter.cpu) terms.push_back("from CPU " + std::to_string(*filter.cpu) + " (--cpu; perf records a sample's CPU only with -a or --sample-cpu)");
+  if (filter.cpu)
+    terms.push_back("from CPU " + std::to_string(*filter.cpu) +
+                    " (--cpu; perf records a sample's CPU only with -a or --sample-cpu)");
   if (filter.from_ns > 0 || filter.to_ns < UINT64_MAX) {
     terms.push_back("in that part of the recording's " + seconds_text(recording.first_time_ns.value_or(0)) + " to " +
                     seconds_text(recording.last_time_ns.value_or(0)) + " s (--from, --to)");

@@ -43,7 +43,7 @@ std::optional<ElfFunction> as_function(const ElfSymbol& symbol, std::uint16_t ma
   const std::uint64_t thumb_bit = machine == EM_ARM && is_typed ? symbol.value & 1 : 0;
   return ElfFunction{
       symbol.value - thumb_bit, symbol.size,           std::string{name}, GELF_ST_BIND(symbol.info) == STB_LOCAL,
-      thumb_bit != 0,           type == STT_GNU_IFUNC, is_typed, GELF_ST_BIND(symbol.info) == STB_WEAK};
+      thumb_bit != 0,           type == STT_GNU_IFUNC, is_typed,          GELF_ST_BIND(symbol.info) == STB_WEAK};
 }
 
 }  // namespace

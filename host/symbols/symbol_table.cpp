@@ -11,8 +11,8 @@ namespace {
 // By address, outer before inner. Of aliases, the one that a programmer would write comes first: read before __read,
 // and memcmp before the weak bcmp.
 auto function_order(const ElfFunction& function) {
-  return std::tuple{function.address,  ~function.size,       function.name.find_first_not_of('_'),
-                    function.is_local, function.is_weak, function.name.size(), std::string_view{function.name}};
+  return std::tuple{function.address, ~function.size,       function.name.find_first_not_of('_'), function.is_local,
+                    function.is_weak, function.name.size(), std::string_view{function.name}};
 }
 
 }  // namespace
