@@ -143,7 +143,9 @@ CfiTable CfiTable::eh_frame(const Isa& isa, const ElfFile& program) {
 }
 
 CfiTable CfiTable::debug_frame(const Isa& isa, const ElfFile& program, const ElfFile& debug) {
-  Dwarf_CFI* table = dwarf_getcfi(debug.dwarf());  // The file owns it.
+  // Opening the DWARF unpacks all of its sections, and most files have their CFI in .eh_frame alone.
+  const bool is_present = debug.section(".debug_frame") || debug.section(".zdebug_frame");
+  Dwarf_CFI* table = is_present ? dwarf_getcfi(debug.dwarf()) : nullptr;  // The file owns it.
   return {isa, program, {table, [](Dwarf_CFI*) {}}, table != nullptr ? end_of_discarded_entries(debug) : 0};
 }
 
