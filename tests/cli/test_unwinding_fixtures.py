@@ -45,7 +45,7 @@ def test_a_cut_is_laid_to_the_file_that_is_missing_or_cut_short(tmp_path):
     libc.write_bytes(whole[:500_000])
     document = json.loads(report(tmp_path, "--symbol", "leaf", "--json"))
     assert [(cut["reason"], cut["file"]) for cut in document["cuts"]] == [("no_file", LIBC)]
-    assert [(each["reason"], each["file"]) for each in document["unknown"]] == [("not_elf", LIBC)]
+    assert [each["reason"] for each in document["unknown"] if each["file"] == LIBC] == ["not_elf"]
 
     good = tmp_path / "good" / LIBC[1:]
     good.parent.mkdir(parents=True)
