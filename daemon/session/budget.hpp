@@ -15,11 +15,11 @@ struct Budget {
   static std::uint64_t default_for_this_device();
 
   struct Needs {
-    std::size_t cpus;
-    std::size_t trace_buffers;
-    bool samples;  // Without stacks.
-    std::size_t page_size;
-    std::uint64_t ring_size;  // 0 leaves the choice to us.
+    std::size_t cpus = 0;
+    std::size_t trace_buffers = 0;
+    bool samples = false;  // Without stacks.
+    std::size_t page_size = 0;
+    std::uint64_t ring_size = 0;  // 0 leaves the choice to us.
     std::size_t stack_counters = 0;
     StackSettings stacks{};
     bool resumes = false;

@@ -30,6 +30,24 @@ TEST_CASE("an attr's bit-fields are read as each kind of compiler lays them out"
   CHECK_FALSE(parse_perf_attr(attr_of_size(63, order, 0, 1, big), order));
 }
 
+TEST_CASE("an attr tells its user registers, and whether it samples every switch") {
+  const auto order = GENERATE(std::endian::little, std::endian::big);
+  const auto attr_of = [&](std::uint32_t type, std::uint64_t period) {
+    Fields fields{order};
+    fields.u32({type, 0}).u64({PERF_COUNT_SW_CONTEXT_SWITCHES, period, 7, 0});
+    fields.raw(Bytes{0, 0, 0, order == std::endian::big ? std::uint8_t{0x20} : std::uint8_t{0x04}, 0, 0, 0, 0});
+    return parse_perf_attr(fields.text("", 24).u64({0x20000, 0xff0fff}).bytes, order).value();
+  };
+  const auto attr = attr_of(PERF_TYPE_SOFTWARE, 1);
+  CHECK(attr.switch_records);
+  CHECK(attr.layout.branch_sample_type == 0x20000);
+  CHECK(attr.layout.user_registers == 0xff0fff);
+  CHECK(samples_every_switch(attr, ""));
+  CHECK_FALSE(samples_every_switch(attr_of(PERF_TYPE_SOFTWARE, 2), ""));
+  CHECK(samples_every_switch(attr_of(PERF_TYPE_TRACEPOINT, 1), "sched:sched_switch/call-graph=dwarf/"));
+  CHECK_FALSE(samples_every_switch(attr_of(PERF_TYPE_TRACEPOINT, 1), "sched:sched_switch_to"));
+}
+
 TEST_CASE("unnamed counters get perf's names") {
   const auto name = [](std::uint32_t type, std::uint64_t config) {
     const Bytes frequency_without_guests{0, 0x04, 0x10, 0, 0, 0, 0, 0};
