@@ -63,7 +63,7 @@ class Unwinder::Walker {
     }
     Registers registers = registers_of(*isa_, user, device_.byte_order);
     if (value_in(registers, isa_->pc).missing || value_in(registers, isa_->sp).missing) {
-      stack.cut = CutReason::no_registers;
+      stack.cut = user.stack_shed ? CutReason::stack_shed : CutReason::no_registers;
       return;
     }
     // The kernel's own threads, such as io_uring's, can have blank user registers.
