@@ -18,7 +18,8 @@ ReasonText describe(CutReason reason) {
     case CutReason::stack_shed:
       return {"stack_shed", "the recorder dropped the stack copy for lack of room", "raise --memory or lower --sample"};
     case CutReason::no_stack:
-      return {"no_stack", "the kernel copied none of the stack, as happens while a process starts or exits", ""};
+      return {"no_stack",
+              "the kernel copied none of the stack, as happens while a process starts, exits or is switched in", ""};
     case CutReason::stack_too_short:
       return {"stack_too_short", "the caller lies outside the copied part of the stack",
               "record with a larger --stack-size, or perf's --call-graph dwarf,SIZE"};

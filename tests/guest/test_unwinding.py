@@ -18,14 +18,14 @@ class Build:
     triplet: str
     flags: str = ""
     modes: tuple[str, ...] = MODES
-    foreign: bool = False  # The guest has no C library for it.
+    own_libc: bool = False  # The compiler's, in the guest's memory.
 
 
 ARM = "arm-linux-gnueabihf"
 ARM64_BUILDS = {
     "a64": Build("aarch64-linux-gnu"),
     "pac": Build("aarch64-linux-gnu", "-mbranch-protection=standard", ("plain", "signal", "calls")),
-    "a32": Build(ARM, foreign=True),
+    "a32": Build(ARM, own_libc=True),
 }
 BUILDS = {
     "armhf": {
@@ -34,11 +34,12 @@ BUILDS = {
         "debug": Build(ARM, "-mthumb -g", ("plain", "calls")),
         "exidx": Build(ARM, "-mthumb -fomit-frame-pointer -funwind-tables", ("plain", "calls")),
     },
-    "s390x": {"s390x": Build("s390x-linux-gnu")},
+    # This loader tries hundreds of folders, which is slow over 9p.
+    "s390x": {"s390x": Build("s390x-linux-gnu", own_libc=True)},
     "arm64": ARM64_BUILDS,
     "armhf-on-arm64": ARM64_BUILDS,
     "ppc32": {"ppc": Build("powerpc-linux-gnu")},
-    "amd64": {"x64": Build("x86_64-linux-gnu"), "i386": Build("i686-linux-gnu", foreign=True)},
+    "amd64": {"x64": Build("x86_64-linux-gnu"), "i386": Build("i686-linux-gnu", own_libc=True)},
 }
 # What each function of the `calls` mode calls in the program.
 CALLS = {
@@ -67,10 +68,10 @@ pytestmark = pytest.mark.guests(*MACHINES)
 
 def compile_chain(name, build, folder):
     flags = ["-O2", "-fno-exceptions", "-fno-optimize-sibling-calls", "-Wl,--as-needed", *build.flags.split()]
-    if build.foreign:
+    if build.own_libc:
         libraries = folder / "lib" / build.triplet
         libraries.mkdir(parents=True)
-        (loader,) = Path("/usr", build.triplet, "lib").glob("ld-linux*.so.?")
+        (loader,) = Path("/usr", build.triplet, "lib").glob("ld*.so.?")
         for library in (loader, loader.with_name("libc.so.6")):
             shutil.copy(library, libraries)
         flags.append(f"-Wl,-rpath,/opt/lib/{build.triplet},--dynamic-linker,/opt/lib/{build.triplet}/{loader.name}")
@@ -107,16 +108,15 @@ def recording(guest_name, tmp_path_factory):
     builds = BUILDS[guest_name]
     for name, build in builds.items():
         compile_chain(name, build, work / "opt")
-    # Without -icount, QEMU takes interrupts only at the starts of its blocks. With it, the s390x guest stalls.
-    counting, pace = ("", 4) if guest_name == "s390x" else ("-icount shift=3", 1)
+    # Without -icount, QEMU takes interrupts only at the starts of its blocks.
     signing = " -cpu max,pauth-impdef=on,sve=off" if "pac" in builds else ""
-    guest = Guest(guest_name, work, GUEST_CPUS="1", QEMU_ARGS=counting + signing)
+    guest = Guest(guest_name, work, GUEST_CPUS="1", QEMU_ARGS="-icount shift=3" + signing)
     # The programs take turns, and the daemon is not starved. Each is stopped once it is in its loop.
     prepare = turns = ""
     for name, build in builds.items():
         for mode in build.modes:
             prepare += f"/opt/stacks/{name}-{mode} {mode} >/tmp/fifo & read -r _ </tmp/fifo; kill -STOP $!\n"
-            prepare += f"echo $! {pace * (0.7 if mode == 'calls' else 0.15)} >>/tmp/turns\n"
+            prepare += f"echo $! {0.7 if mode == 'calls' else 0.15} >>/tmp/turns\n"
         if build.modes == MODES:
             turns += f"for _ in $(seq 25); do /opt/stacks/{name}-exit exit; done\n"
     turns += "while read -r pid time; do kill -CONT $pid; sleep $time; kill -STOP $pid; done </tmp/turns"
@@ -137,9 +137,13 @@ def strays(stacks, pattern):
 @pytest.mark.parametrize("mode", MODES)
 def test_every_stack_leads_through_the_chain_to_the_entry(recording, mode):
     for run in recording.runs(mode):
-        assert not strays(recording.stacks(run), CALLERS[mode] + ";a;b;c(;.*)?"), run
+        waiting = f"|{START};(pthread_join|\\[libc).*" if mode == "thread" else ""  # The first thread.
+        others = strays(recording.stacks(run), CALLERS[mode] + ";a;b;c(;.*)?" + waiting)
+        # s390 copies no stack in the middle of a context switch.
+        assert not strays(others, r"\[cut: no_stack\];.*;finish_task_switch.*"), run
         counts = recording.counts(run)
-        assert (counts["reach_entry"], counts["cut"]) == (counts["samples"], 0), run
+        assert counts["cut"] == counts["samples"] - counts["reach_entry"] == sum(others.values()), run
+        assert counts["cut"] <= counts["samples"] / 10, run
 
 
 def test_prologues_epilogues_and_stubs_give_the_true_callers(recording):
