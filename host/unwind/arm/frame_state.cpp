@@ -36,10 +36,11 @@ FrameState FrameState::at_thread_entry() {
 
 template <class Predicate>
 bool FrameState::drop_slots(Predicate unwanted) {
-  const auto dropped = std::ranges::remove_if(std::span{slots_}.first(slot_count_), unwanted);
-  std::ranges::fill(dropped, Slot{});
-  slot_count_ = static_cast<std::uint8_t>(slot_count_ - dropped.size());
-  return !dropped.empty();
+  const auto used = std::span{slots_}.first(slot_count_);
+  const auto kept = std::remove_if(used.begin(), used.end(), unwanted);
+  std::fill(kept, used.end(), Slot{});
+  slot_count_ = static_cast<std::uint8_t>(kept - used.begin());
+  return kept != used.end();
 }
 
 Value FrameState::saved_at(std::uint32_t offset) const {
