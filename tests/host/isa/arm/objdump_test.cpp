@@ -141,7 +141,8 @@ TEST_CASE("sizes, targets, offsets and written registers are objdump's, in the C
     if (!agrees(*line, arm::decode(line->set, line->bytes, std::endian::little, line->address)))
       wrong.emplace_back(text);
   }
-  CHECK(wrong == std::vector<std::string>{});
+  CAPTURE(wrong);
+  CHECK(wrong.empty());
   CHECK(counts[0] > 1000);
   CHECK(counts[1] > 50000);
 }

@@ -44,8 +44,10 @@ TEST_CASE("a stripped program has the frames that its compiler described, at eve
   auto agreement = compare_with_cfi(stripped, open_elf(path));
   forgive_split_epilogues(stripped, agreement);
   CHECK(agreement.total() > 300);
-  CHECK(agreement.unknown == std::vector<std::uint32_t>{});
-  CHECK(agreement.different == std::vector<std::uint32_t>{});
+  CAPTURE(agreement.unknown);
+  CHECK(agreement.unknown.empty());
+  CAPTURE(agreement.different);
+  CHECK(agreement.different.empty());
 }
 
 TEST_CASE("a program without section headers, as sstrip leaves it, has the same frames") {
@@ -60,8 +62,10 @@ TEST_CASE("a program without section headers, as sstrip leaves it, has the same 
   auto agreement = compare_with_cfi(bare, open_elf(path));
   forgive_split_epilogues(bare, agreement);
   CHECK(agreement.same > 300);
-  CHECK(agreement.unknown == std::vector<std::uint32_t>{});
-  CHECK(agreement.different == std::vector<std::uint32_t>{});
+  CAPTURE(agreement.unknown);
+  CHECK(agreement.unknown.empty());
+  CAPTURE(agreement.different);
+  CHECK(agreement.different.empty());
 }
 
 TEST_CASE("the comparison notices frames that are not the compiler's") {
