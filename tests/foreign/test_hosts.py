@@ -28,6 +28,9 @@ COMMANDS = ["info --json", "replay", "replay --json", "maps --json", "report", "
 def test_same_bytes(host, file, tmp_path):
     if file not in RECORDINGS and not file.exists():
         pytest.skip(f"{file} is absent")
+    if file.name.endswith("-stacks.perf.data.zst"):
+        sysroot = file.with_name(file.name.replace(".perf.data", "-sysroot.tar"))
+        subprocess.run(["tar", "-C", tmp_path, "-xf", sysroot], check=True)
     if file.suffix == ".zst":
         subprocess.run(["zstd", "-qd", file, "-o", tmp_path / file.stem], check=True)
         file = tmp_path / file.stem

@@ -66,6 +66,7 @@ def test_a_deleted_program_is_fetched_and_unwound_with_no_sysroot(guest, chain, 
     assert "fetched 0 files" in guest.record(path, "--stacks", "--pid", pid, "--duration", 0.1, "--fetch")
 
 
+@pytest.mark.guests("armhf", "s390x", "arm64", "armhf-on-arm64")  # The ppc32 kernel has no namespaces.
 def test_a_program_in_a_container_that_has_gone_is_one_process_with_its_own_symbols(guest, path, cache):
     hidden = "mount --bind /opt/bin/chain /opt/bin/replacement; exec /opt/bin/replacement"
     with guest.recording(path, "--stacks", "--sample", 99, "--fetch"):
