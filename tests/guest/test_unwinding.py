@@ -137,7 +137,8 @@ def strays(stacks, pattern):
 @pytest.mark.parametrize("mode", MODES)
 def test_every_stack_leads_through_the_chain_to_the_entry(recording, mode):
     for run in recording.runs(mode):
-        waiting = f"|{START};(pthread_join|\\[libc).*" if mode == "thread" else ""  # The first thread.
+        # The first thread waits. pthread_join may end in a tail call, to a function that only a debug file names.
+        waiting = f"|{START};(pthread_join|__pthread_clockjoin_ex|\\[libc).*" if mode == "thread" else ""
         others = strays(recording.stacks(run), CALLERS[mode] + ";a;b;c(;.*)?" + waiting)
         # s390 copies no stack in the middle of a context switch.
         assert not strays(others, r"\[cut: no_stack\];.*;finish_task_switch.*"), run
