@@ -5,6 +5,9 @@
 #include "host/symbols/function_list.hpp"
 #include "host/symbols/symbol_table.hpp"
 
+// libelf 0.188 does not free the section names that elf_strptr has read from some damaged files.
+extern "C" const char* __lsan_default_suppressions() { return "leak:libelf.so"; }
+
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   using namespace sonde;
   const auto elf = ElfFile::open(Bytes{data, data + size});

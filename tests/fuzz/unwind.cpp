@@ -60,6 +60,9 @@ void check(const Stack& stack) {
 // NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
 extern "C" const char* __asan_default_options() { return "allocator_may_return_null=1:max_allocation_size_mb=64"; }
 
+// libelf 0.188 does not free the section names that elf_strptr has read from some damaged files.
+extern "C" const char* __lsan_default_suppressions() { return "leak:libelf.so"; }
+
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   static const ScratchRoot root;
   if (size < 1 + register_count * 4 + stack_bytes) return 0;
