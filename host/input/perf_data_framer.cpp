@@ -1,13 +1,15 @@
 #include "host/input/perf_data_framer.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace sonde {
 
-void PerfFramer::add(ByteView bytes) {
-  bytes_.erase(bytes_.begin(), bytes_.begin() + static_cast<std::ptrdiff_t>(taken_));
-  taken_ = 0;
-  append(bytes_, bytes);
+std::span<std::uint8_t> PerfFramer::room(std::size_t size) {
+  if (taken_ != 0) std::ranges::copy(rest(), bytes_.begin());
+  filled_ -= std::exchange(taken_, 0);
+  bytes_.resize(std::max(bytes_.size(), filled_ + size));
+  return std::span{bytes_}.subspan(filled_, size);
 }
 
 std::optional<PerfFramer::Extent> PerfFramer::extent_of(ByteView bytes) const {

@@ -44,13 +44,15 @@ class PerfFramer {
 
   explicit PerfFramer(std::endian order) : order_{order} {}
 
-  void add(ByteView bytes);
+  // Space for the next bytes to be read into, which add() then counts.
+  std::span<std::uint8_t> room(std::size_t size);
+  void add(std::size_t count) { filled_ += count; }
 
-  // Nothing if more bytes are needed; `at_end` says that none will come. The record lasts until the next add().
+  // Nothing if more bytes are needed; `at_end` says that none will come. The record lasts until the next room().
   // The body of a TRACING_DATA includes the data that follows it; what follows an AUXTRACE is dropped.
   std::optional<PerfRecord> take(bool at_end);
 
-  bool is_inside_record() const { return taken_ < bytes_.size() || to_drop_ > 0; }
+  bool is_inside_record() const { return taken_ < filled_ || to_drop_ > 0; }
 
  private:
   enum class Verdict : std::uint8_t { records, no_records, undecided };
@@ -60,12 +62,13 @@ class PerfFramer {
     std::uint64_t size = 0;
   };
 
-  ByteView rest() const { return ByteView{bytes_}.subspan(taken_); }
+  ByteView rest() const { return ByteView{bytes_}.first(filled_).subspan(taken_); }
   std::optional<Extent> extent_of(ByteView bytes) const;
   Verdict judge(ByteView bytes, bool at_end) const;
 
   std::endian order_;
   Bytes bytes_;
+  std::size_t filled_ = 0;
   std::size_t taken_ = 0;
   std::uint64_t to_drop_ = 0;
   bool searching_ = false;

@@ -7,6 +7,7 @@
 namespace sonde {
 namespace {
 
+constexpr std::size_t perf_chunk_size = 1 << 16;
 constexpr PerfRecord perf_damage_mark{perf_type::damage, 0, {}};
 
 // The pieces hold one whole record, header and all, whose size may not fit that header.
@@ -21,7 +22,7 @@ PerfRecord joined_perf_record(ByteView pieces, std::endian order) {
 }  // namespace
 
 PerfDataRecords::PerfDataRecords(ByteSource& source, const PerfDataRange& range)
-    : source_{source}, unread_{range}, chunk_(1 << 16), stored_{range.byte_order}, unpacked_{range.byte_order} {}
+    : source_{source}, unread_{range}, stored_{range.byte_order}, unpacked_{range.byte_order} {}
 
 std::optional<PerfRecord> PerfDataRecords::next() {
   while (const auto record = next_unpacked()) {
@@ -60,13 +61,13 @@ std::optional<PerfRecord> PerfDataRecords::next_unpacked() {
 std::optional<PerfRecord> PerfDataRecords::next_stored() {
   while (true) {
     if (const auto record = stored_.take(source_ended_); record || source_ended_) return record;
-    const auto wanted = std::min<std::uint64_t>(chunk_.size(), unread_.size.value_or(UINT64_MAX));
-    const auto room = std::span{chunk_}.first(static_cast<std::size_t>(wanted));
+    const auto wanted = std::min<std::uint64_t>(perf_chunk_size, unread_.size.value_or(UINT64_MAX));
+    const auto room = stored_.room(static_cast<std::size_t>(wanted));
     const auto count = room.empty() ? 0 : source_.read_some(unread_.offset, room);
     unread_.offset += count;
     if (unread_.size) *unread_.size -= count;
     source_ended_ = count == 0;
-    stored_.add(room.first(count));
+    stored_.add(count);
   }
 }
 
@@ -83,14 +84,14 @@ bool PerfDataRecords::begin_unpacking(const PerfRecord& record) {
 
 // A chunk at a time, however much the piece holds. zstd itself refuses a window beyond 128 MiB.
 bool PerfDataRecords::unpack_more() {
-  ZSTD_outBuffer out{chunk_.data(), chunk_.size(), 0};
+  ZSTD_outBuffer out{unpacked_.room(perf_chunk_size).data(), perf_chunk_size, 0};
   if (ZSTD_isError(ZSTD_decompressStream(zstd_.get(), &out, &packed_)) != 0) {
     ZSTD_DCtx_reset(zstd_.get(), ZSTD_reset_session_only);
     unpacked_ = PerfFramer{unread_.byte_order};
     may_unpack_more_ = false;
     return false;
   }
-  unpacked_.add(ByteView{chunk_}.first(out.pos));
+  unpacked_.add(out.pos);
   may_unpack_more_ = packed_.pos < packed_.size || out.pos == out.size;
   return true;
 }

@@ -36,7 +36,6 @@ class PerfDataRecords {
 
   ByteSource& source_;
   PerfDataRange unread_;
-  Bytes chunk_;
   PerfFramer stored_;
   bool source_ended_ = false;
   bool finished_ = false;
