@@ -8,18 +8,13 @@
 
 #include <dwarf.h>
 
+#include "host/unwind/arm/program_text.hpp"
+
 namespace sonde::unwind {
 namespace {
 
-constexpr std::uint8_t exidx_sp = 13;
-constexpr std::uint8_t exidx_lr = 14;
-constexpr std::uint8_t exidx_pc = 15;
 constexpr std::uint32_t cannot_unwind = 1;
 constexpr std::uint32_t is_compact = 0x8000'0000;
-
-std::uint32_t prel31(std::uint64_t place, std::uint64_t word) {
-  return static_cast<std::uint32_t>(place + (word & 0x7fff'ffff) + ((word & 0x4000'0000) << 1));
-}
 
 // The unwinding instructions of the entry whose second word is at `place`.
 std::optional<Bytes> instructions_of(const ElfFile& program, std::uint64_t place) {
@@ -29,7 +24,7 @@ std::optional<Bytes> instructions_of(const ElfFile& program, std::uint64_t place
   auto word = word_at(place);
   if (!word || word == cannot_unwind) return std::nullopt;
   const bool is_inline = (*word & is_compact) != 0;
-  if (!is_inline) word = word_at(place = prel31(place, *word));
+  if (!is_inline) word = word_at(place = arm::prel31(place, *word));
   if (!word) return std::nullopt;
 
   std::size_t first_bytes = 3;
@@ -97,7 +92,7 @@ class Interpreter {
       popped_[slot] = vsp_;
       vsp_.offset += 4;
     }
-    if ((registers >> exidx_sp & 1) != 0) point_at(exidx_sp);
+    if ((registers >> arm::sp & 1) != 0) point_at(arm::sp);
   }
 
   void perform(std::uint32_t code) {
@@ -107,10 +102,10 @@ class Interpreter {
       vsp_.offset += code < 0x40 ? bytes : 0 - bytes;
     } else if (code < 0x90) {
       pop((low << 8 | next()) << 4);
-    } else if (code < 0xa0 && low != exidx_sp && low != exidx_pc) {
+    } else if (code < 0xa0 && low != arm::sp && low != arm::pc) {
       point_at(static_cast<std::uint8_t>(low));
     } else if (code >> 4 == 0xa) {
-      pop(((2U << (low & 7)) - 1) << 4 | (low >> 3) << exidx_lr);
+      pop(((2U << (low & 7)) - 1) << 4 | (low >> 3) << arm::lr);
     } else if (code == 0xb0) {
       rest_ = {};
     } else if (code == 0xb1) {
@@ -155,7 +150,7 @@ class Interpreter {
       rule.expressions.push_back(popped_[slot]->sum());
       return Place{Place::Kind::at_expression, static_cast<std::int32_t>(rule.expressions.size() - 1)};
     };
-    rule.return_address = place_of(popped_[exidx_pc] ? exidx_pc : exidx_lr);
+    rule.return_address = place_of(popped_[arm::pc] ? arm::pc : arm::lr);
     for (std::uint8_t slot = 4; slot <= 11; ++slot) {
       if (popped_[slot]) rule.saved.push_back({slot, place_of(slot)});
     }
@@ -163,7 +158,7 @@ class Interpreter {
   }
 
   ByteView rest_;
-  Pointer vsp_{{{DW_OP_bregx, exidx_sp, 0}}};
+  Pointer vsp_{{{DW_OP_bregx, arm::sp, 0}}};
   std::array<std::optional<Pointer>, 16> popped_;
   bool is_plain_ = true;  // One register is the base of every address.
   bool is_valid_ = true;
@@ -178,7 +173,7 @@ std::optional<Rule> exidx_rule_at(const ElfFile& program, std::uint64_t address)
   for (std::size_t high = table->bytes.size() / 8; low < high;) {
     const auto middle = low + (high - low) / 2;
     const auto word = load<std::uint32_t>(&table->bytes[middle * 8], program.abi().byte_order);
-    if ((prel31(table->address + middle * 8, word) & ~1U) <= address) {
+    if ((arm::prel31(table->address + middle * 8, word) & ~1U) <= address) {
       low = middle + 1;
     } else {
       high = middle;

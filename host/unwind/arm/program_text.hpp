@@ -14,6 +14,11 @@ constexpr InstructionSet set_of(std::uint32_t pointer) {
   return pointer % 2 != 0 ? InstructionSet::thumb : InstructionSet::arm;
 }
 
+// The address that a word at `place` points to by a 31-bit offset, as in .ARM.exidx.
+constexpr std::uint32_t prel31(std::uint64_t place, std::uint64_t word) {
+  return static_cast<std::uint32_t>(place + (word & 0x7fff'ffff) + ((word & 0x4000'0000) << 1));
+}
+
 // The executable bytes of a file, which must outlast this.
 class ProgramText {
  public:

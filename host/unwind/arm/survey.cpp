@@ -14,8 +14,7 @@ class Surveyor {
   // An entry of .ARM.exidx opens with the address of a function, as a 31-bit offset. It has no Thumb bit.
   void mark_table_entries(const ElfRange& index, std::endian order) {
     for (std::size_t at = 0; at + 8 <= index.bytes.size(); at += 8) {
-      const auto offset = static_cast<std::int32_t>(load<std::uint32_t>(&index.bytes[at], order) << 1) >> 1;
-      Cell* cell = cells_.at(static_cast<std::uint32_t>(index.address + at) + static_cast<std::uint32_t>(offset));
+      Cell* cell = cells_.at(prel31(index.address + at, load<std::uint32_t>(&index.bytes[at], order)));
       if (cell != nullptr) cell->starts_entry = true;
     }
   }
