@@ -18,11 +18,10 @@ def check_markers_add_up(path, produced, cause):
 
 def test_a_tiny_kernel_ring_loses_an_exact_count(guest, path):
     with guest.recording(path, "-e", "ftrace:print", "--buffer", "4K"):
-        # The pause makes sure of a loss however fast the daemon is.
-        counts = guest.run(
-            "workload markers 60000 & sleep 0.2; killall -STOP sonded; sleep 0.2; killall -CONT sonded; wait"
-        )
-    check_markers_add_up(path, int(counts), "ring_full")
+        # The pause makes sure of a loss however fast the daemon is. Then it races the writer.
+        first = int(guest.run("killall -STOP sonded; workload markers 5000; killall -CONT sonded"))
+        second = int(guest.run(f"workload markers 55000 {first}"))
+    check_markers_add_up(path, first + second, "ring_full")
 
 
 def test_each_gap_in_a_ring_is_shown_where_it_is(guest, path):

@@ -162,8 +162,10 @@ def test_a_starting_process_is_unwound_to_the_loaders_entry(recording):
     for run in recording.runs("thread"):
         stacks = recording.stacks(run.replace("thread", "exit"))
         in_loader = Counter({stack: count for stack, count in stacks.items() if re.search(r"\[ld|_dl_", stack)})
-        assert in_loader.total() >= 20, run
-        assert sum(strays(in_loader, r"(?!\[cut).*").values()) <= 0.05 * in_loader.total(), run
+        # The kernel copies nothing while the stack pointer is on a page that the new process has not yet touched.
+        copied = Counter(strays(in_loader, r"\[cut: no_stack\].*"))
+        assert copied.total() >= max(20, in_loader.total() / 2), run
+        assert sum(strays(copied, r"(?!\[cut).*").values()) <= 0.05 * copied.total(), run
 
 
 def test_the_kernels_frames_continue_the_users(recording):

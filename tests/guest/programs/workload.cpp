@@ -1,5 +1,5 @@
 // Loads whose right answer is known in advance.
-//   workload markers N     writes "mark 0" to "mark N-1" as markers, and prints how many the kernel took
+//   workload markers N [FIRST]  writes N markers, "mark 0" or "mark FIRST" and on, and prints how many the kernel took
 //   workload noise N       the same, with 900 random letters after each number
 //   workload as-nobody PROGRAM ARGUMENT...  runs it as an ordinary user
 //   workload pingpong N    two processes pass a byte N times each way
@@ -53,12 +53,12 @@ void say_ready() {
   std::fflush(stdout);
 }
 
-void write_markers(long count, size_t noise) {
+void write_markers(long first, long count, size_t noise) {
   const int marker = open("/sys/kernel/tracing/trace_marker", O_WRONLY);
   require(marker >= 0, "trace_marker");
   long written = 0;
   unsigned state = 1;
-  for (long i = 0; i < count; ++i) {
+  for (long i = first; i < first + count; ++i) {
     char text[1024];
     auto size = static_cast<size_t>(std::snprintf(text, sizeof text, noise == 0 ? "mark %ld" : "mark %ld ", i));
     for (const auto end = size + noise; size < end; ++size) {
@@ -166,9 +166,9 @@ int main(int argc, char** argv) {
   const long number = argc >= 3 ? std::strtol(argv[2], nullptr, 10) : 0;
   if (mode == "spin" || mode == "churn" || mode == "threads") alarm(static_cast<unsigned>(number));
   if (mode == "markers") {
-    write_markers(number, 0);
+    write_markers(argc > 3 ? std::strtol(argv[3], nullptr, 10) : 0, number, 0);
   } else if (mode == "noise") {
-    write_markers(number, 900);
+    write_markers(0, number, 900);
   } else if (mode == "pingpong") {
     play_pingpong(number);
   } else if (mode == "as-nobody") {
