@@ -1,5 +1,5 @@
 sonde_library(common/base)
 sonde_library(common/abi common_base)
 sonde_library(common/wire common_abi lib::cereal lib::xxhash lib::zstd)
-sonde_library(common/link common_wire lib::asio)
 sonde_library(common/options common_wire lib::cli11)
+sonde_library(common/link common_options lib::asio)

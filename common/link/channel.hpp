@@ -1,0 +1,37 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <system_error>
+
+#include "common/base/bytes.hpp"
+
+namespace sonde {
+
+// Bytes in both directions: a socket, TLS over one, or two pipes. One read and one write may be under way at a time.
+// `done` is called from the event loop, never from within the call. Its caller keeps the channel and the bytes alive.
+class Channel {
+ public:
+  using Done = std::function<void(const std::error_code&, std::size_t size)>;
+
+  virtual ~Channel() = default;
+
+  // The peer's end is asio::error::eof.
+  virtual void read_some(std::span<std::uint8_t> into, Done done) = 0;
+  // All of the bytes. It begins before it returns.
+  virtual void write(ByteView bytes, Done done) = 0;
+  // Ends our direction, when no write is under way.
+  virtual void finish() = 0;
+  // What is under way completes with an error.
+  virtual void close() = 0;
+};
+
+// A channel to a peer that has proved its key, if one was asked for.
+struct Connection {
+  std::shared_ptr<Channel> channel;
+  std::string address;   // For messages.
+  std::string key_name;  // Of the key that it proved, or empty.
+};
+
+}  // namespace sonde

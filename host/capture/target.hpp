@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "common/link/route.hpp"
+#include "common/link/trust_options.hpp"
+
+namespace sonde {
+
+// The device of a command, as the user names it.
+struct Target {
+  std::string text;  // HOST[:PORT], [IPv6]:PORT, ssh://[USER@]HOST[:PORT] or exec:COMMAND
+  TrustOptions trust;
+  // For the daemon that ssh:// starts: its own options, and a program that it runs and records.
+  std::vector<std::string> daemon_options;
+  std::vector<std::string> command;
+
+  // The positional argument, --key and --insecure. They refer to this object.
+  void add_to(std::vector<Option>& options);
+  // Throws UsageError if the parts do not fit together.
+  std::unique_ptr<Route> route(asio::io_context& io) const;
+};
+
+}  // namespace sonde
