@@ -8,9 +8,9 @@
 #include "common/wire/control.hpp"
 #include "common/wire/messages.hpp"
 
-CEREAL_CLASS_VERSION(sonde::wire::Description, 1)
+CEREAL_CLASS_VERSION(sonde::wire::Description, 2)
 CEREAL_CLASS_VERSION(sonde::wire::Block, 1)
-CEREAL_CLASS_VERSION(sonde::wire::Request, 1)
+CEREAL_CLASS_VERSION(sonde::wire::Request, 2)
 
 namespace sonde::wire {
 namespace {
@@ -119,7 +119,11 @@ SONDE_MESSAGE(Loss);
 SONDE_MESSAGE(Watermark);
 SONDE_MESSAGE(End);
 SONDE_MESSAGE(Index);
+SONDE_MESSAGE(Greeting);
 SONDE_MESSAGE(Request);
+SONDE_MESSAGE(Resume);
+SONDE_MESSAGE(Acknowledgement);
+SONDE_MESSAGE(Release);
 SONDE_MESSAGE(Stop);
 SONDE_MESSAGE(List);
 SONDE_MESSAGE(EventNames);

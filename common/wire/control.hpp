@@ -16,6 +16,18 @@ struct EventChoice {
   void serialize(auto& archive, std::uint32_t) { archive(pattern, filter); }
 };
 
+// The device's first frame on every link.
+struct Greeting {
+  static constexpr auto type = FrameType::greeting;
+  std::string hostname;
+  std::string boot_id;
+  std::string run_id;          // New each time that the daemon starts.
+  std::string recording_id;    // Of the recording that it holds, or empty.
+  std::uint64_t keeps_ns = 0;  // How long a recording outlives its link.
+
+  void serialize(auto& archive, std::uint32_t) { archive(hostname, boot_id, run_id, recording_id, keeps_ns); }
+};
+
 // What to record. Zero and empty mean "none" or "the default".
 struct Request {
   static constexpr auto type = FrameType::request;
@@ -34,13 +46,40 @@ struct Request {
   bool stacks = false;  // With each sample of sample_hz.
   bool off_cpu = false;
   std::uint32_t stack_size = 0;
-  bool fetch = false;  // A Fetch will follow the End.
+  bool fetch = false;        // A Fetch will follow the End.
+  std::string recording_id;  // The host chooses it, so that it can resume even if it has heard nothing.
 
   void serialize(auto& archive, std::uint32_t version) {
     archive(events, kprobes, tracer, functions, event_stacks, take_over, sample_hz, pids, buffer_size, duration_ns,
             max_size, effort);
     if (version >= 1) archive(stacks, off_cpu, stack_size, fetch);
+    if (version >= 2) archive(recording_id);
   }
+};
+
+// In place of a Request: asks for the frames after `sequence`, of the recording that the device holds.
+struct Resume {
+  static constexpr auto type = FrameType::resume;
+  std::string recording_id;
+  std::uint64_t sequence = 0;
+
+  void serialize(auto& archive, std::uint32_t) { archive(recording_id, sequence); }
+};
+
+// The frames up to `sequence` are safely in the host's file.
+struct Acknowledgement {
+  static constexpr auto type = FrameType::acknowledgement;
+  std::uint64_t sequence = 0;
+
+  void serialize(auto& archive, std::uint32_t) { archive(sequence); }
+};
+
+// The host needs no more of a recording, ended or not. The device drops it, and answers with the same message.
+struct Release {
+  static constexpr auto type = FrameType::release;
+  std::string recording_id;
+
+  void serialize(auto& archive, std::uint32_t) { archive(recording_id); }
 };
 
 // Asks the device to stop, drain and send its End.
@@ -62,7 +101,7 @@ struct EventNames {
   void serialize(auto& archive, std::uint32_t) { archive(events, tracers); }
 };
 
-// Asks for files that the recording saw mapped. The device answers for each in turn, and then closes.
+// Asks for files that the recording saw mapped. The device answers for each in turn.
 struct Fetch {
   static constexpr auto type = FrameType::fetch;
   static constexpr std::size_t most_files = 2048;

@@ -44,6 +44,11 @@ bool has_magic(ByteView start) {
   return !start.empty() && std::equal(start.begin(), start.end(), magic.begin());
 }
 
+bool has_first_frame(ByteView start) {
+  return start.size() >= preamble_size + sync_word.size() &&
+         std::ranges::equal(start.subspan(preamble_size, sync_word.size()), sync_word);
+}
+
 void check_version(ByteView preamble, const std::string& subject) {
   Cursor in{preamble, header_order};
   in.take(magic.size());

@@ -37,6 +37,11 @@ enum class FrameType : std::uint16_t {
   refusal = 0x104,
   fetch = 0x105,
   file_piece = 0x106,
+  greeting = 0x107,
+  resume = 0x108,
+  acknowledgement = 0x109,
+  release = 0x10a,
+  ping = 0x10b,
 };
 
 struct Frame {
@@ -53,6 +58,8 @@ void append_frame(Bytes& out, const Frame& frame);
 
 // True if `start` is the beginning of a preamble, however short.
 bool has_magic(ByteView start);
+// True if the sync word of a frame follows where the preamble would end, though that may be damaged.
+bool has_first_frame(ByteView start);
 // Throws unless this program reads the version in the whole `preamble`. `subject` names the file or the peer.
 void check_version(ByteView preamble, const std::string& subject);
 

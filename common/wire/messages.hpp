@@ -53,6 +53,8 @@ struct Description {
   std::uint64_t register_mask = 0;  // sample_regs_user and sample_stack_user, of the counters that copy stacks.
   std::uint32_t stack_size = 0;
   bool keeps_files = false;  // For a Fetch.
+  // As in the preamble, which has no checksum.
+  std::optional<std::uint32_t> format;
 
   // For a word_size of 4 or 8.
   TargetAbi abi() const { return {WordSize{word_size}, big_endian ? std::endian::big : std::endian::little}; }
@@ -60,6 +62,7 @@ struct Description {
     archive(recording_id, boot_id, recorder, hostname, arch, kernel_release, word_size, big_endian, page_size, cpus,
             clock, time_ns, wall_ns, header_page, buffers, counters, task_sample_type, pmus);
     if (version >= 1) archive(register_mask, stack_size, keeps_files);
+    if (version >= 2) archive(format);
   }
 };
 

@@ -69,11 +69,13 @@ Budget::Budget(std::uint64_t memory, const Needs& needs) {
                      std::string{"ask for a smaller --buffer"} + (needs.stack_counters != 0 ? " or --stack-size" : "") +
                          ", or start sonded with a larger --memory"};
   }
-  spool = static_cast<std::size_t>(memory - fixed);
+  if (needs.for_a_link) window = static_cast<std::size_t>(std::min((memory - fixed) / 4, 4096 * kib));
+  spool = static_cast<std::size_t>(memory - fixed) - window;
 }
 
 void check_request(const wire::Request& request) {
   check_limit("event patterns", request.events.size(), 4096);
+  check_limit("bytes in its ID", request.recording_id.size(), 64);
   check_limit("kprobes", request.kprobes.size(), 256);
   check_limit("function patterns", request.functions.size(), 1024);
   check_limit("processes", request.pids.size(), 1024);

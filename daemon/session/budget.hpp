@@ -23,6 +23,7 @@ struct Budget {
     std::size_t stack_counters = 0;
     StackSettings stacks{};
     bool resumes = false;
+    bool for_a_link = false;
   };
   // Throws if the rings do not fit.
   Budget(std::uint64_t memory, const Needs& needs);
@@ -37,6 +38,7 @@ struct Budget {
   std::size_t block_size = 0;
   std::size_t blocks = 0;
   std::size_t spool = 0;
+  std::size_t window = 0;  // For frames that were sent and are not yet acknowledged.
 };
 
 // Throws if the request passes a limit, or names a process that is not there.

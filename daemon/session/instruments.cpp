@@ -30,6 +30,7 @@ Instruments::Instruments(const wire::Request& request, std::uint64_t memory, Not
   for (const auto& buffer : plan_.buffers)
     description_.buffers.emplace_back(buffer.top_level ? "" : TracingLease::own_name);
   if (request.sample_hz != 0 || request.off_cpu) open_sampling();
+  if (!request.recording_id.empty()) description_.recording_id = request.recording_id;
   description_.keeps_files = request.fetch;
   description_.task_sample_type = task_sample_type;
   try {
@@ -58,7 +59,8 @@ Budget::Needs Instruments::needs() const {
           .ring_size = request_.buffer_size,
           .stack_counters = (timed && request_.stacks ? 1U : 0U) + (request_.off_cpu ? 1U : 0U),
           .stacks = stacks_,
-          .resumes = request_.off_cpu};
+          .resumes = request_.off_cpu,
+          .for_a_link = !request_.recording_id.empty()};
 }
 
 void Instruments::open_sampling() {

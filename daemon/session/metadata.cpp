@@ -28,6 +28,13 @@ Job send_frame(wire::Frame frame) {
   };
 }
 
+Job send_description(const wire::Description& description) {
+  return [frame = wire::encode(description)](Frames& out) {
+    out.insert(out.end(), 2, frame);
+    return false;
+  };
+}
+
 Job send_proc_scan(BuildIds& build_ids, wire::Compressor& compressor) {
   return [scan = std::make_shared<ProcScan>(build_ids), &compressor](Frames& out) {
     const auto part = scan->next();
@@ -45,7 +52,7 @@ Job send_formats(TraceFolder top, std::vector<ChosenEvent> events, wire::Compres
       size += text->size();
       formats.texts.push_back({wire::TextKind::format, events[next].system, std::move(*text)});
     }
-    if (!formats.texts.empty()) out.push_back(wire::encode(formats, compressor));
+    if (!formats.texts.empty()) out.insert(out.end(), 2, wire::encode(formats, compressor));
     return next < events.size();
   };
 }

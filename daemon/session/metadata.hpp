@@ -15,8 +15,10 @@ namespace sonde {
 using Job = std::function<bool(std::vector<wire::Frame>& out)>;
 
 Job send_frame(wire::Frame frame);
-Job send_proc_scan(BuildIds& build_ids, wire::Compressor& compressor);
+// The description and the formats go twice: damage to a single copy would make the rest of a file unreadable.
+Job send_description(const wire::Description& description);
 Job send_formats(TraceFolder top, std::vector<ChosenEvent> events, wire::Compressor& compressor);
+Job send_proc_scan(BuildIds& build_ids, wire::Compressor& compressor);
 Job send_printk_formats(const TraceFolder& top, wire::Compressor& compressor);
 Job send_kernel_maps(std::vector<wire::Mapping> maps, std::uint64_t time_ns, wire::Compressor& compressor);
 // All symbols, then the kernel's own map.

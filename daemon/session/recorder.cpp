@@ -35,11 +35,12 @@ Recorder::Recorder(const wire::Request& request, std::uint64_t memory, std::func
       instruments_{std::make_unique<Instruments>(
           checked(request), memory, [this](const std::string& text) { notify(text); }, [this] { request_wake(); })},
       packer_{instruments_->description().abi(), compressor_, build_ids_},
+      window_{instruments_->budget().window},
       spool_{instruments_->budget().spool},
       room_{room_within(request.max_size, instruments_->most_streams())} {
   if (request.fetch) build_ids_.files.emplace();
   if (!instruments_->description().counters.empty()) build_ids_.vdso.emplace();
-  jobs_.push_front(send_frame(wire::encode(instruments_->description())));
+  jobs_.push_front(send_description(instruments_->description()));
   // The scan comes before the events, so that no event or sample precedes the names and maps that it needs.
   jobs_.push_back(send_proc_scan(build_ids_, compressor_));
   jobs_.emplace_back([this](auto&) {

@@ -3,30 +3,27 @@
 #include <atomic>
 
 #include "daemon/session/block_packer.hpp"
+#include "daemon/session/feed.hpp"
 #include "daemon/session/instruments.hpp"
 #include "daemon/session/metadata.hpp"
 #include "daemon/session/spool.hpp"
 
 namespace sonde {
 
-// One recording, from the request to the End frame. It does no I/O of its own: its owner calls work() when woken, and
-// take_frames() whenever the link or file can take more.
-class Recorder {
+// One recording of this device, from the request to the End frame.
+class Recorder final : public Feed {
  public:
   // `wake` may be called from any thread. Throws if the request cannot be met.
   Recorder(const wire::Request& request, std::uint64_t memory, std::function<void()> wake);
 
-  // Compresses what has been drained into the spool. Never waits for the link.
-  void work();
-  // The next frames, numbered. May be empty; there is a wake-up when there are more.
-  std::vector<wire::Frame> take_frames();
+  void work() override;
+  std::vector<wire::Frame> take_frames() override;
+  void stop(const std::string& reason) override;
+  bool ended() const override { return ended_; }
+  std::optional<KeptFiles> take_files() override { return std::move(build_ids_.files); }
+  std::size_t window() const override { return window_; }
 
   void notify(const std::string& text);
-  void stop(const std::string& reason);
-  // The End frame has been taken.
-  bool ended() const { return ended_; }
-  // After the end: the files that were mapped, if the request was to fetch them.
-  std::optional<KeptFiles> take_files() { return std::move(build_ids_.files); }
 
  private:
   void request_wake();
@@ -47,6 +44,7 @@ class Recorder {
   std::deque<Job> jobs_;  // These go before the spool, since blocks cannot be read without them.
   std::unique_ptr<Instruments> instruments_;
   BlockPacker packer_;
+  std::size_t window_;
   Spool spool_;
 
   std::uint64_t room_;  // Bytes that --max-size leaves, once the closing frames are set aside.

@@ -32,6 +32,7 @@ wire::Description describe_device(std::string header_page, const PageLayout& lay
   wire::Description description;
   description.recording_id = first_line_of("/proc/sys/kernel/random/uuid");
   description.boot_id = first_line_of("/proc/sys/kernel/random/boot_id");
+  description.format = wire::format_version;
   description.recorder = "sonded " SONDE_VERSION;
   const auto names = kernel_names();
   description.hostname = names.nodename;

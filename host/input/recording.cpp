@@ -6,6 +6,7 @@
 
 #include "common/base/error.hpp"
 #include "common/wire/archive.hpp"
+#include "common/wire/preamble_check.hpp"
 #include "host/input/recording_runs.hpp"
 
 namespace sonde {
@@ -55,6 +56,7 @@ class RecordingInput final : public Input {
   Bytes chunk_ = Bytes(1 << 16);
   wire::FrameParser parser_;
   std::uint64_t sequence_ = 0;
+  Bytes last_texts_;
 
   RunContext context_;
   Merge merge_;
@@ -71,10 +73,11 @@ class RecordingInput final : public Input {
 
 RecordingInput::RecordingInput(std::unique_ptr<ByteSource> source) : source_{std::move(source)} {
   context_.status = &status_;
-  const auto preamble = std::span{chunk_}.first(wire::preamble_size);
+  Bytes preamble(wire::preamble_size);
   if (source_->read(0, preamble) == preamble.size()) {
-    wire::check_version(preamble, source_->name());
-    if (const auto first = next_frame()) {
+    const auto first = next_frame();
+    if (wire::check_preamble(preamble, first, source_->name())) status_.irregular["damaged preambles"] = 1;
+    if (first) {
       describe(*first);
       return;
     }
@@ -99,6 +102,7 @@ void RecordingInput::describe(const wire::Frame& frame) {
     throw SetupError{source_->name() + " has a damaged description of the device, without which nothing can be decoded",
                      "use another copy"};
   }
+  if (frame.sequence > 1) note_damage("missing or damaged frames", frame.sequence - 1);
   sequence_ = frame.sequence;
   const auto abi = description->abi();
   device_ = {.arch = description->arch,
@@ -154,8 +158,10 @@ void RecordingInput::take(const wire::Frame& frame) {
     if (frame.sequence != sequence_ + 1) note_damage("missing or damaged frames", frame.sequence - sequence_ - 1);
     sequence_ = frame.sequence;
   }
+  if (frame.type != wire::FrameType::texts) last_texts_.clear();
   switch (frame.type) {
     case wire::FrameType::texts:
+      if (std::exchange(last_texts_, frame.payload) == frame.payload) return;  // A spare copy.
       return take_as<wire::Texts>(frame);
     case wire::FrameType::notice:
       return take_as<wire::Notice>(frame);
@@ -171,6 +177,7 @@ void RecordingInput::take(const wire::Frame& frame) {
       return take_as<wire::Watermark>(frame);
     case wire::FrameType::end:
       return take_as<wire::End>(frame);
+    case wire::FrameType::description:
     case wire::FrameType::started:
     case wire::FrameType::index:
       return;

@@ -72,7 +72,11 @@ Bytes recording_from(ByteView bytes) {
     // The reader does not decode these.
     check_stable<wire::Started>(frame);
     check_stable<wire::Index>(frame);
+    check_stable<wire::Greeting>(frame);
     check_stable<wire::Request>(frame);
+    check_stable<wire::Resume>(frame);
+    check_stable<wire::Acknowledgement>(frame);
+    check_stable<wire::Release>(frame);
     check_stable<wire::Stop>(frame);
     check_stable<wire::List>(frame);
     check_stable<wire::EventNames>(frame);
