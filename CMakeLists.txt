@@ -8,6 +8,7 @@ option(SONDE_FUZZ "Build the libFuzzer targets (needs clang)" OFF)
 option(SONDE_STATIC "Link the programs statically" OFF)
 option(SONDE_WERROR "Treat warnings as errors" OFF)
 set(SONDE_ZSTD_SOURCE "" CACHE PATH "zstd's source tree, to build a trimmed copy; empty uses the system's library")
+set(SONDE_MBEDTLS_SOURCE "" CACHE PATH "The same for Mbed TLS 2.28")
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)

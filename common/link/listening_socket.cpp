@@ -8,6 +8,7 @@
 #include <asio/ip/v6_only.hpp>
 
 #include "common/base/error.hpp"
+#include "common/link/socket_channel.hpp"
 
 namespace sonde {
 namespace {
@@ -19,6 +20,7 @@ std::vector<tcp::endpoint> local_endpoints(asio::io_context& io, const NetworkAd
   const auto host = address.host.empty() ? "0.0.0.0" : address.host == "localhost" ? "127.0.0.1" : address.host;
   std::error_code error;
   std::vector<tcp::endpoint> endpoints;
+  choose_name_services();
   for (const auto& entry :
        tcp::resolver{io}.resolve(host, std::to_string(address.port), tcp::resolver::numeric_service, error))
     endpoints.push_back(entry.endpoint());

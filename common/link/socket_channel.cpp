@@ -1,6 +1,7 @@
 #include "common/link/socket_channel.hpp"
 
 #include <fcntl.h>
+#include <nss.h>
 
 #include <asio/write.hpp>
 
@@ -47,6 +48,14 @@ class SocketChannel final : public Channel {
 
 std::shared_ptr<Channel> socket_channel(asio::ip::tcp::socket socket) {
   return std::make_shared<SocketChannel>(std::move(socket));
+}
+
+// A static program has these two built in. For any other in nsswitch.conf, it would load a library of the device,
+// made for another glibc.
+void choose_name_services() {
+#ifdef SONDE_STATIC
+  [[maybe_unused]] static const int once = ::__nss_configure_lookup("hosts", "files dns");
+#endif
 }
 
 std::string host_text(const asio::ip::address& address) {

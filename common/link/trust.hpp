@@ -2,13 +2,24 @@
 
 #include <array>
 #include <cstdint>
+#include <cstring>
 #include <string>
 #include <vector>
 
 namespace sonde {
 
+// Bytes that are wiped when they go.
+template <std::size_t Size>
+struct Wiped : std::array<std::uint8_t, Size> {
+  Wiped() : std::array<std::uint8_t, Size>{} {}
+  Wiped(const Wiped&) = default;
+  Wiped& operator=(const Wiped&) = default;
+  ~Wiped() { ::explicit_bzero(this->data(), Size); }
+};
+using Secret = Wiped<32>;
+
 struct Key {
-  std::array<std::uint8_t, 32> secret{};
+  Secret secret;
   std::string identity;  // TLS sends it in the clear. It follows from the secret, and does not reveal it.
   std::string name;      // In a folder of keys, the file's name without ".key"; else empty.
 };

@@ -6,6 +6,7 @@ namespace sonde {
 
 Command record_command();
 Command list_command();
+Command keygen_command();
 Command info_command();
 Command replay_command();
 Command maps_command();
