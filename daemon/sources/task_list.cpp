@@ -23,6 +23,8 @@ std::int32_t parent_of(std::int32_t pid) {
   return parse_number<std::int32_t>(take_word(rest)).value_or(0);
 }
 
+std::int32_t carrier_pid = 0;  // Set before there are other threads.
+
 }  // namespace
 
 std::vector<std::int32_t> ids_in(const std::string& folder) {
@@ -34,7 +36,20 @@ std::vector<std::int32_t> ids_in(const std::string& folder) {
   return ids;
 }
 
-std::vector<std::int32_t> own_threads() { return ids_in("/proc/self/task"); }
+std::vector<std::int32_t> own_threads() {
+  auto threads = ids_in("/proc/self/task");
+  if (carrier_pid == 0) return threads;
+  for (const auto tid : ids_in("/proc/" + std::to_string(carrier_pid) + "/task")) threads.push_back(tid);
+  return threads;
+}
+
+// The nearest one serves our connection; those above it serve others too.
+void own_the_carrier() {
+  for (std::int32_t pid = ::getppid(); pid > 1 && carrier_pid == 0; pid = parent_of(pid)) {
+    const auto name = read_file("/proc/" + std::to_string(pid) + "/comm").value_or("");
+    if (name.starts_with("dropbear") || name.starts_with("sshd") || name == "adbd\n") carrier_pid = pid;
+  }
+}
 
 bool in_pid_namespace() {
   constexpr std::uint64_t first_namespace = 0xeffffffc;  // PROC_PID_INIT_INO in include/linux/proc_ns.h.
