@@ -20,6 +20,20 @@ struct Option {
   Count count = Count::optional;
 };
 
+// What a program's --config FILE may hold. Options are named by their keys: the long names, without the dashes.
+struct ConfigRules {
+  // An option on the command line replaces the file's lines with the same key, and `by` also those with these keys.
+  struct Replacement {
+    std::vector<std::string> by;
+    std::vector<std::string> keys;
+  };
+
+  std::vector<std::string> command_line_only;
+  std::vector<Replacement> replacements;
+  // Is given all the settings in force, as the text of a config file.
+  std::function<void(std::string)> set_text;
+};
+
 struct Command {
   std::string name;
   std::string summary;
@@ -28,6 +42,8 @@ struct Command {
   std::function<void()> run;  // Owns what the options set. Throws to fail.
   // For a program that takes another's command line after "--".
   std::function<void(std::vector<std::string>)> set_trailing_words = {};
+  // For a program without subcommands that takes --config FILE.
+  std::optional<ConfigRules> config = {};
 };
 
 Option flag_option(std::string names, std::string help, bool& target);
