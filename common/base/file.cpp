@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -102,7 +103,11 @@ std::optional<std::string> read_file(const std::string& path) {
   return file ? file.read_to_end() : std::nullopt;
 }
 
-bool path_exists(const std::string& path) { return ::access(path.c_str(), F_OK) == 0; }
+// Not access(), which sets aside the capabilities of every user but root.
+bool path_exists(const std::string& path) {
+  struct stat status {};
+  return ::stat(path.c_str(), &status) == 0;
+}
 
 std::vector<std::string> list_folder(const std::string& path) {
   std::vector<std::string> names;

@@ -21,6 +21,12 @@ std::string_view between(std::string_view text, char opening, char closing) {
   return trim(take_until(text, closing));
 }
 
+// Anybody can write to some of the folders. /run/sonde belongs to the service's user, and root shares it.
+bool is_trusted(uid_t writer, const std::string& folder) {
+  struct stat status {};
+  return writer == ::geteuid() || writer == 0 || (::stat(folder.c_str(), &status) == 0 && writer == status.st_uid);
+}
+
 }  // namespace
 
 std::string setting_value(std::string_view file, std::string_view text) {
@@ -73,8 +79,7 @@ void SavedSettings::load() {
     const auto path = std::string{folder}.append(settings_file);
     const File file = File::try_open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
     struct stat status {};
-    // Others can write to some of the folders.
-    if (!file || ::fstat(file.descriptor(), &status) != 0 || status.st_uid != ::geteuid()) continue;
+    if (!file || ::fstat(file.descriptor(), &status) != 0 || !is_trusted(status.st_uid, folder)) continue;
     stored_at_ = path;
     const auto content = file.read_to_end().value_or("");
     std::string_view rest = content;

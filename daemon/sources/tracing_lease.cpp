@@ -10,15 +10,22 @@
 #include "daemon/sources/kprobes.hpp"
 
 namespace sonde {
+namespace {
+
+// The one part of /run that systemd/sonded.service may write.
+constexpr const char* run_folder = "/run/sonde";
+
+}  // namespace
 
 TracingLease::TracingLease(const Notify& notify)
     : top_{find_tracefs()},
       lock_{File::open(top_.path(), O_RDONLY | O_DIRECTORY)},
-      top_settings_{top_, {"/run", "/dev/shm", "/tmp"}} {
+      top_settings_{top_, {run_folder, "/run", "/dev/shm", "/tmp"}} {
   // The lock is on tracefs itself: it needs no writable disk, and it dies with its holder.
   if (::flock(lock_.descriptor(), LOCK_EX | LOCK_NB) != 0) {
     throw SetupError{"another sonded is recording on this device", "wait for it, or stop it"};
   }
+  ::mkdir(run_folder, 0700);
   if (clear()) notify("cleared the tracing state that a killed sonded had left");
 }
 

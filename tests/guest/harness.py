@@ -170,4 +170,4 @@ class Guest:
             "tracing_on current_tracer trace_clock buffer_size_kb buffer_percent trace_options set_event "
             "set_event_pid set_event_notrace_pid set_ftrace_filter set_ftrace_pid set_ftrace_notrace_pid kprobe_events"
         )
-        return self.run(f"cd {TRACEFS}; grep '' {files} 2>/dev/null || :; ls instances /run")
+        return self.run(f"cd {TRACEFS}; grep '' {files} 2>/dev/null || :; ls instances /run /run/sonde")
