@@ -194,6 +194,7 @@ Listener::Listener(asio::io_context& io, File socket, Trust trust, std::size_t m
   door_->await_peer();
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): cancelling a timer cannot fail.
 Listener::~Listener() { door_->close(); }
 
 NetworkAddress Listener::address() const { return door_->address(); }

@@ -25,7 +25,7 @@ class Listener {
            Handlers handlers);
   // With a socket that is listening already.
   Listener(asio::io_context& io, File socket, Trust trust, std::size_t most_handshakes, Handlers handlers);
-  ~Listener();
+  ~Listener();  // NOLINT(bugprone-exception-escape)
 
   // With the real port.
   NetworkAddress address() const;

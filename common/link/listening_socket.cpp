@@ -28,7 +28,8 @@ std::vector<tcp::endpoint> local_endpoints(asio::io_context& io, const NetworkAd
     throw UsageError{"cannot listen on the address '" + address.host + "': " + error.message(),
                      "give an IP address and a port, such as 0.0.0.0:7447"};
   }
-  std::ranges::stable_partition(endpoints, [](const auto& endpoint) { return endpoint.address().is_v4(); });
+  std::stable_partition(endpoints.begin(), endpoints.end(),
+                        [](const auto& endpoint) { return endpoint.address().is_v4(); });
   return endpoints;
 }
 

@@ -146,6 +146,7 @@ class TcpRoute final : public Route {
  public:
   TcpRoute(asio::io_context& io, Destination destination)
       : io_{io}, to_{std::make_shared<Destination>(std::move(destination))} {}
+  // NOLINTNEXTLINE(bugprone-exception-escape): cancelling a timer cannot fail.
   ~TcpRoute() override { give_up(); }
 
   std::string name() const override { return to_->address.text(); }

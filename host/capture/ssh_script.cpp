@@ -11,7 +11,7 @@ trap '[ -z "$folder" ] || rm -rf "$folder"' EXIT
 trap 'exit 1' HUP INT TERM PIPE
 say() { echo; echo "$mark $*"; }
 usable() {
-  echo '#!/bin/sh' > "$1" && chmod 700 "$1" && [ -x "$1" ] && "$1" && head -c "$size" /dev/zero > "$1"
+  echo : > "$1" && chmod 700 "$1" && [ -x "$1" ] && "$1" && head -c "$size" /dev/zero > "$1"
 }
 say machine "$(uname -m)" "$(head -c 6 /proc/self/exe)"
 read -r size || exit 1
