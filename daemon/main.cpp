@@ -1,18 +1,24 @@
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
 #include <csignal>
+
+#include <asio/io_context.hpp>
 
 #include "common/base/error.hpp"
 #include "common/options/request_options.hpp"
 #include "common/options/values.hpp"
+#include "daemon/service/service.hpp"
+#include "daemon/service/this_device.hpp"
 #include "daemon/session/budget.hpp"
 #include "daemon/session/file_output.hpp"
-#include "daemon/session/server.hpp"
 
 namespace sonde {
 namespace {
 
 struct DaemonOptions {
-  std::optional<NetworkAddress> listen;
-  bool insecure = false;
+  ServiceOptions service;
   RequestOptions what;
   FileOutput output;
 };
@@ -23,21 +29,46 @@ std::uint64_t parse_memory(const std::string& text) {
   throw UsageError{"--memory cannot be '" + text + "'", "give a size from 1M to 1G"};
 }
 
+// The command reads nothing, and writes to standard error.
+void serve_stdio(const DaemonOptions& options) {
+  File input{::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 3)};
+  File output{::fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 3)};
+  ::dup2(File::open("/dev/null", O_RDONLY).descriptor(), STDIN_FILENO);
+  ::dup2(STDERR_FILENO, STDOUT_FILENO);
+  std::optional<HeldCommand> command;
+  if (!options.output.command.empty()) command.emplace(options.output.command, true);
+  asio::io_context io;
+  std::optional<CommandRun> run;
+  if (command) run.emplace(io, *command, options.output.whole_device);
+  ThisDevice device{options.output.memory, run ? &*run : nullptr};
+  Service service{io, options.service, {}, device, nullptr};
+  service.serve_pipes(std::move(input), std::move(output));
+  io.run();
+}
+
+void serve_network(const DaemonOptions& options) {
+  if (!options.output.command.empty()) throw UsageError{"a command needs --output or --stdio", "leave it out"};
+  const auto trust = options.service.trust.trust("sonded");
+  asio::io_context io;
+  ThisDevice device{options.output.memory, nullptr};
+  const Service service{io, options.service, trust, device, nullptr};
+  io.run();
+}
+
 void run_daemon(DaemonOptions& options) {
   auto& output = options.output;
-  if (options.listen.has_value() == !output.path.empty()) {
-    throw UsageError{"give one of --listen and --output", "see 'sonded --help'"};
+  const auto& service = options.service;
+  if (std::ranges::count(std::array{!!service.listen, !!service.connect, service.stdio, !output.path.empty()}, true) !=
+      1) {
+    throw UsageError{"give one of --listen, --connect, --stdio and --output", "see 'sonded --help'"};
   }
   if (output.memory == 0) output.memory = Budget::default_for_this_device();
-  if (!options.listen) {
+  if (!output.path.empty()) {
     output.request = options.what.request();
     return record_to_file(std::move(output));
   }
-  if (options.what.any_given() || !output.command.empty()) {
-    throw UsageError{"with --listen, the host chooses what to record", "give those options to 'sonde record'"};
-  }
-  require_insecure("sonded", options.insecure);
-  serve(*options.listen, output.memory);
+  if (options.what.any_given()) throw UsageError{"the host chooses what to record", "give those options to 'sonde'"};
+  return service.stdio ? serve_stdio(options) : serve_network(options);
 }
 
 Command daemon_command(DaemonOptions& options) {
@@ -45,17 +76,18 @@ Command daemon_command(DaemonOptions& options) {
   Command command{
       "sonded",
       "Records this device's kernel events and stack samples, for a host or into a file",
-      "sonded --listen 0.0.0.0:7447 --insecure\n  sonded --output make.sonde -e sched --sample 999 -- make",
-      {{"--listen", "ADDR:PORT", "Serve 'sonde record' here",
-        [&](const auto& text) { options.listen = parse_address(text); }},
-       flag_option("--insecure", "Plain TCP that anyone who can reach it may use", options.insecure),
-       {"--memory", "SIZE", "Budget for the kernel's rings and our queues (an eighth of RAM, 4M to 64M)",
+      "sonded --listen 0.0.0.0:7447 --key board.key\n  sonded --output make.sonde -e sched --sample 999 -- make",
+      {},
+      [&] { run_daemon(options); },
+      [&](std::vector<std::string> words) { output.command = std::move(words); }};
+  options.service.add_to(command.options);
+  command.options.insert(
+      command.options.end(),
+      {{"--memory", "SIZE", "Budget for the kernel's rings and our queues (an eighth of RAM, 4M to 64M)",
         [&](const auto& text) { output.memory = parse_memory(text); }},
        text_option("-o,--output", "FILE", "Record into this file instead; a COMMAND after -- is run and recorded",
                    output.path),
-       flag_option("--all", "While COMMAND runs, record the whole device and not just it", output.whole_device)},
-      [&] { run_daemon(options); },
-      [&](std::vector<std::string> words) { output.command = std::move(words); }};
+       flag_option("--all", "While COMMAND runs, record the whole device and not just it", output.whole_device)});
   options.what.add_to(command.options);
   return command;
 }

@@ -11,8 +11,12 @@ if(SONDE_TESTS)
   sonde_library(tests/support common_abi lib::zstd lib::rapidcheck Catch2::Catch2WithMain)
   sonde_library(tests/fuzz/replay common_base)
 
+  add_executable(simulated_device devices/simulated_device.cpp)
+  target_link_libraries(simulated_device PRIVATE daemon_service)
+  set_target_properties(simulated_device PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+
   sonde_test(tests/common common_link common_options)
-  sonde_test(tests/daemon daemon_session)
+  sonde_test(tests/daemon daemon_service)
   sonde_test(tests/host/model host_model)
   sonde_test(tests/host/ftrace host_input)
   sonde_test(tests/host/perf host_perf)

@@ -2,19 +2,38 @@
 
 #include <utility>
 
+#include <asio/io_context.hpp>
 #include <asio/post.hpp>
-#include <asio/write.hpp>
+#include <asio/steady_timer.hpp>
 
 #include "common/base/error.hpp"
+#include "common/options/values.hpp"
 
 namespace sonde {
 
-Link::Link(asio::ip::tcp::socket socket, std::string peer, std::size_t max_payload)
-    : socket_{std::move(socket)}, peer_{std::move(peer)}, parser_{max_payload} {
+using namespace std::chrono_literals;
+
+// Silence is counted in beats and not by the clock, so that time in which we were stopped or busy is not the peer's.
+struct Link::Pulse {
+  asio::steady_timer timer;
+  std::chrono::milliseconds timeout{};
+  std::chrono::milliseconds silence{};
+  bool heard = false;
+  bool spoke = false;
+
+  std::chrono::milliseconds interval() const { return std::min<std::chrono::milliseconds>(2s, timeout / 5); }
+};
+
+Link::Link(asio::io_context& io, std::shared_ptr<Channel> channel, std::string peer, std::size_t max_payload)
+    : io_{io},
+      channel_{std::move(channel)},
+      peer_{std::move(peer)},
+      pulse_{new Pulse{asio::steady_timer{io}}},
+      parser_{max_payload} {
   wire::append_preamble(queued_);
-  std::error_code ignored;  // A peer that has gone shows in the first read.
-  socket_.set_option(asio::ip::tcp::no_delay{true}, ignored);
 }
+
+Link::~Link() = default;
 
 void Link::start(Handlers handlers) {
   handlers_ = std::move(handlers);
@@ -23,7 +42,7 @@ void Link::start(Handlers handlers) {
 }
 
 void Link::complete(const std::error_code& error, const std::function<void()>& step) {
-  if (!socket_.is_open()) return;
+  if (!open_) return;
   if (error == asio::error::eof) return fail(peer_ + " closed the connection");
   if (error) return fail("the connection to " + peer_ + " broke: " + error.message());
   try {
@@ -34,10 +53,11 @@ void Link::complete(const std::error_code& error, const std::function<void()>& s
 }
 
 void Link::read() {
-  socket_.async_read_some(asio::buffer(incoming_), [this, self = shared_from_this()](auto error, std::size_t size) {
+  channel_->read_some(incoming_, [this, self = shared_from_this()](auto error, std::size_t size) {
     complete(error, [&] {
+      pulse_->heard = true;
       consume(ByteView{incoming_}.first(size));
-      if (socket_.is_open()) read();
+      if (open_) read();
     });
   });
 }
@@ -51,19 +71,21 @@ void Link::consume(ByteView bytes) {
     if (preamble_.size() == wire::preamble_size) wire::check_version(preamble_, peer_);
   }
   parser_.feed(bytes);
-  while (socket_.is_open()) {
+  while (open_) {
     const auto frame = parser_.next();
     if (parser_.damaged_bytes() != 0) throw SetupError{peer_ + " sent a damaged or oversized frame", "check the link"};
     if (!frame) break;
-    handlers_.on_frame(*frame);
+    if (frame->type != wire::FrameType::ping) handlers_.on_frame(*frame);
   }
 }
 
 // Frames sent in one turn of the loop leave in one write.
 void Link::send(const wire::Frame& frame) {
+  if (finishing_ || !open_) return;
+  pulse_->spoke = true;
   wire::append_frame(queued_, frame);
   if (std::exchange(write_posted_, true)) return;
-  asio::post(socket_.get_executor(), [this, self = shared_from_this()] {
+  asio::post(io_, [this, self = shared_from_this()] {
     write_posted_ = false;
     complete({}, [&] { write(); });
   });
@@ -72,12 +94,11 @@ void Link::send(const wire::Frame& frame) {
 void Link::write() {
   if (!writing_.empty()) return;
   if (queued_.empty()) {
-    std::error_code ignored;
-    if (finishing_) socket_.shutdown(asio::socket_base::shutdown_send, ignored);
+    if (finishing_ && !std::exchange(finished_, true)) channel_->finish();
     return;
   }
   writing_.swap(queued_);
-  asio::async_write(socket_, asio::buffer(writing_), [this, self = shared_from_this()](auto error, std::size_t) {
+  channel_->write(writing_, [this, self = shared_from_this()](auto error, std::size_t) {
     complete(error, [&] {
       writing_.clear();
       write();
@@ -86,18 +107,40 @@ void Link::write() {
   });
 }
 
+void Link::watch(std::chrono::milliseconds timeout) {
+  if (std::exchange(pulse_->timeout, timeout) == timeout || !open_) return;
+  pulse_->silence = {};
+  await_beat();
+}
+
+void Link::await_beat() {
+  pulse_->timer.expires_after(pulse_->interval());
+  pulse_->timer.async_wait([this, self = shared_from_this()](const std::error_code& error) {
+    if (!error) complete({}, [&] { beat(); });
+  });
+}
+
+void Link::beat() {
+  pulse_->silence = std::exchange(pulse_->heard, false) ? 0ms : pulse_->silence + pulse_->interval();
+  if (pulse_->silence >= pulse_->timeout) return fail(peer_ + " has been silent for " + time_text(pulse_->timeout));
+  if (!pulse_->spoke && idle()) send({wire::FrameType::ping, false, 0, {}});
+  pulse_->spoke = false;
+  await_beat();
+}
+
 void Link::finish() {
   finishing_ = true;
-  write();
+  if (open_) write();
 }
 
 void Link::close() {
-  std::error_code ignored;
-  socket_.close(ignored);
+  if (!std::exchange(open_, false)) return;
+  pulse_->timer.cancel();
+  channel_->close();
 }
 
 void Link::fail(const std::string& reason) {
-  if (!socket_.is_open()) return;
+  if (!open_) return;
   close();
   handlers_.on_failure(reason);
 }

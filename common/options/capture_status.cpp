@@ -26,25 +26,24 @@ std::string announcement(const wire::Description& device) {
   return text;
 }
 
-std::string totals_text(const wire::RecordingWriter& writer) {
-  const auto& totals = writer.totals();
-  return std::to_string(totals.events) + " events, " + std::to_string(totals.samples) + " samples, " +
-         std::to_string(totals.lost) + (totals.lost_exact ? " lost, " : " or more lost, ") + size_text(writer.size());
-}
-
 }  // namespace
+
+std::string totals_text(const wire::Totals& totals, std::uint64_t size) {
+  return std::to_string(totals.events) + " events, " + std::to_string(totals.samples) + " samples, " +
+         std::to_string(totals.lost) + (totals.lost_exact ? " lost, " : " or more lost, ") + size_text(size);
+}
 
 CaptureStatus::CaptureStatus(std::string program, bool with_status_line)
     : program_{std::move(program)}, with_status_line_{with_status_line && ::isatty(STDERR_FILENO) != 0} {}
 
 void CaptureStatus::update(const wire::Frame& frame, const wire::RecordingWriter& writer) {
-  if (const auto description = wire::decode<wire::Description>(frame)) announcement_ = announcement(*description);
   if (const auto notice = wire::decode<wire::Notice>(frame)) say(notice->text);
-  if (frame.type == wire::FrameType::started) {
-    say(announcement_);
+  if (writer.started() && writer.description() && !started_) {
+    say(announcement(*writer.description()));
     started_ = last_shown_ = Clock::now();
+    last_count_ = writer.totals().events + writer.totals().samples;
   }
-  if (with_status_line_ && writer.started()) show_rate(writer);
+  if (with_status_line_ && started_) show_rate(writer);
 }
 
 void CaptureStatus::show_rate(const wire::RecordingWriter& writer) {
@@ -54,16 +53,19 @@ void CaptureStatus::show_rate(const wire::RecordingWriter& writer) {
   const auto count = writer.totals().events + writer.totals().samples;
   const auto elapsed_ms = static_cast<std::uint64_t>((now - std::exchange(last_shown_, now)) / 1ms);
   const auto rate = (count - std::exchange(last_count_, count)) * 1000 / elapsed_ms;
-  const auto line =
-      std::to_string((now - started_) / 1s) + " s, " + std::to_string(rate) + "/s: " + totals_text(writer);
+  const auto line = std::to_string((now - *started_) / 1s) + " s, " + std::to_string(rate) +
+                    "/s: " + totals_text(writer.totals(), writer.size());
   std::fprintf(stderr, "\r%s\033[K", line.c_str());
   status_line_shown_ = true;
 }
 
+bool CaptureStatus::is_due() const {
+  return with_status_line_ && Clock::now() - last_shown_ >= std::chrono::milliseconds{200};
+}
+
 void CaptureStatus::show(const std::string& line) {
-  const auto now = Clock::now();
-  if (!with_status_line_ || now - last_shown_ < std::chrono::milliseconds{200}) return;
-  last_shown_ = now;
+  if (!is_due()) return;
+  last_shown_ = Clock::now();
   std::fprintf(stderr, "\r%s\033[K", line.c_str());
   status_line_shown_ = true;
 }
@@ -78,7 +80,9 @@ void CaptureStatus::say(const std::string& text) {
 }
 
 void CaptureStatus::finish(const wire::RecordingWriter& writer) {
-  say(totals_text(writer) + " in " + writer.path() + (writer.end() ? " (" + writer.end()->reason + ")" : ""));
+  started_.reset();
+  say(totals_text(writer.totals(), writer.size()) + " in " + writer.path() +
+      (writer.end() ? " (" + writer.end()->reason + ")" : ""));
   if (writer.totals().lost != 0 || !writer.totals().lost_exact) say("'sonde info' shows what was lost, and why");
 }
 

@@ -6,6 +6,9 @@
 
 namespace sonde {
 
+// "7 events, 0 samples, 0 lost, 1.5 KiB"
+std::string totals_text(const wire::Totals& totals, std::uint64_t size);
+
 // Tells the user on standard error how a capture is going: notices, a status line on a terminal, and a summary.
 class CaptureStatus {
  public:
@@ -16,6 +19,7 @@ class CaptureStatus {
   void say(const std::string& text);
   // Replaces the status line, though not too often.
   void show(const std::string& line);
+  bool is_due() const;
   void finish(const wire::RecordingWriter& writer);
   // What to add to an error message about the frames that were saved.
   std::string abandon(const wire::RecordingWriter& writer);
@@ -28,8 +32,7 @@ class CaptureStatus {
   std::string program_;
   bool with_status_line_;
   bool status_line_shown_ = false;
-  std::string announcement_;
-  Clock::time_point started_;
+  std::optional<Clock::time_point> started_;
   Clock::time_point last_shown_;
   std::uint64_t last_count_ = 0;
 };

@@ -116,8 +116,10 @@ int run_command_line(const Command& program, const std::vector<Command>& subcomm
       declare(*app.add_subcommand(command.name, command.summary), command, options);
     // CLI11 would take a word such as "[ -e x ]" for a list, so it does not see the command's words.
     const auto* const end = argv + argc;
-    const auto* const dashes = program.set_trailing_words ? std::find(argv, end, std::string_view{"--"}) : end;
-    if (dashes != end) program.set_trailing_words({dashes + 1, end});
+    const auto named = std::ranges::find(subcommands, argc > 1 ? argv[1] : "", &Command::name);
+    const auto& set_trailing_words = (named != subcommands.end() ? *named : program).set_trailing_words;
+    const auto* const dashes = set_trailing_words ? std::find(argv, end, std::string_view{"--"}) : end;
+    if (dashes != end) set_trailing_words({dashes + 1, end});
     app.parse(static_cast<int>(dashes - argv), argv);
     refuse_stray_words(app, program, subcommands);
 

@@ -1,7 +1,5 @@
 #include "common/options/request_options.hpp"
 
-#include <cstdio>
-
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
 #include "common/options/values.hpp"
@@ -109,14 +107,6 @@ wire::Request RequestOptions::request() const {
     request.sample_hz = 99;
   }
   return request;
-}
-
-void require_insecure(const std::string& program, bool insecure) {
-  if (!insecure) {
-    throw UsageError{"the link is plain TCP, which anyone who can reach the device can use or read",
-                     "pass --insecure to accept that on a closed bench"};
-  }
-  std::fprintf(stderr, "%s: warning: --insecure: the link is neither authenticated nor encrypted\n", program.c_str());
 }
 
 }  // namespace sonde

@@ -23,7 +23,4 @@ class RequestOptions {
   bool any_given_ = false;
 };
 
-// Refuses unless the user has accepted a link that anyone can join, and warns if so.
-void require_insecure(const std::string& program, bool insecure);
-
 }  // namespace sonde

@@ -54,6 +54,19 @@ std::uint64_t parse_seconds_as_ns(std::string_view option, std::string_view text
   throw bad_value(option, text, "seconds, such as 10 or 0.25");
 }
 
+std::chrono::milliseconds parse_time(std::string_view option, std::string_view text, std::chrono::seconds lowest) {
+  constexpr std::chrono::seconds highest = std::chrono::weeks{1};
+  const std::chrono::milliseconds time{parse_seconds_as_ns(option, text) / 1'000'000};
+  if (time >= lowest && time <= highest) return time;
+  throw UsageError{std::string{option} + " cannot be '" + std::string{text} + "'",
+                   "give " + std::to_string(lowest.count()) + " to " + std::to_string(highest.count()) + " seconds"};
+}
+
+std::string time_text(std::chrono::milliseconds time) {
+  const auto seconds = std::chrono::ceil<std::chrono::seconds>(time).count();
+  return seconds < 120 ? std::to_string(seconds) + " s" : std::to_string((seconds + 59) / 60) + " min";
+}
+
 void for_each_item(std::string_view list, const std::function<void(const std::string&)>& add) {
   do {
     add(std::string{trim(take_until(list, ','))});

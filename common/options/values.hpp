@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <functional>
 #include <string>
@@ -14,10 +15,15 @@ std::uint64_t parse_size(std::string_view option, std::string_view text);
 // Seconds with up to nine decimals, as exact nanoseconds.
 std::uint64_t parse_seconds_as_ns(std::string_view option, std::string_view text);
 
+// Seconds, from `lowest` to a week.
+std::chrono::milliseconds parse_time(std::string_view option, std::string_view text, std::chrono::seconds lowest);
+
 // Calls `add` for each item of a comma-separated list.
 void for_each_item(std::string_view list, const std::function<void(const std::string&)>& add);
 
 // "512 B", "1.5 MiB".
 std::string size_text(std::uint64_t bytes);
+// "15 s", "10 min", rounded up.
+std::string time_text(std::chrono::milliseconds time);
 
 }  // namespace sonde

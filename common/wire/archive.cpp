@@ -81,6 +81,8 @@ Frame encode(const Message& message) {
   using Archive = cereal::PortableBinaryOutputArchive;
   Frame frame;
   frame.type = Message::type;
+  // Blocks wait in memory, where a vector that had doubled would waste half.
+  if constexpr (std::is_same_v<Message, Block>) frame.payload.reserve(80 + message.data.size() + message.stacks.size());
   AppendingBuffer buffer{frame.payload};
   std::ostream stream{&buffer};
   Archive{stream, Archive::Options::LittleEndian()}(message);

@@ -1,13 +1,13 @@
 #include "common/wire/recording_writer.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "common/wire/archive.hpp"
 
 namespace sonde::wire {
 namespace {
 
-constexpr std::uint64_t first_index_spacing = 1 << 20;
 constexpr std::size_t most_index_entries = 4096;
 
 }  // namespace
@@ -17,26 +17,40 @@ std::size_t RecordingWriter::index_size_bound(std::uint64_t file_size) {
   return 128 + static_cast<std::size_t>(entries) * sizeof(IndexEntry);
 }
 
-RecordingWriter::RecordingWriter(const std::string& path) : file_{path}, index_spacing_{first_index_spacing} {}
+void RecordingWriter::adopt(const Frame& frame, std::uint64_t offset) {
+  position_.offset = offset;
+  add_index_entry();
+  position_.offset += frame.wire_size();
+  note(frame);
+}
 
 ByteView RecordingWriter::write(const Frame& frame) {
   add_index_entry();
+  const bool opens = has_tail_ || !started_;
   const auto written = put(frame);
+  note(frame);
+  if (opens && started_) file_.keep();
+  return written;
+}
+
+void RecordingWriter::note(const Frame& frame) {
+  sequence_ = frame.sequence;
   if (const auto block = decode<BlockHeader>(frame)) {
     position_.totals.add(*block);
     position_.latest_ns = std::max(position_.latest_ns, block->last_ns);
   } else if (const auto loss = decode<Loss>(frame)) {
     position_.totals.add(*loss);
-  } else if (frame.type == FrameType::started) {
-    started_ = true;
-    file_.keep();
+  } else if (frame.type == FrameType::description && !description_) {
+    description_ = decode<Description>(frame);
   } else if (frame.type == FrameType::end) {
     end_ = decode<End>(frame);
   }
-  return written;
+  // In an adopted file, Started itself may be damaged.
+  started_ = started_ || frame.type == FrameType::started || frame.type == FrameType::watermark || end_;
 }
 
 ByteView RecordingWriter::put(const Frame& frame) {
+  if (std::exchange(has_tail_, false)) file_.cut(position_.offset);
   buffer_.clear();
   if (position_.offset == 0) append_preamble(buffer_);
   append_frame(buffer_, frame);

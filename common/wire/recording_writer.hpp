@@ -11,13 +11,23 @@ class RecordingWriter {
   // The most that the index adds to a file of `file_size` bytes.
   static std::size_t index_size_bound(std::uint64_t file_size);
 
-  explicit RecordingWriter(const std::string& path);
+  explicit RecordingWriter(const std::string& path) : file_{path} {}
+  // Goes on with the recording for `path` that was left at `left_at`. Show it that file's frames with adopt(). What
+  // follows the last of them stays until the first write.
+  RecordingWriter(const std::string& path, const std::string& left_at) : file_{path, left_at}, has_tail_{true} {}
+  void adopt(const Frame& frame, std::uint64_t offset);
 
   // Returns the bytes that it wrote, which last until the next call.
   ByteView write(const Frame& frame);
   // A file that was at the path is replaced only now, and only by a recording that ended.
   void close();
 
+  std::function<void()> sync_task() { return file_.sync_task(); }
+
+  bool is_plain_file() const { return file_.is_plain_file(); }
+  const std::optional<Description>& description() const { return description_; }
+  // Of the last frame.
+  std::uint64_t sequence() const { return sequence_; }
   bool started() const { return started_; }
   const std::optional<End>& end() const { return end_; }
   const Totals& totals() const { return position_.totals; }
@@ -26,14 +36,20 @@ class RecordingWriter {
   const std::string& path() const { return file_.current_path(); }
 
  private:
+  static constexpr std::uint64_t first_index_spacing = 1 << 20;
+
   ByteView put(const Frame& frame);
+  void note(const Frame& frame);
   void add_index_entry();
 
   OutputFile file_;
   Bytes buffer_;
   IndexEntry position_;
   Index index_;
-  std::uint64_t index_spacing_;
+  std::uint64_t index_spacing_ = first_index_spacing;
+  bool has_tail_ = false;
+  std::optional<Description> description_;
+  std::uint64_t sequence_ = 0;
   bool started_ = false;
   std::optional<End> end_;
 };

@@ -6,44 +6,35 @@
 
 #include "common/options/capture_status.hpp"
 #include "common/wire/recording_writer.hpp"
-#include "daemon/session/held_command.hpp"
+#include "daemon/session/command_run.hpp"
 #include "daemon/session/recorder.hpp"
 
 namespace sonde {
 
 void record_to_file(FileOutput output) {
   std::optional<HeldCommand> command;
-  if (!output.command.empty()) {
-    command.emplace(output.command, output.path == "-");
-    if (!output.whole_device) output.request.pids.push_back(command->pid());
-  }
+  if (!output.command.empty()) command.emplace(output.command, output.path == "-");
   wire::RecordingWriter writer{output.path};
   // The command has the terminal, so the status line would tangle with its output.
   CaptureStatus status{"sonded", !command};
   asio::io_context io;
   asio::signal_set signals{io, SIGINT, SIGTERM, SIGHUP};
-  signals.add(SIGCHLD);
 
   std::function<void()> pump;
-  Recorder recorder{output.request, output.memory, [&] { asio::post(io, [&] { pump(); }); }};
+  const auto wake = [&] { asio::post(io, [&] { pump(); }); };
+  const auto feed = command ? CommandRun{io, *command, output.whole_device}.record(output.request, output.memory, wake)
+                            : std::make_unique<Recorder>(output.request, output.memory, wake);
   pump = [&] {
-    recorder.work();
-    const auto frames = recorder.take_frames();
+    feed->work();
+    const auto frames = feed->take_frames();
     for (const auto& frame : frames) {
-      // Before the writer sees this frame, a failure leaves no file behind.
-      if (frame.type == wire::FrameType::started && command) command->release();
       writer.write(frame);
       status.update(frame, writer);
     }
-    if (recorder.ended()) return io.stop();
-    if (!frames.empty()) asio::post(io, pump);
+    if (feed->ended()) return io.stop();
+    if (!frames.empty()) wake();
   };
-  std::function<void(std::error_code, int)> on_signal = [&](std::error_code, int number) {
-    if (number != SIGCHLD) recorder.stop("sonded was told to exit");
-    if (const auto outcome = command ? command->outcome() : std::nullopt) recorder.stop(*outcome);
-    signals.async_wait(on_signal);
-  };
-  signals.async_wait(on_signal);
+  signals.async_wait([&](std::error_code, int) { feed->stop("sonded was told to exit"); });
   try {
     io.run();
     writer.close();

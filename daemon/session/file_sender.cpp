@@ -13,12 +13,14 @@ void FileSender::begin(wire::Fetch fetch) {
   if (fetch.build_ids.size() > wire::Fetch::most_files) {
     throw SetupError{"the host asked for too many files", "keep to " + std::to_string(wire::Fetch::most_files)};
   }
-  if (!wanted_) wanted_ = std::move(fetch.build_ids);
+  wanted_ = std::move(fetch.build_ids);
+  next_ = 0;
+  offset_ = 0;
 }
 
 std::optional<wire::Frame> FileSender::next_frame() {
-  if (!wanted_ || ended()) return std::nullopt;
-  const auto piece = read_piece((*wanted_)[next_]);
+  if (next_ == wanted_.size()) return std::nullopt;
+  const auto piece = read_piece(wanted_[next_]);
   offset_ += piece.data.size();
   if (!piece.failure.empty() || offset_ == piece.file_size) {
     ++next_;

@@ -10,18 +10,17 @@ class FileSender {
  public:
   explicit FileSender(KeptFiles files) : files_{std::move(files)} {}
 
-  // Only the first call counts. Throws if it asks for too many.
+  // Drops what an earlier call asked for. Throws if it asks for too many.
   void begin(wire::Fetch fetch);
-  // Nothing before begin(), and when all is sent.
+  // Nothing when all is sent.
   std::optional<wire::Frame> next_frame();
-  bool ended() const { return wanted_ && next_ == wanted_->size(); }
 
  private:
   wire::FilePiece read_piece(const Bytes& build_id) const;
 
   KeptFiles files_;
   wire::Compressor compressor_{wire::Effort::dense};
-  std::optional<std::vector<Bytes>> wanted_;
+  std::vector<Bytes> wanted_;
   std::size_t next_ = 0;
   std::uint64_t offset_ = 0;
 };

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "common/base/file.hpp"
+#include "common/base/ids.hpp"
 #include "common/base/text.hpp"
 #include "daemon/sources/clock.hpp"
 #include "daemon/sources/task_list.hpp"
@@ -30,8 +31,8 @@ utsname kernel_names() {
 
 wire::Description describe_device(std::string header_page, const PageLayout& layout) {
   wire::Description description;
-  description.recording_id = first_line_of("/proc/sys/kernel/random/uuid");
-  description.boot_id = first_line_of("/proc/sys/kernel/random/boot_id");
+  description.recording_id = new_uuid();
+  description.boot_id = boot_id();
   description.format = wire::format_version;
   description.recorder = "sonded " SONDE_VERSION;
   const auto names = kernel_names();

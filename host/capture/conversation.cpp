@@ -1,127 +1,168 @@
 #include "host/capture/conversation.hpp"
 
-#include <asio/connect.hpp>
 #include <asio/io_context.hpp>
-#include <asio/post.hpp>
-#include <asio/signal_set.hpp>
-#include <asio/steady_timer.hpp>
 
-#include "common/base/error.hpp"
 #include "common/base/text.hpp"
-#include "common/link/link.hpp"
+#include "common/link/alarm.hpp"
+#include "common/link/back_off.hpp"
+#include "common/options/values.hpp"
 #include "common/wire/archive.hpp"
-#include "common/wire/control.hpp"
+#include "host/capture/interrupts.hpp"
 
 namespace sonde {
-namespace {
-
-using asio::ip::tcp;
-
-constexpr std::chrono::seconds connect_deadline{10};
-// A recording daemon sends five watermarks a second, but a slow device takes long to enable thousands of events.
-constexpr std::chrono::seconds silence_deadline{120};
-
-SetupError unreachable(const NetworkAddress& device, const std::error_code& error) {
-  const auto port = std::to_string(device.port);
-  return {"cannot connect to " + device.text() + ": " + error.message(),
-          error == asio::error::connection_refused
-              ? "start the daemon there (sonded --listen 0.0.0.0:" + port + " --insecure), or check the port"
-              : "check the address, the cable and any firewall"};
-}
-
-}  // namespace
 
 class Conversation::Loop {
  public:
-  explicit Loop(NetworkAddress device) : device_{std::move(device)} {}
+  explicit Loop(const Target& target) : route_{target.route(io)} {}
+  ~Loop() { unlink(); }
 
-  void run(const wire::Frame& question, const Handlers& handlers) {
-    std::error_code error;
-    const auto endpoints =
-        tcp::resolver{io_}.resolve(device_.host, std::to_string(device_.port), tcp::resolver::numeric_service, error);
-    if (error)
-      throw SetupError{"cannot find the host '" + device_.host + "': " + error.message(),
-                       "check the name, or give its address"};
-    asio::signal_set signals{io_, SIGINT, SIGTERM, SIGHUP};
-    watch_signals(signals, handlers);
-    expect_within(connect_deadline, unreachable(device_, asio::error::timed_out));
-    asio::async_connect(socket_, endpoints, [&](const std::error_code& failure, const tcp::endpoint&) {
-      if (failure) throw unreachable(device_, failure);
-      talk(question, handlers);
-    });
-    io_.run();
+  void run(const Handlers& handlers) {
+    handlers_ = &handlers;
+    io.restart();
+    if (linked) guarded([&] { return handlers.on_greeting(*greeting); });
+    if (!link_ && !connecting_) connect();
+    if (handlers_ != nullptr) io.run();
+    if (failure_) std::rethrow_exception(std::exchange(failure_, {}));
   }
 
-  void send(const wire::Frame& frame) { link_->send(frame); }
-
-  void request_stop() {
-    asio::post(io_, [this] {
-      if (link_) link_->send(wire::encode(wire::Stop{}));
-    });
+  void send(const wire::Frame& frame) {
+    if (linked) link_->send(frame);
   }
+
+  // Starts the write of a last answer, which is small enough to leave at once.
+  void finish() {
+    if (link_) link_->finish();
+  }
+
+  void end(const std::exception_ptr& failure) {
+    if (handlers_ == nullptr) return;
+    handlers_ = nullptr;
+    failure_ = failure;
+    io.stop();
+  }
+
+  void retry_for(std::chrono::milliseconds time) {
+    retry_time_ = time;
+    if (outage_.is_set() && outage_.time_left() > time) outage_.set(time, [this] { give_up(); });
+  }
+
+  void set_link_timeout(std::chrono::milliseconds time) {
+    link_timeout_ = time;
+    if (link_) link_->watch(time);
+  }
+
+  asio::io_context io;
+  std::optional<wire::Greeting> greeting;
+  bool linked = false;  // The present link has brought its greeting.
 
  private:
-  void talk(const wire::Frame& question, const Handlers& handlers) {
-    const auto name = "sonded at " + device_.text();
-    const SetupError silent{name + " has been silent for " + std::to_string(silence_deadline.count()) + " s",
-                            "check the device and the link"};
-    expect_within(silence_deadline, silent);
-    link_ = std::make_shared<Link>(std::move(socket_), device_.text(), wire::max_payload_size);
-    const auto on_frame = [this, &handlers, name, silent](const wire::Frame& frame) {
-      if (const auto refusal = wire::decode<wire::Refusal>(frame))
-        throw std::runtime_error{name + ": " + printable(refusal->text)};
-      if (!handlers.on_frame(frame)) return expect_within(silence_deadline, silent);
-      link_->finish();  // Starts the write of a last answer, which is small enough to leave at once.
-      link_->close();
-      io_.stop();
-    };
-    link_->start({on_frame, {}, [](const std::string& reason) { throw std::runtime_error{reason}; }});
-    link_->send(question);
+  // What a handler throws is no fault of the link, and a new one would not help.
+  void guarded(const std::function<bool()>& step) {
+    try {
+      if (handlers_ != nullptr && step()) end({});
+    } catch (...) {
+      end(std::current_exception());
+    }
   }
 
-  void expect_within(std::chrono::seconds time, const SetupError& otherwise) {
-    deadline_.expires_after(time);
-    deadline_.async_wait([this, otherwise](const std::error_code& error) {
-      if (!error && deadline_.expiry() <= std::chrono::steady_clock::now()) throw SetupError{otherwise};
+  void connect() {
+    connecting_ = true;
+    route_->open({[this](const Connection& connection) { talk(connection); },
+                  [this](const std::string& reason, bool lasting) { on_break(reason, lasting); }});
+  }
+
+  void talk(const Connection& connection) {
+    connecting_ = false;
+    link_ = std::make_shared<Link>(io, connection.channel, route_->name(), wire::max_payload_size);
+    link_->watch(link_timeout_);
+    link_->start({[this](const wire::Frame& frame) { guarded([&] { return on_frame(frame); }); },
+                  {},
+                  [this](const std::string& reason) { on_break(reason + route_->failure_detail(), false); }});
+  }
+
+  bool on_frame(const wire::Frame& frame) {
+    if (const auto refusal = wire::decode<wire::Refusal>(frame)) {
+      throw Refused{"sonded at " + route_->name() + ": " + printable(refusal->text)};
+    }
+    if (linked) return handlers_->on_frame(frame);
+    auto heard = wire::decode<wire::Greeting>(frame);
+    if (!heard) throw std::runtime_error{route_->name() + " is not a sonded of this release; check the port"};
+    greeting = std::move(heard);
+    linked = true;
+    back_off_.reset();
+    if (outage_.is_set()) notify("the link is back");
+    outage_.cancel();
+    return handlers_->on_greeting(*greeting);
+  }
+
+  void on_break(const std::string& reason, bool lasting) {
+    unlink();
+    connecting_ = false;
+    reason_ = reason;
+    if (lasting || !greeting || greeting->keeps_ns == 0 || retry_time_.count() == 0) {
+      return end(std::make_exception_ptr(std::runtime_error{reason}));
+    }
+    if (!outage_.is_set()) {
+      notify("warning: " + reason + "; trying again for " + time_text(retry_time_));
+      outage_.set(retry_time_, [this] { give_up(); });
+    }
+    connecting_ = true;
+    pause_.set(back_off_.next(), [this] { connect(); });
+  }
+
+  void give_up() { end(std::make_exception_ptr(std::runtime_error{"the link did not come back: " + reason_})); }
+
+  void unlink() {
+    if (link_) std::exchange(link_, {})->close();
+    linked = false;
+  }
+
+  void notify(const std::string& text) const {
+    if (handlers_ != nullptr && handlers_->on_notice) handlers_->on_notice(text);
+  }
+
+  void on_interrupt(bool insists) {
+    guarded([&] {
+      if (insists || !greeting || !handlers_->on_interrupt) throw Interrupted{};
+      handlers_->on_interrupt();
+      return false;
     });
   }
 
-  void watch_signals(asio::signal_set& signals, const Handlers& handlers) {
-    signals.async_wait([this, &signals, &handlers](const std::error_code& error, int) {
-      if (error) return;
-      // `timeout` signals both the process and its group, which is one request and not two.
-      const auto now = std::chrono::steady_clock::now();
-      const bool repeated = interrupted_ && now - *interrupted_ > std::chrono::milliseconds{200};
-      if (!link_ || !handlers.on_interrupt || repeated) throw std::runtime_error{"interrupted"};
-      if (!interrupted_) {
-        interrupted_ = now;
-        handlers.on_interrupt();
-        request_stop();
-      }
-      watch_signals(signals, handlers);
-    });
-  }
-
-  NetworkAddress device_;
-  asio::io_context io_;
-  tcp::socket socket_{io_};
-  asio::steady_timer deadline_{io_};
+  std::unique_ptr<Route> route_;
+  Interrupts interrupts_{io, [this](bool insists) { on_interrupt(insists); }};
+  const Handlers* handlers_ = nullptr;  // During a run.
+  std::exception_ptr failure_;
   std::shared_ptr<Link> link_;
-  std::optional<std::chrono::steady_clock::time_point> interrupted_;
+  std::chrono::milliseconds link_timeout_ = Link::long_timeout;
+  bool connecting_ = false;
+
+  std::chrono::milliseconds retry_time_{};
+  BackOff back_off_{std::chrono::seconds{5}};
+  Alarm pause_{io};
+  Alarm outage_{io};
+  std::string reason_;
 };
 
-Conversation::Conversation(NetworkAddress device) : loop_{std::make_unique<Loop>(std::move(device))} {}
+Conversation::Conversation(const Target& target) : loop_{std::make_unique<Loop>(target)} {}
 Conversation::~Conversation() = default;
 
-void Conversation::run(const wire::Frame& question, const Handlers& handlers) { loop_->run(question, handlers); }
-void Conversation::send(const wire::Frame& frame) { loop_->send(frame); }
-void Conversation::request_stop() { loop_->request_stop(); }
-
-NetworkAddress parse_target(const std::string& text) {
-  auto address =
-      text.find('/') == std::string::npos && !text.starts_with("exec:") ? parse_address(text) : NetworkAddress{};
-  if (address.host.empty()) throw UsageError{"'" + text + "' is not a target", "give HOST, HOST:PORT or [IPv6]:PORT"};
-  return address;
+void Conversation::run(const wire::Frame& question, Handlers handlers) {
+  handlers.on_greeting = [&](const wire::Greeting&) {
+    send(question);
+    return false;
+  };
+  loop_->run(handlers);
+  loop_->finish();
 }
+
+void Conversation::run(const Handlers& handlers) { loop_->run(handlers); }
+void Conversation::send(const wire::Frame& frame) { loop_->send(frame); }
+void Conversation::fail(const std::exception_ptr& failure) { loop_->end(failure); }
+void Conversation::retry_for(std::chrono::milliseconds time) { loop_->retry_for(time); }
+void Conversation::set_link_timeout(std::chrono::milliseconds time) { loop_->set_link_timeout(time); }
+bool Conversation::is_linked() const { return loop_->linked; }
+const std::optional<wire::Greeting>& Conversation::greeting() const { return loop_->greeting; }
+asio::io_context& Conversation::io() { return loop_->io; }
 
 }  // namespace sonde

@@ -1,40 +1,59 @@
 #pragma once
 
-#include <functional>
-#include <memory>
-#include <string>
+#include <stdexcept>
 
-#include "common/options/address.hpp"
-#include "common/wire/frame.hpp"
+#include "common/link/link.hpp"
+#include "common/wire/control.hpp"
+#include "host/capture/target.hpp"
 
 namespace sonde {
 
-// One exchange with a daemon: connect, send one frame, and take frames until the answer is whole.
+struct Refused : std::runtime_error {
+  using runtime_error::runtime_error;
+};
+
+struct Interrupted : std::runtime_error {
+  Interrupted() : runtime_error{"interrupted"} {}
+};
+
+// Talks with one daemon. If asked to, it replaces a link that breaks.
 class Conversation {
  public:
   struct Handlers {
     // Returns true when it has had the last frame.
     std::function<bool(const wire::Frame&)> on_frame;
-    // On the first SIGINT, SIGTERM or SIGHUP, which asks the device to stop. A second one fails the conversation.
-    std::function<void()> on_interrupt;
+    // On the first SIGINT, SIGTERM or SIGHUP. Without this, or on a second one, the conversation fails.
+    std::function<void()> on_interrupt = {};
+    // At the start, and with each new link. Returns true if there is nothing to say.
+    std::function<bool(const wire::Greeting&)> on_greeting = {};
+    // The link is lost, or is back.
+    std::function<void(const std::string&)> on_notice = {};
   };
 
-  explicit Conversation(NetworkAddress device);
+  explicit Conversation(const Target& target);
   ~Conversation();
 
-  // Throws if the device cannot be reached, refuses, falls silent or goes away.
-  void run(const wire::Frame& question, const Handlers& handlers);
-  // From a handler: asks for more.
+  // One question and its answer, over one link.
+  void run(const wire::Frame& question, Handlers handlers);
+  // Until a handler returns true. The link stays, for another run. Both throw if the device cannot be reached, refuses
+  // or is away for too long, and what a handler throws.
+  void run(const Handlers& handlers);
+
+  // These are for handlers. A frame is dropped while there is no link.
   void send(const wire::Frame& frame);
-  // Asks the device to stop and send the rest. Any thread may call it.
-  void request_stop();
+  void fail(const std::exception_ptr& failure);
+  // A broken link is replaced if that can be done within `time`, once a device has said that it will wait.
+  void retry_for(std::chrono::milliseconds time);
+  void set_link_timeout(std::chrono::milliseconds time);
+
+  bool is_linked() const;
+  // The latest.
+  const std::optional<wire::Greeting>& greeting() const;
+  asio::io_context& io();
 
  private:
   class Loop;
   std::unique_ptr<Loop> loop_;
 };
-
-// TARGET as the user types it.
-NetworkAddress parse_target(const std::string& text);
 
 }  // namespace sonde

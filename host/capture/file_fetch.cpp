@@ -43,9 +43,11 @@ FileFetch::FileFetch(std::string root, const std::vector<SampledFile>& files) : 
   }
 }
 
-wire::Fetch FileFetch::request() const {
+wire::Fetch FileFetch::request() {
+  file_.reset();
+  bytes_ -= std::exchange(file_bytes_, 0);
   wire::Fetch fetch;
-  for (const auto& file : wanted_) fetch.build_ids.push_back(file.build_id);
+  for (const auto& file : std::span{wanted_}.subspan(next_)) fetch.build_ids.push_back(file.build_id);
   return fetch;
 }
 

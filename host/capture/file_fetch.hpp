@@ -14,8 +14,8 @@ class FileFetch {
 
   FileFetch(std::string root, const std::vector<SampledFile>& files);
 
-  // For the files that the tree lacks.
-  wire::Fetch request() const;
+  // For the files that the tree still lacks. One that has come in part starts over.
+  wire::Fetch request();
   // Throws if the piece is not the one that is due, or cannot be stored.
   void take(const wire::FilePiece& piece);
   bool ended() const { return next_ == wanted_.size(); }

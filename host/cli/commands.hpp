@@ -5,6 +5,7 @@
 namespace sonde {
 
 Command record_command();
+Command listen_command();
 Command list_command();
 Command keygen_command();
 Command info_command();

@@ -1,30 +1,26 @@
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
-#include "common/options/request_options.hpp"
 #include "common/wire/archive.hpp"
 #include "host/capture/conversation.hpp"
 #include "host/cli/commands.hpp"
-#include "host/cli/target.hpp"
 #include "host/output/writer.hpp"
 
 namespace sonde {
 namespace {
 
 struct ListArguments {
-  std::string target;
-  bool insecure = false;
+  Target target;
   bool tracers = false;
 };
 
 void run_list(const ListArguments& arguments) {
-  Conversation conversation{parse_target(arguments.target)};
-  require_insecure("sonde", arguments.insecure);
+  Conversation conversation{arguments.target};
   std::optional<wire::EventNames> names;
   const auto on_frame = [&](const wire::Frame& frame) {
     names = wire::decode<wire::EventNames>(frame);
     return names.has_value();
   };
-  conversation.run(wire::encode(wire::List{}), {on_frame, {}});
+  conversation.run(wire::encode(wire::List{}), {on_frame});
   Writer out = Writer::standard_output();
   for (const auto& name : arguments.tracers ? names->tracers : names->events) out.write(printable(name) + '\n');
   out.flush();
@@ -34,12 +30,13 @@ void run_list(const ListArguments& arguments) {
 
 Command list_command() {
   const auto arguments = std::make_shared<ListArguments>();
-  return {"list",
-          "List the events that a device can record",
-          "sonde list board --insecure | grep ^sched:",
-          {target_argument(arguments->target), insecure_option(arguments->insecure),
-           flag_option("--tracers", "List its tracers instead", arguments->tracers)},
-          [arguments] { run_list(*arguments); }};
+  Command command{"list",
+                  "List the events that a device can record",
+                  "sonde list board --key board.key | grep ^sched:",
+                  {flag_option("--tracers", "List its tracers instead", arguments->tracers)},
+                  [arguments] { run_list(*arguments); }};
+  arguments->target.add_to(command.options);
+  return command;
 }
 
 }  // namespace sonde

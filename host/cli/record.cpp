@@ -1,164 +1,149 @@
 #include <filesystem>
-#include <future>
 
 #include "common/base/error.hpp"
-#include "common/base/text.hpp"
 #include "common/options/capture_status.hpp"
-#include "common/options/request_options.hpp"
-#include "common/wire/archive.hpp"
-#include "host/capture/conversation.hpp"
-#include "host/capture/file_fetch.hpp"
-#include "host/capture/live_feed.hpp"
+#include "common/options/values.hpp"
+#include "host/capture/unfinished_recording.hpp"
 #include "host/cli/commands.hpp"
+#include "host/cli/live_view.hpp"
 #include "host/cli/reading.hpp"
-#include "host/cli/target.hpp"
-#include "host/input/recording.hpp"
-#include "host/output/replay.hpp"
+#include "host/cli/record_arguments.hpp"
 #include "host/symbols/file_cache.hpp"
 
 namespace sonde {
 namespace {
 
-struct RecordArguments {
-  std::string target;
-  std::string path;
-  bool insecure = false;
-  bool live = false;
-  bool fetch = false;
-  ReplayOptions view;
-  RequestOptions what;
-};
-
-// The same reader and printer as `replay`, on a thread of their own. Returns their warnings.
-std::vector<std::string> show_live(LiveFeed& feed, const ReplayOptions& options, Conversation& conversation) {
-  // With nobody watching, as after `| head`, the recording ends too.
-  const auto leave = [&] {
-    feed.close();
-    conversation.request_stop();
-  };
-  try {
-    Writer out = Writer::standard_output();
-    const auto input = open_recording(feed.source([&] {
-      out.flush();
-      if (out.closed()) leave();
-    }));
-    auto warnings = replay(*input, options, out);
-    leave();
-    return warnings;
-  } catch (...) {
-    leave();
-    throw;
+// a.sonde is followed by a-2.sonde, or the first such name that is free.
+std::string next_free_path(const std::filesystem::path& first) {
+  for (int number = 2;; ++number) {
+    const auto name = first.stem().string() + "-" + std::to_string(number) + first.extension().string();
+    auto path = (first.parent_path() / name).string();
+    if (!path_exists(latest_output_for(path))) return path;
   }
 }
 
-wire::Request request_of(const RecordArguments& arguments) {
-  auto request = arguments.what.request();
-  request.fetch = arguments.fetch;
-  if (!request.fetch) return request;
-  if (request.sample_hz == 0 && !request.off_cpu) {
-    throw UsageError{"--fetch brings the files that were sampled", "add --stacks, --off-cpu or --sample"};
-  }
-  std::error_code ignored;
-  const auto output = std::filesystem::status(arguments.path, ignored);
-  if (arguments.path == "-" || (exists(output) && !is_regular_file(output))) {
-    throw UsageError{"--fetch reads the recording again, to learn which files it needs", "give -o a plain file"};
-  }
-  if (file_cache_root().empty()) throw SetupError{"--fetch has no folder for its files", "set XDG_CACHE_HOME or HOME"};
-  return request;
-}
+class RecordRun {
+ public:
+  explicit RecordRun(const RecordArguments& arguments) : arguments_{arguments}, request_{arguments.request()} {}
 
-// An older daemon passes over the parts of a request that it does not know.
-void check_understood(const wire::Request& request, const wire::Description& description) {
-  const bool stacks_missing = (request.stacks || request.off_cpu) && description.stack_size == 0;
-  if (!stacks_missing && request.fetch == description.keeps_files) return;
-  throw SetupError{"the device's " + printable(description.recorder) + " knows no --stacks, --off-cpu or --fetch",
-                   "install the sonded of this release"};
-}
-
-std::vector<SampledFile> files_sampled_in(const std::string& path) {
-  Reading reading{path};
-  auto files = sampled_files(reading.input());
-  reading.end_progress();
-  return files;
-}
-
-void run_record(const RecordArguments& arguments) {
-  if (arguments.live && arguments.path == "-")
-    throw UsageError{"--live and '-o -' both need standard output", "name a file"};
-  if (!arguments.live && (arguments.view.json || !arguments.view.symbols.sysroots.empty())) {
-    throw UsageError{"--json and --sysroot shape the live view", "add --live, or leave them out"};
-  }
-  const auto request = request_of(arguments);
-  Conversation conversation{parse_target(arguments.target)};
-  require_insecure("sonde", arguments.insecure);
-  wire::RecordingWriter writer{arguments.path};
-  CaptureStatus status{"sonde", !arguments.live || results_go_to_a_file()};
-
-  LiveFeed feed;
-  std::future<std::vector<std::string>> view;
-  if (arguments.live)
-    view = std::async(std::launch::async, [&] { return show_live(feed, arguments.view, conversation); });
-  bool recorded = false;
-  std::optional<FileFetch> fetch;
-  // The file is safe before the fetching begins. Returns whether that is all.
-  const auto finish_recording = [&] {
-    writer.close();
-    feed.close();
-    if (arguments.live) view.wait();
-    status.finish(writer);
-    recorded = true;
-    if (!request.fetch) return true;
-    fetch.emplace(file_cache_root(), files_sampled_in(writer.path()));
-    conversation.send(wire::encode(fetch->request()));
-    return fetch->ended();
-  };
-  const auto on_frame = [&](const wire::Frame& frame) {
-    if (const auto piece = fetch ? wire::decode<wire::FilePiece>(frame) : std::nullopt) {
-      fetch->take(*piece);
-      status.show(fetch->progress());
-      return fetch->ended();
+  void run() {
+    open_first_file();
+    try {
+      while (const auto loss = receive()) go_on_in_a_new_file(*loss);
+      writer_->close();
+      whole_ = true;
+      const bool fetches = writer_->description() && writer_->description()->keeps_files;
+      if (!fetches) capture_.release();
+      end_file();
+      if (fetches) fetch_files();
+    } catch (const Refused& error) {
+      throw std::runtime_error{error.what() + what_is_saved()};
+    } catch (const Interrupted& error) {
+      throw std::runtime_error{error.what() + leave(!capture_.is_linked())};
+    } catch (const std::exception& error) {
+      throw std::runtime_error{error.what() + leave(true)};
     }
-    if (frame.sequence == 0 || recorded) return false;
-    if (const auto description = wire::decode<wire::Description>(frame)) check_understood(request, *description);
-    const auto bytes = writer.write(frame);
-    if (arguments.live) feed.write(bytes);
-    status.update(frame, writer);
-    return writer.end() && finish_recording();
-  };
-  const auto on_interrupt = [&] {
-    if (recorded) throw std::runtime_error{"interrupted"};
-    status.say("stopping, and fetching the rest; Ctrl-C again gives that up");
-  };
-  try {
-    conversation.run(wire::encode(request), {on_frame, on_interrupt});
-  } catch (const std::exception& error) {
-    feed.close();
-    const auto saved = status.abandon(writer);
-    throw std::runtime_error{error.what() +
-                             (recorded ? ". The recording is whole, but its files are not all here" : saved)};
   }
-  for (const auto& line : fetch ? fetch->summary() : std::vector<std::string>{}) status.say(line);
-  if (!arguments.live) return;
-  for (const auto& warning : view.get()) status.say("warning: " + warning);
-}
+
+ private:
+  void open_first_file() {
+    if (!arguments_.resume) {
+      writer_ = std::make_unique<wire::RecordingWriter>(arguments_.path);
+      return;
+    }
+    writer_ = reopen_recording(arguments_.path, [this](auto bytes) { status_.show("read " + size_text(bytes)); });
+    if (!writer_->description() && !arguments_.what.any_given()) {
+      throw SetupError{writer_->path() + " ends before its recording began", "add the options that say what to record"};
+    }
+    if (writer_->end()) status_.say(writer_->path() + " has its end already");
+  }
+
+  std::optional<std::string> receive() {
+    if (arguments_.live) {
+      view_.emplace(arguments_.view, [this] { capture_.request_stop(); });
+      view_->write_file(writer_->path(), writer_->size());
+    }
+    return capture_.receive(*writer_, request_, [this](const wire::Frame& frame, ByteView written) {
+      if (!began_ && writer_->started()) began_ = std::chrono::steady_clock::now();
+      if (view_) view_->write(written);
+      status_.update(frame, *writer_);
+    });
+  }
+
+  void end_file() {
+    const auto warnings = view_ ? view_->finish() : std::vector<std::string>{};
+    view_.reset();
+    if (writer_->started()) status_.finish(*writer_);
+    for (const auto& warning : warnings) status_.say("warning: " + warning);
+  }
+
+  // Times, process IDs and the kernel's addresses may all have begun anew, so the same file cannot go on.
+  void go_on_in_a_new_file(const std::string& loss) {
+    lost_ = true;
+    if (began_ && request_.duration_ns != 0) {
+      const auto passed = std::chrono::steady_clock::now() - *std::exchange(began_, {});
+      const auto passed_ns = static_cast<std::uint64_t>(passed / std::chrono::nanoseconds{1});
+      if (passed_ns >= request_.duration_ns) throw SetupError{loss, "record again if you need its end"};
+      request_.duration_ns -= passed_ns;
+    }
+    const bool knows_what = !arguments_.resume || arguments_.what.any_given();
+    if (capture_.was_told_to_stop() || !knows_what || !request_.pids.empty() || !writer_->is_plain_file()) {
+      throw SetupError{loss, "start a new recording"};
+    }
+    end_file();
+    const auto path = writer_->started() ? next_free_path(arguments_.path) : arguments_.path;
+    status_.say("warning: " + loss + ", so " + writer_->path() + " is cut short; going on in " + path);
+    writer_ = std::make_unique<wire::RecordingWriter>(path);
+    lost_ = false;
+  }
+
+  void fetch_files() {
+    Reading reading{writer_->path()};
+    FileFetch files{file_cache_root(), sampled_files(reading.input())};
+    reading.end_progress();
+    capture_.fetch(files, [&] { status_.show(files.progress()); });
+    capture_.release();
+    for (const auto& line : files.summary()) status_.say(line);
+  }
+
+  std::string what_is_saved() {
+    const auto saved = status_.abandon(*writer_);
+    return whole_ ? ". The recording is whole, in " + writer_->path() : saved;
+  }
+
+  // Frees the device, unless the user may want to come back. Returns what to tell them.
+  std::string leave(bool may_return) {
+    const bool resumable = !whole_ && !lost_ && writer_->started() && writer_->is_plain_file();
+    if (may_return && resumable && capture_.can_be_resumed()) {
+      return what_is_saved() + "; while the device waits, '--resume FILE' in place of '-o FILE' continues it";
+    }
+    if (capture_.is_linked()) capture_.release();
+    return what_is_saved();
+  }
+
+  const RecordArguments& arguments_;
+  wire::Request request_;
+  CaptureStatus status_{"sonde", !arguments_.live || results_go_to_a_file()};
+  Capture capture_{arguments_.target, arguments_.patience, [this](const std::string& text) { status_.say(text); }};
+  std::unique_ptr<wire::RecordingWriter> writer_;
+  std::optional<LiveView> view_;
+  std::optional<std::chrono::steady_clock::time_point> began_;
+  bool whole_ = false;
+  bool lost_ = false;
+};
 
 }  // namespace
 
 Command record_command() {
   const auto arguments = std::make_shared<RecordArguments>();
-  Command command{
-      "record",
-      "Record a device that runs sonded, until Ctrl-C",
-      "sonde record board --insecure -o board.sonde -e sched -e ftrace:print --sample 999 --duration 10",
-      {target_argument(arguments->target), insecure_option(arguments->insecure),
-       text_option("-o,--output", "FILE", "Where to keep the recording", arguments->path, Option::Count::required),
-       flag_option("--live", "Also print the events as they come, as replay would", arguments->live),
-       flag_option("--fetch", "Then copy the sampled programs and libraries from the device, for report",
-                   arguments->fetch),
-       flag_option("--json", "Print the live view as JSON", arguments->view.json),
-       sysroot_option(arguments->view.symbols.sysroots)},
-      [arguments] { run_record(*arguments); }};
-  arguments->what.add_to(command.options);
+  Command command{"record",
+                  "Record a device, until Ctrl-C",
+                  "sonde record board --key board.key -o board.sonde -e sched --sample 999 --duration 10\n"
+                  "  sonde record ssh://root@board -o app.sonde --stacks --fetch -- ./app",
+                  {},
+                  [arguments] { RecordRun{*arguments}.run(); },
+                  [arguments](std::vector<std::string> words) { arguments->target.command = std::move(words); }};
+  arguments->add_to(command.options);
   return command;
 }
 

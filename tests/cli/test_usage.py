@@ -90,7 +90,7 @@ def test_a_peer_that_is_no_fitting_daemon_leaves_no_file(tmp_path, answer, expec
         ("sonde record 127.0.0.1:1 --insecure -o /dev/null --sample 9 --sample 9", "--sample is given twice"),
         ("sonde record 127.0.0.1:1 --insecure -o /dev/null -f x==1", "name one with -e"),
         ("sonde record 127.0.0.1:1 --insecure -o - --live", "both need standard output"),
-        ("sonded", "give one of --listen and --output"),
+        ("sonded", "give one of --listen, --connect"),
         ("sonded --listen 127.0.0.1:0", "pass --insecure"),
         ("sonded --listen 127.0.0.1:0 --memory 1K", "from 1M to 1G"),
         ("sonded --listen 127.0.0.1:0 -e sched", "the host chooses what to record"),

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string>
+
+namespace sonde {
+
+// A random UUID.
+std::string new_uuid();
+// The UUID that the kernel chose when it started, or empty without /proc.
+std::string boot_id();
+
+}  // namespace sonde

@@ -1,0 +1,41 @@
+#pragma once
+
+#include "common/link/link.hpp"
+#include "daemon/service/outbox.hpp"
+#include "daemon/session/feed.hpp"
+#include "daemon/session/file_sender.hpp"
+
+namespace sonde {
+
+// Brings one recording, and then its files, to a host, over as many links as that takes.
+class Delivery {
+ public:
+  Delivery(std::string id, std::unique_ptr<Feed> feed, std::chrono::milliseconds link_timeout);
+
+  // Goes on after `sequence`. The link must last until it is detached or replaced. Throws if it cannot.
+  void attach(Link& link, std::uint64_t sequence);
+  void detach() { link_ = nullptr; }
+  // A frame from the attached link. Throws if it makes no sense.
+  void take(const wire::Frame& frame);
+  // Does what can be done now, and returns whether to call again without being woken. Throws if the recording failed.
+  [[nodiscard]] bool pump();
+  void stop(const std::string& reason);
+
+  const std::string& id() const { return id_; }
+  // Some host has a part of it in a file.
+  bool has_arrived() const { return outbox_.any_acknowledged(); }
+
+ private:
+  bool fill_outbox();
+  void watch_link();
+
+  std::string id_;
+  std::unique_ptr<Feed> feed_;  // Until its End.
+  std::size_t window_;
+  std::chrono::milliseconds link_timeout_;
+  Outbox outbox_;
+  std::optional<FileSender> files_;
+  Link* link_ = nullptr;
+};
+
+}  // namespace sonde

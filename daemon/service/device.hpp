@@ -1,0 +1,21 @@
+#pragma once
+
+#include "common/wire/control.hpp"
+#include "daemon/session/feed.hpp"
+#include "daemon/session/standby.hpp"
+
+namespace sonde {
+
+// What a server offers to hosts: this machine's kernel or, in tests, a stand-in.
+class Device {
+ public:
+  virtual ~Device() = default;
+
+  virtual std::string hostname() const = 0;
+  virtual std::string boot_id() const = 0;
+  virtual wire::EventNames event_names() const = 0;
+  // `wake` may be called from any thread. Throws if the request cannot be met.
+  virtual std::unique_ptr<Feed> record(const wire::Request& request, std::function<void()> wake) = 0;
+};
+
+}  // namespace sonde

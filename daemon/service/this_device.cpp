@@ -1,0 +1,35 @@
+#include "daemon/service/this_device.hpp"
+
+#include <sys/utsname.h>
+
+#include "common/base/error.hpp"
+#include "common/base/ids.hpp"
+#include "daemon/session/log.hpp"
+#include "daemon/session/recorder.hpp"
+
+namespace sonde {
+
+ThisDevice::ThisDevice(std::uint64_t memory, CommandRun* command) : memory_{memory}, command_{command} {
+  try {
+    const TracingLease clears_what_was_left{log_line};
+  } catch (const SetupError& error) {
+    log_line(std::string{"warning: "} + error.what());  // It may be mended before a host asks.
+  }
+}
+
+std::string ThisDevice::hostname() const {
+  utsname names{};
+  ::uname(&names);
+  return names.nodename;
+}
+
+std::string ThisDevice::boot_id() const { return sonde::boot_id(); }
+
+wire::EventNames ThisDevice::event_names() const { return offered_names(find_tracefs()); }
+
+std::unique_ptr<Feed> ThisDevice::record(const wire::Request& request, std::function<void()> wake) {
+  if (command_ != nullptr) return std::exchange(command_, nullptr)->record(request, memory_, std::move(wake));
+  return std::make_unique<Recorder>(request, memory_, std::move(wake));
+}
+
+}  // namespace sonde

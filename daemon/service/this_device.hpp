@@ -1,0 +1,24 @@
+#pragma once
+
+#include "daemon/service/device.hpp"
+#include "daemon/session/command_run.hpp"
+
+namespace sonde {
+
+// The kernel that the daemon runs on.
+class ThisDevice final : public Device {
+ public:
+  // Clears the tracing state that a killed daemon left. The first recording runs `command`, if there is one.
+  ThisDevice(std::uint64_t memory, CommandRun* command);
+
+  std::string hostname() const override;
+  std::string boot_id() const override;
+  wire::EventNames event_names() const override;
+  std::unique_ptr<Feed> record(const wire::Request& request, std::function<void()> wake) override;
+
+ private:
+  std::uint64_t memory_;
+  CommandRun* command_;
+};
+
+}  // namespace sonde

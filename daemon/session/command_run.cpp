@@ -1,0 +1,53 @@
+#include "daemon/session/command_run.hpp"
+
+#include <algorithm>
+
+#include <asio/io_context.hpp>
+#include <asio/signal_set.hpp>
+
+#include "daemon/session/recorder.hpp"
+
+namespace sonde {
+namespace {
+
+class CommandFeed final : public Feed {
+ public:
+  CommandFeed(asio::io_context& io, HeldCommand& command, std::unique_ptr<Feed> feed)
+      : command_{command}, feed_{std::move(feed)}, signals_{std::make_shared<asio::signal_set>(io, SIGCHLD)} {
+    await_exit();
+  }
+
+  std::vector<wire::Frame> take_frames() override {
+    auto frames = feed_->take_frames();
+    // Until the owner has this frame, a failure leaves no file behind.
+    if (std::ranges::count(frames, wire::FrameType::started, &wire::Frame::type) != 0) command_.release();
+    return frames;
+  }
+  void work() override { feed_->work(); }
+  void stop(const std::string& reason) override { feed_->stop(reason); }
+  bool ended() const override { return feed_->ended(); }
+  std::optional<KeptFiles> take_files() override { return feed_->take_files(); }
+  std::size_t window() const override { return feed_->window(); }
+
+ private:
+  void await_exit() {
+    signals_->async_wait([this, alive = std::weak_ptr{signals_}](const std::error_code& error, int) {
+      if (error || alive.expired()) return;
+      if (const auto outcome = command_.outcome()) return stop(*outcome);
+      await_exit();
+    });
+  }
+
+  HeldCommand& command_;
+  std::unique_ptr<Feed> feed_;
+  std::shared_ptr<asio::signal_set> signals_;
+};
+
+}  // namespace
+
+std::unique_ptr<Feed> CommandRun::record(wire::Request request, std::uint64_t memory, std::function<void()> wake) {
+  if (!whole_device_) request.pids.push_back(command_.pid());
+  return std::make_unique<CommandFeed>(io_, command_, std::make_unique<Recorder>(request, memory, std::move(wake)));
+}
+
+}  // namespace sonde

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <optional>
+
+#include <asio/signal_set.hpp>
+
+namespace sonde {
+
+// The user's SIGINT, SIGTERM or SIGHUP. The first asks for a proper end, and a later one insists.
+class Interrupts {
+ public:
+  Interrupts(asio::io_context& io, std::function<void(bool insists)> handler)
+      : signals_{io, SIGINT, SIGTERM, SIGHUP}, handler_{std::move(handler)} {
+    await();
+  }
+
+ private:
+  void await() {
+    signals_.async_wait([this](const std::error_code& error, int) {
+      if (error) return;
+      await();
+      const auto now = std::chrono::steady_clock::now();
+      if (!first_) {
+        first_ = now;
+        return handler_(false);
+      }
+      // `timeout` signals both the process and its group, which is one request and not two.
+      if (now - *first_ > std::chrono::milliseconds{200}) handler_(true);
+    });
+  }
+
+  asio::signal_set signals_;
+  std::function<void(bool)> handler_;
+  std::optional<std::chrono::steady_clock::time_point> first_;
+};
+
+}  // namespace sonde

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "common/options/request_options.hpp"
+#include "host/capture/capture.hpp"
+#include "host/output/replay.hpp"
+
+namespace sonde {
+
+struct RecordArguments {
+  Target target;
+  std::string path;
+  bool resume = false;
+  bool live = false;
+  bool fetch = false;
+  ReplayOptions view;
+  RequestOptions what;
+  Capture::Patience patience;
+
+  // The options refer to this object.
+  void add_to(std::vector<Option>& options);
+  // Throws UsageError if the options do not fit together.
+  wire::Request request() const;
+};
+
+}  // namespace sonde

@@ -1,0 +1,110 @@
+// sonded's own server, with a kept recording in place of the kernel: it can run anywhere, and traces nothing.
+// Whatever a host asks for, it gets that recording's frames.
+#include <csignal>
+
+#include <asio/io_context.hpp>
+
+#include "common/base/error.hpp"
+#include "common/base/ids.hpp"
+#include "common/wire/archive.hpp"
+#include "common/wire/messages.hpp"
+#include "daemon/service/service.hpp"
+
+namespace sonde {
+namespace {
+
+struct Simulation {
+  std::string path;
+  std::string name = "simulated";
+  std::string boot_id = new_uuid();
+  bool holds_end = false;
+};
+
+std::vector<wire::Frame> numbered_frames(const std::string& path) {
+  const auto content = read_file(path);
+  if (!content || content->size() < wire::preamble_size) throw SetupError{"cannot read " + path, "name a recording"};
+  wire::FrameParser parser;
+  parser.feed(as_bytes(*content).subspan(wire::preamble_size));
+  std::vector<wire::Frame> frames;
+  while (auto frame = parser.next()) {
+    if (frame->sequence != 0) frames.push_back(std::move(*frame));
+  }
+  return frames;
+}
+
+class Playback final : public Feed {
+ public:
+  Playback(const Simulation& simulation, const wire::Request& request, std::function<void()> wake)
+      : frames_{numbered_frames(simulation.path)}, holds_end_{simulation.holds_end}, wake_{std::move(wake)} {
+    for (auto& frame : frames_) {
+      auto description = wire::decode<wire::Description>(frame);
+      if (!description) continue;
+      description->recording_id = request.recording_id;
+      description->boot_id = simulation.boot_id;
+      description->hostname = simulation.name;
+      frame.payload = wire::encode(*description).payload;
+    }
+  }
+
+  std::vector<wire::Frame> take_frames() override {
+    if (ended() || (holds_end_ && next_ + 1 == frames_.size())) return {};
+    return {std::move(frames_[next_++])};
+  }
+  void stop(const std::string&) override {
+    holds_end_ = false;
+    wake_();
+  }
+  void work() override {}
+  bool ended() const override { return next_ == frames_.size(); }
+  std::optional<KeptFiles> take_files() override { return std::nullopt; }
+  std::size_t window() const override { return 48 * 1024; }
+
+ private:
+  std::vector<wire::Frame> frames_;
+  std::size_t next_ = 0;
+  bool holds_end_;
+  std::function<void()> wake_;
+};
+
+class SimulatedDevice final : public Device {
+ public:
+  explicit SimulatedDevice(const Simulation& simulation) : simulation_{simulation} {}
+
+  std::string hostname() const override { return simulation_.name; }
+  std::string boot_id() const override { return simulation_.boot_id; }
+  wire::EventNames event_names() const override { return {{"sched:sched_switch"}, {}}; }
+  std::unique_ptr<Feed> record(const wire::Request& request, std::function<void()> wake) override {
+    return std::make_unique<Playback>(simulation_, request, std::move(wake));
+  }
+
+ private:
+  const Simulation& simulation_;
+};
+
+void simulate(const Simulation& simulation, const ServiceOptions& options) {
+  asio::io_context io;
+  SimulatedDevice device{simulation};
+  Service service{io, options, options.stdio ? Trust{} : options.trust.trust("sonded"), device, nullptr};
+  if (options.stdio) service.serve_pipes(File{STDIN_FILENO}, File{STDOUT_FILENO});
+  io.run();
+}
+
+}  // namespace
+}  // namespace sonde
+
+int main(int argc, char** argv) {
+  using namespace sonde;
+  std::signal(SIGPIPE, SIG_IGN);
+  Simulation simulation;
+  ServiceOptions options;
+  Command command{"simulated_device",
+                  "Serves a kept recording as sonded would a new one",
+                  "",
+                  {text_option("recording", "FILE", "What every host gets", simulation.path, Option::Count::required),
+                   text_option("--name", "NAME", "Its host name", simulation.name),
+                   text_option("--boot-id", "ID", "Its boot ID, else a new one", simulation.boot_id),
+                   flag_option("--hold", "Keep the End back until the host stops the recording", simulation.holds_end)},
+                  [&] { simulate(simulation, options); }};
+  options.add_to(command.options);
+  return run_command_line(command, {}, argc, argv);
+}

@@ -1,0 +1,173 @@
+"""Simulated devices, the programs that talk to them, and recordings as frames. Nothing here traces."""
+
+import json
+import os
+import random
+import re
+import signal
+import struct
+import subprocess
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+PROJECT = Path(__file__).resolve().parents[2]
+BUILD = PROJECT / "build" / os.environ.get("SONDE_TEST_BUILD", "native")
+SONDE = BUILD / "bin/sonde"
+DEVICE = BUILD / "tests/simulated_device"
+KEPT = PROJECT / "tests/recordings/v1"
+PATIENCE_S = int(os.environ.get("SONDE_TEST_PATIENCE", 600))  # Only ever reached by a test that has failed.
+PREAMBLE = b"\x89SONDE\r\n\x01\0\0\0"
+DESCRIPTION, TEXTS, NOTICE, STARTED, BLOCK, END = 1, 2, 3, 5, 6, 9
+
+
+def wait_until(condition: Callable[[], object], what: str) -> None:
+    deadline = time.monotonic() + PATIENCE_S
+    while not condition():
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.01)
+
+
+def info(path: Path) -> Any:
+    return json.loads(subprocess.run([SONDE, "info", path, "--json"], capture_output=True, check=True).stdout)
+
+
+def xxh32(data: bytes) -> int:
+    """By xxHash's specification, with the seed 0."""
+    p1, p2, p3, p4, p5, mask = 2654435761, 2246822519, 3266489917, 668265263, 374761393, 0xFFFFFFFF
+
+    def turn(value: int, bits: int) -> int:
+        value &= mask
+        return (value << bits | value >> 32 - bits) & mask
+
+    stripes = len(data) // 16 * 16
+    lanes = [p1 + p2, p2, 0, -p1]
+    for words in struct.iter_unpack("<4I", data[:stripes]):
+        lanes = [turn(lane + word * p2, 13) * p1 for lane, word in zip(lanes, words)]
+    value = (sum(map(turn, lanes, (1, 7, 12, 18))) if stripes else p5) + len(data)
+    whole_words = len(data) // 4 * 4
+    for (word,) in struct.iter_unpack("<I", data[stripes:whole_words]):
+        value = turn(value + word * p3, 17) * p4
+    for byte in data[whole_words:]:
+        value = turn(value + byte * p5, 11) * p1
+    for shift, factor in (15, p2), (13, p3), (16, 1):
+        value &= mask
+        value = (value ^ value >> shift) * factor
+    return value & mask
+
+
+@dataclass(frozen=True)
+class Frame:
+    """By docs/format.md."""
+
+    kind: int
+    flags: int
+    sequence: int
+    payload: bytes
+
+    def packed(self) -> bytes:
+        fields = self.kind, self.flags, len(self.payload), self.sequence, xxh32(self.payload)
+        header = struct.pack("<4sHHIQI", b"\xf5SF\x9d", *fields)
+        return header + struct.pack("<I", xxh32(header)) + self.payload
+
+
+def placed_frames(data: bytes) -> Iterator[tuple[range, Frame]]:
+    """The whole frames of an undamaged file."""
+    start = len(PREAMBLE)
+    while start + 28 <= len(data):
+        kind, flags, size, sequence = struct.unpack_from("<HHIQ", data, start + 4)
+        body, end = start + 28, start + 28 + size
+        if end > len(data):
+            return
+        yield range(start, end), Frame(kind, flags, sequence, data[body:end])
+        start = end
+
+
+def content(path: Path) -> list[Frame]:
+    """What a simulated device sends unchanged."""
+    return [frame for _, frame in placed_frames(path.read_bytes()) if frame.sequence and frame.kind != DESCRIPTION]
+
+
+def lengthen(source: Path, path: Path, notices: int) -> Path:
+    """A kept recording, with that many frames of noise before its End."""
+    chance = random.Random(1)
+    *frames, end = (frame for _, frame in placed_frames(source.read_bytes()) if frame.sequence)
+    for _ in range(notices):
+        text = chance.randbytes(chance.randrange(2000)).hex().encode()
+        frames.append(Frame(0x7F, 0, len(frames) + 1, text))  # A type that readers skip.
+    frames.append(Frame(END, end.flags, len(frames) + 1, end.payload))
+    path.write_bytes(PREAMBLE + b"".join(frame.packed() for frame in frames))
+    return path
+
+
+class Program:
+    """A running program, whose messages go to a file."""
+
+    def __init__(self, log: Path, *command: object, **options: Any) -> None:
+        self.log = log
+        with log.open("wb") as messages, log.with_suffix(".out").open("wb") as results:
+            self.process = subprocess.Popen([*map(str, command)], stdout=results, stderr=messages, **options)
+
+    def messages(self) -> str:
+        return self.log.read_text(errors="replace")
+
+    def results(self) -> str:
+        return self.log.with_suffix(".out").read_text()
+
+    def wait_for(self, pattern: str, times: int = 1) -> Any:
+        """Returns the last match."""
+
+        def matches() -> list[Any]:
+            return re.findall(pattern, self.messages())
+
+        wait_until(lambda: self.process.poll() is not None or len(matches()) >= times, pattern)
+        assert len(matches()) >= times, self.messages()
+        return matches()[-1]
+
+    def address(self) -> str:
+        return str(self.wait_for(r"listening on (\S+)\n"))
+
+    def wait(self, status: int = 0) -> str:
+        assert self.process.wait(PATIENCE_S) == status, self.messages()
+        return self.messages()
+
+    def interrupt(self) -> str:
+        self.process.send_signal(signal.SIGINT)
+        return self.wait()
+
+    def kill(self) -> None:
+        self.process.kill()
+        self.process.wait()
+
+
+class Bench:
+    """Starts programs that share one key, and kills those that are left."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.programs: list[Program] = []
+        self.trust: list[object] = ["--key", self.keygen(folder / "bench.key")]
+
+    def __enter__(self) -> "Bench":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for program in self.programs:
+            program.kill()
+
+    @staticmethod
+    def keygen(path: Path) -> Path:
+        subprocess.run([SONDE, "keygen", path], check=True, capture_output=True)
+        return path
+
+    def start(self, *command: object, **options: Any) -> Program:
+        self.programs.append(Program(self.folder / f"program{len(self.programs)}.log", *command, **options))
+        return self.programs[-1]
+
+    def device(self, *arguments: object, recording: Path = KEPT / "armhf.sonde", at: str = "127.0.0.1:0") -> Program:
+        return self.start(DEVICE, recording, "--listen", at, *self.trust, *arguments)
+
+    def record(self, target: str, *arguments: object, **options: Any) -> Program:
+        return self.start(SONDE, "record", target, *self.trust, *arguments, **options)
