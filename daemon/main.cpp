@@ -10,6 +10,8 @@
 #include "common/options/request_options.hpp"
 #include "common/options/values.hpp"
 #include "daemon/service/service.hpp"
+#include "daemon/service/service_manager.hpp"
+#include "daemon/service/setup_options.hpp"
 #include "daemon/service/this_device.hpp"
 #include "daemon/session/budget.hpp"
 #include "daemon/session/file_output.hpp"
@@ -19,6 +21,7 @@ namespace {
 
 struct DaemonOptions {
   ServiceOptions service;
+  SetupOptions setup;
   RequestOptions what;
   FileOutput output;
 };
@@ -46,29 +49,54 @@ void serve_stdio(const DaemonOptions& options) {
   io.run();
 }
 
-void serve_network(const DaemonOptions& options) {
-  if (!options.output.command.empty()) throw UsageError{"a command needs --output or --stdio", "leave it out"};
+void serve_network(DaemonOptions& options, ServiceManager& manager) {
+  options.setup.make_key_if_missing(options.service.trust);
   const auto trust = options.service.trust.trust("sonded");
+  options.service.server.on_status = [&](const std::string& text) { manager.status(text); };
+  options.service.on_stopping = [&] { manager.stopping(); };
   asio::io_context io;
   ThisDevice device{options.output.memory, nullptr};
-  const Service service{io, options.service, trust, device, nullptr};
+  Service service{io, options.service, trust, device, nullptr};
+  for (auto& socket : manager.take_sockets()) service.listen(std::move(socket), trust);
+  manager.ready();
+  const auto feeding = manager.feed_watchdog(io);
   io.run();
 }
 
-void run_daemon(DaemonOptions& options) {
-  auto& output = options.output;
+// Touches nothing, so that a config file can be checked anywhere.
+void validate(const DaemonOptions& options, bool has_sockets) {
   const auto& service = options.service;
-  if (std::ranges::count(std::array{!!service.listen, !!service.connect, service.stdio, !output.path.empty()}, true) !=
-      1) {
-    throw UsageError{"give one of --listen, --connect, --stdio and --output", "see 'sonded --help'"};
+  const bool listens = service.listen || has_sockets;
+  const bool to_file = !options.output.path.empty();
+  if (std::ranges::count(std::array{listens, !!service.connect, service.stdio, to_file}, true) != 1) {
+    throw UsageError{"give one of --listen, --connect, --stdio and --output",
+                     has_sockets ? "the socket unit counts as --listen" : "see 'sonded --help'"};
   }
+  if (options.setup.make_key && service.trust.key_path().empty()) {
+    throw UsageError{"--make-key has no file to make", "add --key FILE"};
+  }
+  if (to_file) {
+    options.what.request();
+    return;
+  }
+  if (options.what.any_given()) throw UsageError{"the host chooses what to record", "give those options to 'sonde'"};
+  if (service.stdio) return;
+  if (!options.output.command.empty()) throw UsageError{"a command needs --output or --stdio", "leave it out"};
+  service.trust.require_one();
+}
+
+void run_daemon(DaemonOptions& options) {
+  if (options.setup.run_instead([&] { validate(options, false); })) return;
+  ServiceManager manager;
+  validate(options, manager.has_sockets());
+  if (manager.has_sockets()) options.service.listen.reset();
+  auto& output = options.output;
   if (output.memory == 0) output.memory = Budget::default_for_this_device();
   if (!output.path.empty()) {
     output.request = options.what.request();
     return record_to_file(std::move(output));
   }
-  if (options.what.any_given()) throw UsageError{"the host chooses what to record", "give those options to 'sonde'"};
-  return service.stdio ? serve_stdio(options) : serve_network(options);
+  return options.service.stdio ? serve_stdio(options) : serve_network(options, manager);
 }
 
 Command daemon_command(DaemonOptions& options) {
@@ -88,6 +116,7 @@ Command daemon_command(DaemonOptions& options) {
        text_option("-o,--output", "FILE", "Record into this file instead; a COMMAND after -- is run and recorded",
                    output.path),
        flag_option("--all", "While COMMAND runs, record the whole device and not just it", output.whole_device)});
+  options.setup.add_to(command);
   options.what.add_to(command.options);
   return command;
 }

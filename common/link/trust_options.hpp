@@ -14,7 +14,9 @@ class TrustOptions {
   void add_to(std::vector<Option>& options, Keys keys = Keys::one);
   bool any_given() const { return insecure_ || !key_path_.empty(); }
   const std::string& key_path() const { return key_path_; }
-  // Reads the keys, or warns of --insecure in the name of `program`. Throws unless just one of the two was given.
+  // Throws unless just one of the two was given.
+  void require_one() const;
+  // Reads the keys, or warns of --insecure in the name of `program`.
   Trust trust(const std::string& program) const;
 
  private:

@@ -28,6 +28,11 @@ Server::~Server() {
   for (const auto& client : clients_) client.link->close();
 }
 
+void Server::log_status(const std::string& text) const {
+  log(text);
+  settings_.on_status(text);
+}
+
 void Server::log(const std::string& text) const {
   if (settings_.logs) log_line(text);
 }
@@ -120,7 +125,7 @@ void Server::start_recording(Handle client, wire::Request request) {
     if (standby_ != nullptr) standby_->go_on();
     throw;
   }
-  log("recording for " + client->address);
+  log_status("recording for " + client->address);
   hand_to(client, 0);
 }
 
@@ -129,7 +134,7 @@ void Server::resume_recording(Handle client, const wire::Resume& resume) {
     throw SetupError{"this device no longer holds that recording", "start a new one"};
   }
   hand_to(client, resume.sequence);
-  log("resumed the recording for " + client->address);
+  log_status("resumed the recording for " + client->address);
 }
 
 // The host may know that a link is dead before we do.
@@ -163,7 +168,7 @@ void Server::lose_holder(const std::string& reason) {
   holder_.reset();
   const auto time = settings_.abandon_after;
   if (time.count() == 0 || shutting_down_) return release("is abandoned: " + reason);
-  log("warning: " + reason + "; the recording goes on, and waits " + time_text(time) + " for it");
+  log_status("warning: " + reason + "; the recording goes on, and waits " + time_text(time) + " for it");
   abandonment_.set(time, [this, time] { release("is abandoned: it did not return within " + time_text(time)); });
   wake();
 }
@@ -172,7 +177,7 @@ void Server::release(const std::string& how) {
   delivery_.reset();
   holder_.reset();
   abandonment_.cancel();
-  log("the recording for " + holder_address_ + " " + how);
+  log_status("the recording for " + holder_address_ + " " + how);
   if (!shutting_down_ && standby_ != nullptr) standby_->go_on();
   // A moment later, so that the host hears our answer.
   if (shutting_down_) abandonment_.set(std::chrono::milliseconds{50}, std::exchange(on_shut_down_, {}));

@@ -13,6 +13,8 @@ struct ServerSettings {
   std::chrono::milliseconds abandon_after = std::chrono::minutes{10};
   std::chrono::milliseconds link_timeout = Link::default_timeout;
   bool logs = true;
+  // Told each change in who holds the device.
+  std::function<void(const std::string&)> on_status = [](const std::string&) {};
 };
 
 // Answers the hosts that have got in, and holds the device for one recording at a time.
@@ -55,6 +57,7 @@ class Server {
   void refuse(Handle client, const std::string& text);
   void drop(Handle client, const std::string& reason);
   void log(const std::string& text) const;
+  void log_status(const std::string& text) const;
 
   asio::io_context& io_;
   ServerSettings settings_;

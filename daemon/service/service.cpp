@@ -51,8 +51,12 @@ void ServiceOptions::add_to(std::vector<Option>& options) {
 
 class Service::Parts {
  public:
-  Parts(asio::io_context& io, const ServerSettings& settings, Device& device, Standby* standby)
-      : io_{io}, standby_{standby}, server_{io, settings, device, standby} {
+  Parts(asio::io_context& io, const ServiceOptions& options, Device& device, Standby* standby)
+      : io_{io},
+        standby_{standby},
+        on_status_{options.server.on_status},
+        on_stopping_{options.on_stopping},
+        server_{io, settings_for(options), device, standby} {
     signals_.async_wait([this](const std::error_code& error, int) {
       if (!error) shut_down();
     });
@@ -63,10 +67,13 @@ class Service::Parts {
     const Listener::Handlers handlers{[this](Connection connection) { server_.admit(std::move(connection)); },
                                       log_line};
     const auto& listener = listeners_.emplace_back(io_, std::move(where), trust, most_handshakes, handlers);
-    log_line("listening on " + listener.address().text());
+    const auto status = "listening on " + listener.address().text();
+    log_line(status);
+    on_status_(status);
   }
 
   void call(const NetworkAddress& host, const Trust& trust) {
+    on_status_("calling " + host.text());
     caller_.emplace(io_, tcp_route(io_, host, trust, "start 'sonde listen' there, or check the port"), server_);
   }
 
@@ -78,6 +85,7 @@ class Service::Parts {
  private:
   void shut_down() {
     if (std::exchange(shutting_down_, true)) return;
+    on_stopping_();
     listeners_.clear();
     if (caller_) caller_->stop();
     server_.shut_down([this] {
@@ -88,6 +96,8 @@ class Service::Parts {
 
   asio::io_context& io_;
   Standby* standby_;
+  std::function<void(const std::string&)> on_status_;
+  std::function<void()> on_stopping_;
   asio::signal_set signals_{io_, SIGINT, SIGTERM, SIGHUP};
   Server server_;
   std::list<Listener> listeners_;
@@ -97,12 +107,14 @@ class Service::Parts {
 
 Service::Service(asio::io_context& io, const ServiceOptions& options, const Trust& trust, Device& device,
                  Standby* standby)
-    : parts_{std::make_unique<Parts>(io, settings_for(options), device, standby)} {
+    : parts_{std::make_unique<Parts>(io, options, device, standby)} {
   if (options.listen) parts_->listen(*options.listen, trust);
   if (options.connect) parts_->call(*options.connect, trust);
 }
 
 Service::~Service() = default;
+
+void Service::listen(File socket, const Trust& trust) { parts_->listen(std::move(socket), trust); }
 
 void Service::serve_pipes(File input, File output) { parts_->serve_pipes(std::move(input), std::move(output)); }
 

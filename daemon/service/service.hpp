@@ -14,6 +14,7 @@ struct ServiceOptions {
   bool stdio = false;
   TrustOptions trust;
   ServerSettings server;
+  std::function<void()> on_stopping = [] {};
 
   // The options refer to this object.
   void add_to(std::vector<Option>& options);
@@ -27,6 +28,8 @@ class Service {
   Service(asio::io_context& io, const ServiceOptions& options, const Trust& trust, Device& device, Standby* standby);
   ~Service();
 
+  // With a socket that is listening already.
+  void listen(File socket, const Trust& trust);
   // For --stdio.
   void serve_pipes(File input, File output);
 
