@@ -15,6 +15,7 @@
 #include "daemon/service/this_device.hpp"
 #include "daemon/session/budget.hpp"
 #include "daemon/session/file_output.hpp"
+#include "daemon/sources/task_list.hpp"
 
 namespace sonde {
 namespace {
@@ -34,6 +35,7 @@ std::uint64_t parse_memory(const std::string& text) {
 
 // The command reads nothing, and writes to standard error.
 void serve_stdio(const DaemonOptions& options) {
+  own_the_carrier();
   File input{::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 3)};
   File output{::fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 3)};
   ::dup2(File::open("/dev/null", O_RDONLY).descriptor(), STDIN_FILENO);

@@ -195,6 +195,7 @@ void Server::refuse(Handle client, const std::string& text) {
 
 void Server::drop(Handle client, const std::string& reason) {
   if (holds(client)) lose_holder(reason);
+  if (!client->served && !client->on_close) log(reason);
   client->link->close();
   const auto on_close = std::move(client->on_close);
   const bool recorded = client->recorded;
