@@ -20,7 +20,7 @@
 namespace sonde {
 namespace {
 
-constexpr std::size_t most_login_output = 256 * 1024;
+constexpr std::size_t most_login_output = 64 * 1024;
 
 // ssh puts these into the shell commands of its config, and would take a leading dash for an option.
 bool is_plain_name(std::string_view name) {
@@ -79,7 +79,7 @@ class SshSetup : public std::enable_shared_from_this<SshSetup> {
         const auto fate = ssh_.lock()->fate();
         return fail("ssh " + (fate.empty() ? "closed its output" : fate) + "; check that ssh alone can run sh there");
       }
-      if (++heard_ > most_login_output) return fail("its login scripts print over 256 KiB; make them quieter");
+      if (++heard_ > most_login_output) return fail("its login scripts print over 64 KiB; make them quieter");
       if (letter_[0] == '\n') return answer(std::exchange(line_, {}));
       line_ += as_text(letter_);
       listen();
