@@ -1,5 +1,6 @@
 sonde_library(daemon/sources common_wire)
 sonde_library(daemon/session daemon_sources common_link common_options)
+sonde_library(daemon/flight daemon_session)
 sonde_library(daemon/service daemon_session)
 add_executable(sonded main.cpp)
-target_link_libraries(sonded PRIVATE daemon_service)
+target_link_libraries(sonded PRIVATE daemon_service daemon_flight)

@@ -9,6 +9,7 @@
 #include "common/base/error.hpp"
 #include "common/options/request_options.hpp"
 #include "common/options/values.hpp"
+#include "daemon/flight/flight_recorder.hpp"
 #include "daemon/service/service.hpp"
 #include "daemon/service/service_manager.hpp"
 #include "daemon/service/setup_options.hpp"
@@ -23,6 +24,7 @@ namespace {
 struct DaemonOptions {
   ServiceOptions service;
   SetupOptions setup;
+  FlightOptions flight;
   RequestOptions what;
   FileOutput output;
 };
@@ -53,12 +55,16 @@ void serve_stdio(const DaemonOptions& options) {
 
 void serve_network(DaemonOptions& options, ServiceManager& manager) {
   options.setup.make_key_if_missing(options.service.trust);
-  const auto trust = options.service.trust.trust("sonded");
+  const bool reachable = options.service.listen || options.service.connect || manager.has_sockets();
+  const auto trust = reachable ? options.service.trust.trust("sonded") : Trust{};
   options.service.server.on_status = [&](const std::string& text) { manager.status(text); };
   options.service.on_stopping = [&] { manager.stopping(); };
   asio::io_context io;
   ThisDevice device{options.output.memory, nullptr};
-  Service service{io, options.service, trust, device, nullptr};
+  std::unique_ptr<Standby> flight;
+  if (options.flight.wanted())
+    flight = make_flight_recorder(io, options.flight.settings(options.what.request(), options.output.memory));
+  Service service{io, options.service, trust, device, flight.get()};
   for (auto& socket : manager.take_sockets()) service.listen(std::move(socket), trust);
   manager.ready();
   const auto feeding = manager.feed_watchdog(io);
@@ -70,7 +76,11 @@ void validate(const DaemonOptions& options, bool has_sockets) {
   const auto& service = options.service;
   const bool listens = service.listen || has_sockets;
   const bool to_file = !options.output.path.empty();
-  if (std::ranges::count(std::array{listens, !!service.connect, service.stdio, to_file}, true) != 1) {
+  const bool flight = options.flight.wanted();
+  if (flight && (service.stdio || to_file))
+    throw UsageError{"--flight goes with neither --stdio nor --output", "leave one out"};
+  const auto ways = std::ranges::count(std::array{listens, !!service.connect, service.stdio, to_file}, true);
+  if (ways > 1 || (ways == 0 && !flight)) {
     throw UsageError{"give one of --listen, --connect, --stdio and --output",
                      has_sockets ? "the socket unit counts as --listen" : "see 'sonded --help'"};
   }
@@ -81,10 +91,12 @@ void validate(const DaemonOptions& options, bool has_sockets) {
     options.what.request();
     return;
   }
-  if (options.what.any_given()) throw UsageError{"the host chooses what to record", "give those options to 'sonde'"};
+  if (flight) options.flight.settings(options.what.request(), options.output.memory);
+  if (!flight && options.what.any_given())
+    throw UsageError{"the host chooses what to record", "give those options to 'sonde'"};
   if (service.stdio) return;
   if (!options.output.command.empty()) throw UsageError{"a command needs --output or --stdio", "leave it out"};
-  service.trust.require_one();
+  if (ways != 0) service.trust.require_one();
 }
 
 void run_daemon(DaemonOptions& options) {
@@ -119,6 +131,7 @@ Command daemon_command(DaemonOptions& options) {
                    output.path),
        flag_option("--all", "While COMMAND runs, record the whole device and not just it", output.whole_device)});
   options.setup.add_to(command);
+  options.flight.add_to(command.options);
   options.what.add_to(command.options);
   return command;
 }

@@ -17,6 +17,7 @@ if(SONDE_TESTS)
 
   sonde_test(tests/common common_link common_options)
   sonde_test(tests/daemon daemon_service)
+  sonde_test(tests/daemon/flight daemon_flight)
   sonde_test(tests/host/model host_model)
   sonde_test(tests/host/ftrace host_input)
   sonde_test(tests/host/perf host_perf)

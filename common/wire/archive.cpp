@@ -7,6 +7,7 @@
 
 #include "common/wire/control.hpp"
 #include "common/wire/messages.hpp"
+#include "common/wire/snapshots.hpp"
 
 CEREAL_CLASS_VERSION(sonde::wire::Description, 2)
 CEREAL_CLASS_VERSION(sonde::wire::Block, 1)
@@ -132,6 +133,13 @@ SONDE_MESSAGE(EventNames);
 SONDE_MESSAGE(Refusal);
 SONDE_MESSAGE(Fetch);
 SONDE_MESSAGE(FilePiece);
+SONDE_MESSAGE(Snapshot);
+SONDE_MESSAGE(TakeSnapshot);
+SONDE_MESSAGE(ListSnapshots);
+SONDE_MESSAGE(SnapshotList);
+SONDE_MESSAGE(ReadSnapshot);
+SONDE_MESSAGE(SnapshotPiece);
+SONDE_MESSAGE(RemoveSnapshot);
 template std::optional<BlockHeader> decode(const Frame&);
 
 }  // namespace sonde::wire

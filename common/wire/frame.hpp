@@ -27,6 +27,7 @@ enum class FrameType : std::uint16_t {
   watermark = 8,
   end = 9,
   image = 10,
+  snapshot = 11,
   // Not numbered. Only in files.
   index = 0x80,
   // Not numbered. Only on a link.
@@ -42,6 +43,12 @@ enum class FrameType : std::uint16_t {
   acknowledgement = 0x109,
   release = 0x10a,
   ping = 0x10b,
+  take_snapshot = 0x110,
+  list_snapshots = 0x111,
+  snapshot_list = 0x112,
+  read_snapshot = 0x113,
+  snapshot_piece = 0x114,
+  remove_snapshot = 0x115,
 };
 
 struct Frame {

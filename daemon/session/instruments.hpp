@@ -14,8 +14,12 @@ class Instruments {
   Instruments(const wire::Request& request, std::uint64_t memory, Notify notify, std::function<void()> wake);
   // Returns the time at which they were on.
   std::uint64_t switch_on();
+  // Drains one more source, from now on.
+  void add_source(std::unique_ptr<Source> source) { drain_.add(*others_.emplace_back(std::move(source))); }
 
   const wire::Description& description() const { return description_; }
+  const TracingLease& lease() const { return lease_; }
+  const PageLayout& layout() const { return layout_; }
   const Budget& budget() const { return budget_; }
   const FtracePlan& plan() const { return plan_; }
   std::size_t most_streams() const;
@@ -40,6 +44,7 @@ class Instruments {
   std::unique_ptr<PerfSource> tasks_;
   std::vector<std::unique_ptr<PerfSource>> samplers_;
   std::unique_ptr<FtraceSource> events_;
+  std::vector<std::unique_ptr<Source>> others_;
   Drain drain_;
 };
 

@@ -12,6 +12,13 @@
 namespace sonde {
 namespace {
 
+constexpr std::string_view marker_triggers = "events/ftrace/print/trigger";
+// Always true. It tells our trigger from one that someone else has set.
+constexpr std::string_view own_condition = "common_pid != -7447";
+
+}  // namespace
+namespace {
+
 // The one part of /run that systemd/sonded.service may write.
 constexpr const char* run_folder = "/run/sonde";
 
@@ -29,17 +36,32 @@ TracingLease::TracingLease(const Notify& notify)
   if (clear()) notify("cleared the tracing state that a killed sonded had left");
 }
 
-TraceFolder TracingLease::create_instance() const {
-  const auto path = instance_path();
+TraceFolder TracingLease::create_instance(std::string_view name) const {
+  const auto path = instance_path(name);
   if (::mkdir(path.c_str(), 0750) == 0) return TraceFolder{path};
   const int error = errno;
   if (error == EEXIST) throw SetupError{"another program has files open in " + path, "close them"};
   throw system_failure("create the ftrace instance " + path, error);
 }
 
+void TracingLease::add_marker_trigger(const std::string& filter) const {
+  const auto condition = std::string{own_condition} + (filter.empty() ? "" : " && (" + filter + ')');
+  if (top_.try_append(marker_triggers, "stacktrace if " + condition)) return;
+  const int error = errno;
+  if (error == ENOENT) throw SetupError{"this kernel has no triggers on markers", "use Linux 4.18 or later"};
+  if (error == EEXIST) {
+    throw SetupError{"another program has a stacktrace trigger in " + top_.path(marker_triggers), "remove it"};
+  }
+  throw SetupError{"the kernel refuses the filter '" + filter + "' for markers: " + error_text(error),
+                   "match their text with: buf ~ \"TEXT*\""};
+}
+
 // A probe cannot go while an instance uses it.
 bool TracingLease::clear() {
-  const bool had_instance = ::rmdir(instance_path().c_str()) == 0;
+  const bool had_instance = ::rmdir(instance_path(own_name).c_str()) == 0;
+  ::rmdir(instance_path(triggers_name).c_str());
+  if (top_.try_read(marker_triggers).value_or("").find(own_condition) != std::string::npos)
+    top_.try_append(marker_triggers, "!stacktrace");
   const bool had_probes = remove_kprobes(top_, own_name);
   return top_settings_.restore() || had_instance || had_probes;
 }

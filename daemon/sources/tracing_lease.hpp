@@ -11,6 +11,8 @@ class TracingLease {
  public:
   // The name of our ftrace instance, and the system of our kprobe events.
   static constexpr std::string_view own_name = "sonde";
+  // The instance of the events that cause snapshots.
+  static constexpr std::string_view triggers_name = "sonde-triggers";
 
   // Throws if another daemon holds it.
   explicit TracingLease(const Notify& notify);
@@ -20,11 +22,13 @@ class TracingLease {
 
   const TraceFolder& top() const { return top_; }
   SavedSettings& top_settings() { return top_settings_; }
-  TraceFolder create_instance() const;
+  TraceFolder create_instance(std::string_view name = own_name) const;
+  // Has the kernel write a stack entry after each marker that passes `filter`, which may be empty.
+  void add_marker_trigger(const std::string& filter) const;
 
  private:
   bool clear();
-  std::string instance_path() const { return top_.path("instances/").append(own_name); }
+  std::string instance_path(std::string_view name) const { return top_.path("instances/").append(name); }
 
   TraceFolder top_;
   File lock_;

@@ -7,6 +7,8 @@ namespace sonde {
 Command record_command();
 Command listen_command();
 Command list_command();
+Command snapshot_command();
+Command pull_command();
 Command keygen_command();
 Command info_command();
 Command replay_command();

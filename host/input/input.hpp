@@ -12,6 +12,16 @@
 
 namespace sonde {
 
+// Why a flight recorder kept this piece of time.
+struct SnapshotFacts {
+  std::string cause;  // Text from the device.
+  std::uint64_t cause_ns = 0;
+  std::uint64_t from_ns = 0;
+  std::uint64_t until_ns = 0;
+  std::uint64_t skipped_before = 0;  // Triggers that got no snapshot of their own.
+  std::uint64_t skipped_during = 0;
+};
+
 // How whole the input was. Final once the last record has been read.
 struct ReadStatus {
   bool complete = false;
@@ -20,6 +30,7 @@ struct ReadStatus {
   // What was passed over or out of order, by a plural phrase: {"frames of unknown type", 3}.
   std::map<std::string, std::uint64_t> irregular;
   bool damaged = false;  // It has its end, but not all of its middle.
+  std::optional<SnapshotFacts> snapshot;
 };
 
 // A recording of any kind, as records in time order. Damage costs only itself and shows in status().

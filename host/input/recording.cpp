@@ -7,6 +7,7 @@
 #include "common/base/error.hpp"
 #include "common/wire/archive.hpp"
 #include "common/wire/preamble_check.hpp"
+#include "common/wire/snapshots.hpp"
 #include "host/input/recording_runs.hpp"
 
 namespace sonde {
@@ -20,6 +21,17 @@ struct LoadedModules {
   std::vector<wire::Mapping> maps;
   std::string symbols;
 };
+
+// A snapshot's blocks reach past its window, but not for every CPU: what lies there would pass for all that happened.
+bool is_outside(const SnapshotFacts& snapshot, const Record& record) {
+  if (const auto* loss = std::get_if<Loss>(&record.body)) {
+    if (loss->source == LossSource::tasks || loss->source == LossSource::frames) return false;
+    return record.time_ns < snapshot.from_ns || loss->since_ns > snapshot.until_ns;
+  }
+  const bool timed = std::holds_alternative<TraceEvent>(record.body) || std::holds_alternative<Sample>(record.body) ||
+                     std::holds_alternative<ThreadResumed>(record.body);
+  return timed && (record.time_ns < snapshot.from_ns || record.time_ns > snapshot.until_ns);
+}
 
 class RecordingInput final : public Input {
  public:
@@ -46,6 +58,7 @@ class RecordingInput final : public Input {
   void take(const wire::Loss& loss);
   void take(const wire::Watermark& watermark);
   void take(const wire::End& end);
+  void take(wire::Snapshot snapshot);
   void note_damage(const char* what, std::uint64_t count);
   void close_gap(std::uint64_t until_ns);
   void load_modules_until(std::uint64_t time_ns);
@@ -130,6 +143,7 @@ const Record* RecordingInput::next() {
   for (;;) {
     const bool hurry = exhausted_ || context_.waiting_bytes > RunContext::most_waiting_bytes;
     if (const Record* record = hurry ? merge_.next() : watermark_ns_ ? merge_.next(*watermark_ns_) : nullptr) {
+      if (status_.snapshot && is_outside(*status_.snapshot, *record)) continue;
       if (record->time_ns < latest_ns_) ++status_.irregular["records that came late, and are out of time order"];
       latest_ns_ = std::max(latest_ns_, record->time_ns);
       load_modules_until(record->time_ns);
@@ -177,6 +191,8 @@ void RecordingInput::take(const wire::Frame& frame) {
       return take_as<wire::Watermark>(frame);
     case wire::FrameType::end:
       return take_as<wire::End>(frame);
+    case wire::FrameType::snapshot:
+      return take_as<wire::Snapshot>(frame);
     case wire::FrameType::description:
     case wire::FrameType::started:
     case wire::FrameType::index:
@@ -265,6 +281,11 @@ void RecordingInput::take(const wire::Watermark& watermark) {
 void RecordingInput::take(const wire::End& end) {
   end_ = end;
   close_gap(end.time_ns);
+}
+
+void RecordingInput::take(wire::Snapshot snapshot) {
+  status_.snapshot = {std::move(snapshot.cause), snapshot.cause_ns,       snapshot.from_ns,
+                      snapshot.until_ns,         snapshot.skipped_before, snapshot.skipped_during};
 }
 
 void RecordingInput::note_damage(const char* what, std::uint64_t count) {

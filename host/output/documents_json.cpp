@@ -71,6 +71,14 @@ void write_info_json(const Input& input, const Summary& summary, Writer& out) {
   info["complete"] = status.complete;
   info["cut_reason"] = text_or_null(status.cut_reason);
   info["kernel_addresses_hidden"] = input.kernel_symbols().hidden();
+  if (const auto& snapshot = status.snapshot) {
+    info["snapshot"] = {{"cause", snapshot->cause},
+                        {"cause_ns", snapshot->cause_ns},
+                        {"from_ns", snapshot->from_ns},
+                        {"until_ns", snapshot->until_ns},
+                        {"skipped_before", snapshot->skipped_before},
+                        {"skipped_during", snapshot->skipped_during}};
+  }
   info["notices"] = status.notices;
   info["irregular"] = status.irregular;
   out.write(json_text(info, 2) + "\n");

@@ -49,6 +49,14 @@ void write_info_text(const Input& input, const Summary& summary, Writer& out) {
                      seconds_text(*summary.last_time_ns - *summary.first_time_ns)));
     if (device.wall_offset_ns) line("started", date_text(*summary.first_time_ns, *device.wall_offset_ns));
   }
+  if (const auto& snapshot = input.status().snapshot) {
+    line("snapshot", fmt::format("at {}, for {}", seconds_text(snapshot->cause_ns), snapshot->cause));
+    line("window", fmt::format("{} to {}", seconds_text(snapshot->from_ns), seconds_text(snapshot->until_ns)));
+    if (snapshot->skipped_before != 0 || snapshot->skipped_during != 0) {
+      line("triggers", fmt::format("{} more while it was taken; {} without a snapshot since the one before",
+                                   snapshot->skipped_during, snapshot->skipped_before));
+    }
+  }
   line("events", std::to_string(summary.events));
   line("samples", std::to_string(summary.samples));
   for (const auto& [counter, samples] : samples_of_all_counters(summary, device)) {

@@ -1,6 +1,7 @@
 // Messages in sound frames, so that no checksum stands between the fuzzer and the decoders.
 // The input is a list of: a frame type, flags, a 16-bit little-endian length, and a payload.
 #include "common/wire/messages.hpp"
+#include "common/wire/snapshots.hpp"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -83,6 +84,12 @@ Bytes recording_from(ByteView bytes) {
     check_stable<wire::Refusal>(frame);
     check_stable<wire::Fetch>(frame);
     check_stable<wire::FilePiece>(frame);
+    check_stable<wire::TakeSnapshot>(frame);
+    check_stable<wire::ListSnapshots>(frame);
+    check_stable<wire::SnapshotList>(frame);
+    check_stable<wire::ReadSnapshot>(frame);
+    check_stable<wire::SnapshotPiece>(frame);
+    check_stable<wire::RemoveSnapshot>(frame);
   }
   return file;
 }

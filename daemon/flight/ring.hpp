@@ -1,0 +1,101 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <variant>
+
+#include "common/wire/messages.hpp"
+
+namespace sonde {
+
+// The recent past, within a fixed size. Events and samples go when they are old, or the oldest to make room. Names and
+// maps cannot go that way, since each task record builds on those before: they are kept as checkpoints of /proc, each
+// with the task records after it, and go a whole checkpoint at a time.
+class Ring {
+ public:
+  // A Frame is a part of a checkpoint.
+  using Item = std::variant<wire::Block, wire::Loss, wire::Watermark, wire::Frame>;
+  struct Window {
+    std::uint64_t from_ns = 0;
+    std::uint64_t until_ns = 0;
+  };
+  // perf reports a loss one drain after it happened, so a reading goes on for this long after its window.
+  static constexpr std::uint64_t straggler_ns = 200'000'000;
+
+  // Keeps `keep_ns` before the latest watermark, as far as that fits.
+  Ring(std::size_t capacity, std::uint64_t keep_ns) : capacity_{capacity}, keep_ns_{keep_ns} {}
+
+  void add(wire::Block block);
+  void add(const wire::Loss& loss);
+  void add(const wire::Watermark& watermark);
+  std::size_t used() const { return bulk_bytes_ + state_bytes_; }
+  std::uint64_t watermark_ns() const { return watermark_ns_; }
+
+  bool wants_checkpoint() const;
+  void begin_checkpoint();
+  // False, and the part is dropped, if the checkpoint has taken all that one may.
+  bool add_to_checkpoint(wire::Frame part);
+  void end_checkpoint(std::uint64_t time_ns);
+
+  // Starts the one reading, at the first time from `wanted.from_ns` on of which all is held. Needs a whole checkpoint.
+  // What must make room before it is read leaves a loss.
+  void open(Window wanted);
+  const Window& window() const { return reading_->window; }
+  // Before the first next(): starts later, though no later than `latest_ns`, until what is held now is about `size`.
+  void narrow(std::uint64_t size, std::uint64_t latest_ns);
+  void end_by(std::uint64_t time_ns);
+  // Nothing more will be added, so the window ends with the latest watermark.
+  void seal();
+  // In the order of adding. Nothing if more must be added first, or all is read.
+  std::optional<Item> next();
+  bool all_read() const { return reading_->over; }
+  void close();
+
+ private:
+  struct Entry {
+    std::uint64_t number = 0;
+    Item item;
+  };
+  struct Checkpoint {
+    std::uint64_t first_number = 0;
+    std::uint64_t done_ns = UINT64_MAX;
+    std::size_t size = 0;
+  };
+  struct Reading {
+    Window window;
+    std::uint64_t next_bulk = 0;
+    std::uint64_t next_state = 0;
+    std::map<std::pair<wire::Stream, LossCause>, wire::Loss> shed{};
+    bool over = false;
+  };
+
+  static std::size_t cost_of(const Item& item);
+  std::size_t state_limit() const { return capacity_ / 2; }
+  void push_bulk(Item item);
+  void push_state(Item item);
+  void trim();
+  bool drop_checkpoint();
+  void drop_bulk();
+  bool is_unread(const Entry& entry) const;
+  void start_reading_at(std::uint64_t from_ns);
+
+  std::size_t capacity_;
+  std::uint64_t keep_ns_;
+  std::uint64_t added_ = 0;
+  std::uint64_t watermark_ns_ = 0;
+  bool sealed_ = false;
+
+  std::deque<Entry> bulk_;
+  std::size_t bulk_bytes_ = 0;
+  std::uint64_t bulk_from_ns_ = 0;  // Nothing from this time on has been dropped.
+
+  std::deque<Entry> state_;
+  std::size_t state_bytes_ = 0;
+  std::deque<Checkpoint> checkpoints_;
+  std::size_t task_bytes_since_checkpoint_ = 0;
+  bool tasks_lost_ = false;
+
+  std::optional<Reading> reading_;
+};
+
+}  // namespace sonde

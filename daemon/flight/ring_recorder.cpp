@@ -1,0 +1,105 @@
+#include "daemon/flight/ring_recorder.hpp"
+
+#include <algorithm>
+
+#include "daemon/flight/store.hpp"
+#include "daemon/session/log.hpp"
+#include "daemon/sources/clock.hpp"
+
+namespace sonde {
+namespace {
+
+constexpr std::uint64_t checkpoint_pause_ns = 2'000'000'000;
+// A cause is learnt of a little after its time.
+constexpr std::uint64_t cause_delay_ns = 1'000'000'000;
+
+wire::Request checked_request(const FlightSettings& settings) {
+  check_request(settings.request);
+  return Triggers::widened(settings.request, settings.triggers);
+}
+
+std::uint64_t memory_for_instruments(const FlightSettings& settings) {
+  return settings.memory - std::min(settings.memory, Draft::piece_size + Triggers::memory_for(settings.triggers));
+}
+
+}  // namespace
+
+RingRecorder::RingRecorder(const FlightSettings& settings, std::function<void()> wake, Triggers::Handlers handlers)
+    : wake_{std::move(wake)},
+      compressor_{settings.request.effort},
+      instruments_{checked_request(settings), memory_for_instruments(settings),
+                   [this](const std::string& text) { notify(text); }, [this] { request_wake(); }},
+      triggers_{settings.triggers, settings.request, instruments_, std::move(handlers)},
+      packer_{instruments_.description().abi(), compressor_, build_ids_},
+      ring_{instruments_.budget().spool, settings.before_ns + cause_delay_ns} {
+  if (!instruments_.description().counters.empty()) build_ids_.vdso.emplace();
+  modules_.changed();
+  modules_.new_modules();
+  request_wake();
+}
+
+void RingRecorder::request_wake() {
+  if (!wake_pending_.exchange(true)) wake_();
+}
+
+void RingRecorder::notify(const std::string& text) {
+  if (std::ranges::find(notices_, text) != notices_.end()) return;
+  log_line(text);
+  notices_.push_back(text);
+}
+
+void RingRecorder::work() {
+  wake_pending_ = false;
+  if (!scan_ && ring_.wants_checkpoint() && now_ns() >= next_scan_ns_) {
+    ring_.begin_checkpoint();
+    scan_ = send_proc_scan(build_ids_, compressor_);
+  }
+  if (scan_) scan_some();
+  // A bounded turn, which leaves time for the snapshot and the link.
+  for (int items = 0; items < 16; ++items) {
+    auto item = instruments_.drain().take();
+    if (!item) return;
+    accept(std::move(*item));
+  }
+  request_wake();
+}
+
+void RingRecorder::scan_some() {
+  std::vector<wire::Frame> parts;
+  bool more = scan_(parts);
+  for (auto& part : parts) {
+    if (ring_.add_to_checkpoint(std::move(part))) continue;
+    notify("the names and maps of the oldest processes are left out, for want of room; raise --memory");
+    more = false;
+  }
+  if (more) return request_wake();
+  scan_ = {};
+  ring_.end_checkpoint(now_ns());
+  next_scan_ns_ = now_ns() + checkpoint_pause_ns;
+  if (!started_ns_) started_ns_ = instruments_.switch_on();
+}
+
+void RingRecorder::accept(Drained item) {
+  if (auto* raw = std::get_if<RawBlock>(&item)) {
+    if (!triggers_.inspect(*raw)) add_block(*raw);
+    instruments_.drain().give_back(std::move(*raw));
+  } else if (const auto* loss = std::get_if<wire::Loss>(&item)) {
+    if (!triggers_.inspect(*loss)) ring_.add(*loss);
+  } else if (const auto* watermark = std::get_if<wire::Watermark>(&item)) {
+    if (modules_.changed() && !modules_.new_modules().empty()) module_loaded_ns_ = now_ns();
+    if (build_ids_.vdso) std::ranges::move(build_ids_.vdso->take(), std::back_inserter(images_));
+    ring_.add(*watermark);
+  } else {
+    throw std::runtime_error{std::get<DrainEnded>(item).failure};  // Nothing else ends it.
+  }
+}
+
+void RingRecorder::add_block(const RawBlock& raw) {
+  auto block = packer_.summarize(raw);
+  if (block.count == 0) return;
+  block.data = packer_.pack(raw.stream, raw.bytes());
+  if (block.stack_count != 0) block.stacks = compressor_.compress(raw.stacks());
+  ring_.add(std::move(block));
+}
+
+}  // namespace sonde

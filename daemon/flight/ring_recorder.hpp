@@ -1,0 +1,57 @@
+#pragma once
+
+#include <atomic>
+
+#include "daemon/flight/ring.hpp"
+#include "daemon/flight/settings.hpp"
+#include "daemon/flight/triggers.hpp"
+#include "daemon/session/block_packer.hpp"
+#include "daemon/session/metadata.hpp"
+
+namespace sonde {
+
+// Records the device into a ring, until it is destroyed. Its owner calls work() when woken.
+class RingRecorder {
+ public:
+  // `wake` may be called from any thread; the handlers are called from work(). Throws if it cannot record.
+  RingRecorder(const FlightSettings& settings, std::function<void()> wake, Triggers::Handlers handlers);
+
+  // Throws if the recording has broken down. The ring can still be read.
+  void work();
+  void request_wake();
+  // When events and sampling went on. Nothing while /proc is first read.
+  std::optional<std::uint64_t> started_ns() const { return started_ns_; }
+
+  // What a snapshot is made of.
+  Ring& ring() { return ring_; }
+  wire::Compressor& compressor() { return compressor_; }
+  const Instruments& instruments() const { return instruments_; }
+  const std::vector<wire::Image>& images() const { return images_; }
+  const std::vector<std::string>& notices() const { return notices_; }
+  std::uint64_t module_loaded_ns() const { return module_loaded_ns_; }
+
+ private:
+  void notify(const std::string& text);
+  void accept(Drained item);
+  void add_block(const RawBlock& raw);
+  void scan_some();
+
+  std::function<void()> wake_;
+  std::atomic<bool> wake_pending_ = false;
+  std::vector<std::string> notices_;
+  wire::Compressor compressor_;
+  BuildIds build_ids_;
+  Instruments instruments_;
+  Triggers triggers_;
+  BlockPacker packer_;
+  Ring ring_;
+
+  Job scan_;
+  std::uint64_t next_scan_ns_ = 0;
+  std::optional<std::uint64_t> started_ns_;
+  std::vector<wire::Image> images_;
+  ModuleWatch modules_;
+  std::uint64_t module_loaded_ns_ = 0;
+};
+
+}  // namespace sonde

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+namespace sonde {
+
+// Decides which triggers get a snapshot, so that a storm of them cannot wear the flash.
+class TriggerGate {
+ public:
+  static constexpr std::uint64_t largest_burst = 10;
+
+  TriggerGate(std::uint64_t holdoff_ns, std::uint64_t daily_limit)
+      : holdoff_ns_{holdoff_ns},
+        interval_ns_{86'400'000'000'000 / daily_limit},
+        credit_ns_{(std::min(daily_limit, largest_burst) - 1) * interval_ns_} {}
+
+  // True if a trigger at this time gets one.
+  bool admit(std::uint64_t time_ns) {
+    if (time_ns < closed_until_ns_ || time_ns + credit_ns_ < paid_until_ns_) return false;
+    paid_until_ns_ = std::max(paid_until_ns_, time_ns) + interval_ns_;
+    return true;
+  }
+  // The snapshot of the last one admitted was written, or failed, at this time.
+  void hold_off(std::uint64_t time_ns) { closed_until_ns_ = time_ns + holdoff_ns_; }
+
+ private:
+  std::uint64_t holdoff_ns_;
+  std::uint64_t interval_ns_;
+  std::uint64_t credit_ns_;
+  std::uint64_t closed_until_ns_ = 0;
+  std::uint64_t paid_until_ns_ = 0;
+};
+
+}  // namespace sonde
