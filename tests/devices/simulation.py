@@ -7,27 +7,19 @@ import re
 import signal
 import struct
 import subprocess
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-PROJECT = Path(__file__).resolve().parents[2]
+from harness import PATIENCE_S, PROJECT, wait_until
+
 BUILD = PROJECT / "build" / os.environ.get("SONDE_TEST_BUILD", "native")
 SONDE = BUILD / "bin/sonde"
 DEVICE = BUILD / "tests/simulated_device"
 KEPT = PROJECT / "tests/recordings/v1"
-PATIENCE_S = int(os.environ.get("SONDE_TEST_PATIENCE", 600))  # Only ever reached by a test that has failed.
 PREAMBLE = b"\x89SONDE\r\n\x01\0\0\0"
 DESCRIPTION, TEXTS, NOTICE, STARTED, BLOCK, END = 1, 2, 3, 5, 6, 9
-
-
-def wait_until(condition: Callable[[], object], what: str) -> None:
-    deadline = time.monotonic() + PATIENCE_S
-    while not condition():
-        assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(0.01)
 
 
 def info(path: Path) -> Any:

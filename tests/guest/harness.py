@@ -8,7 +8,7 @@ import signal
 import socket
 import subprocess
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -70,7 +70,7 @@ class Capture:
         self.path = path
         self.stdout = path.with_suffix(".stdout")
         self.stderr = path.with_suffix(".stderr")
-        command = [str(SONDE), "record", target, "--insecure", "-o", str(path), *map(str, arguments)]
+        command = [str(SONDE), "record", target, *map(str, arguments)]
         with self.stdout.open("wb") as out, self.stderr.open("wb") as err:
             self.process = subprocess.Popen(command, stdout=out, stderr=err)
 
@@ -86,6 +86,8 @@ class Capture:
 
 
 class Guest:
+    trust: Sequence[object] = ["--insecure"]
+
     def __init__(self, name: str, work: Path, **settings: str) -> None:
         """The settings are those of `boot`: GUEST_CPUS and QEMU_ARGS."""
         self.name = name
@@ -146,13 +148,23 @@ class Guest:
         names = " ".join(programs)
         self.run(f"killall -q -CONT {names} || :; killall -q {names} || :; while pidof {names}; do sleep 0.05; done")
 
-    def serve(self, options: str = "") -> int:
-        return self.start(f"sonded --listen 0.0.0.0:7447 --insecure {options}", ready="listening")
+    def serve(self, options: str = "", keyed: bool = False) -> int:
+        """The next recordings trust it likewise."""
+        self.trust = ["--key", self.key()] if keyed else ["--insecure"]
+        trust = "--key /w/guest.key" if keyed else "--insecure"
+        return self.start(f"sonded --listen 0.0.0.0:7447 {trust} {options}", ready="listening")
+
+    def key(self) -> Path:
+        """It is /w/guest.key in the guest."""
+        path = self.work / "guest.key"
+        if not path.exists():
+            sonde("keygen", path)
+        return path
 
     @contextmanager
-    def recording(self, path: Path, *arguments: object) -> Iterator[Capture]:
+    def recording(self, path: Path, *arguments: object, via: str = "") -> Iterator[Capture]:
         """Records while the block runs, and then stops as Ctrl-C does."""
-        capture = Capture(self.target, path, arguments)
+        capture = Capture(via or self.target, path, (*self.trust, "-o", path, *arguments))
         try:
             capture.wait_for_start()
             yield capture
@@ -163,7 +175,7 @@ class Guest:
             capture.process.kill()
 
     def record(self, path: Path, *arguments: object, status: int = 0) -> str:
-        return sonde("record", self.target, "--insecure", "-o", path, *arguments, status=status).stderr
+        return sonde("record", self.target, *self.trust, "-o", path, *arguments, status=status).stderr
 
     def tracing_state(self) -> str:
         files = (

@@ -21,7 +21,9 @@ def test_a_recording_puts_everything_back(state, guest, path):
 
 
 @pytest.mark.guests("armhf")
-def test_a_host_that_vanishes_frees_the_device(state, guest, path):
+def test_a_host_that_stays_away_frees_the_device(state, bare_guest, path):
+    guest = bare_guest
+    guest.serve("--abandon-after 1")
     with guest.recording(path, *BUSY_REQUEST) as capture:
         capture.process.kill()
         capture.wait(status=-9)
@@ -40,7 +42,7 @@ def test_a_daemon_that_is_told_to_exit_finishes_its_recording(state, guest, path
 @pytest.mark.guests("armhf", "s390x")
 def test_the_next_daemon_clears_what_a_killed_one_left(state, guest, path):
     with guest.recording(
-        path, *BUSY_REQUEST, "--kprobe", "vfs_read", "--tracer", "function_graph", "--function", "vfs_read"
+        path, *BUSY_REQUEST, "--kprobe", "vfs_read", "--tracer", "function_graph", "--function", "vfs_read", "--retry", 0
     ) as capture:
         guest.run("killall -9 sonded; while pidof sonded; do sleep 0.1; done")
         capture.wait(status=1)

@@ -34,7 +34,7 @@ def test_a_refused_request_keeps_the_old_file_and_the_device(guest, path, argume
 
 def test_a_recording_that_breaks_off_does_not_replace_the_old_file(guest, path):
     path.write_text("precious")
-    with guest.recording(path, "-e", "sched") as capture:
+    with guest.recording(path, "-e", "sched", "--retry", 0) as capture:
         guest.run("killall -9 sonded")
         capture.wait(status=1)
     assert path.read_text() == "precious"

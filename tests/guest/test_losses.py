@@ -32,6 +32,27 @@ def test_each_gap_in_a_ring_is_shown_where_it_is(guest, path):
     assert first["text"] == f"tracing_mark_write: mark {loss['fields']['count']}"
 
 
+@pytest.mark.guests("armhf")
+def test_a_recorder_that_is_stopped_amid_a_million_system_calls_shows_the_gap(guest, path):
+    pid = guest.start("taskset 2 workload writes 1000000")
+    paused = f"until grep -q stopped /proc/{pid}/status; do sleep 0.05; done"
+    what = "-e", "syscalls:sys_enter_write", "-f", "count == 1", "--pid", pid, "--buffer", "4K"
+    with guest.recording(path, *what, "--live") as capture:
+        guest.run(
+            f"""{paused}; kill -CONT {pid}; {paused}
+            killall -STOP sonded; kill -CONT {pid}; sleep 2; killall -CONT sonded
+            while [ -e /proc/{pid}/fd/0 ]; do sleep 0.1; done"""
+        )
+    info = document("info", path)
+    assert info["events"] + info["lost"] == 1_000_000 and info["lost_exact"] and info["complete"]
+    assert [(loss["cpu"], loss["cause"]) for loss in info["losses"]] == [(1, "ring_full")]
+    assert capture.stdout.read_text() == sonde("replay", path).stdout
+    gaps = [record for record in replay(path, "-e", "ftrace:print") if record["kind"] == "loss"]
+    assert sum(gap["fields"]["count"] for gap in gaps) == info["lost"] and {gap["cpu"] for gap in gaps} == {1}
+    pause = max(gaps, key=lambda gap: gap["fields"]["count"])
+    assert pause["fields"]["count"] > 10_000 and pause["text"] in capture.stdout.read_text()
+
+
 def test_a_stalled_reader_loses_an_exact_count(bare_guest, path):
     guest = bare_guest
     guest.serve("--memory 2M")

@@ -1,6 +1,7 @@
 // Loads whose right answer is known in advance.
 //   workload markers N [FIRST]  writes N markers, "mark 0" or "mark FIRST" and on, and prints how many the kernel took
 //   workload noise N       the same, with 900 random letters after each number
+//   workload writes N      N writes of one byte, in two halves, each after a SIGCONT
 //   workload as-nobody PROGRAM ARGUMENT...  runs it as an ordinary user
 //   workload pingpong N    two processes pass a byte N times each way
 //   workload spin SECONDS  spins in spin_in_program
@@ -69,6 +70,15 @@ void write_markers(long first, long count, size_t noise) {
     if (write(marker, text, size) > 0) ++written;
   }
   std::printf("%ld\n", written);
+}
+
+void write_bytes(long count) {
+  const int null = open("/dev/null", O_WRONLY);
+  say_ready();
+  for (long i = 0; i < count; ++i) {
+    if (i % (count / 2) == 0) raise(SIGSTOP);
+    require(write(null, "x", 1) == 1, "/dev/null");
+  }
 }
 
 void play_pingpong(long count) {
@@ -169,6 +179,8 @@ int main(int argc, char** argv) {
     write_markers(argc > 3 ? std::strtol(argv[3], nullptr, 10) : 0, number, 0);
   } else if (mode == "noise") {
     write_markers(0, number, 900);
+  } else if (mode == "writes") {
+    write_bytes(number);
   } else if (mode == "pingpong") {
     play_pingpong(number);
   } else if (mode == "as-nobody") {
@@ -186,7 +198,7 @@ int main(int argc, char** argv) {
   } else if (mode == "maps") {
     make_maps(number);
   } else {
-    std::fputs("usage: workload markers|noise|pingpong|spin|churn|threads|family|maps NUMBER\n", stderr);
+    std::fputs("usage: workload markers|noise|writes|pingpong|spin|churn|threads|family|maps NUMBER\n", stderr);
     return 2;
   }
   return 0;
