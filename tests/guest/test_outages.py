@@ -29,7 +29,7 @@ def hundred_faults(distances):
 def test_a_million_markers_arrive_once_through_a_hundred_faults(bare_guest, path):
     guest = bare_guest
     guest.serve("--memory 200M --link-timeout 2", keyed=True)
-    faults = hundred_faults(range(10_000, 60_000))
+    faults = hundred_faults(range(5_000, 35_000))
     with Proxy(guest.target, faults) as proxy:
         # The ring holds them all, so that no speed of the machine can lose one there.
         with guest.recording(path, "-e", "ftrace:print", "--buffer", "48M", "--link-timeout", 2, via=proxy.address):
@@ -42,8 +42,8 @@ def test_a_million_markers_arrive_once_through_a_hundred_faults(bare_guest, path
 
 def test_an_outage_beyond_the_budget_loses_an_exact_count_and_takes_no_more_memory(bare_guest, path):
     guest = bare_guest
-    pid = guest.serve("--memory 4M --link-timeout 2", keyed=True)
-    with Proxy(guest.target, hundred_faults(range(3_000, 20_000))) as proxy:
+    pid = guest.serve("--memory 2M --link-timeout 2", keyed=True)
+    with Proxy(guest.target, hundred_faults(range(2_000, 14_000))) as proxy:
         with guest.recording(path, "-e", "ftrace:print", "--link-timeout", 2, via=proxy.address):
             proxy.refusing = True
             proxy.cut()
@@ -59,7 +59,7 @@ def test_an_outage_beyond_the_budget_loses_an_exact_count_and_takes_no_more_memo
     # The kernel counts the mapped perf rings as the process's.
     peak_kib = int(guest.run(f"awk '/VmHWM/ {{print $2}}' /proc/{pid}/status"))
     print(f"delivered {info['events']}, lost {info['lost']}; peak {peak_kib} KiB and rings {rings_kib} KiB")
-    assert peak_kib + rings_kib <= 4096 + BASE_KIB
+    assert peak_kib + rings_kib <= 2048 + BASE_KIB
 
 
 @pytest.mark.guests("armhf", "s390x")
