@@ -85,7 +85,9 @@ class Proxy:
         if not dead.is_set():
             self.end(source, sink)
 
-    def apply(self, fault: Fault, data: bytes, source: socket.socket, sink: socket.socket, dead: threading.Event) -> bytes:
+    def apply(
+        self, fault: Fault, data: bytes, source: socket.socket, sink: socket.socket, dead: threading.Event
+    ) -> bytes:
         """Returns what is still to be passed."""
         if fault == "garble":
             sink.sendall(bytes([data[0] ^ 4]))

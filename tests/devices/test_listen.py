@@ -35,7 +35,9 @@ def test_two_hundred_devices_of_mixed_abis_are_recorded_at_once(bench):
     abis = set()
     for name, source in sources.items():
         summary = info(files[name])
-        assert content(files[name]) == content(source) and summary["complete"] and summary["lost"] == info(source)["lost"]
+        assert (
+            content(files[name]) == content(source) and summary["complete"] and summary["lost"] == info(source)["lost"]
+        )
         abis.add((summary["word_size"], summary["byte_order"]))
     assert len(abis) == 4
 

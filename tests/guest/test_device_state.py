@@ -42,7 +42,16 @@ def test_a_daemon_that_is_told_to_exit_finishes_its_recording(state, guest, path
 @pytest.mark.guests("armhf", "s390x")
 def test_the_next_daemon_clears_what_a_killed_one_left(state, guest, path):
     with guest.recording(
-        path, *BUSY_REQUEST, "--kprobe", "vfs_read", "--tracer", "function_graph", "--function", "vfs_read", "--retry", 0
+        path,
+        *BUSY_REQUEST,
+        "--kprobe",
+        "vfs_read",
+        "--tracer",
+        "function_graph",
+        "--function",
+        "vfs_read",
+        "--retry",
+        0,
     ) as capture:
         guest.run("killall -9 sonded; while pidof sonded; do sleep 0.1; done")
         capture.wait(status=1)

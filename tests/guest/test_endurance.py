@@ -32,7 +32,9 @@ def watch(guest, daemon, host, disturb):
         time.sleep(max(0, start + SECONDS * turn / 60 - time.monotonic()))
         usage["sonded"].append([*map(int, guest.run(USAGE.format(daemon)).split())])
         if host:
-            usage["sonde"].append([*map(int, subprocess.check_output(USAGE.format(host.process.pid), shell=True).split())])
+            usage["sonde"].append(
+                [*map(int, subprocess.check_output(USAGE.format(host.process.pid), shell=True).split())]
+            )
     return usage
 
 

@@ -33,6 +33,7 @@ def test_each_gap_in_a_ring_is_shown_where_it_is(guest, path):
 
 
 @pytest.mark.guests("armhf")
+@pytest.mark.long
 def test_a_recorder_that_is_stopped_amid_a_million_system_calls_shows_the_gap(guest, path):
     pid = guest.start("taskset 2 workload writes 1000000")
     paused = f"until grep -q stopped /proc/{pid}/status; do sleep 0.05; done"

@@ -26,6 +26,7 @@ def hundred_faults(distances):
     return [(chance.choice(distances), fault) for fault in faults]
 
 
+@pytest.mark.long
 def test_a_million_markers_arrive_once_through_a_hundred_faults(bare_guest, path):
     guest = bare_guest
     guest.serve("--memory 200M --link-timeout 2", keyed=True)
@@ -40,6 +41,7 @@ def test_a_million_markers_arrive_once_through_a_hundred_faults(bare_guest, path
     assert proxy.done.total() == 100 and markers(path) == list(range(MILLION))
 
 
+@pytest.mark.long
 def test_an_outage_beyond_the_budget_loses_an_exact_count_and_takes_no_more_memory(bare_guest, path):
     guest = bare_guest
     pid = guest.serve("--memory 2M --link-timeout 2", keyed=True)
