@@ -100,6 +100,10 @@ std::vector<Setting> parse_config(const Command& command, const std::string& pat
       throw UsageError{place + ": this is not plain text", "save the file as UTF-8, with LF or CRLF line ends"};
     }
     if (line.empty() || line.starts_with('#') || line.starts_with(';')) continue;
+    // Text copied from a web page has these, and they would become part of an address or a path unseen.
+    if (line.find("\xc2\xa0") != std::string::npos) {
+      throw UsageError{place + ": this line has a no-break space", "type an ordinary space in its place"};
+    }
     auto setting = parse_line(command, line, place);
     if (setting.option->count != Option::Count::repeated) {
       if (const auto first = std::ranges::find(settings, setting.option, &Setting::option); first != settings.end()) {

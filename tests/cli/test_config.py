@@ -96,6 +96,7 @@ def test_the_command_line_wins(run, text, arguments, expected):
         ("[sonded]", "'[sonded]' is not a setting"),
         ("[a=b]", "'[a=b]' is not a setting"),
         ("x", "'x' is not a setting"),
+        ("key = \xa0/k", "this line has a no-break space"),
         ("# old Mac\rmemory = 8M", "this is not plain text"),
     ],
 )
