@@ -11,7 +11,7 @@ from contextlib import contextmanager
 import pytest
 from harness import PATIENCE_S, PROJECT, SONDE, TRACEFS, Guest, document, replay, sonde, wait_until
 
-pytestmark = pytest.mark.guests("armhf")
+pytestmark = [pytest.mark.guests("armhf"), pytest.mark.long]
 
 KEY = "/var/lib/sonde/sonded.key"
 DROP_IN = "/etc/systemd/system/sonded.service.d/test.conf"
@@ -212,6 +212,15 @@ def test_it_calls_a_host_by_name_and_warns_in_the_journal(installed):
             with host.accept()[0] as call:
                 assert call.recv(1) == b"\x16"  # A TLS handshake.
             wait_until(lambda: any(p == 4 and "workstation" in text for p, text in installed.journal()), "a warning")
+
+
+def test_the_samples_flight_recorder_keeps_a_snapshot_of_a_crash(installed, tmp_path):
+    with installed.configured("/^#connect/!s/^#\\([a-z]\\)/\\1/"):
+        installed.run("systemctl start sonded")
+        installed.run("sh -c 'kill -SEGV $$' || :")
+        wait_until(lambda: installed.run("find /var/lib/sonde -name '*.sonde'"), "the snapshot")
+        sonde("pull", installed.target, "--key", installed.key, "--dir", tmp_path)
+    assert "sched_switch" in {record.get("event") for record in replay(min(tmp_path.rglob("*.sonde")))}
 
 
 def test_a_mistake_in_the_config_is_an_error_and_is_not_retried(installed):
