@@ -99,12 +99,15 @@ void SnapshotStore::remove(const wire::SnapshotId& id) const {
   if (::lstat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return;
   if (id.number != last_number()) return require(::unlink(path.c_str()) == 0, "remove", path);
   // Renaming needs no room on a full disk, and leaves no moment at which the number is forgotten.
-  const auto earlier = files_ending_with(last_suffix);
   const auto last = std::string{path}.append(last_suffix);
   require(std::rename(path.c_str(), last.c_str()) == 0, "remove", path);
   require(::truncate(last.c_str(), 0) == 0, "empty", last);
-  for (const auto& old : earlier) {
-    if (old.id != id) ::unlink(path_of(old.id).append(last_suffix).c_str());
+  forget_numbers_before(id.number);
+}
+
+void SnapshotStore::forget_numbers_before(std::uint32_t number) const {
+  for (const auto& old : files_ending_with(last_suffix)) {
+    if (old.id.number < number) ::unlink(path_of(old.id).append(last_suffix).c_str());
   }
 }
 
@@ -161,6 +164,7 @@ void Draft::commit() {
   require(::fsync(file_.descriptor()) == 0, "write", path_);
   require(std::rename(path_.c_str(), store_.path_of(id_).c_str()) == 0, "rename", path_);
   sync_folder(store_.folder());
+  store_.forget_numbers_before(id_.number);
 }
 
 }  // namespace sonde

@@ -24,6 +24,8 @@ class SnapshotStore {
   std::uint64_t quota() const { return quota_; }
   std::string path_of(const wire::SnapshotId& id) const { return folder_ + '/' + id.file_name(); }
   std::uint32_t last_number() const;
+  // Removes what stands in for snapshots below `number`.
+  void forget_numbers_before(std::uint32_t number) const;
 
  private:
   std::vector<wire::StoredSnapshot> files_ending_with(std::string_view suffix) const;
