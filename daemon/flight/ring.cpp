@@ -160,6 +160,7 @@ void Ring::narrow(std::uint64_t size, std::uint64_t latest_ns) {
   std::uint64_t total = 0;
   for (const auto& entry : state_) total += entry.number >= reading_->next_state ? cost_of(entry.item) : 0;
   auto from_ns = window().from_ns;
+  // NOLINTNEXTLINE(modernize-loop-convert): Clang 14 cannot compile the views of libstdc++ 12.
   for (auto entry = bulk_.rbegin(); entry != bulk_.rend(); ++entry) {
     const auto span = span_of(entry->item);
     if (!is_unread(*entry) || span.from_ns > latest_ns) continue;
