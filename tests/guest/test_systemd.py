@@ -36,7 +36,7 @@ class Board(Guest):
     def __init__(self, name, work):
         shutil.copytree(PROJECT / "systemd", work / "systemd")
         super().__init__(name, work, GUEST_INIT="systemd")
-        self.key = work / "board.key"
+        self.key_file = work / "board.key"
 
     def show(self, name):
         return self.run(f"systemctl show --value -p {name} sonded").strip()
@@ -55,7 +55,7 @@ class Board(Guest):
 
     @contextmanager
     def recorder(self, path, *arguments):
-        command = [SONDE, "record", self.target, "--key", self.key, "--retry", 0, "-o", path, *arguments]
+        command = [SONDE, "record", self.target, "--key", self.key_file, "--retry", 0, "-o", path, *arguments]
         log = path.with_suffix(".log")
         with log.open("w") as messages, subprocess.Popen(list(map(str, command)), stderr=messages) as process:
             try:
@@ -80,7 +80,7 @@ def installed(guest_name, tmp_path_factory):
     board = Board(guest_name, tmp_path_factory.mktemp("systemd"))
     try:
         board.run(INSTALL)
-        board.key.chmod(0o600)
+        board.key_file.chmod(0o600)
         yield board
     finally:
         board.close()
@@ -101,11 +101,11 @@ def test_the_first_start_makes_a_key_and_keeps_it_out_of_the_journal(board, path
     assert board.run(f"stat -c '%a %U' /var/lib/sonde {KEY}") == "700 sonde\n600 sonde\n"
     (made,) = [(priority, text) for priority, text in board.journal() if KEY in text]
     assert made[0] == 6 and made[1].startswith("made a new key")
-    (secret,) = re.findall(r"[0-9a-f]{64}", board.key.read_text())
+    (secret,) = re.findall(r"[0-9a-f]{64}", board.key_file.read_text())
     assert secret not in board.run("journalctl")
     sonde("keygen", path.with_suffix(".key"))
     sonde("list", board.target, "--key", path.with_suffix(".key"), status=1)
-    assert "sched_switch" in sonde("list", board.target, "--key", board.key).stdout
+    assert "sched_switch" in sonde("list", board.target, "--key", board.key_file).stdout
 
 
 def test_systemd_finds_no_fault_and_little_exposure(board):
@@ -151,7 +151,7 @@ def test_after_kill_9_it_returns_with_no_tracing_left_on(board, path):
     wait_until(lambda: board.show("MainPID") not in ("0", pid), "the restart")
     board.wait_for("ActiveState", "active")
     assert board.tracing_state() == before
-    sonde("record", board.target, "--key", board.key, "-o", path.with_stem("next"), "--duration", 0.1)
+    sonde("record", board.target, "--key", board.key_file, "-o", path.with_stem("next"), "--duration", 0.1)
 
 
 def test_it_and_a_daemon_run_by_hand_clear_up_after_each_other(board, path):
@@ -198,7 +198,7 @@ def test_a_connection_to_the_socket_unit_starts_it(installed, path):
     with installed.configured("s/:7447/:1/"):
         installed.run("systemctl start sonded.socket")
         assert installed.show("ActiveState") == "inactive"
-        sonde("record", installed.target, "--key", installed.key, "-o", path, "--duration", 0.1)
+        sonde("record", installed.target, "--key", installed.key_file, "-o", path, "--duration", 0.1)
         assert ":1 " not in installed.run("netstat -ltn")
         installed.run("systemctl stop sonded.socket")
     assert document("info", path)["complete"]
@@ -217,9 +217,10 @@ def test_it_calls_a_host_by_name_and_warns_in_the_journal(installed):
 def test_the_samples_flight_recorder_keeps_a_snapshot_of_a_crash(installed, tmp_path):
     with installed.configured("/^#connect/!s/^#\\([a-z]\\)/\\1/"):
         installed.run("systemctl start sonded")
-        installed.run("sh -c 'kill -SEGV $$' || :")
-        wait_until(lambda: installed.run("find /var/lib/sonde -name '*.sonde'"), "the snapshot")
-        sonde("pull", installed.target, "--key", installed.key, "--dir", tmp_path)
+        # The recorder arms its triggers a moment after the unit is ready.
+        crash = "sh -c 'kill -SEGV $$' || :; find /var/lib/sonde -name '*.sonde'"
+        wait_until(lambda: ".sonde" in installed.run(crash), "the snapshot")
+        sonde("pull", installed.target, "--key", installed.key_file, "--dir", tmp_path)
     assert "sched_switch" in {record.get("event") for record in replay(min(tmp_path.rglob("*.sonde")))}
 
 
