@@ -2,9 +2,8 @@
 
 #include <chrono>
 #include <cstdint>
-#include <optional>
 #include <span>
-#include <string>
+#include <string_view>
 
 // A listener's rules for peers that have proved nothing yet.
 namespace sonde {
@@ -22,16 +21,5 @@ struct Applicant {
 // Which of them, oldest first, makes room for a newcomer: one that was refused, or has been silent for a second, or
 // else one from the network with the most. An honest peer is silent for a moment too.
 std::size_t least_deserving(std::span<const Applicant> applicants);
-
-// Lets ten lines a minute through, and says how many it held back. It needs no timer.
-class LogRation {
- public:
-  std::optional<std::string> admit(std::string line, std::chrono::steady_clock::time_point now);
-
- private:
-  std::optional<std::chrono::steady_clock::time_point> start_;
-  unsigned lines_ = 0;
-  std::uint64_t held_back_ = 0;
-};
 
 }  // namespace sonde

@@ -7,6 +7,7 @@
 
 #include "common/link/admission.hpp"
 #include "common/link/listening_socket.hpp"
+#include "common/link/log_ration.hpp"
 #include "common/link/plain_channel.hpp"
 #include "common/link/socket_channel.hpp"
 #include "common/link/tls_channel.hpp"

@@ -18,6 +18,8 @@ std::size_t RecordingWriter::index_size_bound(std::uint64_t file_size) {
 }
 
 void RecordingWriter::adopt(const Frame& frame, std::uint64_t offset) {
+  closed_ = frame.type == FrameType::index && end_;
+  if (frame.sequence == 0) return;
   position_.offset = offset;
   add_index_entry();
   position_.offset += frame.wire_size();
@@ -74,7 +76,8 @@ void RecordingWriter::add_index_entry() {
 void RecordingWriter::close() {
   if (!started_) return;
   index_.own_offset = position_.offset;
-  put(encode(index_));
+  if (!closed_) put(encode(index_));
+  closed_ = end_.has_value();
   if (end_) file_.commit();
 }
 

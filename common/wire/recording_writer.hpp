@@ -28,6 +28,8 @@ class RecordingWriter {
   const std::optional<Description>& description() const { return description_; }
   // Of the last frame.
   std::uint64_t sequence() const { return sequence_; }
+  // It has its End and its index.
+  bool is_closed() const { return closed_; }
   bool started() const { return started_; }
   const std::optional<End>& end() const { return end_; }
   const Totals& totals() const { return position_.totals; }
@@ -51,6 +53,7 @@ class RecordingWriter {
   std::optional<Description> description_;
   std::uint64_t sequence_ = 0;
   bool started_ = false;
+  bool closed_ = false;
   std::optional<End> end_;
 };
 

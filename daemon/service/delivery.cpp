@@ -53,7 +53,10 @@ bool Delivery::pump() {
 bool Delivery::fill_outbox() {
   if (!feed_ || outbox_.size() >= window_) return false;
   auto frames = feed_->take_frames();
-  for (auto& frame : frames) outbox_.add(std::move(frame));
+  for (auto& frame : frames) {
+    if (frame.type == wire::FrameType::started) start_sequence_ = frame.sequence;
+    outbox_.add(std::move(frame));
+  }
   if (feed_->ended()) {
     if (auto files = feed_->take_files()) files_.emplace(std::move(*files));
     feed_.reset();

@@ -22,8 +22,9 @@ class Delivery {
   void stop(const std::string& reason);
 
   const std::string& id() const { return id_; }
-  // Some host has a part of it in a file.
-  bool has_arrived() const { return outbox_.any_acknowledged(); }
+  std::uint64_t acknowledged() const { return outbox_.acknowledged(); }
+  // A host has its start, and so a file that it keeps.
+  bool has_arrived() const { return acknowledged() >= start_sequence_; }
 
  private:
   bool fill_outbox();
@@ -34,6 +35,7 @@ class Delivery {
   std::size_t window_;
   std::chrono::milliseconds link_timeout_;
   Outbox outbox_;
+  std::uint64_t start_sequence_ = UINT64_MAX;
   std::optional<FileSender> files_;
   Link* link_ = nullptr;
 };

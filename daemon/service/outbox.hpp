@@ -18,7 +18,7 @@ class Outbox {
   void rewind(std::uint64_t sequence);
 
   bool all_sent() const { return sent_ == frames_.size(); }
-  bool any_acknowledged() const { return last_sequence_ != frames_.size(); }
+  std::uint64_t acknowledged() const { return last_sequence_ - frames_.size(); }
   // In bytes of memory.
   std::size_t size() const { return size_; }
 

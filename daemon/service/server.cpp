@@ -37,6 +37,10 @@ void Server::log(const std::string& text) const {
   if (settings_.logs) log_line(text);
 }
 
+void Server::log_rationed(const std::string& text) {
+  if (const auto line = ration_.admit(text, std::chrono::steady_clock::now())) log(*line);
+}
+
 void Server::admit(Connection connection, OnClose on_close) {
   if (clients_.size() == most_clients) make_room();
   const auto& address = connection.address;
@@ -63,11 +67,15 @@ void Server::make_room() {
 void Server::on_frame(Handle client, const wire::Frame& frame) {
   try {
     if (frame.type == wire::FrameType::release) {
+      if (std::exchange(client->released, true)) return;  // Answers that it never read would pile up here.
       const auto message = host_message<wire::Release>(frame);
+      client->recorded = client->recorded || holds(client);
       if (delivery_ && delivery_->id() == message.recording_id) release("has ended");
       client->link->send(wire::encode(message));
     } else if (holds(client)) {
+      const auto before = delivery_->acknowledged();
       delivery_->take(frame);
+      client->recorded = client->recorded || delivery_->acknowledged() != before;
       pump();
     } else if (client->errand) {
       client->errand->on_frame(frame);
@@ -141,10 +149,9 @@ void Server::resume_recording(Handle client, const wire::Resume& resume) {
 void Server::hand_to(Handle client, std::uint64_t sequence) {
   delivery_->attach(*client->link, sequence);
   if (const auto former = std::exchange(holder_, client)) {
-    refuse(*former, "the recording was resumed from " + client->address + "; follow it there");
+    dismiss(*former, "the recording was resumed from " + client->address + "; follow it there");
   }
   holder_address_ = client->address;
-  client->recorded = true;
   if (!shutting_down_) abandonment_.cancel();
   wake();
 }
@@ -185,9 +192,14 @@ void Server::release(const std::string& how) {
 
 void Server::refuse(Handle client, const std::string& text) {
   if (holds(client)) lose_holder(text);
-  log("refused " + client->address + ": " + text);
+  log_rationed("refused " + client->address + ": " + text);
+  dismiss(client, text);
+}
+
+void Server::dismiss(Handle client, const std::string& text) {
   client->errand.reset();
   client->served = true;
+  client->recorded = false;
   client->link->send(wire::encode(wire::Refusal{text}));
   client->link->finish();
   client->deadline.set(question_deadline, [this, client, text] { drop(client, text); });
@@ -195,7 +207,7 @@ void Server::refuse(Handle client, const std::string& text) {
 
 void Server::drop(Handle client, const std::string& reason) {
   if (holds(client)) lose_holder(reason);
-  if (!client->served && !client->on_close) log(reason);
+  if (!client->served && !client->on_close) log_rationed(reason);
   client->link->close();
   const auto on_close = std::move(client->on_close);
   const bool recorded = client->recorded;

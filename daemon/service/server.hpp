@@ -3,6 +3,7 @@
 #include <list>
 
 #include "common/link/alarm.hpp"
+#include "common/link/log_ration.hpp"
 #include "daemon/service/delivery.hpp"
 #include "daemon/service/device.hpp"
 
@@ -24,7 +25,7 @@ class Server {
   Server(asio::io_context& io, const ServerSettings& settings, Device& device, Standby* standby);
   ~Server();
 
-  // Told why the connection ended, and whether it had carried a recording.
+  // Told why the connection ended, and whether it got a recording any further.
   using OnClose = std::function<void(const std::string& reason, bool recorded)>;
   void admit(Connection connection, OnClose on_close = {});
   // Ends the recording, and calls `done` when its host has the rest or has had its time.
@@ -39,6 +40,7 @@ class Server {
     std::unique_ptr<Errand> errand{};
     bool served = false;  // Its question has come.
     bool recorded = false;
+    bool released = false;
   };
   using Handle = std::list<Client>::iterator;
   bool holds(Handle client) const { return holder_ == client; }
@@ -55,8 +57,10 @@ class Server {
   void lose_holder(const std::string& reason);
   void release(const std::string& how);
   void refuse(Handle client, const std::string& text);
+  void dismiss(Handle client, const std::string& text);
   void drop(Handle client, const std::string& reason);
   void log(const std::string& text) const;
+  void log_rationed(const std::string& text);
   void log_status(const std::string& text) const;
 
   asio::io_context& io_;
@@ -67,6 +71,7 @@ class Server {
   std::list<Client> clients_;
   std::optional<Handle> holder_;
   std::string holder_address_;  // The latest one.
+  LogRation ration_;            // For what a client can cause at will.
   Alarm abandonment_;
   std::function<void()> on_shut_down_;
   bool shutting_down_ = false;

@@ -37,7 +37,7 @@ class Capture {
   Patience patience_;
   Notify notify_;
   Conversation conversation_;
-  SyncPool pool_;
+  DiskThreads pool_;
   std::weak_ptr<Intake> intake_;  // During receive().
   std::string id_;
   std::uint64_t last_sequence_ = 0;

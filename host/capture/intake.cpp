@@ -11,7 +11,7 @@ constexpr std::chrono::seconds sync_interval{1};
 
 }  // namespace
 
-Intake::Intake(asio::io_context& io, SyncPool& pool, wire::RecordingWriter& writer, wire::Request request,
+Intake::Intake(asio::io_context& io, DiskThreads& pool, wire::RecordingWriter& writer, wire::Request request,
                Handlers handlers)
     : pool_{pool}, writer_{writer}, request_{std::move(request)}, handlers_{std::move(handlers)}, sync_due_{io} {
   if (!writer.description()) return;

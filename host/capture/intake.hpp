@@ -3,7 +3,7 @@
 #include "common/link/alarm.hpp"
 #include "common/wire/control.hpp"
 #include "common/wire/recording_writer.hpp"
-#include "host/capture/sync_pool.hpp"
+#include "host/capture/disk_threads.hpp"
 
 namespace sonde {
 
@@ -17,7 +17,8 @@ class Intake {
   };
 
   // A writer that has a description goes on with that recording. Else `request`, which has an ID, starts one.
-  Intake(asio::io_context& io, SyncPool& pool, wire::RecordingWriter& writer, wire::Request request, Handlers handlers);
+  Intake(asio::io_context& io, DiskThreads& pool, wire::RecordingWriter& writer, wire::Request request,
+         Handlers handlers);
 
   // Opens a new link's conversation. False if the device no longer holds the recording.
   [[nodiscard]] bool greet(const wire::Greeting& greeting);
@@ -32,7 +33,7 @@ class Intake {
   void plan_sync();
   void sync();
 
-  SyncPool& pool_;
+  DiskThreads& pool_;
   wire::RecordingWriter& writer_;
   wire::Request request_;
   Handlers handlers_;

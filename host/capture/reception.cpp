@@ -14,10 +14,15 @@ constexpr std::chrono::seconds greeting_deadline{10};
 // After that, the file is closed. It is read again if the device does return.
 constexpr std::chrono::seconds absence_deadline{60};
 constexpr std::size_t most_done_runs = 100'000;
+constexpr std::size_t longest_id = 64;
 constexpr std::size_t longest_device_text = 1000;
 
 std::string run_name(const std::string& key_name, const wire::Greeting& greeting) {
   return key_name + '/' + greeting.run_id.substr(0, 64);
+}
+
+std::string device_name(const std::string& key_name, const wire::Greeting& greeting) {
+  return key_name.empty() ? tame_name(greeting.hostname) : key_name;
 }
 
 std::string text_of(const std::exception_ptr& failure) {
@@ -37,9 +42,11 @@ Reception::Reception(asio::io_context& io, RecordingFolder folder, wire::Request
       request_{std::move(request)},
       link_timeout_{link_timeout},
       handlers_{std::move(handlers)},
-      pool_{io, 4} {}
+      syncers_{io, 4},
+      readers_{io, 2} {}
 
 Reception::~Reception() {
+  closing_ = true;
   handlers_.on_change = [] {};
   while (!stays_.empty()) close_stay(stays_.begin()->second, "it has not sent its end");
   for (const auto& call : calls_) call.link->close();
@@ -56,6 +63,10 @@ void Reception::admit(const Connection& connection) {
   const auto silent = std::ranges::find_if(calls_, [](const Call& call) { return !call.greeting; });
   if (calls_.size() >= most_devices && silent == calls_.end()) return connection.channel->close();
   if (calls_.size() >= most_devices) hang_up(silent, "");
+  const auto& key_name = connection.key_name;
+  if (!key_name.empty() && std::ranges::count(calls_, key_name, &Call::key_name) >= std::ptrdiff_t{most_for_a_key}) {
+    hang_up(std::ranges::find(calls_, key_name, &Call::key_name), "its key has too many connections");
+  }
   const auto link = std::make_shared<Link>(io_, connection.channel, connection.address, wire::max_payload_size);
   const auto call = calls_.insert(calls_.end(), {connection.address, connection.key_name, link, Alarm{io_}});
   call->deadline.set(greeting_deadline, [this, call] { hang_up(call, ""); });
@@ -64,29 +75,60 @@ void Reception::admit(const Connection& connection) {
                [this, call](const std::string& reason) { hang_up(call, reason); }});
 }
 
+void Reception::log_rationed(LogRation& ration, const std::string& text) const {
+  if (const auto line = ration.admit(text, std::chrono::steady_clock::now())) handlers_.log(*line);
+}
+
 void Reception::on_frame(CallHandle call, const wire::Frame& frame) {
+  guarded(call, [&] {
+    if (call->stay != nullptr) return take(call, frame);
+    if (call->greeting) return frame.type == wire::FrameType::release ? hang_up(call, "") : void();
+    call->greeting = wire::decode<wire::Greeting>(frame);
+    if (!call->greeting || call->greeting->recording_id.size() > longest_id) return hang_up(call, "");
+    const auto& id = call->greeting->recording_id;
+    return id.empty() || stays_.contains(id) ? welcome(call) : seek_file(call);
+  });
+}
+
+// What goes wrong with one device is no reason to fail the others.
+void Reception::guarded(CallHandle call, const std::function<void()>& step) {
   try {
-    if (call->stay != nullptr) {
-      take(call, frame);
-    } else if (!call->greeting) {
-      call->greeting = wire::decode<wire::Greeting>(frame);
-      call->greeting ? welcome(call) : hang_up(call, "");
-    } else if (frame.type == wire::FrameType::release) {
-      hang_up(call, "");
-    }
+    step();
   } catch (const std::exception& error) {
     if (call->stay != nullptr) return close_stay(*call->stay, error.what());
-    handlers_.log("warning: " + call->address + ": " + error.what());
+    log_rationed(ration_, "warning: " + call->address + ": " + error.what());
     hang_up(call, "");
   }
 }
 
+// A long file takes longer to read than a device waits. It then calls again, and finds its recording open.
+void Reception::seek_file(CallHandle call) {
+  const auto id = call->greeting->recording_id;
+  if (sought_.size() >= most_devices || !sought_.insert(id).second) return hang_up(call, "");
+  const auto found = std::make_shared<std::unique_ptr<wire::RecordingWriter>>();
+  const auto key_name = call->key_name;
+  const auto read = [this, found, id, key_name] {
+    *found = folder_.reopen(id, key_name, [this] {
+      if (closing_) throw std::runtime_error{"closing"};
+    });
+  };
+  const auto go_on = [this, call, link = call->link, found, id, key_name,
+                      name = device_name(key_name, *call->greeting)](const std::exception_ptr& failure) {
+    sought_.erase(id);
+    Stay* stay = *found ? &add_stay(name, key_name, std::move(*found), id) : nullptr;
+    if (stay != nullptr) await_return(*stay);
+    if (link->is_open()) guarded(call, [&] { failure ? std::rethrow_exception(failure) : welcome(call); });
+  };
+  readers_.run(read, go_on);
+}
+
+// A device that has its own key can only reach the recordings that were made under that key.
 void Reception::welcome(CallHandle call) {
-  Stay* stay = stay_to_resume(*call);
-  const bool resumed = stay != nullptr;
+  const auto found = stays_.find(call->greeting->recording_id);
+  const bool resumed = found != stays_.end() && found->second.key_name == call->key_name;
   if (!resumed && (stopping_ || done_runs_.contains(run_name(call->key_name, *call->greeting))))
     return hang_up(call, "");
-  if (!resumed) stay = &add_stay(*call, nullptr, new_uuid());
+  Stay* stay = resumed ? &found->second : &new_stay(*call);
   if (const auto former = stay->call) {
     (*former)->stay = nullptr;
     hang_up(*former, "");
@@ -102,32 +144,30 @@ void Reception::welcome(CallHandle call) {
   if (stopping_) stay->intake->stop();
 }
 
-// A device that has its own key can only reach the files that bear the key's name.
-Reception::Stay* Reception::stay_to_resume(const Call& call) {
-  const auto& id = call.greeting->recording_id;
-  if (id.empty()) return nullptr;
-  if (const auto found = stays_.find(id); found != stays_.end()) {
-    return found->second.key_name == call.key_name ? &found->second : nullptr;
-  }
-  auto writer = folder_.reopen(id, call.key_name);
-  return writer ? &add_stay(call, std::move(writer), id) : nullptr;
-}
-
-Reception::Stay& Reception::add_stay(const Call& call, std::unique_ptr<wire::RecordingWriter> writer,
-                                     const std::string& id) {
+Reception::Stay& Reception::new_stay(const Call& call) {
   if (stays_.size() >= most_devices) {
     throw SetupError{std::to_string(most_devices) + " recordings are under way", "share them among several listeners"};
   }
-  const auto name = call.key_name.empty() ? tame_name(call.greeting->hostname) : call.key_name;
-  if (!writer) writer = folder_.create(name, id);
-  Stay& stay = stays_.emplace(id, Stay{name, call.key_name, std::move(writer), Alarm{io_}}).first->second;
+  const auto has_this_key = [&](const auto& each) { return each.second.key_name == call.key_name; };
+  if (!call.key_name.empty() && std::ranges::count_if(stays_, has_this_key) >= std::ptrdiff_t{most_for_a_key}) {
+    throw SetupError{"the key " + call.key_name + " has too many recordings under way", "give each device its own"};
+  }
+  const auto name = device_name(call.key_name, *call.greeting);
+  const auto id = new_uuid();
+  return add_stay(name, call.key_name, folder_.create(name, id), id);
+}
+
+Reception::Stay& Reception::add_stay(const std::string& name, const std::string& key_name,
+                                     std::unique_ptr<wire::RecordingWriter> writer, const std::string& id) {
+  Stay& stay = stays_.emplace(id, Stay{name, key_name, std::move(writer), Alarm{io_}}).first->second;
   auto request = request_;
   request.recording_id = id;
   const auto send = [&stay](const wire::Frame& frame) {
     if (stay.call) (*stay.call)->link->send(frame);
   };
   const auto give_up = [this, &stay](const std::exception_ptr& failure) { close_stay(stay, text_of(failure)); };
-  stay.intake = std::make_unique<Intake>(io_, pool_, *stay.writer, std::move(request), Intake::Handlers{send, give_up});
+  stay.intake =
+      std::make_unique<Intake>(io_, syncers_, *stay.writer, std::move(request), Intake::Handlers{send, give_up});
   return stay;
 }
 
@@ -141,7 +181,7 @@ void Reception::take(CallHandle call, const wire::Frame& frame) {
   if (written.empty()) return;
   counts_.bytes += written.size();
   if (const auto notice = wire::decode<wire::Notice>(frame)) {
-    handlers_.log(stay.name + ": " + notice->text.substr(0, longest_device_text));
+    log_rationed(stay.notices, stay.name + ": " + notice->text.substr(0, longest_device_text));
   }
   if (stay.writer->started() && !had_started) {
     handlers_.log("recording " + stay.name + " at " + call->address + " into " + stay.writer->path());
@@ -155,11 +195,14 @@ void Reception::take(CallHandle call, const wire::Frame& frame) {
 void Reception::conclude(CallHandle call) {
   Stay& stay = *call->stay;
   auto& writer = *stay.writer;
+  const bool is_news = !writer.is_closed();  // Else only the Release was lost.
   writer.close();
-  handlers_.log(stay.name + ": " + totals_text(writer.totals(), writer.size()) + " in " + writer.path() + " (" +
-                writer.end()->reason.substr(0, longest_device_text) + ")");
-  ++counts_.whole;
-  handlers_.on_whole_file(writer.path());
+  if (is_news) {
+    handlers_.log(stay.name + ": " + totals_text(writer.totals(), writer.size()) + " in " + writer.path() + " (" +
+                  writer.end()->reason.substr(0, longest_device_text) + ")");
+    ++counts_.whole;
+    handlers_.on_whole_file(writer.path());
+  }
   if (request_.duration_ns != 0 || request_.max_size != 0) {
     const auto [place, is_new] = done_runs_.insert(run_name(call->key_name, *call->greeting));
     if (is_new) done_order_.push_back(place);
@@ -180,9 +223,13 @@ void Reception::hang_up(CallHandle call, const std::string& reason) {
   if (stay != nullptr) {
     stay->call.reset();
     if (!reason.empty()) handlers_.log("warning: " + stay->name + " is away: " + reason);
-    stay->expiry.set(absence_deadline, [this, stay] { close_stay(*stay, "it has not returned"); });
+    await_return(*stay);
   }
   handlers_.on_change();
+}
+
+void Reception::await_return(Stay& stay) {
+  stay.expiry.set(absence_deadline, [this, &stay] { close_stay(stay, "it has not returned"); });
 }
 
 void Reception::close_stay(Stay& stay, const std::string& reason) {

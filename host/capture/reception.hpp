@@ -1,11 +1,13 @@
 #pragma once
 
+#include <atomic>
 #include <deque>
 #include <list>
 #include <map>
 #include <set>
 
 #include "common/link/link.hpp"
+#include "common/link/log_ration.hpp"
 #include "host/capture/intake.hpp"
 #include "host/capture/recording_folder.hpp"
 
@@ -15,6 +17,8 @@ namespace sonde {
 class Reception {
  public:
   static constexpr std::size_t most_devices = 2000;
+  // Calls, and recordings, under one key of a folder. A device that keeps rebooting needs several.
+  static constexpr std::size_t most_for_a_key = 16;
 
   struct Handlers {
     std::function<void(const std::string&)> log;  // It may hold text from a device.
@@ -58,14 +62,20 @@ class Reception {
     Alarm expiry;
     std::unique_ptr<Intake> intake{};
     std::optional<CallHandle> call{};
+    LogRation notices{};
   };
   void on_frame(CallHandle call, const wire::Frame& frame);
+  void guarded(CallHandle call, const std::function<void()>& step);
+  void seek_file(CallHandle call);
   void welcome(CallHandle call);
-  Stay* stay_to_resume(const Call& call);
-  Stay& add_stay(const Call& call, std::unique_ptr<wire::RecordingWriter> writer, const std::string& id);
+  Stay& new_stay(const Call& call);
+  Stay& add_stay(const std::string& name, const std::string& key_name, std::unique_ptr<wire::RecordingWriter> writer,
+                 const std::string& id);
+  void log_rationed(LogRation& ration, const std::string& text) const;
   void take(CallHandle call, const wire::Frame& frame);
   void conclude(CallHandle call);
   void hang_up(CallHandle call, const std::string& reason);
+  void await_return(Stay& stay);
   void close_stay(Stay& stay, const std::string& reason);
 
   asio::io_context& io_;
@@ -73,7 +83,11 @@ class Reception {
   wire::Request request_;
   std::chrono::milliseconds link_timeout_;
   Handlers handlers_;
-  SyncPool pool_;
+  std::atomic<bool> closing_ = false;
+  std::set<std::string> sought_;  // Recordings whose files are being read.
+  LogRation ration_;
+  DiskThreads syncers_;
+  DiskThreads readers_;
   std::list<Call> calls_;
   std::map<std::string, Stay> stays_;  // By recording ID.
   std::set<std::string> done_runs_;    // Daemons that have given all that was asked.

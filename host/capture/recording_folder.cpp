@@ -49,14 +49,14 @@ std::unique_ptr<wire::RecordingWriter> RecordingFolder::create(const std::string
 }
 
 // The ID comes from a device, so it is only ever compared.
-std::unique_ptr<wire::RecordingWriter> RecordingFolder::reopen(const std::string& recording_id,
-                                                               const std::string& name) const {
+std::unique_ptr<wire::RecordingWriter> RecordingFolder::reopen(const std::string& recording_id, const std::string& name,
+                                                               const std::function<void()>& keep_going) const {
   const auto ending = ending_for(recording_id);
   for (auto file : list_folder(path_)) {
     if (file.ends_with(".part")) file.resize(file.rfind('.'));
     const bool named = file.starts_with(name) && file.size() == name.size() + stamp_shape.size() + ending.size();
     if (!file.ends_with(ending) || (!name.empty() && !named)) continue;
-    auto writer = reopen_recording(path_ + file, [](auto) {});
+    auto writer = reopen_recording(path_ + file, [&](auto) { keep_going(); });
     if (writer->description() && writer->description()->recording_id == recording_id) return writer;
   }
   return nullptr;

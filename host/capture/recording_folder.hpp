@@ -16,8 +16,10 @@ class RecordingFolder {
   explicit RecordingFolder(std::string path);
 
   std::unique_ptr<wire::RecordingWriter> create(const std::string& name, const std::string& recording_id) const;
-  // Nothing if no file holds that recording. With a `name`, only the files of that name count.
-  std::unique_ptr<wire::RecordingWriter> reopen(const std::string& recording_id, const std::string& name) const;
+  // Nothing if no file holds that recording. With a `name`, only the files of that name count. Any thread may call it,
+  // and `keep_going` may throw to end a long read.
+  std::unique_ptr<wire::RecordingWriter> reopen(const std::string& recording_id, const std::string& name,
+                                                const std::function<void()>& keep_going) const;
 
  private:
   std::string path_;

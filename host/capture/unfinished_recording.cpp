@@ -27,11 +27,10 @@ std::unique_ptr<wire::RecordingWriter> reopen_recording(const std::string& path,
     parser.feed(ByteView{chunk}.first(size));
     while (const auto frame = parser.next()) {
       if (sound_bytes == wire::preamble_size) wire::check_preamble(start, frame, left_at);
-      if (frame->sequence > writer->sequence() && !writer->end()) {
-        writer->adopt(*frame, sound_bytes + parser.damaged_bytes());
-      } else if (frame->sequence != 0) {
+      if (frame->sequence != 0 && (frame->sequence <= writer->sequence() || writer->end())) {
         throw SetupError{left_at + " holds more than one recording", "name the file that 'sonde record' was writing"};
       }
+      writer->adopt(*frame, sound_bytes + parser.damaged_bytes());
       sound_bytes += frame->wire_size();
     }
   }

@@ -91,9 +91,9 @@ class RecordRun {
       throw SetupError{loss, "start a new recording"};
     }
     end_file();
-    const auto path = writer_->started() ? next_free_path(arguments_.path) : arguments_.path;
-    status_.say("warning: " + loss + ", so " + writer_->path() + " is cut short; going on in " + path);
-    writer_ = std::make_unique<wire::RecordingWriter>(path);
+    if (writer_->started()) path_ = next_free_path(arguments_.path);
+    status_.say("warning: " + loss + ", so " + writer_->path() + " is cut short; going on in " + path_);
+    writer_ = std::make_unique<wire::RecordingWriter>(path_);
     lost_ = false;
   }
 
@@ -123,6 +123,7 @@ class RecordRun {
 
   const RecordArguments& arguments_;
   wire::Request request_;
+  std::string path_ = arguments_.path;
   CaptureStatus status_{"sonde", !arguments_.live || results_go_to_a_file()};
   Capture capture_{arguments_.target, arguments_.patience, [this](const std::string& text) { status_.say(text); }};
   std::unique_ptr<wire::RecordingWriter> writer_;

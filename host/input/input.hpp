@@ -30,7 +30,7 @@ struct ReadStatus {
   // What was passed over or out of order, by a plural phrase: {"frames of unknown type", 3}.
   std::map<std::string, std::uint64_t> irregular;
   bool damaged = false;  // It has its end, but not all of its middle.
-  std::optional<SnapshotFacts> snapshot;
+  std::optional<SnapshotFacts> snapshot{};
 };
 
 // A recording of any kind, as records in time order. Damage costs only itself and shows in status().

@@ -5,6 +5,7 @@
 #include "common/link/admission.hpp"
 #include "common/link/key_file.hpp"
 #include "common/link/listener.hpp"
+#include "common/link/log_ration.hpp"
 #include "common/link/tcp_route.hpp"
 
 namespace sonde {

@@ -17,9 +17,9 @@ TEST_CASE("an outbox keeps each frame until it is acknowledged") {
   Outbox outbox;
   for (std::uint64_t sequence = 1; sequence <= 5; ++sequence) outbox.add({{}, false, sequence, Bytes(1000)});
   CHECK(unsent(outbox) == Sequences{1, 2, 3, 4, 5});
-  CHECK_FALSE(outbox.any_acknowledged());
+  CHECK(outbox.acknowledged() == 0);
   outbox.acknowledge(2);
-  CHECK(outbox.any_acknowledged());
+  CHECK(outbox.acknowledged() == 2);
   CHECK(outbox.size() / 1000 == 3);
 
   SECTION("a new link gets what the file lacks, and the rest is still kept") {

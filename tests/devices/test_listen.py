@@ -5,7 +5,7 @@ import resource
 from pathlib import Path
 
 from proxy import FAULTS, Proxy
-from simulation import DEVICE, KEPT, SONDE, content, info, wait_until
+from simulation import DEVICE, KEPT, SONDE, content, info, placed_frames, wait_until
 
 SOURCES = sorted(KEPT.glob("*.sonde"))
 
@@ -107,3 +107,22 @@ def test_a_device_that_reboots_gets_a_new_file_and_a_timed_one_only_one(bench):
         wait_until(lambda: len(proxy.sockets) >= 8, "three more calls")
     host.interrupt()
     assert sorted(info(path)["complete"] for path in folder.iterdir()) == [False, True]
+
+
+def test_a_lost_release_does_not_count_a_recording_twice(bench):
+    bench.trust = ["--insecure"]
+    host, folder = listen(bench, "--duration", 1)
+    with Proxy(host.address()) as proxy:
+        device = call(bench, proxy.address, "--hold")
+        host.wait_for("sonde: recording ")
+        host.kill()
+        # The file as a listener leaves it when it dies between closing it and releasing the device.
+        (path,) = folder.iterdir()
+        description = next(placed_frames(path.read_bytes()))[0]
+        kept = SOURCES[0].read_bytes()
+        whole = path.read_bytes()[: description.stop] + kept[next(placed_frames(kept))[0].stop :]
+        path.write_bytes(whole)
+        host = listen(bench, "--duration", 1, at=host.address())[0]
+        device.wait_for("has ended")
+    assert "0 recordings ended" in host.interrupt() and host.results() == ""
+    assert [file.read_bytes() for file in folder.iterdir()] == [whole]

@@ -223,3 +223,20 @@ def test_a_stop_during_an_outage_reaches_the_device_later(bench, path):
 def test_a_pipe_carries_a_recording(bench, path, long_recording):
     bench.start(SONDE, "record", f"exec:{DEVICE} {long_recording} --stdio", "-o", path).wait()
     assert_whole(path, long_recording)
+
+
+def test_a_second_reboot_before_the_start_spares_the_first_file(bench, path):
+    opening = bench.folder / "opening.sonde"
+    opening.write_bytes(SOURCE.read_bytes()[: [place for place, _ in placed_frames(SOURCE.read_bytes())][1].stop])
+    device = bench.device("--hold")
+    host = bench.record(device.address(), "-o", path)
+    wait_for_all_but_the_end(path)
+    device.kill()
+    second = bench.device("--hold", recording=opening, at=device.address())
+    part = path.with_name("test-2.sonde.part")
+    wait_until(lambda: part.exists() and part.stat().st_size > 0, "the description")
+    second.kill()
+    bench.device(at=device.address())
+    host.wait()
+    assert content(path) == content(SOURCE)[:-1]
+    assert_whole(path.with_name("test-2.sonde"), SOURCE)

@@ -19,7 +19,7 @@ SECONDS = float(os.environ.get("SONDE_TEST_ENDURANCE_S", 1800))
 WHAT = "-e sched:sched_switch -e ftrace:print --stacks --sample 19"
 # Processes come and go, which is what makes tables grow.
 LOAD = "(while :; do workload markers 300; workload pingpong 30; sleep 0.3; done) >/dev/null 2>&1 &"
-USAGE = "awk '/RssAnon/ {{print $2}}' /proc/{0}/status; ls /proc/{0}/fd | wc -l"
+USAGE = "awk '/RssAnon/ {{print $2}}' /proc/{0}/status; ls /proc/{0}/fd 2>/dev/null | wc -l"
 
 
 def watch(guest, daemon, host, disturb):

@@ -12,10 +12,10 @@ class thread_pool;
 namespace sonde {
 
 // Threads that wait for the disk, so that the event loop need not.
-class SyncPool {
+class DiskThreads {
  public:
-  SyncPool(asio::io_context& io, std::size_t threads);
-  ~SyncPool();
+  DiskThreads(asio::io_context& io, std::size_t threads);
+  ~DiskThreads();
 
   // `done` is called from the event loop, with what the task threw or else nothing.
   void run(std::function<void()> task, std::function<void(const std::exception_ptr&)> done);

@@ -1,4 +1,4 @@
-#include "host/capture/sync_pool.hpp"
+#include "host/capture/disk_threads.hpp"
 
 #include <utility>
 
@@ -8,12 +8,12 @@
 
 namespace sonde {
 
-SyncPool::SyncPool(asio::io_context& io, std::size_t threads)
+DiskThreads::DiskThreads(asio::io_context& io, std::size_t threads)
     : io_{io}, threads_{std::make_unique<asio::thread_pool>(threads)} {}
 
-SyncPool::~SyncPool() { threads_->join(); }
+DiskThreads::~DiskThreads() { threads_->join(); }
 
-void SyncPool::run(std::function<void()> task, std::function<void(const std::exception_ptr&)> done) {
+void DiskThreads::run(std::function<void()> task, std::function<void(const std::exception_ptr&)> done) {
   asio::post(*threads_, [this, task = std::move(task), done = std::move(done)]() mutable {
     std::exception_ptr failure;
     try {
