@@ -25,7 +25,7 @@ void Caller::call() {
     }
     call_later(reason);
   };
-  route_->open({[this, on_close](Connection connection) { server_.admit(std::move(connection), on_close); },
+  route_->open({[this, on_close](const Connection& connection) { server_.admit(connection, on_close); },
                 [this](const std::string& reason, bool) { call_later(reason); }});
 }
 

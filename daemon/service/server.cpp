@@ -41,7 +41,7 @@ void Server::log_rationed(const std::string& text) {
   if (const auto line = ration_.admit(text, std::chrono::steady_clock::now())) log(*line);
 }
 
-void Server::admit(Connection connection, OnClose on_close) {
+void Server::admit(const Connection& connection, OnClose on_close) {
   if (clients_.size() == most_clients) make_room();
   const auto& address = connection.address;
   const auto link = std::make_shared<Link>(io_, connection.channel, "the host at " + address, largest_request);

@@ -27,7 +27,7 @@ class Server {
 
   // Told why the connection ended, and whether it got a recording any further.
   using OnClose = std::function<void(const std::string& reason, bool recorded)>;
-  void admit(Connection connection, OnClose on_close = {});
+  void admit(const Connection& connection, OnClose on_close = {});
   // Ends the recording, and calls `done` when its host has the rest or has had its time.
   void shut_down(std::function<void()> done);
 
