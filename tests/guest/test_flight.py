@@ -233,6 +233,7 @@ def test_it_waits_for_tracefs_and_the_next_daemon_clears_up_after_a_kill(device)
 
 
 @pytest.mark.guests("armhf")
+@pytest.mark.long
 def test_a_written_snapshot_survives_a_power_cut(guest_name, tmp_path):
     subprocess.run([PROJECT / "tests/guest/prepare-disk", guest_name, tmp_path], check=True)
     disk = f"-drive file={tmp_path}/disk,format=raw,if=none,id=disk -device virtio-blk-device,drive=disk"
