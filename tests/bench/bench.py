@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 from accuracy import accuracy
+from device import add_device_options, device
 from harness import PROJECT
 from lab import PROGRAMS, VARIANTS, Lab, output, script_library
 from record_loads import record_loads
@@ -42,6 +43,12 @@ def stacks(arguments: argparse.Namespace) -> list[Target]:
 def main() -> int:
     parser = argparse.ArgumentParser(prog="scripts/bench", description="Exits with 1 if a target is missed.")
     benchmarks = parser.add_subparsers(required=True, metavar="BENCHMARK")
+
+    command = benchmarks.add_parser("device", help="what recording costs an ARM32 device, beside trace-cmd and perf")
+    command.set_defaults(run=device)
+    command.add_argument("--work", type=Path, default=PROJECT / "build/bench", metavar="DIR", help="for recordings")
+    command.add_argument("--no-build", action="store_true", help="use the sonde and sonded that are in build/")
+    add_device_options(command)
 
     command = benchmarks.add_parser("stacks", help="how well ARM32 stacks unwind, what they cost, and report's speed")
     command.set_defaults(run=stacks)

@@ -47,6 +47,25 @@ def copy(source: Path, destination: Path) -> None:
     shutil.copy(source, destination)
 
 
+def guest_root(arch: str) -> Path:
+    return Path(output(PROJECT / "tests/guest/prepare", arch).strip()) / "root"
+
+
+def install_programs(arch: str, packages: Path, opt: Path, *names: str) -> None:
+    """Copies programs out of unpacked packages, with the libraries that they need and the guest's root lacks."""
+    triplet = TRIPLETS[arch]
+    present = guest_root(arch) / "lib" / triplet
+    available = {file.name: file for lib in ("lib", "usr/lib") for file in (packages / lib / triplet).iterdir()}
+    waiting = [packages / "usr/bin" / name for name in names]
+    for program in waiting:
+        copy(program, opt / "programs" / program.name)
+    while waiting:
+        for name in re.findall(r"NEEDED.*\[(.*)\]", output("readelf", "-d", waiting.pop())):
+            if not (opt / "lib" / name).exists() and not (present / name).exists():
+                copy(available[name], opt / "lib" / name)
+                waiting.append(available[name])
+
+
 def debug_file(sysroot: Path, elf: Path) -> Path:
     (build_id,) = re.findall(r"Build ID: (\w+)", output("readelf", "-n", elf))
     return sysroot / f"usr/lib/debug/.build-id/{build_id[:2]}/{build_id[2:]}.debug"
@@ -103,7 +122,7 @@ class Lab:
         return {"PATH": os.environ["PATH"], "HOME": str(home)}
 
     def install(self, names: list[str]) -> None:
-        root = Path(output(PROJECT / "tests/guest/prepare", self.arch).strip()) / "root"
+        root = guest_root(self.arch)
         libraries = Path("lib") / TRIPLETS[self.arch]
         for library in ("libc.so.6", "libm.so.6", "libgcc_s.so.1", next((root / libraries).glob("ld-linux*")).name):
             copy(root / libraries / library, self.stripped / libraries / library)
@@ -125,25 +144,12 @@ class Lab:
                 sys.exit(f"libc6-dbg does not fit the guest's {file.name}; remove {root.parent} and {libc_debug}")
             copy(debug_file(libc_debug, file), debug_file(self.debug, file))
 
-    def install_perf(self, opt: Path) -> None:
-        """Copies perf, and the libraries that it needs besides the C library's."""
-        packages = debian_files(self.arch, "perf", "linux-perf")
-        triplet = TRIPLETS[self.arch]
-        available = {file.name: file for lib in ("lib", "usr/lib") for file in (packages / lib / triplet).iterdir()}
-        waiting = [packages / "usr/bin/perf"]
-        copy(waiting[0], opt / "programs/perf")
-        while waiting:
-            for name in re.findall(r"NEEDED.*\[(.*)\]", output("readelf", "-d", waiting.pop())):
-                if not (opt / "lib" / name).exists() and not (self.stripped / "lib" / triplet / name).exists():
-                    copy(available[name], opt / "lib" / name)
-                    waiting.append(available[name])
-
     @contextmanager
     def guest(self) -> Iterator[Guest]:
         share = self.folder / "guest"
         shutil.rmtree(share, ignore_errors=True)
         shutil.copytree(self.stripped / "opt", share / "opt")
-        self.install_perf(share / "opt")
+        install_programs(self.arch, debian_files(self.arch, "perf", "linux-perf"), share / "opt", "perf")
         loads = shutil.copytree(HERE / "loads", share / "opt/loads")
         sources = sorted(Path(script_library("debian_source sqlite3")).glob("src/*.c"))
         (loads / "text").write_bytes(b"".join(file.read_bytes() for file in sources)[:800_000])

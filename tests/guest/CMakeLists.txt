@@ -19,6 +19,12 @@ add_executable(chain programs/chain.cpp)
 target_compile_options(chain PRIVATE -fno-optimize-sibling-calls)
 target_link_libraries(chain PRIVATE sonde_settings)
 
+# Static, so that it shares no page with the recorder whose PSS it reads.
+add_executable(meter programs/meter.cpp)
+target_link_libraries(meter PRIVATE sonde_settings)
+target_link_options(meter PRIVATE -static -s)
+set_property(TARGET meter PROPERTY INSTALL_RPATH "")
+
 # A daemon with perf's old fault planted in it, to show that the Valgrind test can fail.
 if(TARGET sonded AND NOT CMAKE_CROSSCOMPILING AND NOT CMAKE_CXX_FLAGS MATCHES sanitize)
   set(original ${PROJECT_SOURCE_DIR}/daemon/sources/proc_scan.cpp)

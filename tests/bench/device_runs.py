@@ -1,0 +1,146 @@
+"""Runs recorders over loads in the ARM32 guest. device.py starts it in a network namespace that has only loopback.
+
+    device_runs.py WORK LOAD:RECORDER...    leaves WORK/LOAD.RECORDER.json, and the recording beside it
+"""
+
+import json
+import re
+import shlex
+import shutil
+import socket
+import struct
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from harness import SONDE, Guest, document
+from lab import HERE, debian_files, install_programs, say
+from recorders import DEBIAN_ROOT, LOADS, PEERS, RECORDERS, Load
+from wire_cost import frame_bytes
+
+SENT_BYTES = "cat /sys/class/net/eth0/statistics/tx_bytes"
+
+
+@dataclass
+class Cost:
+    """Of one recorder over one load. The window is from before the load until the recorder is quiet after it."""
+
+    startup_ns: int
+    threads_ns: list[int]  # In the window; the main thread comes first.
+    load_ns: int  # From the load's start to its end,
+    others_ns: int  # and the part of that which is neither the recorder's nor the meter's.
+    startup_bytes: int
+    bytes: int
+    pss_kb: int
+    records: int = 0
+    faults: list[str] = field(default_factory=list)
+
+
+def peer_packages() -> Path:
+    return debian_files("armhf", "peers", "trace-cmd", "linux-perf", "rt-tests")
+
+
+def result_file(work: Path, load: str, recorder: str) -> Path:
+    return work / f"{load}.{recorder}.json"
+
+
+@contextmanager
+def bench_guest(counted: bool) -> Iterator[Guest]:
+    with tempfile.TemporaryDirectory(prefix="sonde-bench-") as folder:
+        share, debian = Path(folder, "share"), Path(folder, "debian")
+        debian.symlink_to(peer_packages())
+        install_programs("armhf", debian, share / "opt", "trace-cmd", "perf", "cyclictest", "hackbench")
+        shutil.copytree(HERE / "loads", share / "opt/loads")
+        disk = f"-fsdev local,id=debian,path={debian},security_model=none,readonly=on"
+        disk += " -device virtio-9p-device,fsdev=debian,mount_tag=debian"
+        say(f"booting the armhf guest with {'one CPU under icount' if counted else 'two CPUs'}")
+        cpus, clock = ("1", "-icount shift=0") if counted else ("2", "")
+        guest = Guest("armhf", share, GUEST_CPUS=cpus, QEMU_ARGS=f"{disk} {clock}")
+        try:
+            guest.run(
+                f"""mkdir {DEBIAN_ROOT} /dev/shm
+                mount -t 9p -o trans=virtio,cache=loose,msize=524288,ro debian {DEBIAN_ROOT}"""
+            )
+            yield guest
+        finally:
+            guest.close()
+
+
+def count_records(path: Path, from_ns: int, to_ns: int) -> int:
+    window = ["--from", f"{from_ns / 1e9:.9f}", "--to", f"{to_ns / 1e9:.9f}"]
+    with subprocess.Popen([str(SONDE), "replay", str(path), *window], stdout=subprocess.PIPE) as reader:
+        assert reader.stdout
+        count = sum(1 for line in reader.stdout if not line.startswith(b"\t"))
+    assert reader.returncode == 0, f"cannot read {path}"
+    return count
+
+
+def measure(guest: Guest, load: Load, recorder: str, path: Path) -> Cost:
+    path.unlink(missing_ok=True)
+    # Each run reads the load's files afresh.
+    sent_before = int(guest.run(f"echo 1 >/proc/sys/vm/drop_caches; {SENT_BYTES}"))
+    with RECORDERS[recorder].running(guest, load, path) as running:
+        pids = f"$(pidof {running.program} | xargs -n 1 | sort -n)" if running.program else ""
+        statistics = f"cat {running.buffer}/per_cpu/*/stats" if running.buffer else ""
+        commands = shlex.join([load.command, running.flush])
+        meter = f"{PEERS}; meter {1 if load.counted else 10} {commands} {pids} >/tmp/readings; {statistics}"
+        kernel_counts = guest.run(meter)
+    sent_after = int(guest.run(SENT_BYTES))
+    readings = json.loads(guest.run("cat /tmp/readings"))
+    opened, loaded, closed = readings["opened"], readings["loaded"], readings["closed"]
+    load_ns = loaded["time_ns"] - opened["time_ns"]
+    beside_load_ns = sum(loaded["threads_ns"]) - sum(opened["threads_ns"]) + loaded["meter_ns"] - opened["meter_ns"]
+    cost = Cost(
+        startup_ns=sum(opened["threads_ns"]),
+        threads_ns=[end - start for start, end in zip(opened["threads_ns"], closed["threads_ns"], strict=True)],
+        load_ns=load_ns,
+        others_ns=load_ns - beside_load_ns,
+        startup_bytes=opened["sent_bytes"] - sent_before,
+        bytes=closed["sent_bytes"] - opened["sent_bytes"],
+        pss_kb=readings["pss_kb"],
+    )
+    if not running.program:
+        return cost
+
+    cost.records = count_records(path, opened["time_ns"], closed["time_ns"])
+    info = document("info", path)
+    overrun = sum(map(int, re.findall(r"(?:overrun|dropped events): (\d+)", kernel_counts)))
+    late_bytes = sent_after - closed["sent_bytes"]
+    checks = {
+        f"lost {max(info['lost'], overrun):,}": info["lost"] == 0 and info["lost_exact"] and overrun == 0,
+        "its file is cut": info["complete"],
+        f"only {cost.records:,} records": cost.records >= load.least_records,
+        f"sent {late_bytes:,} bytes after the window": late_bytes < 32_768 + cost.bytes // 100,
+    }
+    if running.program == "sonded":
+        checks["its description ran into the window"] = cost.startup_bytes >= frame_bytes(path)["once"]
+    if running.program == "perf":  # It has no link, so its figure is its file's section of records.
+        with path.open("rb") as file:
+            (cost.bytes,) = struct.unpack_from("<Q", file.read(56), 48)
+        cost.startup_bytes = path.stat().st_size - cost.bytes
+    cost.faults = [fault for fault, passed in checks.items() if not passed]
+    return cost
+
+
+def main(work: Path, runs: list[list[str]]) -> None:
+    if [name for _, name in socket.if_nameindex()] != ["lo"]:
+        sys.exit("bench: trace-cmd listens on every address, so this needs a network namespace with only loopback")
+    done = 0
+    for counted in (True, False):
+        if not (chosen := [(load, recorder) for load, recorder in runs if LOADS[load].counted == counted]):
+            continue
+        with bench_guest(counted) as guest:
+            for load, recorder in chosen:
+                done += 1
+                say(f"{load} with {recorder} ({done} of {len(runs)})")
+                result = result_file(work, load, recorder)
+                cost = measure(guest, LOADS[load], recorder, result.with_suffix(".recording"))
+                result.write_text(json.dumps(asdict(cost)))
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), [run.split(":") for run in sys.argv[2:]])

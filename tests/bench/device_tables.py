@@ -1,0 +1,120 @@
+"""The device benchmark's tables, in the Markdown of docs/performance.md, and its targets."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from device_runs import Cost
+from recorders import LOADS, RECORDERS
+from table import Target, print_table
+
+Costs = dict[str, dict[str, Cost]]  # By load, then by recorder.
+
+TRACEBOX_BYTES = 1_988_536  # Quoted, not measured.
+MOST_DAEMON_BYTES, AIMED_DAEMON_BYTES = 1_600_000, 1_000_000
+
+
+def instructions(cost: Cost) -> float:
+    return sum(cost.threads_ns) / max(cost.records, 1)
+
+
+def wire_bytes(cost: Cost) -> float:
+    return cost.bytes / max(cost.records, 1)
+
+
+def pss_kb(cost: Cost) -> float:
+    return cost.pss_kb
+
+
+def figure(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:.2f}"
+
+
+def cost_cells(load: str, name: str, cost: Cost, no_reader: Cost | None) -> dict[str, str]:
+    cells = {"Recorder": RECORDERS[name].title}
+    if not cost.threads_ns:
+        return {}
+    cells["Events" if LOADS[load].events else "Samples"] = f"{cost.records:,}"
+    if LOADS[load].counted:
+        cells["Instructions"] = f"{instructions(cost):,.0f}"
+        threads = [f"{used / max(cost.records, 1):,.0f}" for used in cost.threads_ns]
+        cells["Main + drain"] = " + ".join(threads) if name.startswith("sonde") else ""
+    if no_reader:
+        cells["Billed to others"] = f"{(cost.others_ns - no_reader.others_ns) / max(cost.records, 1):,.0f}"
+        cells["Slow-down"] = f"{cost.load_ns / no_reader.load_ns - 1:.1%}"
+    cells["Bytes"] = f"{wire_bytes(cost):.2f}"
+    cells["PSS, KB"] = f"{cost.pss_kb:,}"
+    if load == "pingpong":
+        cells["Start-up, M instr."] = f"{cost.startup_ns / 1e6:,.0f}"
+    cells["Sent once, KB"] = f"{cost.startup_bytes / 1024:,.0f}"
+    cells["Lost"] = "; ".join(cost.faults) or "none"
+    return cells
+
+
+def print_costs(costs: Costs) -> None:
+    for load, runs in costs.items():
+        no_reader = runs.get("no-reader") if load == "pingpong" else None
+        if rows := [cells for name, cost in runs.items() if (cells := cost_cells(load, name, cost, no_reader))]:
+            title = f"{LOADS[load].title}, with a ring of {LOADS[load].ring_kb:,} KB a CPU:"
+            print_table(title, list(rows[0]), [list(row.values()) for row in rows])
+        if no_reader and "untraced" in runs:
+            print(
+                f"\nThe load takes {runs['untraced'].load_ns / 1e6:,.0f} M instructions untraced, and "
+                f"{no_reader.load_ns / 1e6:,.0f} M when traced with no reader."
+            )
+
+
+@dataclass(frozen=True)
+class Row:
+    what: str
+    load: str
+    codec: str
+    value: Callable[[Cost], float]
+    peer: str
+    aim: float
+    most: float = 0  # Either this,
+    share_of_peer: float = 0  # or less than this much of the peer's figure.
+
+
+ROWS = [
+    Row("Light: instructions, ping-pong", "pingpong", "light", instructions, "trace-cmd", 150, share_of_peer=1),
+    Row("Light: bytes, mixed", "mixed", "light", wire_bytes, "trace-cmd", 8, most=11),
+    Row("Light: bytes, mixed under icount", "mixed-icount", "light", wire_bytes, "trace-cmd", 8, most=11),
+    Row("Dense: instructions, ping-pong", "pingpong", "dense", instructions, "perf", 400, share_of_peer=0.5),
+    Row("Dense: bytes, mixed", "mixed", "dense", wire_bytes, "trace-cmd", 3.5, most=4.2),
+    Row("Dense: bytes, mixed under icount", "mixed-icount", "dense", wire_bytes, "trace-cmd", 3.5, most=4.2),
+    Row("Default: PSS in KB, ping-pong", "pingpong", "default", pss_kb, "trace-cmd", 1500, most=2500),
+    Row("Default: PSS in KB, mixed", "mixed", "default", pss_kb, "trace-cmd", 1500, most=2500),
+]
+
+
+def verdict(holds: bool, aimed: bool) -> str:
+    return "MISSED" if not holds else "holds, and the aim" if aimed else "holds"
+
+
+def device_targets(costs: Costs, daemon_bytes: int) -> list[Target]:
+    """Prints each row that the runs cover."""
+    lines, targets = [], []
+    for row in ROWS:
+        runs = costs.get(row.load, {})
+        ours, keyed, peer = (runs.get(name) for name in (f"sonde-{row.codec}", f"sonde-{row.codec}-key", row.peer))
+        if not ours or (row.share_of_peer and not peer):
+            continue
+        value, theirs = row.value(ours), row.value(peer) if peer else 0
+        most = row.most or row.share_of_peer * theirs
+        holds = value <= most and not ours.faults and not (peer and peer.faults)
+        wanted = f"{row.most:,g}" if row.most else f"{most:,.0f} ({row.share_of_peer:g} x {row.peer})"
+        beside = [f"{row.peer} {figure(theirs)}", f"{value / theirs:.2f}"] if peer else ["", ""]
+        with_key = figure(row.value(keyed)) if keyed else ""
+        lines.append([row.what, figure(value), with_key, *beside, wanted, f"{row.aim:,g}", verdict(holds, value <= row.aim)])
+        targets.append(Target(row.what, f"at most {wanted}", figure(value), holds))
+
+    what, size, small = "Stripped static daemon, bytes", f"{daemon_bytes:,}", daemon_bytes <= MOST_DAEMON_BYTES
+    beside = [f"tracebox {TRACEBOX_BYTES:,} (quoted)", f"{daemon_bytes / TRACEBOX_BYTES:.2f}"]
+    limits = [f"{MOST_DAEMON_BYTES:,}", f"{AIMED_DAEMON_BYTES:,}"]
+    lines.append([what, size, size, *beside, *limits, verdict(small, daemon_bytes <= AIMED_DAEMON_BYTES)])
+    targets.append(Target(what, f"at most {MOST_DAEMON_BYTES:,}", size, small))
+    heads = ("Figure", "Sonde", "With `--key`", "Peer", "Ratio", "Must reach", "Aim", "Result")
+    print_table("Instructions and bytes are for each event:", heads, lines)
+
+    faulty = sum(bool(cost.faults) for runs in costs.values() for cost in runs.values())
+    return [*targets, Target("Runs that lost events or were not whole", "0", str(faulty), faulty == 0)]

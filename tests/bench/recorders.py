@@ -1,0 +1,147 @@
+"""The recorders and loads of the device benchmark, and how each recorder is started and stopped."""
+
+import os
+import shutil
+import signal
+import subprocess
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from harness import INSTANCE, PATIENCE_S, TRACEFS, Guest, wait_until
+
+PEERS = "export LD_LIBRARY_PATH=/opt/lib PATH=$PATH:/opt/programs"
+DEBIAN_ROOT = "/tmp/debian"
+LISTEN_PORT = 7001  # The network namespace is the benchmark's own.
+SAMPLE_HZ = 499
+
+
+@dataclass(frozen=True)
+class Load:
+    title: str
+    command: str
+    events: tuple[str, ...]  # None means samples with stack copies.
+    ring_kb: int  # For each CPU. perf needs a power of two.
+    counted: bool = True  # One CPU on which a nanosecond is an instruction; else two, in real time.
+    least_records: int = 0
+
+    def sonde_options(self) -> list[str]:
+        what = ["-e", ",".join(self.events)] if self.events else ["--stacks", "--sample", str(SAMPLE_HZ)]
+        return [*what, "--buffer", f"{self.ring_kb}K"]
+
+    def trace_cmd_options(self) -> str:
+        return f"-C mono -b {self.ring_kb} " + " ".join(f"-e {event.removesuffix(':*')}" for event in self.events)
+
+    def perf_options(self) -> str:
+        events = " ".join(f"-e '{event}' --exclude-perf" for event in self.events)
+        return f"-m {self.ring_kb}K " + (events or f"-e cpu-clock -F {SAMPLE_HZ} --call-graph dwarf,8192")
+
+
+ROUNDS = 40_000
+SWITCHES = ("sched:sched_switch", "sched:sched_waking", "raw_syscalls:sys_enter", "raw_syscalls:sys_exit")
+SYSTEMS = ("sched:*", "irq:*", "raw_syscalls:*", "timer:*", "power:*")
+MIXED = f"sh -e /opt/loads/mixed.sh {DEBIAN_ROOT}"
+# hackbench's 80 tasks starve any recorder, so the ring has to hold all that they do.
+LOADS = {
+    "pingpong": Load("Ping-pong", f"workload pingpong {ROUNDS}", SWITCHES, 4096, least_records=10 * ROUNDS),
+    "mixed-icount": Load("Mixed, one CPU under icount", f"{MIXED} 12", SYSTEMS, 65536, least_records=500_000),
+    "mixed": Load("Mixed, two CPUs in real time", f"{MIXED} 12", SYSTEMS, 65536, False, least_records=500_000),
+    "samples": Load("Stack samples", "sh -e /opt/loads/sampled.sh", (), 4096, least_records=400),
+}
+
+
+@dataclass(frozen=True)
+class Running:
+    program: str = ""
+    buffer: str = ""  # Its ftrace buffer, if it has one.
+    flush: str = ":"
+
+
+def start_peer(guest: Guest, command: str) -> int:
+    return int(guest.run(f"{PEERS}; cd /tmp; {command} >/tmp/peer.log 2>&1 & echo $!"))
+
+
+def wait_in_guest(guest: Guest, pid: int, condition: str) -> None:
+    guest.run(f"until {condition}; do kill -0 {pid} || {{ cat /tmp/peer.log; exit 1; }}; sleep 0.2; done")
+
+
+@contextmanager
+def untraced(guest: Guest, load: Load, path: Path) -> Iterator[Running]:
+    yield Running()
+
+
+@contextmanager
+def no_reader(guest: Guest, load: Load, path: Path) -> Iterator[Running]:
+    guest.run(f"{PEERS}; trace-cmd start {load.trace_cmd_options()}")
+    yield Running()
+    guest.run(f"{PEERS}; trace-cmd reset")
+
+
+@contextmanager
+def trace_cmd(guest: Guest, load: Load, path: Path) -> Iterator[Running]:
+    folder = path.with_suffix(".received")
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir()
+    with (folder / "log").open("wb") as log:
+        listen = ["trace-cmd", "listen", "-p", str(LISTEN_PORT)]
+        listener = subprocess.Popen(listen, cwd=folder, stdout=log, stderr=log, process_group=0)
+    try:
+        wait_until(lambda: f":{LISTEN_PORT:04X} 00000000:0000 0A" in Path("/proc/net/tcp").read_text(), "trace-cmd")
+        record = f"trace-cmd record {load.trace_cmd_options()} -N 10.0.2.2:{LISTEN_PORT} -t"
+        pid = start_peer(guest, record)
+        wait_in_guest(guest, pid, f'[ "$(pidof trace-cmd)" != {pid} ] && grep -q 1 {TRACEFS}/tracing_on')
+        yield Running("trace-cmd", TRACEFS)
+        guest.run(f"{PEERS}; kill -INT {pid}; while pidof trace-cmd; do sleep 0.1; done; trace-cmd reset")
+        # It joins the CPUs' files into one, and then removes them.
+        wait_until(lambda: not list(folder.glob("*cpu*")), "trace-cmd's file")
+    finally:
+        os.killpg(listener.pid, signal.SIGKILL)  # It forks for each client.
+        listener.wait(PATIENCE_S)
+    (received,) = folder.glob("*.dat")
+    received.replace(path)
+    shutil.rmtree(folder)
+
+
+@contextmanager
+def perf(guest: Guest, load: Load, path: Path) -> Iterator[Running]:
+    record = f"perf record -a -z -N -B -k mono {load.perf_options()} --control fifo:control,answer -o perf.data"
+    pid = start_peer(guest, f"rm -f control answer; mkfifo control answer; {record}")
+    # perf sleeps until a ring is half full. A ping wakes it, and it reads every ring.
+    ping = "echo ping >/tmp/control; read answer </tmp/answer"
+    wait_in_guest(guest, pid, f"ls -l /proc/{pid}/fd | grep -q perf_event")
+    guest.run(ping)
+    yield Running("perf", flush=ping)
+    guest.run(f"kill -INT {pid}; while pidof perf; do sleep 0.1; done; mv /tmp/perf.data /w/")
+    shutil.move(guest.work / "perf.data", path)
+
+
+@contextmanager
+def sonde(codec: str, keyed: bool, guest: Guest, load: Load, path: Path) -> Iterator[Running]:
+    # The budget includes the rings. Besides them, it is about the default.
+    guest.serve(f"--memory {56 * 1024 + load.ring_kb * (1 if load.counted else 2)}K", keyed)
+    with guest.recording(path, *load.sonde_options(), *(["--codec", codec] if codec else [])):
+        yield Running("sonded", INSTANCE if load.events else "")
+    guest.end("sonded")
+
+
+@dataclass(frozen=True)
+class Recorder:
+    title: str
+    running: Callable[[Guest, Load, Path], AbstractContextManager[Running]]
+
+
+RECORDERS = {
+    "untraced": Recorder("No tracing", untraced),
+    "no-reader": Recorder("Tracing with no reader", no_reader),
+    "trace-cmd": Recorder("trace-cmd over TCP", trace_cmd),
+    "perf": Recorder("`perf record -z`", perf),
+    **{
+        f"sonde-{codec or 'default'}{'-key' * keyed}": Recorder(
+            f"Sonde, {codec or 'default'}{', `--key`' * keyed}", partial(sonde, codec, keyed)
+        )
+        for keyed in (False, True)
+        for codec in ("light", "dense", "")
+    },
+}
