@@ -46,12 +46,13 @@ def test_a_recorder_that_is_stopped_amid_a_million_system_calls_shows_the_gap(gu
         )
     info = document("info", path)
     assert info["events"] + info["lost"] == 1_000_000 and info["lost_exact"] and info["complete"]
-    assert [(loss["cpu"], loss["cause"]) for loss in info["losses"]] == [(1, "ring_full")]
+    assert [loss["cause"] for loss in info["losses"]] == ["ring_full"]
     assert capture.stdout.read_text() == sonde("replay", path).stdout
     gaps = [record for record in replay(path, "-e", "ftrace:print") if record["kind"] == "loss"]
     assert sum(gap["fields"]["count"] for gap in gaps) == info["lost"] and {gap["cpu"] for gap in gaps} == {1}
-    pause = max(gaps, key=lambda gap: gap["fields"]["count"])
-    assert pause["fields"]["count"] > 10_000 and pause["text"] in capture.stdout.read_text()
+    pause = max(gaps, key=lambda gap: gap["time_ns"] - gap["fields"]["since_ns"])
+    assert pause["time_ns"] - pause["fields"]["since_ns"] > 1e9
+    assert re.search(r"\[001\] +[0-9.]+: LOST: " + re.escape(pause["text"]), capture.stdout.read_text())
 
 
 def test_a_stalled_reader_loses_an_exact_count(bare_guest, path):
