@@ -1,6 +1,8 @@
 sonde_library(common/base)
 sonde_library(common/abi common_base)
 sonde_library(common/wire common_abi lib::cereal lib::xxhash lib::zstd)
+# The device's one hot loop is built for speed, whatever the rest is built for.
+set_source_files_properties(wire/page_packer.cpp PROPERTIES COMPILE_OPTIONS -O2)
 sonde_library(common/options common_wire lib::cli11)
 sonde_library(common/link common_options lib::asio lib::mbedtls)
 target_compile_definitions(common_link PRIVATE $<$<BOOL:${SONDE_STATIC}>:SONDE_STATIC>)

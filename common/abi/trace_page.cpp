@@ -8,12 +8,11 @@ namespace {
 constexpr std::uint64_t missed_events_flag = std::uint64_t{1} << 31;
 constexpr std::uint64_t missed_count_flag = std::uint64_t{1} << 30;
 
-// Values of type_len (include/linux/ring_buffer.h). 1 to 28 are an event's length in words.
+// Values of type_len (include/linux/ring_buffer.h).
 constexpr std::uint32_t type_long_event = 0;
 constexpr std::uint32_t type_padding = 29;
 constexpr std::uint32_t type_time_extend = 30;
 constexpr std::uint32_t type_time_stamp = 31;
-constexpr int delta_bits = 27;
 
 // An absolute stamp holds 59 bits; the rest come from the time before it (rb_fix_abs_ts).
 std::uint64_t absolute_time(std::uint64_t stamp, std::uint64_t previous) {
@@ -43,11 +42,7 @@ std::optional<TracePage> parse_trace_page(ByteView bytes, TargetAbi abi) {
 
 bool PageEvents::next() {
   while (rest_.size() >= 4) {
-    // The header is a bit-field, so its two parts change places with the byte order.
-    const auto header = load<std::uint32_t>(rest_.data(), order_);
-    const bool big = order_ == std::endian::big;
-    const std::uint32_t type = big ? header >> delta_bits : header & 31;
-    const std::uint32_t delta = big ? header & ((1U << delta_bits) - 1) : header >> 5;
+    const auto [type, delta] = split_event_header(load<std::uint32_t>(rest_.data(), order_), order_);
     rest_ = rest_.subspan(4);
 
     std::size_t size = std::size_t{4} * type;
@@ -57,7 +52,7 @@ bool PageEvents::next() {
       const auto word = load<std::uint32_t>(rest_.data(), order_);
       rest_ = rest_.subspan(4);
       if (type >= type_time_extend) {
-        const auto time = (std::uint64_t{word} << delta_bits) + delta;
+        const auto time = (std::uint64_t{word} << EventHeader::delta_bits) + delta;
         time_ns_ = type == type_time_stamp ? absolute_time(time, time_ns_) : time_ns_ + time;
         continue;
       }

@@ -16,6 +16,24 @@ struct TracePage {
 // The page that opens `bytes`, or nothing if its header or its events would lie outside them.
 std::optional<TracePage> parse_trace_page(ByteView bytes, TargetAbi abi);
 
+// The word before each event. It is a bit-field, so its two parts change places with the byte order.
+struct EventHeader {
+  static constexpr int delta_bits = 27;
+  std::uint32_t type = 0;  // 1 to 28 are the event's length in words.
+  std::uint32_t delta = 0;
+};
+
+constexpr EventHeader split_event_header(std::uint32_t word, std::endian order) {
+  constexpr auto bits = EventHeader::delta_bits;
+  return order == std::endian::big ? EventHeader{word >> bits, word & ((1U << bits) - 1)}
+                                   : EventHeader{word & 31, word >> 5};
+}
+
+constexpr std::uint32_t join_event_header(EventHeader header, std::endian order) {
+  return order == std::endian::big ? header.type << EventHeader::delta_bits | header.delta
+                                   : header.delta << 5 | header.type;
+}
+
 // Walks the events of a page, keeping the time.
 class PageEvents {
  public:
@@ -24,6 +42,12 @@ class PageEvents {
 
   // Steps to the next event. False at the end of the page, and at damage.
   bool next();
+  // For a caller that reads the next events itself.
+  ByteView rest() const { return rest_; }
+  void skip(std::size_t size, std::uint64_t elapsed_ns) {
+    rest_ = rest_.subspan(size);
+    time_ns_ += elapsed_ns;
+  }
 
   std::uint64_t time_ns() const { return time_ns_; }
   ByteView payload() const { return payload_; }

@@ -42,7 +42,7 @@ struct Request {
   std::uint64_t buffer_size = 0;
   std::uint64_t duration_ns = 0;
   std::uint64_t max_size = 0;
-  Effort effort = Effort::dense;
+  Effort effort = Effort::automatic;
   bool stacks = false;  // With each sample of sample_hz.
   bool off_cpu = false;
   std::uint32_t stack_size = 0;

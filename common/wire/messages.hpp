@@ -170,7 +170,8 @@ struct Stream {
   void serialize(auto& archive, std::uint32_t) { archive(kind, index, cpu); }
 };
 
-enum class Codec : std::uint8_t { zstd = 1 };
+// The columns are for trace pages (page_codec.hpp).
+enum class Codec : std::uint8_t { zstd = 1, columns = 2, zstd_columns = 3 };
 
 // In a block of tasks, a record of this type precedes each MMAP2 whose file's build ID could be read. Its `misc` is the
 // ID's length, and its body the ID, padded with zeros to a multiple of eight.

@@ -30,7 +30,7 @@ RingRecorder::RingRecorder(const FlightSettings& settings, std::function<void()>
       instruments_{checked_request(settings), memory_for_instruments(settings),
                    [this](const std::string& text) { notify(text); }, [this] { request_wake(); }},
       triggers_{settings.triggers, settings.request, instruments_, std::move(handlers)},
-      packer_{instruments_.description().abi(), compressor_, build_ids_},
+      packer_{instruments_, settings.request.effort, compressor_, build_ids_},
       ring_{instruments_.budget().spool, settings.before_ns + cause_delay_ns} {
   if (!instruments_.description().counters.empty()) build_ids_.vdso.emplace();
   modules_.changed();
@@ -84,6 +84,7 @@ void RingRecorder::accept(Drained item) {
     if (!triggers_.inspect(*raw)) add_block(*raw);
     instruments_.drain().give_back(std::move(*raw));
   } else if (const auto* loss = std::get_if<wire::Loss>(&item)) {
+    packer_.note(*loss);
     if (!triggers_.inspect(*loss)) ring_.add(*loss);
   } else if (const auto* watermark = std::get_if<wire::Watermark>(&item)) {
     if (modules_.changed() && !modules_.new_modules().empty()) module_loaded_ns_ = now_ns();
@@ -97,7 +98,7 @@ void RingRecorder::accept(Drained item) {
 void RingRecorder::add_block(const RawBlock& raw) {
   auto block = packer_.summarize(raw);
   if (block.count == 0) return;
-  block.data = packer_.pack(raw.stream, raw.bytes());
+  packer_.pack(raw, block);
   if (block.stack_count != 0) block.stacks = compressor_.compress(raw.stacks());
   ring_.add(std::move(block));
 }

@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "common/abi/perf_record.hpp"
-#include "common/abi/trace_page.hpp"
 
 namespace sonde {
 namespace {
@@ -44,33 +43,39 @@ void append_build_id_record(Bytes& out, ByteView id, std::endian order) {
 
 }  // namespace
 
-wire::Block BlockPacker::summarize(const RawBlock& raw) const {
+BlockPacker::BlockPacker(const Instruments& instruments, wire::Effort effort, wire::Compressor& compressor,
+                         BuildIds& build_ids)
+    : abi_{instruments.description().abi()},
+      compressor_{compressor},
+      build_ids_{build_ids},
+      pages_{abi_},
+      pace_{effort, instruments.budget().trace_ring, instruments.description().page_size} {}
+
+wire::Block BlockPacker::summarize(const RawBlock& raw) {
   auto bytes = raw.bytes();
   wire::Block block;
   block.stream = raw.stream;
+  if (raw.stream.kind == LossSource::events) {
+    pages_.split(bytes, block);
+    effort_ = pace_.effort_for(raw, block.last_ns);
+    return block;
+  }
   block.first_ns = UINT64_MAX;
-  const auto count = [&block](std::uint64_t time_ns) {
+  while (const auto record = take_perf_record(bytes, abi_.byte_order)) {
+    const auto time_ns = time_of(*record, abi_);
     ++block.count;
     block.first_ns = std::min(block.first_ns, time_ns);
     block.last_ns = std::max(block.last_ns, time_ns);
-  };
-  if (raw.stream.kind == LossSource::events) {
-    while (const auto page = parse_trace_page(bytes, abi_)) {
-      for (PageEvents events{*page, abi_.byte_order}; events.next();) count(events.time_ns());
-      bytes = bytes.subspan(page->used_size);
-    }
-  } else {
-    while (const auto record = take_perf_record(bytes, abi_.byte_order)) {
-      count(time_of(*record, abi_));
-      // Such a sample ends with its register ABI.
-      if (raw.stacks_size && Cursor{record->body.last(8), abi_.byte_order}.u64() != 0) ++block.stack_count;
-    }
+    // Such a sample ends with its register ABI.
+    if (raw.stacks_size && Cursor{record->body.last(8), abi_.byte_order}.u64() != 0) ++block.stack_count;
   }
   return block;
 }
 
-Bytes BlockPacker::pack(const wire::Stream& stream, ByteView bytes) {
-  return stream.kind == LossSource::tasks ? compressor_.compress(with_build_ids(bytes)) : compressor_.compress(bytes);
+void BlockPacker::pack(const RawBlock& raw, wire::Block& block) {
+  if (raw.stream.kind == LossSource::events) return pages_.pack(compressor_, effort_, block);
+  block.data = raw.stream.kind == LossSource::tasks ? compressor_.compress(with_build_ids(raw.bytes()))
+                                                    : compressor_.compress(raw.bytes());
 }
 
 // The kernel can put a build ID in the record itself, but only in place of the inode, which the host needs too.

@@ -1,7 +1,8 @@
 #pragma once
 
-#include "common/wire/compression.hpp"
-#include "daemon/session/drain.hpp"
+#include "common/wire/page_codec.hpp"
+#include "daemon/session/instruments.hpp"
+#include "daemon/session/pace.hpp"
 #include "daemon/sources/build_ids.hpp"
 
 namespace sonde {
@@ -9,12 +10,13 @@ namespace sonde {
 // Counts, dates and compresses what the drain thread copied.
 class BlockPacker {
  public:
-  BlockPacker(TargetAbi abi, wire::Compressor& compressor, BuildIds& build_ids)
-      : abi_{abi}, compressor_{compressor}, build_ids_{build_ids} {}
+  BlockPacker(const Instruments& instruments, wire::Effort effort, wire::Compressor& compressor, BuildIds& build_ids);
 
   // The block's header alone. Its count is 0 if the bytes hold no event.
-  wire::Block summarize(const RawBlock& raw) const;
-  Bytes pack(const wire::Stream& stream, ByteView bytes);
+  wire::Block summarize(const RawBlock& raw);
+  // Adds the data, to the block of the last summarize().
+  void pack(const RawBlock& raw, wire::Block& block);
+  void note(const wire::Loss& loss) { pace_.note(loss); }
 
  private:
   Bytes with_build_ids(ByteView records);
@@ -22,6 +24,9 @@ class BlockPacker {
   TargetAbi abi_;
   wire::Compressor& compressor_;
   BuildIds& build_ids_;
+  wire::PagePacker pages_;
+  Pace pace_;
+  wire::Effort effort_{};  // For the last block.
 };
 
 }  // namespace sonde

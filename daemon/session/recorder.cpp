@@ -34,7 +34,7 @@ Recorder::Recorder(const wire::Request& request, std::uint64_t memory, std::func
       compressor_{request.effort},
       instruments_{std::make_unique<Instruments>(
           checked(request), memory, [this](const std::string& text) { notify(text); }, [this] { request_wake(); })},
-      packer_{instruments_->description().abi(), compressor_, build_ids_},
+      packer_{*instruments_, request.effort, compressor_, build_ids_},
       window_{instruments_->budget().window},
       spool_{instruments_->budget().spool},
       room_{room_within(request.max_size, instruments_->most_streams())} {
@@ -100,7 +100,7 @@ void Recorder::accept(Drained item) {
   if (auto* raw = std::get_if<RawBlock>(&item)) {
     auto block = packer_.summarize(*raw);
     if (block.count != 0 && spool_.has_room_for(block.stream)) {
-      block.data = packer_.pack(raw->stream, raw->bytes());
+      packer_.pack(*raw, block);
       if (block.stack_count != 0 && spool_.has_room_for_stacks()) block.stacks = compressor_.compress(raw->stacks());
       spool_.add(std::move(block));
       send_images();
@@ -109,6 +109,7 @@ void Recorder::accept(Drained item) {
     }
     instruments_->drain().give_back(std::move(*raw));
   } else if (const auto* loss = std::get_if<wire::Loss>(&item)) {
+    packer_.note(*loss);
     spool_.add(*loss);
   } else if (const auto* watermark = std::get_if<wire::Watermark>(&item)) {
     // While jobs wait for a stalled link, more must not pile up behind them.

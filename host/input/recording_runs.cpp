@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "common/abi/trace_page.hpp"
-#include "common/wire/compression.hpp"
+#include "common/wire/page_codec.hpp"
 #include "common/wire/stack_codec.hpp"
 #include "host/perf/record_decoder.hpp"
 
@@ -59,7 +59,7 @@ class BlockRun : public CountedRun {
 
   const Record* next() final {
     if (!std::exchange(unpacked_, true)) {
-      unpack(block_.data);
+      unpack(block_.data, block_.codec);
       begin(block_.data);
     }
     if (read(record_)) {
@@ -85,8 +85,9 @@ class BlockRun : public CountedRun {
   const wire::Stream& stream() const { return block_.stream; }
   wire::Block& block() { return block_; }
   bool has_room() const { return context_.waiting_bytes <= RunContext::most_held_bytes; }
-  void unpack(Bytes& bytes) {
-    bytes = has_room() ? wire::decompress(bytes).value_or(Bytes{}) : Bytes{};
+  void unpack(Bytes& bytes, wire::Codec codec = wire::Codec::zstd) {
+    const auto order = context_.description.abi().byte_order;
+    bytes = has_room() ? wire::unpack_block(codec, bytes, order).value_or(Bytes{}) : Bytes{};
     hold(bytes.size());
   }
 
@@ -273,7 +274,7 @@ class LossRun final : public CountedRun {
 }  // namespace
 
 std::unique_ptr<Run> block_run(wire::Block block, RunContext& context) {
-  if (block.codec != wire::Codec::zstd) return nullptr;
+  if (block.codec < wire::Codec::zstd || block.codec > wire::Codec::zstd_columns) return nullptr;
   const auto [kind, index, cpu] = block.stream;
   if (kind == LossSource::events && index < context.description.buffers.size()) {
     return std::make_unique<PageBlockRun>(std::move(block), context);

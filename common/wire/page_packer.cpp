@@ -1,0 +1,306 @@
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "common/abi/trace_page.hpp"
+#include "common/wire/page_codec.hpp"
+#include "common/wire/page_columns.hpp"
+
+namespace sonde::wire {
+namespace {
+
+using namespace columns;
+
+// Room that is not cleared, so that only the part in use takes memory.
+struct Column {
+  std::unique_ptr<std::uint8_t[]> start;
+  std::uint8_t* end = nullptr;
+
+  void reserve(std::size_t size) { start = std::make_unique_for_overwrite<std::uint8_t[]>(size); }
+  void clear() { end = start.get(); }
+  ByteView bytes() const { return {start.get(), end}; }
+};
+
+struct Slot {
+  std::uint32_t first_word = 0;
+  std::uint16_t words = 0;  // 0 if free.
+  std::uint8_t number = 0;
+  const std::uint8_t* payload = nullptr;
+};
+
+// Ordinary events, one after another.
+struct Stretch {
+  std::size_t size = 0;
+  std::uint64_t first_delta_ns = 0;
+  std::uint64_t elapsed_ns = 0;
+};
+
+[[gnu::always_inline]] inline void put(std::uint8_t*& out, std::uint32_t byte) {
+  *out++ = static_cast<std::uint8_t>(byte);
+}
+
+[[gnu::always_inline]] inline void put_word(std::uint8_t* out, std::uint32_t word) {
+  if (std::endian::native == std::endian::big) word = __builtin_bswap32(word);
+  std::memcpy(out, &word, sizeof word);
+}
+
+// A word that has moved far is sent whole: a pointer or a name repeats, while its difference seldom does.
+[[gnu::always_inline]] inline void put_value(std::uint8_t*& out, std::uint32_t word, std::uint32_t old) {
+  const auto difference = static_cast<std::int32_t>(word - old);
+  const auto folded = static_cast<std::uint32_t>(difference) << 1 ^ static_cast<std::uint32_t>(difference >> 31);
+  if (folded < two_byte_value) return put(out, folded);
+  if (folded < (three_byte_value - two_byte_value) << 8) {
+    put(out, two_byte_value + (folded >> 8));
+    return put(out, folded);
+  }
+  if (folded < (whole_word_value - three_byte_value) << 16) {
+    put(out, three_byte_value + (folded >> 16));
+    put_word(out, folded);
+    out += 2;
+    return;
+  }
+  put(out, whole_word_value);
+  put_word(out, word);
+  out += 4;
+}
+
+// From the last word down to the third. Unrolled, a word that is the same costs two loads, a comparison and a branch.
+template <std::endian order>
+[[gnu::always_inline]] inline std::uint32_t put_changes(std::uint8_t*& out, const std::uint8_t* payload,
+                                                        const std::uint8_t* old, std::uint32_t words) {
+  std::uint32_t mask = 0;
+  const auto compare = [&](std::uint32_t index) __attribute__((always_inline)) {
+    const auto word = load<std::uint32_t>(payload + std::size_t{4} * index, order);
+    const auto old_word = load<std::uint32_t>(old + std::size_t{4} * index, order);
+    if (word == old_word) [[likely]]
+      return;
+    mask |= 1U << (index - 1);
+    put_value(out, word, old_word);
+  };
+  // clang-format off
+  switch (words) {
+    default: for (; words > 16; --words) compare(words - 1); [[fallthrough]];
+    case 16: compare(15); [[fallthrough]];
+    case 15: compare(14); [[fallthrough]];
+    case 14: compare(13); [[fallthrough]];
+    case 13: compare(12); [[fallthrough]];
+    case 12: compare(11); [[fallthrough]];
+    case 11: compare(10); [[fallthrough]];
+    case 10: compare(9); [[fallthrough]];
+    case 9: compare(8); [[fallthrough]];
+    case 8: compare(7); [[fallthrough]];
+    case 7: compare(6); [[fallthrough]];
+    case 6: compare(5); [[fallthrough]];
+    case 5: compare(4); [[fallthrough]];
+    case 4: compare(3); [[fallthrough]];
+    case 3: compare(2); [[fallthrough]];
+    case 2: break;
+  }
+  // clang-format on
+  return mask;
+}
+
+}  // namespace
+
+class PagePacker::Columns {
+ public:
+  explicit Columns(TargetAbi abi) : abi_{abi} {}
+
+  void split(ByteView pages, Block& block) {
+    begin(pages);
+    block.count = 0;
+    block.first_ns = UINT64_MAX;
+    block.last_ns = 0;
+    while (const auto page = parse_trace_page(pages, abi_)) {
+      split_page(*page, block);
+      pages = pages.subspan(page->used_size);
+    }
+    put_literal(pages.data() + pages.size());
+    block.count += static_cast<std::uint32_t>(times_.size());
+  }
+
+  std::size_t size() const { return header_size + steps_.bytes().size() + values_.bytes().size() + 2 * times_.size(); }
+  std::size_t input_size() const { return input_size_; }
+  // Returns where each column ends.
+  std::array<std::size_t, 4> join(Bytes& out) const {
+    out.reserve(size());
+    for (const auto size : {input_size_, steps_.bytes().size(), values_.bytes().size()})
+      append_unsigned(out, size, 4, std::endian::little);
+    append(out, steps_.bytes());
+    const auto steps_end = out.size();
+    append(out, values_.bytes());
+    const auto values_end = out.size();
+    append(out, times_.low.bytes());
+    append(out, ByteView{times_.low.start.get() + times_.distance, times_.size()});
+    return {steps_end, values_end, values_end + times_.size(), out.size()};
+  }
+
+ private:
+  // The high bytes lie a fixed distance after the low ones, which spares the loop a register.
+  struct Times {
+    Column low;
+    std::size_t distance = 0;
+    std::size_t size() const { return low.bytes().size(); }
+  };
+
+  void begin(ByteView pages) {
+    input_size_ = pages.size();
+    if (!steps_.start || input_size_ > capacity_) {
+      // The shortest event has 12 bytes and takes 7 of steps. A word takes 5 bytes of values at most.
+      capacity_ = std::max<std::size_t>(input_size_, 64 * 1024);
+      steps_.reserve(capacity_ + 8);
+      values_.reserve(capacity_ * 2 + 8);
+      times_.distance = capacity_ / 12;
+      times_.low.reserve(2 * times_.distance);
+    }
+    for (Column* column : {&steps_, &values_, &times_.low}) column->clear();
+    forget_slots();
+    static constexpr std::array<std::uint8_t, std::size_t{4} * most_words> zeros{};
+    patterns_.fill(zeros.data());
+    pid_ = 0;
+    done_ = pages.data();
+  }
+
+  void forget_slots() {
+    slots_.fill({});
+    slot_count_ = 0;
+  }
+
+  // The walker takes whatever is not an ordinary event, and the event after that.
+  void split_page(const TracePage& page, Block& block) {
+    const auto note = [&block](std::uint64_t time_ns) {
+      block.first_ns = std::min(block.first_ns, time_ns);
+      block.last_ns = std::max(block.last_ns, time_ns);
+    };
+    for (PageEvents events{page, abi_.byte_order};; ++block.count) {
+      if (is_ordinary(events.rest())) {
+        put_literal(events.rest().data());
+        const auto stretch = abi_.byte_order == std::endian::big ? put_events<std::endian::big>(events.rest())
+                                                                 : put_events<std::endian::little>(events.rest());
+        done_ += stretch.size;
+        note(events.time_ns() + stretch.first_delta_ns);
+        events.skip(stretch.size, stretch.elapsed_ns);
+        note(events.time_ns());
+      }
+      if (!events.next()) return;
+      note(events.time_ns());
+    }
+  }
+
+  bool is_ordinary(ByteView rest) const {
+    if (rest.size() < 4) return false;
+    const auto words = split_event_header(load<std::uint32_t>(rest.data(), abi_.byte_order), abi_.byte_order).type;
+    return words >= fewest_words && words <= most_words && 4 * words <= rest.size() - 4;
+  }
+
+  void put_literal(const std::uint8_t* until) {
+    if (until == done_) return;
+    put(steps_.end, literal_step);
+    put_value(values_.end, static_cast<std::uint32_t>(until - done_), 0);
+    values_.end = std::copy(std::exchange(done_, until), until, values_.end);
+  }
+
+  [[gnu::noinline]] std::uint8_t* open_slot(Slot& slot, std::uint8_t* steps, const std::uint8_t* payload,
+                                            std::uint32_t first_word, std::uint32_t words) {
+    if (slot_count_ == most_slots) forget_slots();
+    slot = {first_word, static_cast<std::uint16_t>(words), slot_count_++, std::exchange(patterns_[words], payload)};
+    put(steps, new_slot_step);
+    put(steps, words);
+    put_word(steps, first_word);
+    return steps + 4;
+  }
+
+  template <std::endian order>
+  [[gnu::noinline]] Stretch put_events(ByteView bytes) {
+    std::uint8_t* steps = steps_.end;
+    std::uint8_t* values = values_.end;
+    std::uint8_t* times = times_.low.end;
+    const auto distance = times_.distance;
+    // The first field tells system calls, interrupts and tasks apart. Its low half comes last on such a kernel.
+    const std::uint32_t key_index = order == std::endian::big && abi_.word_size == WordSize::bits64 ? 3 : 2;
+    auto last_pid = pid_;
+    std::uint64_t elapsed_ns = 0;
+    const std::uint8_t* at = bytes.data();
+    for (const std::uint8_t* const end = at + bytes.size(); end - at >= 4;) {
+      const auto [words, delta] = split_event_header(load<std::uint32_t>(at, order), order);
+      const std::uint8_t* const payload = at + 4;
+      if (words - fewest_words > most_words - fewest_words || std::ptrdiff_t{4} * words > end - payload) break;
+      at = payload + std::size_t{4} * words;
+      elapsed_ns += delta;
+
+      // Each kind of event has up to eight slots.
+      constexpr std::uint32_t golden = 0x9e3779b1;
+      const auto first_word = load<std::uint32_t>(payload, order);
+      const auto key = words > key_index ? load<std::uint32_t>(payload + std::size_t{4} * key_index, order) : 0;
+      Slot& slot = slots_[(first_word + words) * golden >> (32 - table_bits) ^ key * golden >> 29];
+      if (slot.first_word == first_word && slot.words == words) [[likely]] {
+        put(steps, slot.number);
+      } else {
+        steps = open_slot(slot, steps, payload, first_word, words);
+      }
+
+      times[0] = static_cast<std::uint8_t>(delta);
+      if (delta < three_byte_time << 8) [[likely]] {
+        times[distance] = static_cast<std::uint8_t>(delta >> 8);
+      } else {
+        const bool is_long = delta >= (long_time - three_byte_time) << 16;
+        times[distance] = static_cast<std::uint8_t>(is_long ? long_time : three_byte_time + (delta >> 16));
+        put_word(values, delta >> 8);
+        values += is_long ? 3 : 1;
+      }
+      ++times;
+
+      auto mask = put_changes<order>(values, payload, std::exchange(slot.payload, payload), words);
+      if (const auto pid = load<std::uint32_t>(payload + 4, order); pid != last_pid) [[unlikely]] {
+        put_value(values, pid, std::exchange(last_pid, pid));
+        mask |= 1;
+      }
+      put_word(steps, mask);
+      steps += mask_size(words);
+    }
+    steps_.end = steps;
+    values_.end = values;
+    times_.low.end = times;
+    pid_ = last_pid;
+    const auto first_delta = split_event_header(load<std::uint32_t>(bytes.data(), order), order).delta;
+    return {static_cast<std::size_t>(at - bytes.data()), first_delta, elapsed_ns};
+  }
+
+  static constexpr int table_bits = 10;
+
+  std::array<Slot, 1 << table_bits> slots_;
+  std::array<const std::uint8_t*, most_words + 1> patterns_{};  // By length: the event that last opened a slot.
+  std::uint8_t slot_count_ = 0;
+  std::uint32_t pid_ = 0;
+  TargetAbi abi_;
+  Column steps_;
+  Column values_;
+  Times times_;
+  std::size_t capacity_ = 0;
+  std::size_t input_size_ = 0;
+  const std::uint8_t* done_ = nullptr;  // The input before this is in the columns.
+};
+
+PagePacker::PagePacker(TargetAbi abi) : columns_{std::make_unique<Columns>(abi)} {}
+PagePacker::~PagePacker() = default;
+
+void PagePacker::split(ByteView pages, Block& block) { columns_->split(pages, block); }
+
+void PagePacker::pack(Compressor& compressor, Effort effort, Block& block) const {
+  block.codec = Codec::columns;
+  block.data.clear();
+  const auto ends = columns_->join(block.data);
+  // Long events, such as stacks and texts, pass through whole. Where they prevail, even the light form needs zstd.
+  const bool bulky = columns_->size() > columns_->input_size() / 2;
+  constexpr std::size_t least_worth_trying = 128;
+  if ((effort == Effort::light && !bulky) || block.data.size() < least_worth_trying) return;
+  // Each column gets its own Huffman table, if it is large enough to pay for one.
+  constexpr std::size_t least_worth_parting = 2048;
+  const auto parts = std::span{ends}.last(block.data.size() < least_worth_parting ? 1 : ends.size());
+  auto packed = compressor.compress(block.data, parts, effort);
+  if (packed.size() >= block.data.size()) return;
+  block.codec = Codec::zstd_columns;
+  block.data = std::move(packed);
+}
+
+}  // namespace sonde::wire
