@@ -144,5 +144,5 @@ int main(int argc, char** argv) {
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
   sonde::DaemonOptions options;
-  return sonde::run_command_line(sonde::daemon_command(options), {}, argc, argv);
+  return sonde::run_options(sonde::daemon_command(options), argc, argv);
 }

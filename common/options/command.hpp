@@ -8,7 +8,7 @@
 
 namespace sonde {
 
-// A command line described as plain data, so that only command.cpp pays for compiling CLI11.
+// A command line described as plain data, so that only subcommands.cpp pays for compiling CLI11.
 struct Option {
   enum class Count : std::uint8_t { optional, required, repeated };
 
@@ -42,7 +42,7 @@ struct Command {
   std::function<void()> run;  // Owns what the options set. Throws to fail.
   // For a program that takes another's command line after "--".
   std::function<void(std::vector<std::string>)> set_trailing_words = {};
-  // For a program without subcommands that takes --config FILE.
+  // For a program that takes --config FILE, through run_options().
   std::optional<ConfigRules> config = {};
 };
 
@@ -54,5 +54,11 @@ Option text_option(std::string names, std::string value_name, std::string help, 
 // exit status: 0, 1 for a failure or 2 for wrong usage.
 int run_command_line(const Command& program, const std::vector<Command>& subcommands, int argc,
                      const char* const* argv);
+// The same for a program with options alone, and no positional or required ones. It uses getopt_long, since CLI11 and
+// the streams under it would be a third of a static daemon.
+int run_options(const Command& program, int argc, char* const* argv);
+
+// Prints the message, and returns `status`.
+int report_failure(const Command& program, const std::string& message, int status);
 
 }  // namespace sonde

@@ -53,14 +53,21 @@ std::string flag_value(const std::string& key, const std::string& value, const s
   throw UsageError{place + ": " + key + " cannot be '" + value + "'", "give true or false"};
 }
 
+std::string unquoted(std::string_view text) {
+  const bool quoted = text.size() > 1 && (text.front() == '"' || text.front() == '\'') && text.back() == text.front();
+  return std::string{quoted ? text.substr(1, text.size() - 2) : text};
+}
+
 Setting parse_line(const Command& command, const std::string& line, const std::string& place) {
-  const auto parts = line.find('=') != std::string::npos ? split_config_line(line) : std::nullopt;
-  if (!parts) throw UsageError{place + ": '" + line.substr(0, 80) + "' is not a setting", "write KEY = VALUE"};
-  const auto key = lower_case(parts->first);
-  const auto& value = parts->second;
+  if (line.find('=') == std::string::npos || line.size() < 3 || line.starts_with('[')) {
+    throw UsageError{place + ": '" + line.substr(0, 80) + "' is not a setting", "write KEY = VALUE"};
+  }
+  std::string_view rest = line;
+  const auto key = lower_case(unquoted(trim(take_until(rest, '='))));
+  const auto value = unquoted(trim(rest));
   const Option& option = find_option(command, key, place);
   if (value.empty()) throw UsageError{place + ": " + key + " has no value", "give one, or remove the line"};
-  const bool was_quoted = value != trim(std::string_view{line}.substr(line.find('=') + 1));
+  const bool was_quoted = value != trim(rest);
   if (!was_quoted && needs_quotes(value)) {
     throw UsageError{place + ": it is unclear where the value of " + key + " ends",
                      "put a comment on a line of its own, or quotes around the whole value"};

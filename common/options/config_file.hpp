@@ -27,7 +27,4 @@ void apply_setting(const Setting& setting);
 // A config file that gives these settings.
 std::string config_text(const ConfigRules& rules, const std::vector<Setting>& settings);
 
-// The key and the value of a line, by CLI11's reader. It is defined in command.cpp, which alone compiles CLI11.
-std::optional<std::pair<std::string, std::string>> split_config_line(const std::string& line);
-
 }  // namespace sonde

@@ -1,0 +1,103 @@
+#include "common/options/command.hpp"
+
+#include <map>
+
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+
+#include "common/base/error.hpp"
+#include "common/base/event_names.hpp"
+#include "common/options/config_file.hpp"
+
+namespace sonde {
+namespace {
+
+using OptionsByHandle = std::map<const CLI::Option*, const Option*>;
+
+void declare(CLI::App& app, const Option& option, OptionsByHandle& options) {
+  CLI::Option* handle =
+      option.value_name.empty()
+          ? app.add_flag(option.names, option.help)->disable_flag_override()
+          : app.add_option(option.names, CLI::callback_t{}, option.help)->type_name(option.value_name);
+  handle->required(option.count == Option::Count::required);
+  handle->take_all();  // typed_settings() words the refusal of a second use.
+  options[handle] = &option;
+}
+
+void declare(CLI::App& app, const Command& command, OptionsByHandle& options) {
+  app.allow_extras();  // refuse_stray_words() words that refusal.
+  if (!command.example.empty()) app.footer("Example:\n  " + command.example);
+  for (const auto& option : command.options) declare(app, option, options);
+}
+
+std::vector<Setting> typed_settings(const CLI::App& app, const OptionsByHandle& options) {
+  std::vector<Setting> settings;
+  std::map<const CLI::Option*, std::size_t> uses;
+  for (const CLI::Option* handle : app.parse_order()) {
+    const Option& option = *options.at(handle);
+    const auto use = uses[handle]++;
+    if (use > 0 && option.count != Option::Count::repeated && !option.value_name.empty()) {
+      throw UsageError{handle->get_name() + " is given twice", "keep one"};
+    }
+    settings.push_back({&option, option.value_name.empty() ? "true" : handle->results().at(use), ""});
+  }
+  return settings;
+}
+
+void refuse_stray_words(const CLI::App& app, const std::vector<Command>& subcommands) {
+  auto words = app.remaining(true);
+  std::erase(words, "--");
+  if (words.empty()) return;
+  const auto& word = words.front();
+  std::vector<std::string> names;
+  if (app.get_subcommands().empty()) std::ranges::transform(subcommands, std::back_inserter(names), &Command::name);
+  const auto near = near_names(word, names);
+  throw CLI::ExtrasError{
+      "'" + word + "' was not expected" + (near.empty() ? "" : " (did you mean " + near.front() + "?)"),
+      CLI::ExitCodes::ExtrasError};
+}
+
+}  // namespace
+
+int run_command_line(const Command& program, const std::vector<Command>& subcommands, int argc,
+                     const char* const* argv) {
+  CLI::App app{program.summary, program.name};
+  try {
+    OptionsByHandle options;
+    declare(app, program, options);
+    app.set_version_flag("--version", program.name + " " SONDE_VERSION);
+    app.require_subcommand(0, 1);
+    for (const auto& command : subcommands)
+      declare(*app.add_subcommand(command.name, command.summary), command, options);
+    // CLI11 would take a word such as "[ -e x ]" for a list, so it does not see the command's words.
+    const auto* const end = argv + argc;
+    const auto named = std::ranges::find(subcommands, argc > 1 ? argv[1] : "", &Command::name);
+    const auto& set_trailing_words = (named != subcommands.end() ? *named : program).set_trailing_words;
+    const auto* const dashes = set_trailing_words ? std::find(argv, end, std::string_view{"--"}) : end;
+    if (dashes != end) set_trailing_words({dashes + 1, end});
+    app.parse(static_cast<int>(dashes - argv), argv);
+    refuse_stray_words(app, subcommands);
+
+    const auto chosen =
+        std::ranges::find_if(subcommands, [&](const auto& each) { return app.got_subcommand(each.name); });
+    if (chosen == subcommands.end() && !subcommands.empty()) throw CLI::RequiredError{"A command"};
+    const Command& command = subcommands.empty() ? program : *chosen;
+    const CLI::App& parsed = subcommands.empty() ? app : *app.get_subcommand(chosen->name);
+    for (const auto& setting : typed_settings(parsed, options)) apply_setting(setting);
+    command.run();
+    return 0;
+  } catch (const CLI::Success& done) {
+    return app.exit(done);
+  } catch (const CLI::ParseError& error) {
+    const auto chosen = app.get_subcommands();
+    const auto name = chosen.empty() ? program.name : program.name + " " + chosen.front()->get_name();
+    return report_failure(program, std::string{error.what()} + "; see '" + name + " --help'", 2);
+  } catch (const UsageError& error) {
+    return report_failure(program, error.what(), 2);
+  } catch (const std::exception& error) {
+    return report_failure(program, error.what(), 1);
+  }
+}
+
+}  // namespace sonde
