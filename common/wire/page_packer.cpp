@@ -224,7 +224,9 @@ class PagePacker::Columns {
     for (const std::uint8_t* const end = at + bytes.size(); end - at >= 4;) {
       const auto [words, delta] = split_event_header(load<std::uint32_t>(at, order), order);
       const std::uint8_t* const payload = at + 4;
-      if (words - fewest_words > most_words - fewest_words || std::ptrdiff_t{4} * words > end - payload) break;
+      if (words - fewest_words > most_words - fewest_words ||
+          std::size_t{4} * words > static_cast<std::size_t>(end - payload))
+        break;
       at = payload + std::size_t{4} * words;
       elapsed_ns += delta;
 
