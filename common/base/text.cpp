@@ -34,10 +34,12 @@ std::string_view take_until(std::string_view& text, char separator) {
 }
 
 std::string_view take_word(std::string_view& text) {
-  text.remove_prefix(std::min(text.find_first_not_of(white_space), text.size()));
-  const auto word = text.substr(0, text.find_first_of(white_space));
-  text.remove_prefix(word.size());
-  return word;
+  // find_first_of() would call memchr for each byte of kallsyms.
+  const auto is_space = [](char c) { return c == ' ' || c == '\t' || c == '\r' || c == '\n'; };
+  const auto* start = std::ranges::find_if_not(text, is_space);
+  const auto* end = std::find_if(start, text.end(), is_space);
+  text = {end, text.end()};
+  return {start, end};
 }
 
 std::string join(const std::vector<std::string>& parts, std::string_view separator) {

@@ -14,7 +14,7 @@ bool counter_matches(std::string_view pattern, std::string_view counter) {
   return event_matches(pattern, counter.substr(0, colon), counter.substr(colon + 1));
 }
 
-std::string unused_pattern_warning(const std::string& pattern, Input& input) {
+std::string unused_pattern_warning(const std::string& pattern, Input& input, const std::string& scope) {
   std::vector<std::string> known = input.device().counters;
   bool is_known = false;
   for (const auto& counter : known) is_known = is_known || counter_matches(pattern, counter);
@@ -24,7 +24,7 @@ std::string unused_pattern_warning(const std::string& pattern, Input& input) {
       known.push_back(format->system + ":" + format->name);
     }
   }
-  const auto opening = "nothing in the recording matches -e '" + pattern + "'; ";
+  const auto opening = "nothing in " + scope + " matches -e '" + pattern + "'; ";
   if (is_known) return opening + "the device knows that event, but none was recorded";
   const auto near = near_names(pattern, known);
   return opening + (near.empty() ? "replay without -e to see what it holds" : "did you mean " + join(near, ", ") + "?");
@@ -58,10 +58,10 @@ bool EventChoice::chooses_counter(const Device& device, std::uint32_t counter) {
   return verdict->second;
 }
 
-std::vector<std::string> EventChoice::warnings(Input& input) const {
+std::vector<std::string> EventChoice::warnings(Input& input, const std::string& scope) const {
   std::vector<std::string> warnings;
   for (const auto& pattern : patterns_) {
-    if (!pattern.used) warnings.push_back(unused_pattern_warning(pattern.text, input));
+    if (!pattern.used) warnings.push_back(unused_pattern_warning(pattern.text, input, scope));
   }
   return warnings;
 }

@@ -18,8 +18,8 @@ class EventChoice {
   bool chooses(const EventFormat& format);
   bool chooses_counter(const Device& device, std::uint32_t counter);
 
-  // One for each pattern that has chosen nothing, with near names from the input.
-  std::vector<std::string> warnings(Input& input) const;
+  // One for each pattern that has chosen nothing, with near names from the input. `scope` is what was searched.
+  std::vector<std::string> warnings(Input& input, const std::string& scope = "the recording") const;
 
  private:
   struct Pattern {

@@ -18,9 +18,22 @@ void Summary::add(const Record& record) {
   last_time_ns = std::max(last_time_ns.value_or(0), record.time_ns);
 }
 
+void Summary::add(const Skipped& skipped) {
+  if (!skipped.any()) return;
+  events += skipped.events;
+  for (const auto& [counter, count] : skipped.samples_by_counter) {
+    samples += count;
+    samples_by_counter[counter] += count;
+  }
+  first_time_ns = std::min(first_time_ns.value_or(UINT64_MAX), skipped.first_ns);
+  last_time_ns = std::max(last_time_ns.value_or(0), skipped.last_ns);
+}
+
 Summary summarize(Input& input) {
   Summary summary;
+  input.need_only({.only_counts = true});
   while (const Record* record = input.next()) summary.add(*record);
+  summary.add(input.skipped());
   if (EventCatalog* catalog = input.catalog()) {
     for (const auto* format : catalog->formats()) {
       ++summary.formats.at(static_cast<std::size_t>(catalog->support_of(*format).level));

@@ -21,6 +21,7 @@ struct Summary {
   std::array<std::uint64_t, 3> formats{};
 
   void add(const Record& record);
+  void add(const Skipped& skipped);
 };
 
 Summary summarize(Input& input);

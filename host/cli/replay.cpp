@@ -34,6 +34,7 @@ void run_replay(const ReplayArguments& arguments) {
 Command replay_command() {
   const auto arguments = std::make_shared<ReplayArguments>();
   ReplayOptions& options = arguments->options;
+  options.two_threads = true;
   Command command{
       "replay",
       "Print a recording's events, samples and losses in time order",

@@ -121,7 +121,11 @@ std::optional<Conversion> take_conversion(std::string_view& format, WordSize wor
 
 void put_decimal(TextBuffer& out, std::uint64_t value) {
   if (value < 10) return out.put(static_cast<char>('0' + value));
-  out.put(Digits{value, 10}.text());
+  char* const start = out.end();
+  char* const limit = start + TextBuffer::spare_size;
+  const auto end = value <= UINT32_MAX ? std::to_chars(start, limit, static_cast<std::uint32_t>(value))
+                                       : std::to_chars(start, limit, value);
+  out.grow(static_cast<std::size_t>(end.ptr - start));
 }
 
 void put_signed_decimal(TextBuffer& out, std::int64_t value) {
@@ -130,9 +134,11 @@ void put_signed_decimal(TextBuffer& out, std::int64_t value) {
 }
 
 void put_hex(TextBuffer& out, std::uint64_t value, int least_digits) {
-  const Digits digits{value, 16};
-  out.repeat('0', least_digits - digits.count());
-  out.put(digits.text());
+  const int count = (67 - std::countl_zero(value | 1)) / 4;
+  out.repeat('0', least_digits - count);
+  char* const start = out.end();
+  for (char* at = start + count; at != start; value >>= 4) *--at = "0123456789abcdef"[value & 15];
+  out.grow(static_cast<std::size_t>(count));
 }
 
 // Unlike C: zero keeps its digit at precision 0 and its "0x", and a precision does not turn zero padding off.

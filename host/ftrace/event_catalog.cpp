@@ -36,18 +36,22 @@ struct EventCatalog::State {
   explicit State(TargetKernel target) : kernel{std::move(target)} {}
 
   const CompiledFormat& compiled_form_of(const EventFormat& format) {
+    if (format.id >= compiled.size() || compiled[format.id].format != &format) compile(format);
+    return compiled[format.id];
+  }
+  [[gnu::noinline]] void compile(const EventFormat& format) {
     if (format.id >= compiled.size()) compiled.resize(std::size_t{format.id} + 1);
-    auto& slot = compiled[format.id];
-    if (slot.format != &format) slot = compile_format(format, kernel);
-    return slot;
+    compiled[format.id] = compile_format(format, kernel);
   }
 
   TargetKernel kernel;
-  FieldReader fields{kernel.strings};
   std::deque<EventFormat> formats;
   std::vector<const EventFormat*> by_id;
-  std::vector<CompiledFormat> compiled;     // By ID too.
   std::optional<std::uint32_t> tid_offset;  // The common fields are the same in every event.
+
+  // What printing writes to. Another thread may be reading the above, so this has cache lines of its own.
+  alignas(64) std::vector<CompiledFormat> compiled;  // By ID too.
+  FieldReader fields{kernel.strings};
   TextBuffer text;
 };
 

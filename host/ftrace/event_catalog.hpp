@@ -20,6 +20,7 @@ struct FormatSupport {
 };
 
 // Everything that a recording says about its ftrace events, and the way from an event's bytes to fields and text.
+// While nothing is added, one thread may call the const functions and another the rest.
 class EventCatalog {
  public:
   // Keeps a reference to `symbols`, which may still grow.

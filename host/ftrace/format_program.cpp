@@ -85,10 +85,11 @@ void FormatProgram::note_unknowns(Step& step, WordSize word_size) {
 void FormatProgram::print(PrintJob& job) {
   std::ranges::fill(locals_, Value::unknown("unset"));
   Evaluator evaluator{format_.code, job.kernel, job.event, locals_};
+  const TargetReader event = job.event;  // A copy that stores of text cannot alias stays in registers.
   for (const auto& step : steps_) {
     job.out.put(step.text);
     if (step.path == Path::text_only || job.out.full()) continue;
-    const auto bits = step.path == Path::general ? std::nullopt : job.event.unsigned_at(step.offset, step.size);
+    const auto bits = step.path == Path::general ? std::nullopt : event.unsigned_at(step.offset, step.size);
     if (!bits) {
       print_general(job, evaluator, step);
     } else if (step.path == Path::signed_field) {

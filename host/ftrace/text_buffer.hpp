@@ -25,9 +25,26 @@ class TextBuffer {
 
   void put(std::string_view more) {
     const auto count = std::min(more.size(), room());
-    if (count != 0) std::memcpy(bytes_->data() + size_, more.data(), count);
+    char* to = end();
     size_ += count;
+    // Most pieces are a few bytes, for which a call would cost more than the copy.
+    if (count > 16) {
+      std::memcpy(to, more.data(), count);
+    } else if (count >= 8) {
+      copy_both_ends<8>(to, more.data(), count);
+    } else if (count >= 4) {
+      copy_both_ends<4>(to, more.data(), count);
+    } else if (count >= 2) {
+      copy_both_ends<2>(to, more.data(), count);
+    } else if (count == 1) {
+      *to = more.front();
+    }
   }
+
+  // For writing a number in place: there are always `spare_size` bytes at end(), and grow() keeps those that fit.
+  static constexpr std::size_t spare_size = 24;
+  char* end() { return bytes_->data() + size_; }
+  void grow(std::size_t count) { size_ = std::min(size_ + count, longest_event_text); }
 
   // Nothing if `count` is negative.
   void repeat(char c, int count) {
@@ -42,7 +59,12 @@ class TextBuffer {
   }
 
  private:
-  using Storage = std::array<char, longest_event_text>;
+  using Storage = std::array<char, longest_event_text + spare_size>;
+  template <std::size_t Size>
+  static void copy_both_ends(char* to, const char* from, std::size_t count) {
+    std::memcpy(to, from, Size);
+    std::memcpy(to + count - Size, from + count - Size, Size);
+  }
   std::size_t room() const { return longest_event_text - size_; }
 
   std::unique_ptr<Storage> bytes_ = std::make_unique<Storage>();

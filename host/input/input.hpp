@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <functional>
 #include <map>
 #include <memory>
 #include <string>
@@ -33,6 +35,35 @@ struct ReadStatus {
   std::optional<SnapshotFacts> snapshot{};
 };
 
+// Both ends are included.
+struct TimeRange {
+  bool overlaps(std::uint64_t from_ns, std::uint64_t to_ns) const { return to_ns >= first_ns && from_ns <= last_ns; }
+
+  std::uint64_t first_ns = 0;
+  std::uint64_t last_ns = UINT64_MAX;
+};
+
+// Which events and samples the caller will look at. An input may leave the others out, where that saves it work. It
+// gives every loss that overlaps the time, and every record that names and maps in that time depend on.
+struct Need {
+  TimeRange time{};
+  bool only_counts = false;  // None at all, as long as skipped() counts them.
+};
+
+// The events and samples that an input has left out.
+struct Skipped {
+  void cover(std::uint64_t from_ns, std::uint64_t to_ns) {
+    first_ns = std::min(first_ns, from_ns);
+    last_ns = std::max(last_ns, to_ns);
+  }
+  bool any() const { return events != 0 || !samples_by_counter.empty(); }
+
+  std::uint64_t events = 0;
+  std::map<std::uint32_t, std::uint64_t> samples_by_counter;
+  std::uint64_t first_ns = UINT64_MAX;
+  std::uint64_t last_ns = 0;
+};
+
 // A recording of any kind, as records in time order. Damage costs only itself and shows in status().
 class Input {
  public:
@@ -40,6 +71,11 @@ class Input {
 
   // Null at the end. The record lasts until the next call.
   virtual const Record* next() = 0;
+
+  // Before the first record.
+  void need_only(const Need& need) { need_ = need; }
+  // Once it has given an event, an input calls this before each change to its catalog or its kernel symbols.
+  void call_before_change(std::function<void()> call) { before_change_ = std::move(call); }
 
   // "sonde", "trace.dat" or "perf.data".
   virtual std::string_view format_name() const = 0;
@@ -49,12 +85,22 @@ class Input {
   const KernelSymbols& kernel_symbols() const { return kernel_symbols_; }
   EventCatalog* catalog() { return catalog_.get(); }  // Null if the input has no event formats.
   const ReadStatus& status() const { return status_; }
+  const Skipped& skipped() const { return skipped_; }
 
  protected:
+  void announce_change() const {
+    if (before_change_) before_change_();
+  }
+
+  Need need_;
+  Skipped skipped_;
   Device device_;
   KernelSymbols kernel_symbols_;
   std::unique_ptr<EventCatalog> catalog_;
   ReadStatus status_;
+
+ private:
+  std::function<void()> before_change_;
 };
 
 }  // namespace sonde

@@ -6,14 +6,14 @@ namespace sonde {
 
 void Merge::add(std::unique_ptr<Run> run, std::uint64_t first_time_ns) {
   if (first_was_taken_) advance_first();
-  heap_.push_back({{first_time_ns, false, std::nullopt, runs_added_++}, nullptr, std::move(run)});
-  std::ranges::push_heap(heap_, std::ranges::greater{}, &Head::key);
+  heap_.push_back({{first_time_ns, 0, runs_added_++}, nullptr, std::move(run)});
+  std::ranges::push_heap(heap_, [](const Head& a, const Head& b) { return b.key.is_before(a.key); });
 }
 
 const Record* Merge::next(std::uint64_t limit_ns) {
   if (first_was_taken_) advance_first();
   while (!heap_.empty() && heap_.front().key.time_ns <= limit_ns) {
-    if (heap_.front().key.opened) {
+    if (heap_.front().key.rank != 0) {
       first_was_taken_ = true;
       return heap_.front().record;
     }
@@ -27,17 +27,22 @@ void Merge::advance_first() {
   Head& first = heap_.front();
   first.record = first.run->next();
   if (first.record != nullptr) {
-    first.key = {first.record->time_ns, true, first.record->cpu, first.key.sequence};
-    // Most often the same run goes on, and the heap is still a heap.
-    const auto children = std::span{heap_}.subspan(1, std::min<std::size_t>(2, heap_.size() - 1));
-    if (std::ranges::all_of(children, [&](const Head& child) { return first.key < child.key; })) return;
-  }
-  const bool ended = first.record == nullptr;
-  std::ranges::pop_heap(heap_, std::ranges::greater{}, &Head::key);
-  if (ended) {
-    heap_.pop_back();
+    first.key.time_ns = first.record->time_ns;
+    first.key.rank = first.record->cpu ? std::uint64_t{*first.record->cpu} + 2 : 1;
   } else {
-    std::ranges::push_heap(heap_, std::ranges::greater{}, &Head::key);
+    first.swap(heap_.back());
+    heap_.pop_back();
+  }
+  sink_first();
+}
+
+// The standard library can only pop and push again, which costs most where the head moves least.
+void Merge::sink_first() {
+  const auto size = heap_.size();
+  for (std::size_t at = 0, child = 1; child < size; at = child, child = 2 * at + 1) {
+    if (child + 1 < size && heap_[child + 1].key.is_before(heap_[child].key)) ++child;
+    if (heap_[at].key.is_before(heap_[child].key)) return;
+    heap_[at].swap(heap_[child]);
   }
 }
 

@@ -27,17 +27,26 @@ class Merge {
  private:
   struct Key {
     std::uint64_t time_ns = 0;
-    bool opened = false;
-    std::optional<std::uint32_t> cpu;
+    std::uint64_t rank = 0;  // 0 until the run is opened, 1 for a record without a CPU, then the CPUs.
     std::uint64_t sequence = 0;
-    friend auto operator<=>(const Key&, const Key&) = default;
+    bool is_before(const Key& other) const {
+      if (time_ns != other.time_ns) return time_ns < other.time_ns;
+      return rank != other.rank ? rank < other.rank : sequence < other.sequence;
+    }
   };
   struct Head {
+    void swap(Head& other) noexcept {
+      std::swap(key, other.key);
+      std::swap(record, other.record);
+      run.swap(other.run);
+    }
+
     Key key;
     const Record* record = nullptr;
     std::unique_ptr<Run> run;
   };
   void advance_first();
+  void sink_first();
 
   std::vector<Head> heap_;  // Earliest first.
   std::uint64_t runs_added_ = 0;

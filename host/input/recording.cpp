@@ -8,13 +8,19 @@
 #include "common/wire/archive.hpp"
 #include "common/wire/preamble_check.hpp"
 #include "common/wire/snapshots.hpp"
+#include "host/input/recording_end.hpp"
 #include "host/input/recording_runs.hpp"
+#include "host/input/skipped_blocks.hpp"
 
 namespace sonde {
 namespace {
 
 constexpr std::size_t most_notices = 1000;
 constexpr std::size_t most_module_symbol_bytes = std::size_t{64} << 20;
+// A sample tells its thread's process, which is news only for a thread that died before a scan could see it.
+constexpr std::uint64_t sample_lead_ns = 1'000'000'000;
+// How far past the needed time we look for records that come late. A watermark already allows for 100 ms.
+constexpr std::uint64_t lateness_ns = 10'000'000'000;
 
 struct LoadedModules {
   std::uint64_t time_ns = 0;
@@ -59,9 +65,13 @@ class RecordingInput final : public Input {
   void take(const wire::Watermark& watermark);
   void take(const wire::End& end);
   void take(wire::Snapshot snapshot);
+  void add_run(std::unique_ptr<Run> run, std::uint64_t first_ns);
+  bool can_skip(const wire::BlockHeader& block) const;
+  bool rest_is_needless();
   void note_damage(const char* what, std::uint64_t count);
   void close_gap(std::uint64_t until_ns);
   void load_modules_until(std::uint64_t time_ns);
+  void stop_early();
   void conclude();
 
   std::unique_ptr<ByteSource> source_;
@@ -73,15 +83,20 @@ class RecordingInput final : public Input {
 
   RunContext context_;
   Merge merge_;
+  SkippedBlocks skipped_blocks_{context_};
   std::deque<LoadedModules> later_modules_;
   std::optional<std::uint64_t> watermark_ns_;
   std::uint64_t latest_ns_ = 0;
   std::uint64_t latest_block_ns_ = 0;
   std::optional<Gap> gap_;
   bool damaged_ = false;
+  bool lost_task_records_ = false;
+  bool watermark_is_new_ = false;
   bool exhausted_ = false;
   wire::Totals totals_;
   std::optional<wire::End> end_;
+  bool looked_ahead_ = false;
+  std::optional<wire::End> end_ahead_;
 };
 
 RecordingInput::RecordingInput(std::unique_ptr<ByteSource> source) : source_{std::move(source)} {
@@ -150,7 +165,10 @@ const Record* RecordingInput::next() {
       return record;
     }
     if (exhausted_) return nullptr;
-    if (const auto frame = next_frame()) {
+    if (std::exchange(watermark_is_new_, false)) {
+      latest_ns_ = std::max(latest_ns_, skipped_blocks_.drop_until(*watermark_ns_));
+      if (rest_is_needless()) stop_early();
+    } else if (const auto frame = next_frame()) {
       take(*frame);
     } else {
       conclude();
@@ -210,6 +228,7 @@ void RecordingInput::take_as(const wire::Frame& frame) {
 }
 
 void RecordingInput::take(const wire::Texts& texts) {
+  announce_change();
   for (const auto& [kind, system, text] : texts.texts) {
     if (kind == wire::TextKind::format && !catalog_->add_format(system, text))
       ++status_.irregular["unreadable event formats"];
@@ -227,6 +246,7 @@ void RecordingInput::take(const wire::Texts& texts) {
 // time.
 void RecordingInput::load_modules_until(std::uint64_t time_ns) {
   for (; !later_modules_.empty() && later_modules_.front().time_ns <= time_ns; later_modules_.pop_front()) {
+    announce_change();
     for (const auto& map : later_modules_.front().maps)
       kernel_symbols_.forget(TargetAddress{map.start}, TargetAddress{map.end});
     kernel_symbols_.add(later_modules_.front().symbols);
@@ -242,7 +262,7 @@ void RecordingInput::take(wire::Scan scan) {
     const auto time_ns = process.time_ns;
     if (process.pid == wire::Process::kernel_pid && watermark_ns_)
       later_modules_.push_back({time_ns, process.maps, {}});
-    merge_.add(process_run(std::move(process), context_), time_ns);
+    add_run(process_run(std::move(process), context_), time_ns);
   }
 }
 
@@ -258,17 +278,37 @@ void RecordingInput::take(wire::Image image) {
 void RecordingInput::take(wire::Block block) {
   totals_.add(block);
   latest_block_ns_ = std::max(latest_block_ns_, block.last_ns);
-  const auto first_ns = block.first_ns;
+  const wire::BlockHeader header{block.stream, block.first_ns, block.last_ns, block.count};
   auto run = block_run(std::move(block), context_);
   if (!run) return note_damage("blocks of unknown kind", 1);
+  if (!can_skip(header)) return add_run(std::move(run), header.first_ns);
+  if (header.stream.kind == LossSource::events) skipped_.events += header.count;
+  if (header.stream.kind == LossSource::samples) skipped_.samples_by_counter[header.stream.index] += header.count;
+  if (header.stream.kind != LossSource::resumes) skipped_.cover(header.first_ns, header.last_ns);
+  skipped_blocks_.add(std::move(run), header.first_ns, header.last_ns);
+}
+
+bool RecordingInput::can_skip(const wire::BlockHeader& block) const {
+  if (block.stream.kind == LossSource::tasks || block.count == 0) return false;
+  if (block.first_ns < watermark_ns_) return false;  // Its late records are to be counted.
+  // A snapshot's totals leave out parts of its blocks, by limits that are final only at its end.
+  if (need_.only_counts) return !status_.snapshot;
+  if (need_.time.overlaps(block.first_ns, block.last_ns)) return false;
+  if (block.stream.kind == LossSource::events || block.first_ns > need_.time.last_ns) return true;
+  return !lost_task_records_ && !damaged_ && need_.time.first_ns - block.last_ns > sample_lead_ns;
+}
+
+void RecordingInput::add_run(std::unique_ptr<Run> run, std::uint64_t first_ns) {
+  if (first_ns < watermark_ns_) latest_ns_ = std::max(latest_ns_, skipped_blocks_.read_until(*watermark_ns_));
   merge_.add(std::move(run), first_ns);
 }
 
 void RecordingInput::take(const wire::Loss& loss) {
   totals_.add(loss);
+  lost_task_records_ = lost_task_records_ || loss.stream.kind == LossSource::tasks;
   const Record record{
       loss.until_ns, loss.stream.cpu, {}, {}, Loss{loss.stream.kind, loss.cause, loss.since_ns, loss.count}};
-  merge_.add(loss_run(record, context_), loss.until_ns);
+  add_run(loss_run(record, context_), loss.until_ns);
 }
 
 // What a damaged frame held is later than the watermark before it. The next one lags behind the data, so the gap ends
@@ -276,6 +316,7 @@ void RecordingInput::take(const wire::Loss& loss) {
 void RecordingInput::take(const wire::Watermark& watermark) {
   if (gap_ && std::exchange(gap_->passed_watermark, true)) close_gap(watermark.time_ns);
   watermark_ns_ = std::max(watermark_ns_.value_or(0), watermark.time_ns);
+  watermark_is_new_ = true;
 }
 
 void RecordingInput::take(const wire::End& end) {
@@ -292,14 +333,32 @@ void RecordingInput::note_damage(const char* what, std::uint64_t count) {
   status_.irregular[what] += count;
   damaged_ = true;
   gap_ = Gap{gap_ ? gap_->since_ns : watermark_ns_};
-  if (!watermark_ns_) kernel_symbols_.mark_gap();
+  if (watermark_ns_) return;
+  announce_change();
+  kernel_symbols_.mark_gap();
 }
 
 void RecordingInput::close_gap(std::uint64_t until_ns) {
   if (!gap_) return;
   const Loss loss{LossSource::frames, LossCause::damage, gap_->since_ns, std::nullopt};
-  merge_.add(loss_run({until_ns, {}, {}, {}, loss}, context_), until_ns);
+  add_run(loss_run({until_ns, {}, {}, {}, loss}, context_), until_ns);
   gap_.reset();
+}
+
+// A loss can reach back to any time: the kernel tells some only at the end. But the closing frame has their sum.
+bool RecordingInput::rest_is_needless() {
+  const auto last_ns = need_.time.last_ns;
+  if (gap_ || *watermark_ns_ < last_ns || *watermark_ns_ - last_ns < lateness_ns) return false;
+  if (!std::exchange(looked_ahead_, true)) end_ahead_ = find_recording_end(*source_);
+  return end_ahead_ && end_ahead_->totals.lost_exact && end_ahead_->totals.lost == totals_.lost;
+}
+
+void RecordingInput::stop_early() {
+  end_ = end_ahead_;
+  totals_ = end_->totals;
+  if (parser_.damaged_bytes() != 0) status_.irregular["damaged bytes"] = parser_.damaged_bytes();
+  parser_ = wire::FrameParser{};
+  conclude();
 }
 
 void RecordingInput::conclude() {

@@ -40,7 +40,7 @@ class TraceDat final : public Input {
     if (!tracing_.abi) throw damaged_header(*source_);
     if (layout_.has_latency_text) ++status_.irregular["buffers that hold a latency tracer's text"];
     catalog_ = std::move(tracing_.catalog);
-    file_.emplace(DatFile{layout_, *catalog_, *tracing_.abi});
+    file_.emplace(DatFile{layout_, *catalog_, *tracing_.abi, need_, skipped_});
     describe_device();
     bound_streams();
     add_runs();

@@ -16,12 +16,19 @@ const Record* DatRun::next() {
   while (losses_.empty()) {
     if (events_.next()) {
       const auto payload = events_.payload();
-      record_.time_ns = file_.layout.options.clock.to_ns(events_.time_ns());
+      const auto time_ns = file_.layout.options.clock.to_ns(events_.time_ns());
+      const bool skip = can_skip(time_ns);
+      if (time_ns < latest_ns_) ++file_.layout.status.irregular["events out of time order"];
+      if (file_.catalog.format_of(payload) == nullptr) ++file_.layout.status.irregular["events without a format"];
+      latest_ns_ = time_ns;
+      if (skip) {
+        ++file_.skipped.events;
+        file_.skipped.cover(time_ns, time_ns);
+        continue;
+      }
+      record_.time_ns = time_ns;
       record_.tid = file_.catalog.tid_of(payload);
       record_.body = TraceEvent{payload, buffer_index_};
-      if (record_.time_ns < latest_ns_) ++file_.layout.status.irregular["events out of time order"];
-      if (file_.catalog.format_of(payload) == nullptr) ++file_.layout.status.irregular["events without a format"];
-      latest_ns_ = record_.time_ns;
       return &record_;
     }
     if (finished_) return nullptr;
@@ -32,6 +39,12 @@ const Record* DatRun::next() {
   record_ = losses_.front();
   losses_.erase(losses_.begin());
   return &record_;
+}
+
+// The first event after the needed time stays, to hold back any that are out of order behind it.
+bool DatRun::can_skip(std::uint64_t time_ns) const {
+  const TimeRange& time = file_.need.time;
+  return file_.need.only_counts || time_ns < time.first_ns || (time_ns > time.last_ns && latest_ns_ > time.last_ns);
 }
 
 bool DatRun::open_page() {

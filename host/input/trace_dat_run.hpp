@@ -13,6 +13,8 @@ struct DatFile {
   DatLayout& layout;
   const EventCatalog& catalog;
   TargetAbi abi;
+  const Need& need;
+  Skipped& skipped;
   std::uint64_t memory_left = std::uint64_t{1} << 29;  // For the pages that all runs hold at once.
 };
 
@@ -24,6 +26,7 @@ class DatRun final : public Run {
   const Record* next() override;
 
  private:
+  bool can_skip(std::uint64_t time_ns) const;
   bool open_page();
   bool read_pages();
   bool read_chunk();

@@ -83,7 +83,7 @@ std::string_view KernelSymbols::module_of(const Entry& entry) const {
 }
 
 std::optional<KernelSymbol> KernelSymbols::find(TargetAddress address) const {
-  if (!sorted_) sort();
+  settle();
   const auto next = std::ranges::upper_bound(entries_, address, {}, &Entry::start);
   if (next == entries_.begin()) return std::nullopt;
   const Entry& entry = *std::prev(next);

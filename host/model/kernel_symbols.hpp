@@ -32,6 +32,11 @@ class KernelSymbols {
   // The symbol that the kernel would name for `address`. Its views last until the next add().
   std::optional<KernelSymbol> find(TargetAddress address) const;
 
+  // Does the work that find() has put off. From then until the next change, several threads may call find().
+  void settle() const {
+    if (!sorted_) sort();
+  }
+
   bool empty() const { return entries_.empty(); }
   // There were symbols, but all at address zero: kernel.kptr_restrict hid them.
   bool hidden() const { return entries_.empty() && saw_zero_address_; }

@@ -4,22 +4,54 @@
 
 #include "host/analysis/event_choice.hpp"
 #include "host/analysis/summary.hpp"
-#include "host/output/replay_printer.hpp"
+#include "host/output/printing_thread.hpp"
 #include "host/output/wording.hpp"
 
 namespace sonde {
 namespace {
 
+// A time copied from the text must choose its own line, though the text rounds to microseconds.
+TimeRange chosen_time(const ReplayOptions& options) {
+  const auto is_rounded = [&](std::uint64_t time_ns) { return !options.json && time_ns % 1000 == 0; };
+  TimeRange time{options.from_ns.value_or(0), options.to_ns.value_or(UINT64_MAX)};
+  if (is_rounded(time.first_ns) && time.first_ns != 0) time.first_ns -= 500;
+  if (is_rounded(time.last_ns)) time.last_ns += 499;
+  return time;
+}
+
+std::unique_ptr<ReplayPrinter> printer_for(const ReplayOptions& options) {
+  return options.json ? json_printer() : text_printer();
+}
+
 class Replayer {
  public:
-  Replayer(Input& input, const ReplayOptions& options, std::string& out)
+  Replayer(Input& input, const ReplayOptions& options, Writer& out)
       : input_{input},
         options_{options},
         out_{out},
+        time_{chosen_time(options)},
         choice_{options.events},
         symbolizer_{options.symbols, machine_, input.device(), input.kernel_symbols()},
         unwinder_{options.unwind, symbolizer_, machine_, input.device()},
-        printer_{options.json ? json_printer() : text_printer()} {}
+        printer_{printer_for(options)} {
+    input.need_only({.time = time_});
+    if (!options.two_threads) return;
+    thread_ = std::make_unique<PrintingThread>(printer_for(options), input.kernel_symbols(), out);
+    input.call_before_change([this] { thread_->catch_up(); });
+  }
+  Replayer(const Replayer&) = delete;
+  Replayer& operator=(const Replayer&) = delete;
+  ~Replayer() { input_.call_before_change({}); }
+
+  bool closed() const { return thread_ ? thread_->closed() : out_.closed(); }
+
+  void finish() {
+    if (thread_) {
+      thread_->catch_up();
+      damaged_ += thread_->damaged();
+    }
+    out_.flush();
+  }
 
   void add(const Record& record) {
     machine_.apply(record);
@@ -29,8 +61,11 @@ class Replayer {
   }
 
   std::vector<std::string> warnings() const {
-    auto warnings = choice_.warnings(input_);
-    if (warnings.empty() && passed_over_ > 0 && shown_ == 0) {
+    const bool has_window = options_.from_ns || options_.to_ns;
+    auto warnings = choice_.warnings(input_, has_window ? "the chosen time" : "the recording");
+    if (warnings.empty() && shown_ == 0 && passed_over_ == 0 && has_window) {
+      warnings.emplace_back("no event or sample lies in the chosen time; 'sonde info' tells the recording's times");
+    } else if (warnings.empty() && shown_ == 0 && passed_over_ > 0) {
       warnings.push_back(fmt::format("none of the {} events and samples fits the options given", passed_over_));
     }
     if (without_format_ > 0) warnings.push_back(fmt::format("events with no format: {}", without_format_));
@@ -40,20 +75,9 @@ class Replayer {
   }
 
  private:
-  // A time copied from the text must choose its own line, though the text rounds to microseconds.
-  std::strong_ordering compare_as_printed(std::uint64_t time_ns, std::uint64_t limit_ns) const {
-    if (options_.json || limit_ns % 1000 != 0) return time_ns <=> limit_ns;
-    return nearest_microsecond(time_ns) <=> limit_ns / 1000;
-  }
-
-  bool overlaps_chosen_time(std::uint64_t first_ns, std::uint64_t last_ns) const {
-    return (!options_.from_ns || std::is_gteq(compare_as_printed(last_ns, *options_.from_ns))) &&
-           (!options_.to_ns || std::is_lteq(compare_as_printed(first_ns, *options_.to_ns)));
-  }
-
   bool will_show(bool name_is_chosen, const Record& record, const Task& task) {
-    const bool chosen = name_is_chosen && overlaps_chosen_time(record.time_ns, record.time_ns) &&
-                        (!options_.cpu || record.cpu == options_.cpu) && (!options_.pid || task.has_id(*options_.pid));
+    const bool chosen = name_is_chosen && (!options_.cpu || record.cpu == options_.cpu) &&
+                        (!options_.pid || task.has_id(*options_.pid));
     ++(chosen ? shown_ : passed_over_);
     return chosen;
   }
@@ -66,21 +90,26 @@ class Replayer {
   }
 
   void add_event(const Record& record, const TraceEvent& traced) {
+    if (!time_.overlaps(record.time_ns, record.time_ns)) return;
     const ReplayEvent event = look_up(traced.payload);
     const Task task = machine_.task_of(record);
     if (!will_show(event.format != nullptr ? choice_.chooses(*event.format) : choice_.chooses_all(), record, task)) {
       return;
     }
-    if (!printer_->print_event(record, task, event, out_)) ++damaged_;
+    if (thread_) return thread_->add_event(record, task, event);
+    if (!printer_->print_event(record, task, event, out_.buffer())) ++damaged_;
+    out_.flush_if_full();
   }
 
   void add_sample(const Record& record, const Sample& sample) {
+    if (!time_.overlaps(record.time_ns, record.time_ns)) return;
     std::optional<ReplayEvent> tracepoint;
     if (!sample.tracepoint.empty()) tracepoint = look_up(sample.tracepoint);
     const bool by_counter = choice_.chooses_counter(input_.device(), sample.counter);
     const bool by_format = tracepoint && tracepoint->format != nullptr && choice_.chooses(*tracepoint->format);
     const Task task = machine_.task_of(record);
     if (!will_show(by_counter || by_format, record, task)) return;
+    if (tracepoint && thread_ && thread_->holds_events()) thread_->catch_up();  // The catalog prints one at a time.
 
     read_call_chain(sample, input_.device().byte_order, call_chain_);
     const auto counter = counter_name(input_.device(), sample.counter);
@@ -90,7 +119,8 @@ class Replayer {
     const auto missing = symbolizer_.name(locate(machine_, task.pid, CpuMode::user, stack_.unchecked_caller)).file;
     const ReplaySample shown{sample,  counter,    name,    call_chain_,         tracepoint,
                              frames_, stack_.cut, missing, stack_.reaches_entry};
-    if (!printer_->print_sample(record, task, shown, out_)) ++damaged_;
+    if (!printer_->print_sample(record, task, shown, lines_)) ++damaged_;
+    send_lines();
   }
 
   void name_frames(std::optional<std::int32_t> pid) {
@@ -108,18 +138,27 @@ class Replayer {
   // Nothing says whose events were lost, or which, so -e and --pid hide no loss.
   void add_loss(const Record& record, const Loss& loss) {
     if (options_.cpu && record.cpu && record.cpu != options_.cpu) return;
-    if (!overlaps_chosen_time(loss.since_ns.value_or(record.time_ns), record.time_ns)) return;
-    printer_->print_loss(record, loss, out_);
+    if (!time_.overlaps(loss.since_ns.value_or(record.time_ns), record.time_ns)) return;
+    printer_->print_loss(record, loss, lines_);
+    send_lines();
+  }
+
+  void send_lines() {
+    thread_ ? thread_->add_lines(lines_) : out_.write(lines_);
+    lines_.clear();
   }
 
   Input& input_;
   const ReplayOptions& options_;
-  std::string& out_;
+  Writer& out_;
+  TimeRange time_;
   Machine machine_;
   EventChoice choice_;
   Symbolizer symbolizer_;
   Unwinder unwinder_;
   std::unique_ptr<ReplayPrinter> printer_;
+  std::unique_ptr<PrintingThread> thread_;  // Null on one thread.
+  std::string lines_;
   std::vector<StackFrame> call_chain_;
   Stack stack_;
   std::vector<ReplayFrame> frames_;
@@ -132,14 +171,13 @@ class Replayer {
 }  // namespace
 
 std::vector<std::string> replay(Input& input, const ReplayOptions& options, Writer& out) {
-  Replayer replayer{input, options, out.buffer()};
-  while (!out.closed()) {
+  Replayer replayer{input, options, out};
+  while (!replayer.closed()) {
     const Record* record = input.next();
     if (record == nullptr) break;
     replayer.add(*record);
-    out.flush_if_full();
   }
-  out.flush();
+  replayer.finish();
   return out.closed() ? std::vector<std::string>{} : replayer.warnings();
 }
 

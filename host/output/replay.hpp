@@ -19,11 +19,12 @@ struct ReplayOptions {
   std::optional<std::uint64_t> to_ns;
   SymbolOptions symbols;
   UnwindOptions unwind;
+  bool two_threads = false;  // Faster, but lines lag behind records, and nobody else may touch the Writer.
 };
 
 // Prints the input's events, samples and losses as they come, until it ends or `out` is closed, and flushes. A line
-// depends only on the records up to its own, and is whole in `out` before the next record is asked for: so a live view
-// equals a later replay, and its source may flush `out` before it blocks.
+// depends only on the records up to its own, so a live view equals a later replay. On one thread it is whole in `out`
+// before the next record is asked for, so the source may flush `out` before it blocks.
 //
 // Returns its own warnings; input_warnings() has those about the recording.
 std::vector<std::string> replay(Input& input, const ReplayOptions& options, Writer& out);

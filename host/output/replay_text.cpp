@@ -1,6 +1,6 @@
 #include <algorithm>
 #include <array>
-#include <charconv>
+#include <cstring>
 
 #include <fmt/format.h>
 
@@ -12,18 +12,24 @@
 namespace sonde {
 namespace {
 
-// Escapes what was appended since `start`. Nearly all text is plain, which a loop without branches finds out fastest.
+// Whether all bytes are from ' ' to '~', eight at a time. A carry or a borrow comes only from a byte that is not.
+bool is_plain_ascii(std::string_view text) {
+  constexpr std::uint64_t ones = 0x0101'0101'0101'0101;
+  if (text.size() < sizeof ones) return std::ranges::all_of(text, [](char c) { return c >= ' ' && c <= '~'; });
+  const auto marks_at = [text](std::size_t at) {
+    const auto word = load<std::uint64_t>(as_bytes(text).data() + at, std::endian::native);
+    return (word + ones) | (word - ' ' * ones);
+  };
+  const auto last = text.size() - sizeof ones;
+  auto marks = marks_at(last);
+  for (std::size_t at = 0; at < last; at += sizeof ones) marks |= marks_at(at);
+  return (marks & 0x80 * ones) == 0;
+}
+
+// Escapes what was appended since `start`.
 void make_printable_from(std::size_t start, std::string& out, Newlines newlines) {
-  const auto text = std::string_view{out}.substr(start);
-  constexpr std::size_t stride = 16;  // A fixed count lets the compiler use vector instructions at -O2.
-  const auto is_odd = [](char c) { return static_cast<std::uint8_t>(static_cast<std::uint8_t>(c - ' ') > '~' - ' '); };
-  std::uint8_t odd = 0;
-  std::size_t at = 0;
-  for (; at + stride <= text.size(); at += stride) {
-    for (std::size_t i = 0; i < stride; ++i) odd |= is_odd(text[at + i]);
-  }
-  for (; at < text.size(); ++at) odd |= is_odd(text[at]);
-  if (odd == 0) return;
+  const std::string_view text{out.data() + start, out.size() - start};
+  if (is_plain_ascii(text)) return;
   thread_local std::string original;
   original.assign(text);
   out.resize(start);
@@ -79,13 +85,13 @@ void append_stack(const ReplaySample& sample, std::string& out) {
 class TextPrinter final : public ReplayPrinter {
  public:
   bool print_event(const Record& record, const Task& task, const ReplayEvent& event, std::string& out) override {
-    return print_line(record, task, event.format != nullptr ? std::string_view{event.format->name} : "unknown",
-                      Newlines::keep, out, [&] { return append_event_text(event, out); });
+    return print_line(record, task, event.format != nullptr ? label_of(*event.format) : "unknown: ", Newlines::keep,
+                      out, [&] { return append_event_text(event, out); });
   }
 
   bool print_sample(const Record& record, const Task& task, const ReplaySample& sample, std::string& out) override {
     const EventFormat* format = sample.tracepoint ? sample.tracepoint->format : nullptr;
-    const bool whole = print_line(record, task, format != nullptr ? std::string_view{format->name} : sample.counter,
+    const bool whole = print_line(record, task, printable(format != nullptr ? format->name : sample.counter) + ": ",
                                   sample.tracepoint ? Newlines::keep : Newlines::escape, out,
                                   [&] { return append_sample_text(sample, out); });
     // A sample that is only an address has said it all in its line.
@@ -94,7 +100,7 @@ class TextPrinter final : public ReplayPrinter {
   }
 
   void print_loss(const Record& record, const Loss& loss, std::string& out) override {
-    print_line(record, {}, "LOST", Newlines::escape, out, [&] {
+    print_line(record, {}, "LOST: ", Newlines::escape, out, [&] {
       append_loss_text(loss, out);
       return true;
     });
@@ -103,13 +109,10 @@ class TextPrinter final : public ReplayPrinter {
  private:
   // Some events print several lines, as they do in the kernel's trace file; a name never does.
   template <class AppendText>
-  bool print_line(const Record& record, const Task& task, std::string_view name, Newlines newlines, std::string& out,
+  bool print_line(const Record& record, const Task& task, std::string_view label, Newlines newlines, std::string& out,
                   AppendText append_text) {
-    const auto line_start = out.size();
-    append_origin(record, task, out);
-    append_microseconds(record.time_ns, out);
-    out.append(name).append(": ");
-    make_printable_from(line_start, out, Newlines::escape);
+    out.append(origin_of(record, task));
+    out.append(label);
     const auto text_start = out.size();
     const bool whole = append_text();
     make_printable_from(text_start, out, newlines);
@@ -117,10 +120,11 @@ class TextPrinter final : public ReplayPrinter {
     return whole;
   }
 
-  // All that comes before the microseconds. It seldom changes from one of a CPU's lines to the next.
-  void append_origin(const Record& record, const Task& task, std::string& out) {
+  // All that comes before the event's name. Only its microseconds change from most of a thread's lines to the next.
+  const std::string& origin_of(const Record& record, const Task& task) {
     const auto comm = task.comm.value_or("<...>");
-    const auto seconds = nearest_microsecond(record.time_ns) / 1'000'000;
+    const auto time_us = nearest_microsecond(record.time_ns);
+    const auto seconds = time_us / 1'000'000;
     const auto slot = static_cast<std::uint32_t>(task.tid.value_or(0)) * 8 + record.cpu.value_or(0);
     Origin& origin = origins_[slot % origins_.size()];
     if (origin.text.empty() || origin.seconds != seconds || origin.tid != task.tid || origin.cpu != record.cpu ||
@@ -130,18 +134,30 @@ class TextPrinter final : public ReplayPrinter {
       origin.cpu = record.cpu;
       origin.comm = comm;
       origin.text.clear();
-      fmt::format_to(std::back_inserter(origin.text), "{:>16}-{:<7} [{:0>3}] {:5}.", printable(comm),
+      fmt::format_to(std::back_inserter(origin.text), "{:>16}-{:<7} [{:0>3}] {:5}.000000: ", printable(comm),
                      task.tid ? std::to_string(*task.tid) : "?", record.cpu ? std::to_string(*record.cpu) : "???",
                      seconds);
     }
-    out.append(origin.text);
+    put_six_digits(static_cast<std::uint32_t>(time_us % 1'000'000), &origin.text[origin.text.size() - 8]);
+    return origin.text;
   }
 
-  static void append_microseconds(std::uint64_t time_ns, std::string& out) {
-    // A leading 1, which is left out, supplies the zeros.
-    std::array<char, 9> digits{0, 0, 0, 0, 0, 0, 0, ':', ' '};
-    std::to_chars(digits.data(), &digits[7], 1'000'000 + nearest_microsecond(time_ns) % 1'000'000);
-    out.append(&digits[1], digits.size() - 1);
+  static void put_six_digits(std::uint32_t value, char* at) {
+    static constexpr auto pairs = [] {
+      std::array<std::array<char, 2>, 100> all{};
+      for (std::size_t i = 0; i < all.size(); ++i)
+        all[i] = {static_cast<char>('0' + i / 10), static_cast<char>('0' + i % 10)};
+      return all;
+    }();
+    std::memcpy(at, pairs[value / 10'000].data(), 2);
+    std::memcpy(at + 2, pairs[value / 100 % 100].data(), 2);
+    std::memcpy(at + 4, pairs[value % 100].data(), 2);
+  }
+
+  std::string_view label_of(const EventFormat& format) {
+    Label& label = labels_[format.id % labels_.size()];
+    if (label.format != &format) label = {&format, printable(format.name) + ": "};
+    return label.text;
   }
 
   struct Origin {
@@ -151,7 +167,12 @@ class TextPrinter final : public ReplayPrinter {
     std::string comm;
     std::string text;
   };
-  std::array<Origin, 251> origins_;
+  struct Label {
+    const EventFormat* format = nullptr;
+    std::string text;
+  };
+  std::array<Origin, 1021> origins_;
+  std::array<Label, 1024> labels_;
 };
 
 }  // namespace
