@@ -13,6 +13,7 @@ from report_speed import record_for_speed, report_speed, speed_file
 from table import Target, print_targets
 from wire_cost import wire_cost
 
+DEFAULT_PARTS = ("device", "host")  # stacks compiles for too long.
 STACK_PARTS = ("accuracy", "wire", "speed")
 
 
@@ -41,7 +42,10 @@ def stacks(arguments: argparse.Namespace) -> list[Target]:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(prog="scripts/bench", description="Exits with 1 if a target is missed.")
+    about = (
+        "With no BENCHMARK, runs device and host, and takes --work and --no-build. Exits with 1 if a target is missed."
+    )
+    parser = argparse.ArgumentParser(prog="scripts/bench", description=about)
     benchmarks = parser.add_subparsers(required=True, metavar="BENCHMARK")
 
     command = benchmarks.add_parser("device", help="what recording costs an ARM32 device, beside trace-cmd and perf")
@@ -61,8 +65,11 @@ def main() -> int:
     option("--variant", action="append", choices=VARIANTS, help="only this build of each (repeatable)")
     option("--differences", type=int, default=0, metavar="N", help="list the N places where most stacks went astray")
 
-    arguments = parser.parse_args()
-    targets = arguments.run(arguments)
+    given = sys.argv[1:]
+    one_part = bool(given) and (not given[0].startswith("-") or given[0] in ("-h", "--help"))
+    commands = [given] if one_part else [[part, *given] for part in DEFAULT_PARTS if part in benchmarks.choices]
+    parts = [parser.parse_args(words) for words in commands]
+    targets = [target for arguments in parts for target in arguments.run(arguments)]
     print_targets(targets)
     return 0 if all(target.met for target in targets) else 1
 

@@ -6,33 +6,37 @@ import subprocess
 import sys
 from pathlib import Path
 
-from device_runs import Cost, peer_packages, result_file
-from device_tables import Costs, device_targets, print_costs
+from device_runs import SAME_EVENTS, Cost, peer_packages, result_file
+from device_tables import Costs, device_targets, print_costs, same_events_targets
 from harness import PROJECT
 from lab import HERE, guest_root, output, script_library
-from recorders import LOADS, RECORDERS
+from recorders import CODECS, RECORDERS
+from same_events import Comparison
 from table import Target
 
-# What a whole run covers. --load and --recorder together choose any other pair.
+# The recorders of each load. An icount guest is slow, so it repeats the mixed load with only a few.
 PLAN = {
     "pingpong": tuple(RECORDERS),
-    "mixed-icount": ("trace-cmd", "sonde-light", "sonde-dense"),
+    "short-mixed": ("trace-cmd", "sonde-light", "sonde-dense"),
     "samples": ("perf", "sonde-default"),
     "mixed": tuple(RECORDERS)[2:],
+    SAME_EVENTS: tuple(f"sonde-{codec}" for codec in CODECS),
 }
 
 
 def add_device_options(command: argparse.ArgumentParser) -> None:
     option = command.add_argument
-    option("--load", action="append", choices=LOADS, help="only this load (repeatable)")
+    option("--load", action="append", choices=PLAN, help="only this load (repeatable)")
     option("--recorder", action="append", choices=RECORDERS, help="only this recorder (repeatable)")
     option("--kept", action="store_true", help="run nothing: print the figures that are in the work folder")
 
 
 def chosen_runs(loads: list[str] | None, recorders: list[str] | None) -> list[tuple[str, str]]:
-    if loads and recorders:
-        return [(load, recorder) for load in loads for recorder in recorders]
-    return [(load, name) for load in loads or PLAN for name in PLAN[load] if not recorders or name in recorders]
+    runs = [(load, name) for load in PLAN for name in PLAN[load]]
+    runs = [(load, name) for load, name in runs if load in (loads or PLAN) and name in (recorders or RECORDERS)]
+    if not runs:
+        sys.exit("bench: none of these recorders runs over these loads; leave out --load or --recorder")
+    return runs
 
 
 def run_on_loopback(*command: object) -> None:
@@ -61,9 +65,13 @@ def device(arguments: argparse.Namespace) -> list[Target]:
         run_on_loopback(HERE / "device_runs.py", work, *(":".join(run) for run in runs))
 
     costs: Costs = {}
+    comparisons = {}
     for load, recorder in runs:
         if not (file := result_file(work, load, recorder)).exists():
             sys.exit(f"bench: there is no {file}; leave out --kept to measure it")
-        costs.setdefault(load, {})[recorder] = Cost(**json.loads(file.read_text()))
+        if load == SAME_EVENTS:
+            comparisons[recorder] = Comparison(**json.loads(file.read_text()))
+        else:
+            costs.setdefault(load, {})[recorder] = Cost(**json.loads(file.read_text()))
     print_costs(costs)
-    return device_targets(costs, stripped_daemon_size(work))
+    return same_events_targets(comparisons) + device_targets(costs, stripped_daemon_size(work))

@@ -19,10 +19,12 @@ from pathlib import Path
 
 from harness import SONDE, Guest, document
 from lab import HERE, debian_files, install_programs, say
+from record_loads import SENT_BYTES
 from recorders import DEBIAN_ROOT, LOADS, PEERS, RECORDERS, Load
+from same_events import compare
 from wire_cost import frame_bytes
 
-SENT_BYTES = "cat /sys/class/net/eth0/statistics/tx_bytes"
+SAME_EVENTS = "same-events"  # In place of a load.
 
 
 @dataclass
@@ -36,6 +38,7 @@ class Cost:
     startup_bytes: int
     bytes: int
     pss_kb: int
+    perf_rings_kb: int = 0  # The part of PSS that is mapped perf rings, at the end.
     records: int = 0
     faults: list[str] = field(default_factory=list)
 
@@ -74,7 +77,7 @@ def count_records(path: Path, from_ns: int, to_ns: int) -> int:
     window = ["--from", f"{from_ns / 1e9:.9f}", "--to", f"{to_ns / 1e9:.9f}"]
     with subprocess.Popen([str(SONDE), "replay", str(path), *window], stdout=subprocess.PIPE) as reader:
         assert reader.stdout
-        count = sum(1 for line in reader.stdout if not line.startswith(b"\t"))
+        count = sum(1 for line in reader.stdout if not line.startswith(b"\t"))  # Those are a sample's frames.
     assert reader.returncode == 0, f"cannot read {path}"
     return count
 
@@ -89,6 +92,7 @@ def measure(guest: Guest, load: Load, recorder: str, path: Path) -> Cost:
         commands = shlex.join([load.command, running.flush])
         meter = f"{PEERS}; meter {1 if load.counted else 10} {commands} {pids} >/tmp/readings; {statistics}"
         kernel_counts = guest.run(meter)
+        maps = guest.run(f"for pid in {pids}; do grep -A 5 perf_event /proc/$pid/smaps || :; done") if pids else ""
     sent_after = int(guest.run(SENT_BYTES))
     readings = json.loads(guest.run("cat /tmp/readings"))
     opened, loaded, closed = readings["opened"], readings["loaded"], readings["closed"]
@@ -102,18 +106,22 @@ def measure(guest: Guest, load: Load, recorder: str, path: Path) -> Cost:
         startup_bytes=opened["sent_bytes"] - sent_before,
         bytes=closed["sent_bytes"] - opened["sent_bytes"],
         pss_kb=readings["pss_kb"],
+        perf_rings_kb=sum(map(int, re.findall(r"^Pss: +(\d+)", maps, re.MULTILINE))),
     )
     if not running.program:
         return cost
 
-    cost.records = count_records(path, opened["time_ns"], closed["time_ns"])
+    # Samples of the idle CPU have no stack copy, and would make the others look cheaper.
+    cost.records = count_records(path, opened["time_ns"], (closed if load.events else loaded)["time_ns"])
     info = document("info", path)
     overrun = sum(map(int, re.findall(r"(?:overrun|dropped events): (\d+)", kernel_counts)))
+    unread = sum(map(int, re.findall(r"entries: (\d+)", kernel_counts)))
     late_bytes = sent_after - closed["sent_bytes"]
     checks = {
         f"lost {max(info['lost'], overrun):,}": info["lost"] == 0 and info["lost_exact"] and overrun == 0,
         "its file is cut": info["complete"],
         f"only {cost.records:,} records": cost.records >= load.least_records,
+        f"left {unread:,} events in the ring": unread <= cost.records // 100,
         f"sent {late_bytes:,} bytes after the window": late_bytes < 32_768 + cost.bytes // 100,
     }
     if running.program == "sonded":
@@ -126,20 +134,29 @@ def measure(guest: Guest, load: Load, recorder: str, path: Path) -> Cost:
     return cost
 
 
+def is_counted(load: str) -> bool:
+    return load != SAME_EVENTS and LOADS[load].counted
+
+
 def main(work: Path, runs: list[list[str]]) -> None:
     if [name for _, name in socket.if_nameindex()] != ["lo"]:
         sys.exit("bench: trace-cmd listens on every address, so this needs a network namespace with only loopback")
     done = 0
     for counted in (True, False):
-        if not (chosen := [(load, recorder) for load, recorder in runs if LOADS[load].counted == counted]):
+        if not (chosen := [(load, recorder) for load, recorder in runs if is_counted(load) == counted]):
             continue
         with bench_guest(counted) as guest:
             for load, recorder in chosen:
                 done += 1
                 say(f"{load} with {recorder} ({done} of {len(runs)})")
                 result = result_file(work, load, recorder)
-                cost = measure(guest, LOADS[load], recorder, result.with_suffix(".recording"))
-                result.write_text(json.dumps(asdict(cost)))
+                result.unlink(missing_ok=True)
+                path = result.with_suffix({"trace-cmd": ".dat", "perf": ".data"}.get(recorder, ".sonde"))
+                if load == SAME_EVENTS:
+                    figures = asdict(compare(guest, recorder.removeprefix("sonde-"), path))
+                else:
+                    figures = asdict(measure(guest, LOADS[load], recorder, path))
+                result.write_text(json.dumps(figures))
 
 
 if __name__ == "__main__":

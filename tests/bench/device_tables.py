@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from device_runs import Cost
 from recorders import LOADS, RECORDERS
+from same_events import LEAST_EVENTS, Comparison
 from table import Target, print_table
 
 Costs = dict[str, dict[str, Cost]]  # By load, then by recorder.
@@ -43,6 +44,7 @@ def cost_cells(load: str, name: str, cost: Cost, no_reader: Cost | None) -> dict
         cells["Slow-down"] = f"{cost.load_ns / no_reader.load_ns - 1:.1%}"
     cells["Bytes"] = f"{wire_bytes(cost):.2f}"
     cells["PSS, KB"] = f"{cost.pss_kb:,}"
+    cells["Of it, perf rings"] = f"{cost.perf_rings_kb:,}"
     if load == "pingpong":
         cells["Start-up, M instr."] = f"{cost.startup_ns / 1e6:,.0f}"
     cells["Sent once, KB"] = f"{cost.startup_bytes / 1024:,.0f}"
@@ -63,6 +65,19 @@ def print_costs(costs: Costs) -> None:
             )
 
 
+def same_events_targets(comparisons: dict[str, Comparison]) -> list[Target]:
+    if not comparisons:
+        return []
+    rows = [(RECORDERS[name].title, f"{found.events:,}", found.different) for name, found in comparisons.items()]
+    print_table("Against the kernel's own text:", ("Recorder", "Events", "Different"), rows)
+    for found in comparisons.values():
+        if found.example:
+            print(f"\nFor example, {found.example}")
+    different = sum(found.different for found in comparisons.values())
+    passed = all(found.passed for found in comparisons.values())
+    return [Target("Events that differ from the kernel's", f"0 of at least {LEAST_EVENTS:,}", str(different), passed)]
+
+
 @dataclass(frozen=True)
 class Row:
     what: str
@@ -78,10 +93,10 @@ class Row:
 ROWS = [
     Row("Light: instructions, ping-pong", "pingpong", "light", instructions, "trace-cmd", 150, share_of_peer=1),
     Row("Light: bytes, mixed", "mixed", "light", wire_bytes, "trace-cmd", 8, most=11),
-    Row("Light: bytes, mixed under icount", "mixed-icount", "light", wire_bytes, "trace-cmd", 8, most=11),
+    Row("Light: bytes, short mixed", "short-mixed", "light", wire_bytes, "trace-cmd", 8, most=11),
     Row("Dense: instructions, ping-pong", "pingpong", "dense", instructions, "perf", 400, share_of_peer=0.5),
     Row("Dense: bytes, mixed", "mixed", "dense", wire_bytes, "trace-cmd", 3.5, most=4.2),
-    Row("Dense: bytes, mixed under icount", "mixed-icount", "dense", wire_bytes, "trace-cmd", 3.5, most=4.2),
+    Row("Dense: bytes, short mixed", "short-mixed", "dense", wire_bytes, "trace-cmd", 3.5, most=4.2),
     Row("Default: PSS in KB, ping-pong", "pingpong", "default", pss_kb, "trace-cmd", 1500, most=2500),
     Row("Default: PSS in KB, mixed", "mixed", "default", pss_kb, "trace-cmd", 1500, most=2500),
 ]
@@ -105,7 +120,9 @@ def device_targets(costs: Costs, daemon_bytes: int) -> list[Target]:
         wanted = f"{row.most:,g}" if row.most else f"{most:,.0f} ({row.share_of_peer:g} x {row.peer})"
         beside = [f"{row.peer} {figure(theirs)}", f"{value / theirs:.2f}"] if peer else ["", ""]
         with_key = figure(row.value(keyed)) if keyed else ""
-        lines.append([row.what, figure(value), with_key, *beside, wanted, f"{row.aim:,g}", verdict(holds, value <= row.aim)])
+        lines.append(
+            [row.what, figure(value), with_key, *beside, wanted, f"{row.aim:,g}", verdict(holds, value <= row.aim)]
+        )
         targets.append(Target(row.what, f"at most {wanted}", figure(value), holds))
 
     what, size, small = "Stripped static daemon, bytes", f"{daemon_bytes:,}", daemon_bytes <= MOST_DAEMON_BYTES

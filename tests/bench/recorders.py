@@ -16,13 +16,15 @@ PEERS = "export LD_LIBRARY_PATH=/opt/lib PATH=$PATH:/opt/programs"
 DEBIAN_ROOT = "/tmp/debian"
 LISTEN_PORT = 7001  # The network namespace is the benchmark's own.
 SAMPLE_HZ = 499
+PATIENT_LINK = ("--link-timeout", "600")  # hackbench can keep an emulated daemon off the CPU for a long time.
+CODECS = ("light", "dense", "default")
 
 
 @dataclass(frozen=True)
 class Load:
     title: str
     command: str
-    events: tuple[str, ...]  # None means samples with stack copies.
+    events: tuple[str, ...]  # Empty for samples with stack copies.
     ring_kb: int  # For each CPU. perf needs a power of two.
     counted: bool = True  # One CPU on which a nanosecond is an instruction; else two, in real time.
     least_records: int = 0
@@ -46,7 +48,7 @@ MIXED = f"sh -e /opt/loads/mixed.sh {DEBIAN_ROOT}"
 # hackbench's 80 tasks starve any recorder, so the ring has to hold all that they do.
 LOADS = {
     "pingpong": Load("Ping-pong", f"workload pingpong {ROUNDS}", SWITCHES, 4096, least_records=10 * ROUNDS),
-    "mixed-icount": Load("Mixed, one CPU under icount", f"{MIXED} 12", SYSTEMS, 65536, least_records=500_000),
+    "short-mixed": Load("Short mixed, one CPU under icount", f"{MIXED} 4", SYSTEMS, 65536, least_records=200_000),
     "mixed": Load("Mixed, two CPUs in real time", f"{MIXED} 12", SYSTEMS, 65536, False, least_records=500_000),
     "samples": Load("Stack samples", "sh -e /opt/loads/sampled.sh", (), 4096, least_records=400),
 }
@@ -92,7 +94,10 @@ def trace_cmd(guest: Guest, load: Load, path: Path) -> Iterator[Running]:
         record = f"trace-cmd record {load.trace_cmd_options()} -N 10.0.2.2:{LISTEN_PORT} -t"
         pid = start_peer(guest, record)
         wait_in_guest(guest, pid, f'[ "$(pidof trace-cmd)" != {pid} ] && grep -q 1 {TRACEFS}/tracing_on')
-        yield Running("trace-cmd", TRACEFS)
+        # It leaves up to half of each ring unread, so the flush lowers that mark until the whole pages are gone.
+        flush = f"""cd {TRACEFS}; mark=$(cat buffer_percent); echo 0 >buffer_percent; echo 0 >tracing_on
+            while grep -qE '^entries: [0-9]{{4}}' per_cpu/*/stats; do usleep 2000; done; echo $mark >buffer_percent"""
+        yield Running("trace-cmd", TRACEFS, flush)
         guest.run(f"{PEERS}; kill -INT {pid}; while pidof trace-cmd; do sleep 0.1; done; trace-cmd reset")
         # It joins the CPUs' files into one, and then removes them.
         wait_until(lambda: not list(folder.glob("*cpu*")), "trace-cmd's file")
@@ -117,11 +122,17 @@ def perf(guest: Guest, load: Load, path: Path) -> Iterator[Running]:
     shutil.move(guest.work / "perf.data", path)
 
 
+def codec_options(codec: str) -> list[str]:
+    return [] if codec == "default" else ["--codec", codec]
+
+
 @contextmanager
 def sonde(codec: str, keyed: bool, guest: Guest, load: Load, path: Path) -> Iterator[Running]:
     # The budget includes the rings. Besides them, it is about the default.
-    guest.serve(f"--memory {56 * 1024 + load.ring_kb * (1 if load.counted else 2)}K", keyed)
-    with guest.recording(path, *load.sonde_options(), *(["--codec", codec] if codec else [])):
+    memory_kb = 56 * 1024 + load.ring_kb * (1 if load.counted else 2)
+    link = PATIENT_LINK if load.events == SYSTEMS else ()
+    guest.serve(" ".join([f"--memory {memory_kb}K", *link]), keyed)
+    with guest.recording(path, *load.sonde_options(), *codec_options(codec), *link):
         yield Running("sonded", INSTANCE if load.events else "")
     guest.end("sonded")
 
@@ -138,10 +149,8 @@ RECORDERS = {
     "trace-cmd": Recorder("trace-cmd over TCP", trace_cmd),
     "perf": Recorder("`perf record -z`", perf),
     **{
-        f"sonde-{codec or 'default'}{'-key' * keyed}": Recorder(
-            f"Sonde, {codec or 'default'}{', `--key`' * keyed}", partial(sonde, codec, keyed)
-        )
+        f"sonde-{codec}{'-key' * keyed}": Recorder(f"Sonde, {codec}{', `--key`' * keyed}", partial(sonde, codec, keyed))
         for keyed in (False, True)
-        for codec in ("light", "dense", "")
+        for codec in CODECS
     },
 }
