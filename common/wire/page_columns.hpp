@@ -14,8 +14,8 @@ constexpr std::uint8_t new_slot_step = 254;
 constexpr std::uint8_t literal_step = 255;
 constexpr std::size_t most_slots = 254;
 
-// Of payload. An event's header holds its length up to this, and every event begins with its type and its pid.
-constexpr std::uint32_t fewest_words = 2;
+// Of payload. An event's header holds its length up to this, and every event has its type, its pid and, as a rule, a field.
+constexpr std::uint32_t fewest_words = 3;
 constexpr std::uint32_t most_words = 28;
 
 // The first byte of a value.

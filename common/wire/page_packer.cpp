@@ -21,7 +21,7 @@ struct Column {
   ByteView bytes() const { return {start.get(), end}; }
 };
 
-struct Slot {
+struct alignas(16) Slot {
   std::uint32_t first_word = 0;
   std::uint16_t words = 0;  // 0 if free.
   std::uint8_t number = 0;
@@ -31,8 +31,8 @@ struct Slot {
 // Ordinary events, one after another.
 struct Stretch {
   std::size_t size = 0;
-  std::uint64_t first_delta_ns = 0;
-  std::uint64_t elapsed_ns = 0;
+  std::uint32_t first_delta_ns = 0;
+  std::uint32_t elapsed_ns = 0;
 };
 
 [[gnu::always_inline]] inline void put(std::uint8_t*& out, std::uint32_t byte) {
@@ -93,8 +93,7 @@ template <std::endian order>
     case 6: compare(5); [[fallthrough]];
     case 5: compare(4); [[fallthrough]];
     case 4: compare(3); [[fallthrough]];
-    case 3: compare(2); [[fallthrough]];
-    case 2: break;
+    case 3: compare(2);
   }
   // clang-format on
   return mask;
@@ -146,11 +145,11 @@ class PagePacker::Columns {
   void begin(ByteView pages) {
     input_size_ = pages.size();
     if (!steps_.start || input_size_ > capacity_) {
-      // The shortest event has 12 bytes and takes 7 of steps. A word takes 5 bytes of values at most.
+      // The shortest event has 16 bytes and takes 7 of steps. A word takes 5 bytes of values at most.
       capacity_ = std::max<std::size_t>(input_size_, 64 * 1024);
       steps_.reserve(capacity_ + 8);
       values_.reserve(capacity_ * 2 + 8);
-      times_.distance = capacity_ / 12;
+      times_.distance = capacity_ / 16;
       times_.low.reserve(2 * times_.distance);
     }
     for (Column* column : {&steps_, &values_, &times_.low}) column->clear();
@@ -217,29 +216,29 @@ class PagePacker::Columns {
     std::uint8_t* times = times_.low.end;
     const auto distance = times_.distance;
     // The first field tells system calls, interrupts and tasks apart. Its low half comes last on such a kernel.
-    const std::uint32_t key_index = order == std::endian::big && abi_.word_size == WordSize::bits64 ? 3 : 2;
+    const bool late_key = order == std::endian::big && abi_.word_size == WordSize::bits64;
     auto last_pid = pid_;
-    std::uint64_t elapsed_ns = 0;
+    std::uint32_t elapsed_ns = 0;  // The stretch ends before this can wrap.
     const std::uint8_t* at = bytes.data();
-    for (const std::uint8_t* const end = at + bytes.size(); end - at >= 4;) {
+    for (auto left = bytes.size() / 4; left != 0 && elapsed_ns >> 31 == 0;) {
       const auto [words, delta] = split_event_header(load<std::uint32_t>(at, order), order);
+      if (words - fewest_words > most_words - fewest_words || words >= left) break;
       const std::uint8_t* const payload = at + 4;
-      if (words - fewest_words > most_words - fewest_words ||
-          std::size_t{4} * words > static_cast<std::size_t>(end - payload))
-        break;
       at = payload + std::size_t{4} * words;
+      left -= words + 1;
       elapsed_ns += delta;
 
       // Each kind of event has up to eight slots.
       constexpr std::uint32_t golden = 0x9e3779b1;
       const auto first_word = load<std::uint32_t>(payload, order);
-      const auto key = words > key_index ? load<std::uint32_t>(payload + std::size_t{4} * key_index, order) : 0;
-      Slot& slot = slots_[(first_word + words) * golden >> (32 - table_bits) ^ key * golden >> 29];
+      const auto key = load<std::uint32_t>(payload + (late_key && words > 3 ? 12 : 8), order);
+      Slot& slot = slots_[((first_word + words) * golden >> (32 - table_bits)) ^ (key * golden >> 29)];
       if (slot.first_word == first_word && slot.words == words) [[likely]] {
         put(steps, slot.number);
       } else {
         steps = open_slot(slot, steps, payload, first_word, words);
       }
+      const std::uint8_t* const old = std::exchange(slot.payload, payload);
 
       times[0] = static_cast<std::uint8_t>(delta);
       if (delta < three_byte_time << 8) [[likely]] {
@@ -252,7 +251,7 @@ class PagePacker::Columns {
       }
       ++times;
 
-      auto mask = put_changes<order>(values, payload, std::exchange(slot.payload, payload), words);
+      auto mask = put_changes<order>(values, payload, old, words);
       if (const auto pid = load<std::uint32_t>(payload + 4, order); pid != last_pid) [[unlikely]] {
         put_value(values, pid, std::exchange(last_pid, pid));
         mask |= 1;
@@ -268,7 +267,7 @@ class PagePacker::Columns {
     return {static_cast<std::size_t>(at - bytes.data()), first_delta, elapsed_ns};
   }
 
-  static constexpr int table_bits = 10;
+  static constexpr int table_bits = 9;
 
   std::array<Slot, 1 << table_bits> slots_;
   std::array<const std::uint8_t*, most_words + 1> patterns_{};  // By length: the event that last opened a slot.
