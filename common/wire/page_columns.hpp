@@ -6,15 +6,16 @@
 // What the two halves of the codec for trace pages agree on. docs/format.md is the reference.
 namespace sonde::wire::columns {
 
-// The sizes of the pages, of the steps and of the values. Two columns of times share the rest.
-constexpr std::size_t header_size = 12;
+// The sizes of the pages and of three columns: steps, values and the times' low bytes. The rest of the times follows.
+constexpr std::size_t header_size = 16;
 
 // A step below these is an event in the slot of that number.
 constexpr std::uint8_t new_slot_step = 254;
 constexpr std::uint8_t literal_step = 255;
 constexpr std::size_t most_slots = 254;
 
-// Of payload. An event's header holds its length up to this, and every event has its type, its pid and, as a rule, a field.
+// Of payload. An event's header holds its length up to this, and every event has its type, its pid and, as a rule, a
+// field.
 constexpr std::uint32_t fewest_words = 3;
 constexpr std::uint32_t most_words = 28;
 

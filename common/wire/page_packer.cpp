@@ -18,7 +18,7 @@ struct Column {
 
   void reserve(std::size_t size) { start = std::make_unique_for_overwrite<std::uint8_t[]>(size); }
   void clear() { end = start.get(); }
-  ByteView bytes() const { return {start.get(), end}; }
+  std::size_t size() const { return static_cast<std::size_t>(end - start.get()); }
 };
 
 struct alignas(16) Slot {
@@ -31,8 +31,7 @@ struct alignas(16) Slot {
 // Ordinary events, one after another.
 struct Stretch {
   std::size_t size = 0;
-  std::uint32_t first_delta_ns = 0;
-  std::uint32_t elapsed_ns = 0;
+  std::uint64_t elapsed_ns = 0;
 };
 
 [[gnu::always_inline]] inline void put(std::uint8_t*& out, std::uint32_t byte) {
@@ -115,33 +114,24 @@ class PagePacker::Columns {
       pages = pages.subspan(page->used_size);
     }
     put_literal(pages.data() + pages.size());
-    block.count += static_cast<std::uint32_t>(times_.size());
+    block.count += static_cast<std::uint32_t>(low_times_.size());
   }
 
-  std::size_t size() const { return header_size + steps_.bytes().size() + values_.bytes().size() + 2 * times_.size(); }
+  std::size_t size() const {
+    return header_size + steps_.size() + values_.size() + low_times_.size() + high_times_.size();
+  }
   std::size_t input_size() const { return input_size_; }
-  // Returns where each column ends.
-  std::array<std::size_t, 4> join(Bytes& out) const {
+  // Returns where the parts end that are best compressed apart.
+  std::array<std::size_t, 3> join(Bytes& out) const {
     out.reserve(size());
-    for (const auto size : {input_size_, steps_.bytes().size(), values_.bytes().size()})
+    for (const auto size : {input_size_, steps_.size(), values_.size(), low_times_.size()})
       append_unsigned(out, size, 4, std::endian::little);
-    append(out, steps_.bytes());
-    const auto steps_end = out.size();
-    append(out, values_.bytes());
-    const auto values_end = out.size();
-    append(out, times_.low.bytes());
-    append(out, ByteView{times_.low.start.get() + times_.distance, times_.size()});
-    return {steps_end, values_end, values_end + times_.size(), out.size()};
+    for (const Column* column : {&steps_, &values_, &low_times_, &high_times_})
+      append(out, {column->start.get(), column->end});
+    return {out.size() - high_times_.size() - low_times_.size(), out.size() - high_times_.size(), out.size()};
   }
 
  private:
-  // The high bytes lie a fixed distance after the low ones, which spares the loop a register.
-  struct Times {
-    Column low;
-    std::size_t distance = 0;
-    std::size_t size() const { return low.bytes().size(); }
-  };
-
   void begin(ByteView pages) {
     input_size_ = pages.size();
     if (!steps_.start || input_size_ > capacity_) {
@@ -149,10 +139,10 @@ class PagePacker::Columns {
       capacity_ = std::max<std::size_t>(input_size_, 64 * 1024);
       steps_.reserve(capacity_ + 8);
       values_.reserve(capacity_ * 2 + 8);
-      times_.distance = capacity_ / 16;
-      times_.low.reserve(2 * times_.distance);
+      low_times_.reserve(capacity_ / 16);
+      high_times_.reserve(capacity_ / 4 + 8);
     }
-    for (Column* column : {&steps_, &values_, &times_.low}) column->clear();
+    for (Column* column : {&steps_, &values_, &low_times_, &high_times_}) column->clear();
     forget_slots();
     static constexpr std::array<std::uint8_t, std::size_t{4} * most_words> zeros{};
     patterns_.fill(zeros.data());
@@ -172,24 +162,22 @@ class PagePacker::Columns {
       block.last_ns = std::max(block.last_ns, time_ns);
     };
     for (PageEvents events{page, abi_.byte_order};; ++block.count) {
-      if (is_ordinary(events.rest())) {
-        put_literal(events.rest().data());
-        const auto stretch = abi_.byte_order == std::endian::big ? put_events<std::endian::big>(events.rest())
-                                                                 : put_events<std::endian::little>(events.rest());
+      const auto rest = events.rest();
+      const bool big = abi_.byte_order == std::endian::big;
+      if (const auto stretch = big ? put_times<std::endian::big>(rest) : put_times<std::endian::little>(rest);
+          stretch.size != 0) {
+        put_literal(rest.data());
+        const auto bytes = rest.first(stretch.size);
+        big ? put_events<std::endian::big>(bytes) : put_events<std::endian::little>(bytes);
         done_ += stretch.size;
-        note(events.time_ns() + stretch.first_delta_ns);
+        note(events.time_ns() +
+             split_event_header(load<std::uint32_t>(rest.data(), abi_.byte_order), abi_.byte_order).delta);
         events.skip(stretch.size, stretch.elapsed_ns);
         note(events.time_ns());
       }
       if (!events.next()) return;
       note(events.time_ns());
     }
-  }
-
-  bool is_ordinary(ByteView rest) const {
-    if (rest.size() < 4) return false;
-    const auto words = split_event_header(load<std::uint32_t>(rest.data(), abi_.byte_order), abi_.byte_order).type;
-    return words >= fewest_words && words <= most_words && 4 * words <= rest.size() - 4;
   }
 
   void put_literal(const std::uint8_t* until) {
@@ -209,24 +197,46 @@ class PagePacker::Columns {
     return steps + 4;
   }
 
+  // Finds how far the ordinary events go. This is a pass of its own because ARM32 has too few registers for one.
   template <std::endian order>
-  [[gnu::noinline]] Stretch put_events(ByteView bytes) {
+  [[gnu::noinline]] Stretch put_times(ByteView bytes) {
+    std::uint8_t* low = low_times_.end;
+    std::uint8_t* high = high_times_.end;
+    std::uint64_t elapsed_ns = 0;
+    const std::uint8_t* at = bytes.data();
+    for (auto left = bytes.size() / 4; left != 0;) {
+      const auto [words, delta] = split_event_header(load<std::uint32_t>(at, order), order);
+      if (words - fewest_words > most_words - fewest_words) [[unlikely]]
+        break;
+      if (__builtin_sub_overflow(left, words + 1, &left)) [[unlikely]]
+        break;
+      at += std::size_t{4} * (words + 1);
+      elapsed_ns += delta;
+      put(low, delta);
+      if (delta < three_byte_time << 8) [[likely]] {
+        put(high, delta >> 8);
+        continue;
+      }
+      const bool is_long = delta >= (long_time - three_byte_time) << 16;
+      put(high, is_long ? long_time : three_byte_time + (delta >> 16));
+      put_word(high, delta >> 8);
+      high += is_long ? 3 : 1;
+    }
+    low_times_.end = low;
+    high_times_.end = high;
+    return {static_cast<std::size_t>(at - bytes.data()), elapsed_ns};
+  }
+
+  template <std::endian order>
+  [[gnu::noinline]] void put_events(ByteView stretch) {
     std::uint8_t* steps = steps_.end;
     std::uint8_t* values = values_.end;
-    std::uint8_t* times = times_.low.end;
-    const auto distance = times_.distance;
     // The first field tells system calls, interrupts and tasks apart. Its low half comes last on such a kernel.
     const bool late_key = order == std::endian::big && abi_.word_size == WordSize::bits64;
     auto last_pid = pid_;
-    std::uint32_t elapsed_ns = 0;  // The stretch ends before this can wrap.
-    const std::uint8_t* at = bytes.data();
-    for (auto left = bytes.size() / 4; left != 0 && elapsed_ns >> 31 == 0;) {
-      const auto [words, delta] = split_event_header(load<std::uint32_t>(at, order), order);
-      if (words - fewest_words > most_words - fewest_words || words >= left) break;
+    for (const std::uint8_t *at = stretch.data(), *const end = at + stretch.size(); at != end;) {
+      const auto words = split_event_header(load<std::uint32_t>(at, order), order).type;
       const std::uint8_t* const payload = at + 4;
-      at = payload + std::size_t{4} * words;
-      left -= words + 1;
-      elapsed_ns += delta;
 
       // Each kind of event has up to eight slots.
       constexpr std::uint32_t golden = 0x9e3779b1;
@@ -238,33 +248,19 @@ class PagePacker::Columns {
       } else {
         steps = open_slot(slot, steps, payload, first_word, words);
       }
-      const std::uint8_t* const old = std::exchange(slot.payload, payload);
 
-      times[0] = static_cast<std::uint8_t>(delta);
-      if (delta < three_byte_time << 8) [[likely]] {
-        times[distance] = static_cast<std::uint8_t>(delta >> 8);
-      } else {
-        const bool is_long = delta >= (long_time - three_byte_time) << 16;
-        times[distance] = static_cast<std::uint8_t>(is_long ? long_time : three_byte_time + (delta >> 16));
-        put_word(values, delta >> 8);
-        values += is_long ? 3 : 1;
-      }
-      ++times;
-
-      auto mask = put_changes<order>(values, payload, old, words);
+      auto mask = put_changes<order>(values, payload, std::exchange(slot.payload, payload), words);
       if (const auto pid = load<std::uint32_t>(payload + 4, order); pid != last_pid) [[unlikely]] {
         put_value(values, pid, std::exchange(last_pid, pid));
         mask |= 1;
       }
       put_word(steps, mask);
       steps += mask_size(words);
+      at = payload + std::size_t{4} * words;
     }
     steps_.end = steps;
     values_.end = values;
-    times_.low.end = times;
     pid_ = last_pid;
-    const auto first_delta = split_event_header(load<std::uint32_t>(bytes.data(), order), order).delta;
-    return {static_cast<std::size_t>(at - bytes.data()), first_delta, elapsed_ns};
   }
 
   static constexpr int table_bits = 9;
@@ -276,7 +272,8 @@ class PagePacker::Columns {
   TargetAbi abi_;
   Column steps_;
   Column values_;
-  Times times_;
+  Column low_times_;
+  Column high_times_;
   std::size_t capacity_ = 0;
   std::size_t input_size_ = 0;
   const std::uint8_t* done_ = nullptr;  // The input before this is in the columns.
@@ -295,7 +292,7 @@ void PagePacker::pack(Compressor& compressor, Effort effort, Block& block) const
   const bool bulky = columns_->size() > columns_->input_size() / 2;
   constexpr std::size_t least_worth_trying = 128;
   if ((effort == Effort::light && !bulky) || block.data.size() < least_worth_trying) return;
-  // Each column gets its own Huffman table, if it is large enough to pay for one.
+  // Each part gets its own Huffman table, if it is large enough to pay for one.
   constexpr std::size_t least_worth_parting = 2048;
   const auto parts = std::span{ends}.last(block.data.size() < least_worth_parting ? 1 : ends.size());
   auto packed = compressor.compress(block.data, parts, effort);

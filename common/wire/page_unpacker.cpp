@@ -53,13 +53,9 @@ class ColumnReader {
 
 class ColumnJoiner {
  public:
-  ColumnJoiner(std::size_t size, ByteView steps, ByteView values, ByteView times, std::endian order)
-      : pages_(size),
-        steps_{steps},
-        values_{values},
-        low_times_{times.first(times.size() / 2)},
-        high_times_{times.subspan(times.size() / 2)},
-        order_{order} {
+  ColumnJoiner(std::size_t size, ByteView steps, ByteView values, ByteView low_times, ByteView high_times,
+               std::endian order)
+      : pages_(size), steps_{steps}, values_{values}, low_times_{low_times}, high_times_{high_times}, order_{order} {
     patterns_.fill(zeros_.data());
   }
 
@@ -95,8 +91,8 @@ class ColumnJoiner {
     const auto low = low_times_.byte();
     const auto high = high_times_.byte();
     if (high < three_byte_time) return high << 8 | low;
-    return high == long_time ? values_.number(3) << 8 | low
-                             : (high - three_byte_time) << 16 | values_.byte() << 8 | low;
+    return high == long_time ? high_times_.number(3) << 8 | low
+                             : (high - three_byte_time) << 16 | high_times_.byte() << 8 | low;
   }
 
   bool add_event(std::uint32_t step) {
@@ -146,12 +142,14 @@ std::optional<Bytes> join_columns(ByteView data, std::endian order) {
   const auto size = in.u32();
   const auto steps_size = in.u32();
   const auto values_size = in.u32();
+  const auto events = in.u32();
   const auto steps = in.take(steps_size);
   const auto values = in.take(values_size);
+  const auto low_times = in.take(events);
   // No byte of the columns can give more than this, so a small block cannot claim much memory.
   constexpr std::uint64_t most_growth = 20;
   if (!in.ok() || size > max_payload_size || size > most_growth * data.size()) return std::nullopt;
-  return ColumnJoiner{size, steps, values, in.rest(), order}.join();
+  return ColumnJoiner{size, steps, values, low_times, in.rest(), order}.join();
 }
 
 }  // namespace

@@ -52,7 +52,7 @@ Budget::Budget(std::uint64_t memory, const Needs& needs) {
     block_size = std::max(block_size, needs.stacks.block_size());
     stack_counter = stack_ring + page + stack_slots * slot_size + needs.stacks.block_size() + sample;
   }
-  blocks = static_cast<std::size_t>(std::clamp<std::uint64_t>(memory / 16 / block_size, 2, 8));
+  blocks = static_cast<std::size_t>(std::clamp<std::uint64_t>(memory / 16 / block_size, 2, 4));
 
   // ftrace takes a size without its pages' headers and rounds it up, to two pages at least (ring_buffer_resize).
   const auto page_payload = page - 16;

@@ -1,5 +1,7 @@
 #include "daemon/session/recorder.hpp"
 
+#include <malloc.h>
+
 #include "common/options/values.hpp"
 #include "common/wire/archive.hpp"
 #include "common/wire/recording_writer.hpp"
@@ -15,6 +17,13 @@ constexpr std::uint64_t rescan_pause_ns = 2'000'000'000;
 const wire::Request& checked(const wire::Request& request) {
   check_request(request);
   return request;
+}
+
+// The description takes more memory than the events do, and glibc would keep it. Other C libraries give it back.
+void return_free_memory() {
+#ifdef __GLIBC__
+  ::malloc_trim(0);
+#endif
 }
 
 std::uint64_t room_within(std::uint64_t max_size, std::size_t streams) {
@@ -172,7 +181,7 @@ void Recorder::run_next_job(std::vector<wire::Frame>& out) {
 }
 
 void Recorder::take_spooled(std::vector<wire::Frame>& out) {
-  described_ = true;
+  if (!std::exchange(described_, true)) return_free_memory();
   for (std::size_t size = 0; size < turn_size && spool_.front() != nullptr;) {
     const Spool::Item& item = *spool_.front();
     auto frame = std::visit([](const auto& message) { return wire::encode(message); }, item);

@@ -64,14 +64,14 @@ TEST_CASE("columns are laid out as the format says") {
                              header(0x2abcd), 0x01020304, 7, 0, 0, 0xbfffffff,  //
                              header(0x7654321), 0x01020304, 300, 0, 0, 0xc000ffff},
                             abi, 1000);
-  Bytes expected{84, 0, 0, 0, 12, 0, 0, 0, 29, 0, 0, 0};
+  Bytes expected{84, 0, 0, 0, 12, 0, 0, 0, 25, 0, 0, 0, 3, 0, 0, 0};
   append(expected, Bytes{255, /* new slot */ 254, 5, 4, 3, 2, 1, 0b1001, /* slot 0 */ 0, 0b1000, 0, 0b1001});
   expected.push_back(24);  // A literal of 12 bytes: the page's header.
   append(expected, ByteView{page}.first(12));
   append(expected, Bytes{255, 0, 0, 0, 0xc0, /* pid + 7 */ 14});
-  append(expected, Bytes{/* time */ 0xab, /* - 1 */ 1});
-  append(expected, Bytes{/* time */ 0x43, 0x65, 0x07, /* + 0x10000 */ 0xc2, 0, 0, /* pid + 293 */ 0x82, 0x4a});
-  append(expected, Bytes{0x34, 0xcd, 0x21, 0x12, 0xf2, 0xff});
+  append(expected, Bytes{/* - 1 */ 1});
+  append(expected, Bytes{/* + 0x10000 */ 0xc2, 0, 0, /* pid + 293 */ 0x82, 0x4a});
+  append(expected, Bytes{0x34, 0xcd, 0x21, /* the rest of each time */ 0x12, 0xf2, 0xab, 0xff, 0x43, 0x65, 0x07});
 
   PagePacker packer{abi};
   const auto block = packed_pages(packer, page, Effort::light);
