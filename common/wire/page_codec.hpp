@@ -6,7 +6,7 @@
 #include "common/wire/messages.hpp"
 
 // The codec for trace pages. Each event becomes its difference from an earlier one of its kind, split into columns of
-// like bytes. That alone is the light form; the dense one also runs zstd over each column. Any bytes survive it.
+// like bytes. That alone is the light form; the dense one also runs zstd over them. Any bytes survive it.
 namespace sonde::wire {
 
 class PagePacker {

@@ -17,7 +17,8 @@ namespace {
 constexpr std::size_t largest_request = 256 * 1024;
 constexpr std::size_t most_clients = 16;
 constexpr std::chrono::seconds question_deadline{10};
-constexpr std::chrono::seconds shutdown_deadline{5};
+constexpr std::chrono::seconds shutdown_patience{10};
+constexpr std::chrono::seconds longest_shutdown{60};
 
 }  // namespace
 
@@ -75,7 +76,7 @@ void Server::on_frame(Handle client, const wire::Frame& frame) {
     } else if (holds(client)) {
       const auto before = delivery_->acknowledged();
       delivery_->take(frame);
-      client->recorded = client->recorded || delivery_->acknowledged() != before;
+      if (delivery_->acknowledged() != before) note_progress(client);
       pump();
     } else if (client->errand) {
       client->errand->on_frame(frame);
@@ -221,7 +222,17 @@ void Server::shut_down(std::function<void()> done) {
   on_shut_down_ = std::move(done);
   if (!holder_) return release("is abandoned: sonded was told to exit");
   delivery_->stop("sonded was told to exit");
-  abandonment_.set(shutdown_deadline, [this] { release("is cut: sonded must exit"); });
+  last_call_ = std::chrono::steady_clock::now() + longest_shutdown;
+  await_the_rest();
+}
+
+void Server::note_progress(Handle client) {
+  client->recorded = true;
+  if (shutting_down_ && std::chrono::steady_clock::now() + shutdown_patience <= last_call_) await_the_rest();
+}
+
+void Server::await_the_rest() {
+  abandonment_.set(shutdown_patience, [this] { release("is cut: sonded must exit"); });
 }
 
 }  // namespace sonde

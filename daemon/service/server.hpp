@@ -54,6 +54,8 @@ class Server {
   void check_free(const wire::Request& request);
   void pump();
   void wake();
+  void note_progress(Handle client);
+  void await_the_rest();
   void lose_holder(const std::string& reason);
   void release(const std::string& how);
   void refuse(Handle client, const std::string& text);
@@ -74,6 +76,7 @@ class Server {
   LogRation ration_;            // For what a client can cause at will.
   Alarm abandonment_;
   std::function<void()> on_shut_down_;
+  std::chrono::steady_clock::time_point last_call_;
   bool shutting_down_ = false;
   std::optional<Delivery> delivery_;
 };
