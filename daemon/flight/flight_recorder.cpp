@@ -5,6 +5,7 @@
 #include <asio/signal_set.hpp>
 #include <asio/steady_timer.hpp>
 
+#include "common/link/alarm.hpp"
 #include "common/options/values.hpp"
 #include "daemon/flight/snapshot_errand.hpp"
 #include "daemon/flight/snapshot_writer.hpp"
@@ -26,7 +27,8 @@ class FlightRecorder final : public Standby, private SnapshotDesk {
         store_{settings_.folder, settings_.quota},
         gate_{settings_.holdoff_ns, settings_.daily_limit},
         retry_timer_{io},
-        signals_{io, SIGUSR1} {
+        signals_{io, SIGUSR1},
+        next_turn_{io} {
     await_signal();
     start_after({});
   }
@@ -141,6 +143,8 @@ class FlightRecorder final : public Standby, private SnapshotDesk {
       log_line("the flight recorder is on, and keeps its snapshots in " + store_.folder());
     }
     if (writer_ && !committer_.joinable()) write_some();
+    const auto time = recorder_ && !next_turn_.is_set() ? recorder_->work_in() : std::nullopt;
+    if (time) next_turn_.set(*time, [this] { turn(); });
   }
 
   void await_signal() {
@@ -227,6 +231,7 @@ class FlightRecorder final : public Standby, private SnapshotDesk {
   asio::steady_timer retry_timer_;
   std::chrono::seconds retry_delay_ = first_retry;
   asio::signal_set signals_;
+  Alarm next_turn_;
 
   std::optional<RingRecorder> recorder_;
   bool announced_ = false;  // Its events are on.

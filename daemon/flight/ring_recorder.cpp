@@ -55,6 +55,7 @@ void RingRecorder::work() {
     scan_ = send_proc_scan(build_ids_, compressor_);
   }
   if (scan_) scan_some();
+  instruments_.drain().tend([this](Drained item) { accept(std::move(item)); });
   // A bounded turn, which leaves time for the snapshot and the link.
   for (int items = 0; items < 16; ++items) {
     auto item = instruments_.drain().take();

@@ -18,6 +18,8 @@ class RingRecorder {
 
   // Throws if the recording has broken down. The ring can still be read.
   void work();
+  // When to call it again even without a wake-up.
+  std::optional<std::chrono::milliseconds> work_in() { return instruments_.drain().tend_in(); }
   void request_wake();
   // When events and sampling went on. Nothing while /proc is first read.
   std::optional<std::uint64_t> started_ns() const { return started_ns_; }

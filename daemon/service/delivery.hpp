@@ -19,6 +19,8 @@ class Delivery {
   void take(const wire::Frame& frame);
   // Does what can be done now, and returns whether to call again without being woken. Throws if the recording failed.
   [[nodiscard]] bool pump();
+  // When to call pump() again even without a wake-up.
+  std::optional<std::chrono::milliseconds> pump_in() { return feed_ ? feed_->work_in() : std::nullopt; }
   void stop(const std::string& reason);
 
   const std::string& id() const { return id_; }

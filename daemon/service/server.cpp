@@ -23,7 +23,7 @@ constexpr std::chrono::seconds longest_shutdown{60};
 }  // namespace
 
 Server::Server(asio::io_context& io, const ServerSettings& settings, Device& device, Standby* standby)
-    : io_{io}, settings_{settings}, device_{device}, standby_{standby}, run_id_{new_uuid()}, abandonment_{io} {}
+    : io_{io}, settings_{settings}, device_{device}, standby_{standby}, run_id_{new_uuid()}, abandonment_{io}, next_pump_{io} {}
 
 Server::~Server() {
   for (const auto& client : clients_) client.link->close();
@@ -164,6 +164,8 @@ void Server::wake() {
 void Server::pump() {
   try {
     if (delivery_ && delivery_->pump()) wake();
+    const auto time = delivery_ && !next_pump_.is_set() ? delivery_->pump_in() : std::nullopt;
+    if (time) next_pump_.set(*time, [this] { pump(); });
   } catch (const std::exception& error) {
     const auto holder = holder_;
     release(std::string{"failed: "} + error.what());
@@ -185,6 +187,7 @@ void Server::release(const std::string& how) {
   delivery_.reset();
   holder_.reset();
   abandonment_.cancel();
+  next_pump_.cancel();
   log_status("the recording for " + holder_address_ + " " + how);
   if (!shutting_down_ && standby_ != nullptr) standby_->go_on();
   // A moment later, so that the host hears our answer.

@@ -75,6 +75,7 @@ class Server {
   std::string holder_address_;  // The latest one.
   LogRation ration_;            // For what a client can cause at will.
   Alarm abandonment_;
+  Alarm next_pump_;
   std::function<void()> on_shut_down_;
   std::chrono::steady_clock::time_point last_call_;
   bool shutting_down_ = false;

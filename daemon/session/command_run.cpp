@@ -24,6 +24,7 @@ class CommandFeed final : public Feed {
     return frames;
   }
   void work() override { feed_->work(); }
+  std::optional<std::chrono::milliseconds> work_in() override { return feed_->work_in(); }
   void stop(const std::string& reason) override { feed_->stop(reason); }
   bool ended() const override { return feed_->ended(); }
   std::optional<KeptFiles> take_files() override { return feed_->take_files(); }

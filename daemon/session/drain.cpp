@@ -1,6 +1,5 @@
 #include "daemon/session/drain.hpp"
 
-#include <poll.h>
 #include <sys/eventfd.h>
 
 #include <algorithm>
@@ -16,6 +15,8 @@ namespace {
 struct Abandoned {};
 
 constexpr std::size_t most_drained_items = 1024;
+// Between two timed rounds. Below it, emptying the rings delays the owner's other work by next to nothing.
+constexpr std::uint64_t most_quiet_bytes = 128 * 1024;
 
 }  // namespace
 
@@ -72,18 +73,20 @@ void Drain::give_back(RawBlock block) {
   room_.notify_one();
 }
 
-Drain::Orders Drain::orders() {
+void Drain::read_orders() {
   const std::lock_guard lock{mutex_};
-  return orders_;
+  current_ = orders_;
 }
 
 void Drain::interrupt_wait() const { ::eventfd_write(doorbell_.descriptor(), 1); }
 
 void Drain::run() {
   DrainEnded ended;
+  std::unique_lock turn{turn_mutex_};
   try {
-    run_rounds();
-    const auto sources = orders().sources;
+    run_rounds(turn);
+    set_quiet(false);
+    const auto& sources = current_.sources;
     for (Source* source : sources) source->switch_off();
     ended.time_ns = now_ns();
     for (Source* source : sources) source->drain(*this, now_ns());
@@ -94,53 +97,121 @@ void Drain::run() {
   } catch (const std::exception& error) {
     ended.failure = error.what();
   }
+  set_quiet(false);
   const std::lock_guard lock{mutex_};
   drained_.emplace_back(std::move(ended));
   wake_();
 }
 
-void Drain::run_rounds() {
-  for (std::uint64_t watermark_due_ns = 0;;) {
-    const Orders current = orders();
+void Drain::run_rounds(std::unique_lock<std::mutex>& turn) {
+  for (;;) {
+    read_orders();
     const auto start_ns = now_ns();
-    if (start_ns >= current.deadline_ns) return;
-    round_bytes_ = 0;
-    for (Source* source : current.sources) source->drain(*this, start_ns);
-    hand_over_block();
-    const bool timed = start_ns >= watermark_due_ns;
-    if (timed) {
-      for (Source* source : current.sources) source->flush(*this);
-      if (current.begun) hand_over(wire::Watermark{start_ns - std::min(start_ns, watermark_slack_ns)});
-      watermark_due_ns = start_ns + round_interval_ns;
+    if (start_ns >= current_.deadline_ns) return;
+    const auto bytes_before = bytes_;
+    if (drain_round(start_ns)) {
       muted_.clear();
+      wake_();
+    } else if (bytes_ - bytes_before >= 1024) {
+      hand_over_block();
+      wake_();
+    } else {
+      // Before Linux 6.1 a ring is "ready" with one event in it. Sending that would cause the next, so it waits for the
+      // timed round, and more may gather.
+      wait(turn, false, start_ns + 10'000'000);
+      read_orders();  // That wait may have answered the doorbell.
     }
-    wake_();
-    // Before Linux 6.1 a ring is "ready" with one event in it. Sending that causes the next, so let them gather.
-    if (!timed && round_bytes_ < 1024) wait({}, std::min(start_ns + 10'000'000, current.deadline_ns));
-    const Orders latest = orders();  // That wait may have answered the doorbell.
-    wait(latest, std::min(watermark_due_ns, latest.deadline_ns));
+    wait(turn, true, quiet_ ? UINT64_MAX : due_ns_);
   }
 }
 
-void Drain::wait(const Orders& orders, std::uint64_t until_ns) {
-  std::vector<int> descriptors{doorbell_.descriptor()};
-  for (const Source* source : orders.sources) source->add_waits(descriptors);
-  std::vector<pollfd> waits;
-  for (const int descriptor : descriptors) {
-    if (std::ranges::find(muted_, descriptor) == muted_.end()) waits.push_back({descriptor, POLLIN, 0});
+// Returns whether it was a timed round, which leaves nothing behind and ends with a watermark.
+bool Drain::drain_round(std::uint64_t start_ns) {
+  for (Source* source : current_.sources) source->drain(*this, start_ns);
+  if (start_ns < due_ns_) return false;
+  hand_over_block();
+  for (Source* source : current_.sources) source->flush(*this);
+  if (current_.begun) hand_over(wire::Watermark{start_ns - std::min(start_ns, watermark_slack_ns)});
+  due_ns_ = start_ns + round_interval_ns;
+  // A CPU that came online shows as a loss, and has new rings for the thread to wait on.
+  set_quiet(current_.begun && bytes_ <= most_quiet_bytes && !lost_);
+  bytes_ = 0;
+  lost_ = false;
+  return true;
+}
+
+void Drain::set_quiet(bool quiet) {
+  quiet_ = quiet;
+  const std::lock_guard lock{mutex_};
+  tend_ns_ = quiet ? std::optional{due_ns_} : std::nullopt;
+}
+
+std::optional<std::chrono::milliseconds> Drain::tend_in() {
+  using namespace std::chrono;
+  const std::lock_guard lock{mutex_};
+  if (!tend_ns_) return std::nullopt;
+  // If it is overdue, the thread is doing it.
+  const auto now = now_ns();
+  return *tend_ns_ > now ? ceil<milliseconds>(nanoseconds{*tend_ns_ - now}) : milliseconds{10};
+}
+
+void Drain::tend(const Accept& accept) {
+  const auto start_ns = now_ns();
+  if (const std::lock_guard lock{mutex_}; start_ns < tend_ns_.value_or(UINT64_MAX)) return;
+  // The thread may be waiting for us to give a block back, so we must not wait for it.
+  const std::unique_lock turn{turn_mutex_, std::try_to_lock};
+  if (!turn) return interrupt_wait();
+  read_orders();
+  if (!quiet_ || start_ns >= current_.deadline_ns) return;
+  accept_ = &accept;
+  try {
+    drain_round(start_ns);
+  } catch (...) {
+    accept_ = nullptr;
+    set_quiet(false);
+    interrupt_wait();
+    throw;
   }
+  accept_ = nullptr;
+  if (!quiet_) interrupt_wait();
+}
+
+void Drain::wait(std::unique_lock<std::mutex>& turn, bool on_rings, std::uint64_t until_ns) {
+  until_ns = std::min(until_ns, current_.deadline_ns);
+  descriptors_.assign(1, doorbell_.descriptor());
+  if (on_rings) {
+    for (const Source* source : current_.sources) source->add_waits(descriptors_);
+  }
+  waits_.clear();
+  for (const int descriptor : descriptors_) {
+    if (std::ranges::find(muted_, descriptor) == muted_.end()) waits_.push_back({descriptor, POLLIN, 0});
+  }
+  turn.unlock();
   for (bool ready = false; !ready;) {
     const auto now = now_ns();
-    if (now >= until_ns) return;
-    ::poll(waits.data(), waits.size(), static_cast<int>((until_ns - now + 999'999) / 1'000'000));
-    for (auto& wait : waits) {
+    if (now >= until_ns) break;
+    const auto time_ms = std::min<std::uint64_t>((until_ns - now - 1) / 1'000'000 + 1, INT32_MAX);
+    ::poll(waits_.data(), waits_.size(), static_cast<int>(time_ms));
+    for (auto& wait : waits_) {
       // An offline CPU's ring, or that of a thread which has exited, would never let us sleep.
       if ((wait.revents & ~POLLIN) != 0) muted_.push_back(std::exchange(wait.fd, -1));
       ready = ready || wait.revents == POLLIN;
     }
   }
   eventfd_t rings = 0;
-  if (waits.front().revents != 0) ::eventfd_read(doorbell_.descriptor(), &rings);
+  if (waits_.front().revents != 0) ::eventfd_read(doorbell_.descriptor(), &rings);
+  turn.lock();
+}
+
+// The thread waits for the owner to make it. The owner cannot wait for itself.
+void Drain::make_room(std::unique_lock<std::mutex>& lock, const std::function<bool()>& has_room) {
+  while (accept_ != nullptr && !has_room()) {
+    lock.unlock();
+    (*accept_)(take().value());
+    lock.lock();
+  }
+  room_.wait(lock, [&] { return abandoned_ || has_room(); });
+  if (abandoned_) throw Abandoned{};
 }
 
 std::span<std::uint8_t> Drain::reserve(const wire::Stream& stream, std::size_t size) {
@@ -148,8 +219,7 @@ std::span<std::uint8_t> Drain::reserve(const wire::Stream& stream, std::size_t s
   if (!filling_) {
     std::unique_lock lock{mutex_};
     if (free_blocks_.size() < 2) wake_();
-    room_.wait(lock, [this] { return abandoned_ || !free_blocks_.empty(); });
-    if (abandoned_) throw Abandoned{};
+    make_room(lock, [this] { return !free_blocks_.empty(); });
     // The last one back is the first one out, so a quiet recording touches few.
     filling_ = std::move(free_blocks_.back());
     free_blocks_.pop_back();
@@ -164,7 +234,7 @@ std::span<std::uint8_t> Drain::reserve(const wire::Stream& stream, std::size_t s
 
 void Drain::commit(std::size_t used) {
   filling_->size += used;
-  round_bytes_ += used;
+  bytes_ += used;
 }
 
 void Drain::add_block(const wire::Stream& stream, ByteView samples, ByteView stacks) {
@@ -176,7 +246,10 @@ void Drain::add_block(const wire::Stream& stream, ByteView samples, ByteView sta
   hand_over_block();
 }
 
-void Drain::lose(const wire::Loss& loss) { hand_over(loss); }
+void Drain::lose(const wire::Loss& loss) {
+  lost_ = true;
+  hand_over(loss);
+}
 
 void Drain::hand_over_block() {
   if (!filling_ || filling_->size == 0) return;
@@ -187,8 +260,7 @@ void Drain::hand_over_block() {
 void Drain::hand_over(Drained item) {
   std::unique_lock lock{mutex_};
   if (drained_.size() >= most_drained_items) wake_();
-  room_.wait(lock, [this] { return abandoned_ || drained_.size() < most_drained_items; });
-  if (abandoned_) throw Abandoned{};
+  make_room(lock, [this] { return drained_.size() < most_drained_items; });
   drained_.push_back(std::move(item));
 }
 

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <poll.h>
+
+#include <chrono>
 #include <condition_variable>
 #include <deque>
 #include <mutex>
@@ -31,9 +34,12 @@ struct DrainEnded {
 using Drained = std::variant<RawBlock, wire::Loss, wire::Watermark, DrainEnded>;
 
 // The thread that does nothing but empty the kernel's rings, in rounds, into a fixed number of blocks.
+//
+// A round on that thread wakes two: it, and the owner's, which takes the result. So while little happens, the owner's
+// thread does the timed rounds itself, in tend(), and this one sleeps until a ring fills.
 class Drain final : private Sink {
  public:
-  static constexpr std::uint64_t round_interval_ns = 200'000'000;
+  static constexpr std::uint64_t round_interval_ns = 300'000'000;
   // An event gets its time before it can be read. The watermark allows this long for that.
   static constexpr std::uint64_t watermark_slack_ns = 100'000'000;
 
@@ -47,6 +53,12 @@ class Drain final : private Sink {
   void begin(std::uint64_t deadline_ns);
   void stop();
 
+  using Accept = std::function<void(Drained)>;
+  // When to call tend(), even without a wake-up. Nothing while the thread keeps the time.
+  std::optional<std::chrono::milliseconds> tend_in();
+  // Does a round if one is due. When it needs room, it passes what take() gives to `accept`, which gives blocks back.
+  void tend(const Accept& accept);
+
   std::optional<Drained> take();
   void give_back(RawBlock block);
 
@@ -57,9 +69,12 @@ class Drain final : private Sink {
     std::uint64_t deadline_ns = UINT64_MAX;
   };
   void run();
-  void run_rounds();
-  Orders orders();
-  void wait(const Orders& orders, std::uint64_t until_ns);
+  void run_rounds(std::unique_lock<std::mutex>& turn);
+  void read_orders();
+  bool drain_round(std::uint64_t start_ns);
+  void set_quiet(bool quiet);
+  void wait(std::unique_lock<std::mutex>& turn, bool on_rings, std::uint64_t until_ns);
+  void make_room(std::unique_lock<std::mutex>& lock, const std::function<bool()>& has_room);
   void interrupt_wait() const;
   void hand_over_block();
   void hand_over(Drained item);
@@ -67,7 +82,7 @@ class Drain final : private Sink {
   std::span<std::uint8_t> reserve(const wire::Stream& stream, std::size_t size) override;
   void commit(std::size_t used) override;
   void add_block(const wire::Stream& stream, ByteView samples, ByteView stacks) override;
-  void count_held(std::size_t size) override { round_bytes_ += size; }
+  void count_held(std::size_t size) override { bytes_ += size; }
   void lose(const wire::Loss& loss) override;
 
   const std::size_t block_size_;
@@ -75,13 +90,24 @@ class Drain final : private Sink {
   File doorbell_;
 
   // The thread's own.
-  std::optional<RawBlock> filling_;
-  std::size_t round_bytes_ = 0;
+  std::vector<int> descriptors_;
+  std::vector<pollfd> waits_;
   std::vector<int> muted_;
+
+  // For whoever does a round, with the sources. The thread lets go only while it waits for the rings.
+  std::mutex turn_mutex_;
+  Orders current_;
+  std::optional<RawBlock> filling_;
+  std::uint64_t bytes_ = 0;  // Since the last timed round.
+  bool lost_ = false;        // Likewise.
+  std::uint64_t due_ns_ = 0;
+  bool quiet_ = false;
+  const Accept* accept_ = nullptr;  // During tend().
 
   std::mutex mutex_;
   std::condition_variable room_;
   Orders orders_;
+  std::optional<std::uint64_t> tend_ns_;
   std::deque<Drained> drained_;
   std::vector<RawBlock> free_blocks_;
   bool abandoned_ = false;

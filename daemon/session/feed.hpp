@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <optional>
 #include <vector>
 
@@ -16,6 +17,8 @@ class Feed {
 
   // Takes in what the kernel has produced. Never waits for the link.
   virtual void work() = 0;
+  // After work(): when to call it again even without a wake-up.
+  virtual std::optional<std::chrono::milliseconds> work_in() { return std::nullopt; }
   // The next frames, numbered. May be empty; there is a wake-up when there are more.
   virtual std::vector<wire::Frame> take_frames() = 0;
   virtual void stop(const std::string& reason) = 0;

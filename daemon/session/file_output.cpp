@@ -4,6 +4,7 @@
 #include <asio/post.hpp>
 #include <asio/signal_set.hpp>
 
+#include "common/link/alarm.hpp"
 #include "common/options/capture_status.hpp"
 #include "common/wire/recording_writer.hpp"
 #include "daemon/session/command_run.hpp"
@@ -24,6 +25,7 @@ void record_to_file(FileOutput output) {
   const auto wake = [&] { asio::post(io, [&] { pump(); }); };
   const auto feed = command ? CommandRun{io, *command, output.whole_device}.record(output.request, output.memory, wake)
                             : std::make_unique<Recorder>(output.request, output.memory, wake);
+  Alarm next_work{io};
   pump = [&] {
     feed->work();
     const auto frames = feed->take_frames();
@@ -33,6 +35,7 @@ void record_to_file(FileOutput output) {
     }
     if (feed->ended()) return io.stop();
     if (!frames.empty()) wake();
+    if (const auto time = feed->work_in(); time && !next_work.is_set()) next_work.set(*time, [&] { pump(); });
   };
   signals.async_wait([&](std::error_code, int) { feed->stop("sonded was told to exit"); });
   try {

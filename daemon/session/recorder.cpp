@@ -93,8 +93,13 @@ void Recorder::stop(const std::string& reason) {
   if (on_ && instruments_) instruments_->drain().stop();
 }
 
+std::optional<std::chrono::milliseconds> Recorder::work_in() {
+  return instruments_ ? instruments_->drain().tend_in() : std::nullopt;
+}
+
 void Recorder::work() {
   wake_pending_ = false;
+  if (instruments_) instruments_->drain().tend([this](Drained item) { accept(std::move(item)); });
   // Shed blocks add nothing to the spool, so the items are counted too.
   const auto enough = spool_.used() + turn_size;
   for (int items = 0; instruments_; ++items) {

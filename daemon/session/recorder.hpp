@@ -17,6 +17,7 @@ class Recorder final : public Feed {
   Recorder(const wire::Request& request, std::uint64_t memory, std::function<void()> wake);
 
   void work() override;
+  std::optional<std::chrono::milliseconds> work_in() override;
   std::vector<wire::Frame> take_frames() override;
   void stop(const std::string& reason) override;
   bool ended() const override { return ended_; }

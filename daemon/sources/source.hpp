@@ -28,7 +28,7 @@ class Sink {
   ~Sink() = default;
 };
 
-// A set of kernel rings. Once handed to the drain thread, only that thread uses it.
+// A set of kernel rings. Once handed to a Drain, only that uses it, from one thread at a time.
 class Source {
  public:
   virtual ~Source() = default;

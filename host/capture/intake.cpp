@@ -7,7 +7,8 @@ namespace {
 
 // Less than the smallest window that a daemon can have, or it would wait for the timer.
 constexpr std::size_t sync_size = 32 * 1024;
-constexpr std::chrono::seconds sync_interval{1};
+// Each acknowledgement wakes the device. At this pace they take the place of our pings.
+constexpr std::chrono::milliseconds sync_interval{1700};
 
 }  // namespace
 

@@ -1,5 +1,7 @@
 """No uninitialized byte is used in synthesis, or written."""
 
+import re
+
 import pytest
 from harness import document
 
@@ -23,3 +25,15 @@ def test_valgrind_finds_a_generation_that_is_left_unset(bare_guest):
     output = bare_guest.run(command, status=99)
     assert "ninitialised" in output and "parse_maps_line" in output
     bare_guest.serve()
+
+
+def test_events_cost_no_allocations(bare_guest):
+    def count(markers):
+        command = f"sonded -o /w/heap{markers}.sonde -e ftrace:print --buffer 4M -- workload markers {markers}"
+        output = bare_guest.run(f"valgrind.bin --undef-value-errors=no {command}")
+        allocations = re.findall(r"total heap usage: ([\d,]+) allocs", output)[-1]
+        return document("info", bare_guest.work / f"heap{markers}.sonde")["events"], int(allocations.replace(",", ""))
+
+    (few, before), (many, after) = count(10_000), count(100_000)
+    assert (few, many) == (10_000, 100_000)
+    assert after - before < (many - few) / 20

@@ -1,0 +1,41 @@
+"""The daemon sleeps when it can. Each test waits for the start of a recording to be over, however long that takes."""
+
+import pytest
+from harness import TRACEFS, document, sonde, wait_until
+from wake_ups import wake_ups_a_second
+
+pytestmark = pytest.mark.guests("armhf")
+MARK = f"echo tick >{TRACEFS}/trace_marker"
+
+
+def wait_for_sleep(guest):
+    wait_until(lambda: wake_ups_a_second(guest, 3) == 0, "the daemon to sleep")
+
+
+def wait_for_quiet(guest):
+    wait_until(lambda: 0 < wake_ups_a_second(guest, 4, MARK) <= 5, "at most 5 wake-ups a second")
+
+
+@pytest.mark.parametrize("keyed", [False, True])
+def test_it_wakes_little_while_recording_and_never_otherwise(bare_guest, path, tmp_path, keyed):
+    bare_guest.serve(keyed=keyed)
+    wait_for_sleep(bare_guest)
+    with bare_guest.recording(path, "-e", "sched", "-e", "irq", "-e", "ftrace:print", "--sample", 99, "--live") as live:
+        wait_for_quiet(bare_guest)
+        bare_guest.run(f"echo the last word >{TRACEFS}/trace_marker")
+        wait_until(lambda: "the last word" in live.stdout.read_text(), "the marker")
+    assert document("info", path)["complete"]
+    sonde("keygen", tmp_path / "stranger.key")
+    sonde("list", bare_guest.target, "--key", tmp_path / "stranger.key", status=1)
+    wait_for_sleep(bare_guest)
+
+
+@pytest.mark.parametrize(
+    "options, ready",
+    [("--flight --snapshot-dir /tmp/idle", "flight recorder is on"), ("-o /tmp/idle.sonde", "recording")],
+)
+def test_a_recording_on_the_device_is_as_quiet(bare_guest, options, ready):
+    bare_guest.start(f"sonded {options} -e sched -e ftrace:print", ready=ready)
+    wait_for_quiet(bare_guest)
+    bare_guest.end("sonded")
+    bare_guest.run("rm -rf /tmp/idle /tmp/idle.sonde")
