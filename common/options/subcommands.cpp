@@ -1,5 +1,3 @@
-#include "common/options/command.hpp"
-
 #include <map>
 
 #include <CLI/App.hpp>
@@ -8,6 +6,7 @@
 
 #include "common/base/error.hpp"
 #include "common/base/event_names.hpp"
+#include "common/options/command.hpp"
 #include "common/options/config_file.hpp"
 
 namespace sonde {

@@ -23,7 +23,13 @@ constexpr std::chrono::seconds longest_shutdown{60};
 }  // namespace
 
 Server::Server(asio::io_context& io, const ServerSettings& settings, Device& device, Standby* standby)
-    : io_{io}, settings_{settings}, device_{device}, standby_{standby}, run_id_{new_uuid()}, abandonment_{io}, next_pump_{io} {}
+    : io_{io},
+      settings_{settings},
+      device_{device},
+      standby_{standby},
+      run_id_{new_uuid()},
+      abandonment_{io},
+      next_pump_{io} {}
 
 Server::~Server() {
   for (const auto& client : clients_) client.link->close();

@@ -21,7 +21,9 @@ struct EveryKind {
   std::vector<std::int32_t> numbers;
   std::vector<std::string> texts;
 
-  void serialize(auto& archive, std::uint32_t) { archive(negative, wide, flag, text, bytes, present, absent, numbers, texts); }
+  void serialize(auto& archive, std::uint32_t) {
+    archive(negative, wide, flag, text, bytes, present, absent, numbers, texts);
+  }
   bool operator==(const EveryKind&) const = default;
 };
 
