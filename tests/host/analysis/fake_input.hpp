@@ -30,6 +30,7 @@ class FakeInput final : public Input {
     return position_ < records_.size() ? &records_[position_++] : nullptr;
   }
   std::string_view format_name() const override { return "fake"; }
+  using Input::announce_change;
   ReadStatus& writable_status() { return status_; }
 
   std::function<void()> before_next;

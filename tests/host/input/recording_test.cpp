@@ -6,6 +6,7 @@
 
 #include "common/base/text.hpp"
 #include "common/wire/archive.hpp"
+#include "common/wire/snapshots.hpp"
 #include "host/input/recording_runs.hpp"
 
 namespace sonde {
@@ -92,6 +93,18 @@ class BuiltRecording {
     add_block({LossSource::tasks, 0, 0}, {time_ns}, 2);
   }
 
+  // A block with a right checksum, whose data does not unpack.
+  void garbage(LossSource kind, std::uint64_t first_ns, std::uint64_t last_ns) {
+    const wire::Block block{{kind, 0, 0}, first_ns, last_ns, 5, wire::Codec::zstd, Bytes(40, 0xaa)};
+    totals_.add(block);
+    add(block);
+  }
+
+  // With one entry, for the last frame but one.
+  void index() {
+    wire::append_frame(bytes, wire::encode(wire::Index{{{starts.at(starts.size() - 2), 0, {}}}, bytes.size()}));
+  }
+
   Bytes bytes;
   std::vector<std::size_t> starts;  // Of the frames.
 
@@ -155,15 +168,21 @@ std::string record_label(const Record& record) {
 }
 
 struct ReadRecording {
-  explicit ReadRecording(ByteView bytes, std::size_t chunk_size = SIZE_MAX) {
-    const auto input = open_recording(std::make_unique<TrickleSource>(bytes, chunk_size));
+  explicit ReadRecording(ByteView bytes, std::size_t chunk_size = SIZE_MAX)
+      : ReadRecording{std::make_unique<TrickleSource>(bytes, chunk_size), {}} {}
+  ReadRecording(const BuiltRecording& file, const Need& need) : ReadRecording{memory_source(file.bytes), need} {}
+  ReadRecording(std::unique_ptr<ByteSource> source, const Need& need) {
+    const auto input = open_recording(std::move(source));
+    input->need_only(need);
     std::vector<std::string> labels;
     while (const Record* record = input->next()) labels.push_back(record_label(*record));
     records = join(labels, " ");
     status = input->status();
+    skipped = input->skipped();
   }
   std::string records;
   ReadStatus status;
+  Skipped skipped;
 };
 
 // Frames 2 to 8 are a block, a watermark, a block, a watermark, a block, a watermark and the end. As on a device, each
@@ -265,6 +284,107 @@ TEST_CASE("a late record is kept and counted") {
   const ReadRecording read{recording.bytes};
   CHECK(read.records == "event:10@0 event:30@0 event:20@1 event:50@1");
   CHECK(read.status.irregular == Irregular{{"records that came late, and are out of time order", 1}});
+}
+
+constexpr Need counts_alone{.only_counts = true};
+constexpr std::uint64_t second = 1'000'000'000;
+
+TEST_CASE("counts come from the blocks' headers, yet a flipped byte anywhere shows") {
+  BuiltRecording recording{arm32_abi};
+  recording.garbage(LossSource::events, 10, 30);
+  recording.garbage(LossSource::samples, 5, 20);
+  recording.mark(40);
+  recording.end(60);
+  const ReadRecording read{recording, counts_alone};
+  CHECK(read.records.empty());
+  CHECK((read.status.complete && read.status.irregular.empty()));
+  CHECK(read.skipped.events == 5);
+  CHECK(read.skipped.samples_by_counter == std::map<std::uint32_t, std::uint64_t>{{0, 5}});
+  CHECK((read.skipped.first_ns == 5 && read.skipped.last_ns == 30));
+  for (auto at = recording.starts[2]; at < recording.bytes.size(); ++at) {
+    recording.bytes[at] ^= 1;
+    CHECK_FALSE(ReadRecording{recording, counts_alone}.status.complete);
+    recording.bytes[at] ^= 1;
+  }
+}
+
+TEST_CASE("late records are counted alike, whether or not the blocks before them were unpacked") {
+  BuiltRecording recording{arm32_abi};
+  recording.events(0, {10, 30, GENERATE(std::uint64_t{30}, std::uint64_t{70})});
+  recording.mark(40);
+  recording.events(1, {20, 25, 35, 50});
+  recording.end(80);
+  CHECK(ReadRecording{recording, GENERATE(Need{}, counts_alone)}.status.irregular ==
+        Irregular{{"records that came late, and are out of time order", 2}});
+}
+
+TEST_CASE("a snapshot's counts and windows leave out what lies beyond its limits") {
+  BuiltRecording recording{arm32_abi};
+  recording.add(wire::Snapshot{"signal", 30, 20, 45});
+  recording.events(0, {10, 30});
+  recording.events(0, {40, 50});
+  recording.end(60);
+  const ReadRecording counted{recording, counts_alone};
+  CHECK(counted.records == "event:30@0 event:40@0");
+  CHECK_FALSE(counted.skipped.any());
+  CHECK(ReadRecording{recording, Need{{35, 55}}}.records == "event:40@0");
+}
+
+TEST_CASE("a window unpacks only the blocks that bear on it") {
+  const bool names_are_in_doubt = GENERATE(false, true);
+  BuiltRecording recording{arm32_abi};
+  if (names_are_in_doubt) recording.lose({{LossSource::tasks, 0, 0}, LossCause::ring_full, 1, 2, 3});
+  recording.maps(5);
+  recording.samples(0, {8});
+  recording.garbage(LossSource::events, 10, 3 * second - 1);
+  recording.samples(0, {2 * second});
+  recording.events(1, {3 * second});
+  recording.events(1, {4 * second});
+  recording.garbage(LossSource::events, 4 * second + 1, 5 * second);
+  recording.garbage(LossSource::samples, 4 * second + 1, 5 * second);
+  recording.end(6 * second);
+  const std::string maps = "/a(77 5 abcdef):5@0 /a(77 5 ):5@0 ";
+  const ReadRecording read{recording, Need{{3 * second, 4 * second}}};
+  CHECK(read.records == (names_are_in_doubt ? "lost(3 since 1):2@0 " + maps + "sample:8@0 " : maps) +
+                            "sample:2000000000@0 event:3000000000@1 event:4000000000@1");
+  CHECK((read.status.complete && read.status.irregular.empty()));
+}
+
+TEST_CASE("reading stops well after a window, but only if the file's end shows that no loss is to come") {
+  const std::string ending = GENERATE("indexed", "no index", "counted loss", "uncounted loss");
+  BuiltRecording recording{arm32_abi};
+  recording.events(0, {10});
+  recording.mark(second);
+  recording.events(1, {15});
+  recording.mark(20 * second);
+  recording.add(wire::Notice{"far"});
+  std::string expected = "event:10@0 event:15@1";
+  if (ending.ends_with("loss")) {
+    const auto count = ending == "counted loss" ? std::optional<std::uint64_t>{7} : std::nullopt;
+    recording.lose({{LossSource::events, 0, 0}, LossCause::ring_full, 1, 30 * second, count});
+    expected += std::string{" lost("} + (count ? "7" : "?") + " since 1):30000000000@0";
+  }
+  recording.end(30 * second);
+  if (ending != "no index") recording.index();
+  const ReadRecording read{recording, Need{{0, 20}}};
+  CHECK(read.records == expected);
+  CHECK(read.status.notices.empty() == (ending == "indexed"));
+  CHECK(read.status.complete);
+}
+
+TEST_CASE("a change to the catalog or the symbols is announced first") {
+  BuiltRecording recording{arm32_abi};
+  recording.mark(5);
+  recording.add(wire::Scan{{{wire::Process::kernel_pid, 20, false, {}, {}}}});
+  recording.add(wire::Texts{{{wire::TextKind::kallsyms, "", "bf000000 t probe [demo]\n"}}});
+  recording.events(0, {10, 30});
+  recording.end(60);
+  const auto input = open_recording(memory_source(recording.bytes));
+  std::string order;
+  input->call_before_change([&] { order += input->kernel_symbols().empty() ? "change " : "too late "; });
+  while (const Record* record = input->next()) order += record_label(*record) + " ";
+  CHECK(order == "change change event:10@0 change event:30@0 ");
+  CHECK_FALSE(input->kernel_symbols().empty());
 }
 
 TEST_CASE("unknown and repeated frames are skipped and counted") {

@@ -68,6 +68,18 @@ TEST_CASE("a trace.dat's CPUs and instances are merged by time") {
   CHECK(input->kernel_symbols().find(TargetAddress{0xc0001004}).value().name == "start");
 }
 
+TEST_CASE("a trace.dat's events that nobody needs are counted and left out") {
+  DatBuilder dat{big32};
+  dat.buffers = {{"", {dat.page(100, 1, 6), dat.page(95, 7, 1)}}};
+  const bool only_counts = GENERATE(false, true);
+  const auto input = open_dat(dat.v6());
+  input->need_only({{110, 120}, only_counts});
+  input->next();  // The thread's name.
+  CHECK(read_dat_lines(*input) == (only_counts ? DatLines{} : DatLines{"110 cpu0 :2", "120 cpu0 :3", "130 cpu0 :4"}));
+  CHECK(input->skipped().events == (only_counts ? 7 : 4));
+  CHECK((input->skipped().first_ns == 95 && input->skipped().last_ns == 150));
+}
+
 TEST_CASE("a trace.dat's pages may take 16K or 64K") {
   const auto page_size = GENERATE(16384U, 65536U);
   DatBuilder dat{GENERATE(little64, big32), page_size};

@@ -116,6 +116,9 @@ TEST_CASE("options choose lines, and keep the losses that overlap") {
   CHECK(seconds_shown() == "1");
   options.from_ns = options.to_ns = 3'000'000'000;
   CHECK(seconds_shown() == "34");
+  options.from_ns = options.to_ns = 1'000'001'000;
+  CHECK_THAT(replayed(options).warnings.at(0), Catch::Contains("no event or sample lies in the chosen time"));
+  CHECK(seconds_shown().empty());
   options.events = {"demo:noet"};
   CHECK_THAT(replayed(options).warnings.at(0), Catch::Contains("did you mean demo:note?"));
 }
@@ -127,6 +130,49 @@ TEST_CASE("an event with no format or a short payload is shown and counted") {
   REQUIRE(result.lines.size() == 2);
   CHECK_THAT(result.lines[0], Catch::Contains("no format for this event; 4 bytes: 09000000"));
   CHECK(result.warnings == Lines{"events with no format: 1", "events with a damaged payload: 1"});
+}
+
+TEST_CASE("two threads print what one does, while the catalog changes under them") {
+  std::vector<Record> records;
+  for (std::uint64_t i = 0; i < 40'000; ++i) {
+    // Mostly events, so that many batches are on their way at once.
+    records.push_back(mixed_records().at(i % 100 < 5 ? i % 5 : 1 + i % 2));
+    records.back().time_ns = 1000 * i;
+    if (i % 1000 == 999) records.back().body = TraceEvent{as_bytes(plain_note).first(10)};
+    if (auto* sample = std::get_if<Sample>(&records.back().body); sample != nullptr && i % 15'000 == 3) {
+      sample->tracepoint = as_bytes(plain_note);
+    }
+  }
+  const auto print = [&](bool two_threads) {
+    test::FakeInput input{records};
+    REQUIRE(input.catalog()->add_format("demo", note_format));
+    input.before_next = [&, count = 0]() mutable {
+      if (++count != 25'000) return;
+      input.announce_change();
+      input.catalog()->add_format("demo", "name: later" + std::string{note_format.substr(note_format.find('\n'))});
+    };
+    ReplayOptions options;
+    options.two_threads = two_threads;
+    Lines warnings;
+    const auto text = test::printed_by([&](Writer& out) { warnings = replay(input, options, out); });
+    CHECK(warnings == Lines{"events with a damaged payload: 40"});
+    return text;
+  };
+  const auto expected = print(false);
+  CHECK(std::ranges::count(expected, '\n') == 39'600);
+  CHECK(expected.find(" later: ") != std::string::npos);
+  CHECK((print(true) == expected));
+}
+
+TEST_CASE("each odd byte is escaped, wherever in the text it lies") {
+  for (const char odd : {'\1', '\37', '\177', '\200', '\237', '\377'}) {
+    for (std::size_t at = 16; at < 20; ++at) {
+      std::string payload{plain_note};
+      payload[at] = odd;
+      const auto line = replayed({}, {test::at(1, {}, 1, TraceEvent{as_bytes(payload)})}).lines.at(0);
+      CHECK_THAT(line, Catch::Contains("\\x" + to_hex(as_bytes({&odd, 1}))));
+    }
+  }
 }
 
 TEST_CASE("a full disk is a failure and a closed pipe is not") {
@@ -141,8 +187,11 @@ TEST_CASE("a full disk is a failure and a closed pipe is not") {
   ::close(ends[0]);
   const File pipe{ends[1]};
   Writer to_pipe{pipe.descriptor(), "the pipe"};
-  test::FakeInput input{std::vector<Record>(10'000, mixed_records().back())};
-  CHECK(replay(input, {}, to_pipe).empty());
+  ReplayOptions options;
+  options.two_threads = GENERATE(false, true);
+  test::FakeInput input{std::vector<Record>(30'000, mixed_records().back())};
+  CHECK_THROWS_WITH(replay(input, options, to_full), Catch::Contains("No space left"));
+  CHECK(replay(input, options, to_pipe).empty());
   CHECK(to_pipe.closed());
   CHECK(input.next() != nullptr);
 }
