@@ -15,6 +15,10 @@ if(SONDE_TESTS)
   target_link_libraries(simulated_device PRIVATE daemon_service)
   set_target_properties(simulated_device PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 
+  add_executable(repeat_trace bench/repeat_trace.cpp)
+  target_link_libraries(repeat_trace PRIVATE host_input)
+  set_target_properties(repeat_trace PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+
   sonde_test(tests/common common_link common_options)
   sonde_test(tests/daemon daemon_service)
   sonde_test(tests/daemon/flight daemon_flight)

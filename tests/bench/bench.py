@@ -7,6 +7,7 @@ from pathlib import Path
 from accuracy import accuracy
 from device import add_device_options, device
 from harness import PROJECT
+from host_speed import add_host_options, host
 from lab import PROGRAMS, VARIANTS, Lab, output, script_library
 from record_loads import record_loads
 from report_speed import record_for_speed, report_speed, speed_file
@@ -54,6 +55,12 @@ def main() -> int:
     command.add_argument("--no-build", action="store_true", help="use the sonde and sonded that are in build/")
     add_device_options(command)
 
+    command = benchmarks.add_parser("host", help="replay's speed beside trace-cmd report, and on long recordings")
+    command.set_defaults(run=host)
+    command.add_argument("--work", type=Path, default=PROJECT / "build/bench", metavar="DIR", help="for recordings")
+    command.add_argument("--no-build", action="store_true", help="use the sonde that is in build/")
+    add_host_options(command)
+
     command = benchmarks.add_parser("stacks", help="how well ARM32 stacks unwind, what they cost, and report's speed")
     command.set_defaults(run=stacks)
     option = command.add_argument
@@ -67,7 +74,7 @@ def main() -> int:
 
     given = sys.argv[1:]
     one_part = bool(given) and (not given[0].startswith("-") or given[0] in ("-h", "--help"))
-    commands = [given] if one_part else [[part, *given] for part in DEFAULT_PARTS if part in benchmarks.choices]
+    commands = [given] if one_part else [[part, *given] for part in DEFAULT_PARTS]
     parts = [parser.parse_args(words) for words in commands]
     targets = [target for arguments in parts for target in arguments.run(arguments)]
     print_targets(targets)
