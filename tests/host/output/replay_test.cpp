@@ -154,7 +154,7 @@ TEST_CASE("two threads print what one does, while the catalog changes under them
     ReplayOptions options;
     options.two_threads = two_threads;
     Lines warnings;
-    const auto text = test::printed_by([&](Writer& out) { warnings = replay(input, options, out); });
+    auto text = test::printed_by([&](Writer& out) { warnings = replay(input, options, out); });
     CHECK(warnings == Lines{"events with a damaged payload: 40"});
     return text;
   };
