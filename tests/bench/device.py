@@ -6,9 +6,10 @@ import subprocess
 import sys
 from pathlib import Path
 
-from device_runs import SAME_EVENTS, Cost, peer_packages, result_file
-from device_tables import Costs, device_targets, print_costs, same_events_targets
+from device_runs import IDLE, SAME_EVENTS, Cost, peer_packages, result_file
+from device_tables import Costs, device_targets, idle_targets, print_costs, same_events_targets
 from harness import PROJECT
+from idle import IdleFigures
 from lab import HERE, guest_root, output, script_library
 from recorders import CODECS, RECORDERS
 from same_events import Comparison
@@ -21,6 +22,7 @@ PLAN = {
     "samples": ("perf", "sonde-default"),
     "mixed": tuple(RECORDERS)[2:],
     SAME_EVENTS: tuple(f"sonde-{codec}" for codec in CODECS),
+    IDLE: ("sonde-default",),
 }
 
 
@@ -65,13 +67,16 @@ def device(arguments: argparse.Namespace) -> list[Target]:
         run_on_loopback(HERE / "device_runs.py", work, *(":".join(run) for run in runs))
 
     costs: Costs = {}
-    comparisons = {}
+    comparisons, idle = {}, None
     for load, recorder in runs:
         if not (file := result_file(work, load, recorder)).exists():
             sys.exit(f"bench: there is no {file}; leave out --kept to measure it")
         if load == SAME_EVENTS:
             comparisons[recorder] = Comparison(**json.loads(file.read_text()))
+        elif load == IDLE:
+            idle = IdleFigures(**json.loads(file.read_text()))
         else:
             costs.setdefault(load, {})[recorder] = Cost(**json.loads(file.read_text()))
+    targets = device_targets(costs, stripped_daemon_size(work))
     print_costs(costs)
-    return same_events_targets(comparisons) + device_targets(costs, stripped_daemon_size(work))
+    return targets + same_events_targets(comparisons) + (idle_targets(idle) if idle else [])

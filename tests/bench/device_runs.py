@@ -18,13 +18,15 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from harness import SONDE, Guest, document
+from idle import measure_idle
 from lab import HERE, debian_files, install_programs, say
 from record_loads import SENT_BYTES
 from recorders import DEBIAN_ROOT, LOADS, PEERS, RECORDERS, Load
 from same_events import compare
 from wire_cost import frame_bytes
 
-SAME_EVENTS = "same-events"  # In place of a load.
+PEER_TRIES = 3
+SAME_EVENTS, IDLE = "same-events", "idle"  # Each stands in place of a load.
 
 
 @dataclass
@@ -117,12 +119,13 @@ def measure(guest: Guest, load: Load, recorder: str, path: Path) -> Cost:
     overrun = sum(map(int, re.findall(r"(?:overrun|dropped events): (\d+)", kernel_counts)))
     unread = sum(map(int, re.findall(r"entries: (\d+)", kernel_counts)))
     late_bytes = sent_after - closed["sent_bytes"]
+    ending_bytes = 32_768 if load.counted else 131_072  # For the events of the commands that stop the recorder.
     checks = {
         f"lost {max(info['lost'], overrun):,}": info["lost"] == 0 and info["lost_exact"] and overrun == 0,
         "its file is cut": info["complete"],
         f"only {cost.records:,} records": cost.records >= load.least_records,
         f"left {unread:,} events in the ring": unread <= cost.records // 100,
-        f"sent {late_bytes:,} bytes after the window": late_bytes < 32_768 + cost.bytes // 100,
+        f"sent {late_bytes:,} bytes after the window": late_bytes < ending_bytes + cost.bytes // 100,
     }
     if running.program == "sonded":
         checks["its description ran into the window"] = cost.startup_bytes >= frame_bytes(path)["once"]
@@ -134,8 +137,18 @@ def measure(guest: Guest, load: Load, recorder: str, path: Path) -> Cost:
     return cost
 
 
+def measure_whole(guest: Guest, load: Load, recorder: str, path: Path) -> Cost:
+    """perf barely keeps up with the ping-pong, so a peer may try again. Sonde may not."""
+    for _ in range(0 if recorder.startswith("sonde") else PEER_TRIES - 1):
+        cost = measure(guest, load, recorder, path)
+        if not cost.faults:
+            return cost
+        say(f"{recorder}: {'; '.join(cost.faults)}; trying again")
+    return measure(guest, load, recorder, path)
+
+
 def is_counted(load: str) -> bool:
-    return load != SAME_EVENTS and LOADS[load].counted
+    return load in LOADS and LOADS[load].counted
 
 
 def main(work: Path, runs: list[list[str]]) -> None:
@@ -154,8 +167,10 @@ def main(work: Path, runs: list[list[str]]) -> None:
                 path = result.with_suffix({"trace-cmd": ".dat", "perf": ".data"}.get(recorder, ".sonde"))
                 if load == SAME_EVENTS:
                     figures = asdict(compare(guest, recorder.removeprefix("sonde-"), path))
+                elif load == IDLE:
+                    figures = asdict(measure_idle(guest, seconds=5, markers=20))
                 else:
-                    figures = asdict(measure(guest, LOADS[load], recorder, path))
+                    figures = asdict(measure_whole(guest, LOADS[load], recorder, path))
                 result.write_text(json.dumps(figures))
 
 

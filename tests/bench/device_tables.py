@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from device_runs import Cost
+from idle import IdleFigures
 from recorders import LOADS, RECORDERS
 from same_events import LEAST_EVENTS, Comparison
 from table import Target, print_table
@@ -12,6 +13,7 @@ Costs = dict[str, dict[str, Cost]]  # By load, then by recorder.
 
 TRACEBOX_BYTES = 1_988_536  # Quoted, not measured.
 MOST_DAEMON_BYTES, AIMED_DAEMON_BYTES = 1_600_000, 1_000_000
+MOST_WAKE_UPS, MOST_DELAY_S = 5, 0.5
 
 
 def instructions(cost: Cost) -> float:
@@ -76,6 +78,22 @@ def same_events_targets(comparisons: dict[str, Comparison]) -> list[Target]:
     different = sum(found.different for found in comparisons.values())
     passed = all(found.passed for found in comparisons.values())
     return [Target("Events that differ from the kernel's", f"0 of at least {LEAST_EVENTS:,}", str(different), passed)]
+
+
+def idle_targets(idle: IdleFigures) -> list[Target]:
+    rates, worst_s = idle.wake_ups_a_second, idle.worst_delay_s
+    most = {name: 0 if name == "no recording" else MOST_WAKE_UPS for name in rates}
+    targets = [
+        Target(f"Wake-ups a second, {name}", f"at most {most[name]}", f"{rate:.1f}", rate <= most[name])
+        for name, rate in rates.items()
+    ]
+    delays = f"{worst_s:.2f} (median {idle.median_delay_s:.2f})"
+    targets.append(
+        Target("Seconds to reach `--live`, worst", f"at most {MOST_DELAY_S}", delays, worst_s <= MOST_DELAY_S)
+    )
+    rows = [(target.what, target.measured, target.wanted, verdict(target.met, False)) for target in targets]
+    print_table("On a quiet device:", ("Figure", "Sonde", "Must reach", "Result"), rows)
+    return targets
 
 
 @dataclass(frozen=True)

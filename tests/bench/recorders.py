@@ -93,7 +93,8 @@ def trace_cmd(guest: Guest, load: Load, path: Path) -> Iterator[Running]:
         wait_until(lambda: f":{LISTEN_PORT:04X} 00000000:0000 0A" in Path("/proc/net/tcp").read_text(), "trace-cmd")
         record = f"trace-cmd record {load.trace_cmd_options()} -N 10.0.2.2:{LISTEN_PORT} -t"
         pid = start_peer(guest, record)
-        wait_in_guest(guest, pid, f'[ "$(pidof trace-cmd)" != {pid} ] && grep -q 1 {TRACEFS}/tracing_on')
+        # It switches tracing off, forks its readers, sends its description, and switches tracing on.
+        wait_in_guest(guest, pid, f"pidof trace-cmd | grep -q ' ' && grep -q 1 {TRACEFS}/tracing_on")
         # It leaves up to half of each ring unread, so the flush lowers that mark until the whole pages are gone.
         flush = f"""cd {TRACEFS}; mark=$(cat buffer_percent); echo 0 >buffer_percent; echo 0 >tracing_on
             while grep -qE '^entries: [0-9]{{4}}' per_cpu/*/stats; do usleep 2000; done; echo $mark >buffer_percent"""
