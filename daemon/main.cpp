@@ -108,7 +108,7 @@ void run_daemon(DaemonOptions& options) {
   if (output.memory == 0) output.memory = Budget::default_for_this_device();
   if (!output.path.empty()) {
     output.request = options.what.request();
-    return record_to_file(std::move(output));
+    return record_to_file(output);
   }
   return options.service.stdio ? serve_stdio(options) : serve_network(options, manager);
 }

@@ -12,7 +12,7 @@
 
 namespace sonde {
 
-void record_to_file(FileOutput output) {
+void record_to_file(const FileOutput& output) {
   std::optional<HeldCommand> command;
   if (!output.command.empty()) command.emplace(output.command, output.path == "-");
   wire::RecordingWriter writer{output.path};

@@ -13,6 +13,6 @@ struct FileOutput {
 };
 
 // Records on the device itself, until the request's limit, the command's end, SIGINT, SIGTERM or SIGHUP.
-void record_to_file(FileOutput output);
+void record_to_file(const FileOutput& output);
 
 }  // namespace sonde
