@@ -14,11 +14,19 @@ macro(folder_target folder)
   string(REPLACE / _ target ${folder})
 endmacro()
 
+# shrink(TARGET): for the code of our programs, and not for the tests' own. A static program is linked at a fixed
+# address, so code that could run at any is only longer.
+function(shrink target)
+  target_compile_options(${target} PRIVATE $<$<BOOL:${SONDE_STATIC}>:-fno-pie>)
+  set_target_properties(${target} PROPERTIES INTERPROCEDURAL_OPTIMIZATION ${SONDE_LTO})
+endfunction()
+
 # sonde_library(FOLDER DEPENDENCY...): every source file of the folder, as a static library.
 function(sonde_library folder)
   folder_target(${folder})
   add_library(${target} STATIC ${sources})
   target_link_libraries(${target} PUBLIC sonde_settings ${ARGN})
+  shrink(${target})
 endfunction()
 
 # sonde_test(FOLDER DEPENDENCY...): every source file of the folder, as one Catch2 program.
