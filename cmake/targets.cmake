@@ -14,12 +14,18 @@ macro(folder_target folder)
   string(REPLACE / _ target ${folder})
 endmacro()
 
-# shrink(TARGET): for the code of our programs, and not for the tests' own. A static program is linked at a fixed
+# shrink(TARGET): for what goes into our programs, and not for the tests' own code. A static program is linked at a fixed
 # address, so code that could run at any is only longer.
 function(shrink target)
   target_compile_options(${target} PRIVATE $<$<BOOL:${SONDE_STATIC}>:-fno-pie>)
   set_target_properties(${target} PROPERTIES INTERPROCEDURAL_OPTIMIZATION ${SONDE_LTO})
 endfunction()
+
+foreach(library zstd_trimmed mbedtls_trimmed)
+  if(TARGET ${library})
+    shrink(${library})
+  endif()
+endforeach()
 
 # sonde_library(FOLDER DEPENDENCY...): every source file of the folder, as a static library.
 function(sonde_library folder)
