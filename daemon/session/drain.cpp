@@ -17,6 +17,8 @@ struct Abandoned {};
 constexpr std::size_t most_drained_items = 1024;
 // Between two timed rounds. Below it, emptying the rings delays the owner's other work by next to nothing.
 constexpr std::uint64_t most_quiet_bytes = 128 * 1024;
+// In a quiet recording, where this thread does no timed round that would try such a ring again.
+constexpr std::uint64_t longest_mute_ns = 5'000'000'000;
 
 }  // namespace
 
@@ -178,6 +180,8 @@ void Drain::tend(const Accept& accept) {
 
 void Drain::wait(std::unique_lock<std::mutex>& turn, bool on_rings, std::uint64_t until_ns) {
   until_ns = std::min(until_ns, current_.deadline_ns);
+  if (now_ns() >= unmute_ns_) muted_.clear();
+  if (!muted_.empty()) until_ns = std::min(until_ns, unmute_ns_);
   descriptors_.assign(1, doorbell_.descriptor());
   if (on_rings) {
     for (const Source* source : current_.sources) source->add_waits(descriptors_);
@@ -194,7 +198,11 @@ void Drain::wait(std::unique_lock<std::mutex>& turn, bool on_rings, std::uint64_
     ::poll(waits_.data(), waits_.size(), static_cast<int>(time_ms));
     for (auto& wait : waits_) {
       // An offline CPU's ring, or that of a thread which has exited, would never let us sleep.
-      if ((wait.revents & ~POLLIN) != 0) muted_.push_back(std::exchange(wait.fd, -1));
+      if ((wait.revents & ~POLLIN) != 0) {
+        muted_.push_back(std::exchange(wait.fd, -1));
+        unmute_ns_ = now + longest_mute_ns;
+        until_ns = std::min(until_ns, unmute_ns_);
+      }
       ready = ready || wait.revents == POLLIN;
     }
   }

@@ -93,6 +93,7 @@ class Drain final : private Sink {
   std::vector<int> descriptors_;
   std::vector<pollfd> waits_;
   std::vector<int> muted_;
+  std::uint64_t unmute_ns_ = 0;
 
   // For whoever does a round, with the sources. The thread lets go only while it waits for the rings.
   std::mutex turn_mutex_;

@@ -8,6 +8,7 @@ import os
 import resource
 import statistics
 import subprocess
+import sys
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -157,17 +158,16 @@ def add_host_options(command: argparse.ArgumentParser) -> None:
     option("--runs", type=int, default=RUNS, metavar="N", help="of each command")
 
 
-def mixed_trace(bench_work: Path) -> Path | None:
+def mixed_trace(bench_work: Path) -> Path:
     if FIXTURE.exists():
         output("zstd", "-dqf", FIXTURE, "-o", bench_work / "host/mixed.dat")
         return bench_work / "host/mixed.dat"
     say(f"there is no {FIXTURE}")
-    recorded = bench_work / "device/mixed-icount.trace-cmd.recording"
+    recorded = bench_work / "device/mixed.trace-cmd.dat"
     if recorded.exists():
         say(f"using {recorded}")
         return recorded
-    say("skipping the host's speed; run 'scripts/bench device' first, which records a trace.dat, or give --dat")
-    return None
+    sys.exit("bench: the host part needs a trace.dat; run 'scripts/bench device' first, which records one, or give --dat")
 
 
 def host(arguments: argparse.Namespace) -> list[Target]:
@@ -177,7 +177,5 @@ def host(arguments: argparse.Namespace) -> list[Target]:
     if not arguments.no_build:
         output(PROJECT / "scripts/build", "native")
     dat = arguments.dat or mixed_trace(work.parent)
-    if dat is None:
-        return []
     output("trace-cmd", "convert", "--file-version", 6, "--compression", "none", "-i", dat, "-o", work / "flat.dat")
     return beside_trace_cmd(dat, work, arguments.runs) + at_length(dat, work, arguments.events, arguments.runs)
