@@ -64,8 +64,7 @@ class Service::Parts {
 
   // `where` is an address or a socket.
   void listen(auto where, const Trust& trust) {
-    const Listener::Handlers handlers{[this](const Connection& connection) { server_.admit(connection); },
-                                      log_line};
+    const Listener::Handlers handlers{[this](const Connection& connection) { server_.admit(connection); }, log_line};
     const auto& listener = listeners_.emplace_back(io_, std::move(where), trust, most_handshakes, handlers);
     const auto status = "listening on " + listener.address().text();
     log_line(status);

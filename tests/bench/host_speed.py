@@ -167,7 +167,9 @@ def mixed_trace(bench_work: Path) -> Path:
     if recorded.exists():
         say(f"using {recorded}")
         return recorded
-    sys.exit("bench: the host part needs a trace.dat; run 'scripts/bench device' first, which records one, or give --dat")
+    sys.exit(
+        "bench: the host part needs a trace.dat; run 'scripts/bench device' first, which records one, or give --dat"
+    )
 
 
 def host(arguments: argparse.Namespace) -> list[Target]:

@@ -18,7 +18,7 @@ def keeps(now, then):
     return now == then
 
 
-@pytest.mark.parametrize("name", ["v1/armhf", "v1/ppc32", "v1/arm64", "v1/s390x"])
+@pytest.mark.parametrize("name", [f"{path.parent.name}/{path.stem}" for path in sorted(PROJECT.glob("tests/recordings/*/*.sonde"))])
 @pytest.mark.parametrize("command", ["info", "replay", "maps"])
 def test_output_is_unchanged(name, command):
     stem = PROJECT / "tests/recordings" / name

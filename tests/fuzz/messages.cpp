@@ -1,7 +1,6 @@
 // Messages in sound frames, so that no checksum stands between the fuzzer and the decoders.
 // The input is a list of: a frame type, flags, a 16-bit little-endian length, and a payload.
 #include "common/wire/messages.hpp"
-#include "common/wire/snapshots.hpp"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -15,6 +14,7 @@
 #include "common/base/file.hpp"
 #include "common/wire/archive.hpp"
 #include "common/wire/control.hpp"
+#include "common/wire/snapshots.hpp"
 #include "host/input/recording.hpp"
 #include "host/output/replay.hpp"
 
