@@ -10,7 +10,9 @@
 namespace sonde {
 namespace {
 
-// Of compressed bytes, in one turn of the event loop: so neither compressing nor sending starves the other.
+// Of compressed bytes, in one turn of the event loop. A write takes several turns, and must carry more than is packed
+// in them, or a burst would pile up in the spool beside a link that could have taken it.
+constexpr std::size_t packing_turn_size = 12 * 1024;
 constexpr std::size_t turn_size = 64 * 1024;
 constexpr std::uint64_t rescan_pause_ns = 2'000'000'000;
 
@@ -101,7 +103,7 @@ void Recorder::work() {
   wake_pending_ = false;
   if (instruments_) instruments_->drain().tend([this](Drained item) { accept(std::move(item)); });
   // Shed blocks add nothing to the spool, so the items are counted too.
-  const auto enough = spool_.used() + turn_size;
+  const auto enough = spool_.used() + packing_turn_size;
   for (int items = 0; instruments_; ++items) {
     if (spool_.used() >= enough || items == 32) return request_wake();
     auto item = instruments_->drain().take();

@@ -12,7 +12,7 @@ HOSTS = {
     "armhf": ["qemu-arm", "-L", "/usr/arm-linux-gnueabihf", PROJECT / "build/armhf-host/bin/sonde"],
     "s390x": ["qemu-s390x", "-L", "/usr/s390x-linux-gnu", PROJECT / "build/s390x-host/bin/sonde"],
 }
-RECORDINGS = [PROJECT / f"tests/recordings/v1/{abi}.sonde" for abi in ("armhf", "ppc32", "arm64", "s390x")]
+RECORDINGS = sorted(PROJECT.glob("tests/recordings/*/*.sonde"))
 OUTSIDE = [
     *(f"fixtures/{abi}-all-events.dat.zst" for abi in ("armhf", "ppc32", "s390x")),
     *(f"fixtures/{abi}-stacks.perf.data.zst" for abi in ("armhf", "s390x")),
