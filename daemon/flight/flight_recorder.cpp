@@ -158,10 +158,10 @@ class FlightRecorder final : public Standby, private SnapshotDesk {
     });
   }
 
-  void on_trigger(std::uint64_t time_ns, const std::function<std::string()>& cause) {
+  void on_trigger(std::uint64_t time_ns, const std::string& cause) {
     if (writer_ || exiting_ || !recorder_->started_ns() || !gate_.admit(time_ns)) return skip(1);
     triggered_ = true;
-    begin_snapshot(cause(), time_ns);
+    begin_snapshot(cause, time_ns);
   }
 
   void skip(std::uint64_t triggers) {

@@ -90,6 +90,7 @@ void RingRecorder::accept(Drained item) {
   } else if (const auto* watermark = std::get_if<wire::Watermark>(&item)) {
     if (modules_.changed() && !modules_.new_modules().empty()) module_loaded_ns_ = now_ns();
     if (build_ids_.vdso) std::ranges::move(build_ids_.vdso->take(), std::back_inserter(images_));
+    triggers_.end_round();
     ring_.add(*watermark);
   } else {
     throw std::runtime_error{std::get<DrainEnded>(item).failure};  // Nothing else ends it.

@@ -139,6 +139,17 @@ void Triggers::watch_events(Instruments& instruments, const std::vector<ChosenEv
   folder.write("tracing_on", "1");
 }
 
+// The rings are read one after another, so which trigger came first is known only when all have been.
+void Triggers::note(std::uint64_t time_ns, const std::function<std::string()>& cause) {
+  if (first_) ++others_;
+  if (!first_ || time_ns < first_->first) first_ = {time_ns, cause()};
+}
+
+void Triggers::end_round() {
+  if (const auto first = std::exchange(first_, {})) handlers_.on_fired(first->first, first->second);
+  if (others_ != 0) handlers_.on_skipped(std::exchange(others_, 0));
+}
+
 bool Triggers::inspect(const RawBlock& block) {
   const auto [kind, index, cpu] = block.stream;
   if (kind != LossSource::events || (index != trigger_buffer && index != marker_buffer_)) return false;
@@ -149,7 +160,7 @@ bool Triggers::inspect(const RawBlock& block) {
         inspect_marker(last_markers_[cpu], events.time_ns(), events.payload());
       } else if (const auto cause = causes_.find(Cursor{events.payload(), abi_.byte_order}.u16());
                  cause != causes_.end()) {
-        handlers_.on_fired(events.time_ns(), [&] { return cause->second; });
+        note(events.time_ns(), [&] { return cause->second; });
       }
     }
   }
@@ -169,16 +180,16 @@ void Triggers::inspect_marker(LastMarker& last, std::uint64_t time_ns, ByteView 
   }
   // With --event-stacks, the other events of this buffer have stack entries too.
   if (id != stack_id_ || (event_stacks_ && !follows_marker)) return;
-  handlers_.on_fired(time_ns, [&] {
+  note(time_ns, [&] {
     // A thread may lose its CPU between the two entries.
     return causes_[print_id_] + (last.tid == tid ? ": " + std::string{trim(last.text)} : "");
   });
 }
 
-bool Triggers::inspect(const wire::Loss& loss) const {
+bool Triggers::inspect(const wire::Loss& loss) {
   if (loss.stream.kind != LossSource::events) return false;
   if (loss.stream.index != trigger_buffer) return loss.stream.index == marker_buffer_ && !markers_recorded_;
-  handlers_.on_overrun(loss.count.value_or(0));
+  others_ += loss.count.value_or(0);
   return true;
 }
 

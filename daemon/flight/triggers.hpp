@@ -13,10 +13,9 @@ namespace sonde {
 class Triggers {
  public:
   struct Handlers {
-    // `cause` is worked out only if it is called.
-    std::function<void(std::uint64_t time_ns, const std::function<std::string()>& cause)> on_fired;
-    // These came too fast to be read.
-    std::function<void(std::uint64_t count)> on_overrun;
+    std::function<void(std::uint64_t time_ns, const std::string& cause)> on_fired;
+    // These came in the same round as an earlier one, or too fast to be read.
+    std::function<void(std::uint64_t count)> on_skipped;
   };
 
   // What the instruments must record for the sake of `triggers`, and the memory that those take beside them.
@@ -29,7 +28,9 @@ class Triggers {
 
   // These return true if what they were shown is only there for the triggers.
   bool inspect(const RawBlock& block);
-  bool inspect(const wire::Loss& loss) const;
+  bool inspect(const wire::Loss& loss);
+  // At each watermark. The earliest trigger since the last one fires, and the others are counted.
+  void end_round();
 
  private:
   struct LastMarker {
@@ -39,9 +40,12 @@ class Triggers {
   };
   void watch_markers(const TracingLease& lease, const std::string& filter);
   void watch_events(Instruments& instruments, const std::vector<ChosenEvent>& events);
+  void note(std::uint64_t time_ns, const std::function<std::string()>& cause);
   void inspect_marker(LastMarker& last, std::uint64_t time_ns, ByteView payload);
 
   Handlers handlers_;
+  std::optional<std::pair<std::uint64_t, std::string>> first_;  // Its time and its cause.
+  std::uint64_t others_ = 0;
   TargetAbi abi_;
   std::map<std::uint16_t, std::string> causes_;  // By event ID.
 
