@@ -18,7 +18,9 @@ def keeps(now, then):
     return now == then
 
 
-@pytest.mark.parametrize("name", [f"{path.parent.name}/{path.stem}" for path in sorted(PROJECT.glob("tests/recordings/*/*.sonde"))])
+@pytest.mark.parametrize(
+    "name", [f"{path.parent.name}/{path.stem}" for path in sorted(PROJECT.glob("tests/recordings/*/*.sonde"))]
+)
 @pytest.mark.parametrize("command", ["info", "replay", "maps"])
 def test_output_is_unchanged(name, command):
     stem = PROJECT / "tests/recordings" / name
