@@ -48,6 +48,7 @@ if(SONDE_MBEDTLS_SOURCE)
   target_compile_options(mbedtls_trimmed PRIVATE -Os)
   list(FILTER mbedtls_sources INCLUDE REGEX "(chacha20|poly1305)\\.c$")
   set_source_files_properties(${mbedtls_sources} PROPERTIES COMPILE_OPTIONS "-O3")
+  set_target_properties(mbedtls_trimmed PROPERTIES UNITY_BUILD OFF)  # Its files reuse local names.
   add_library(lib::mbedtls ALIAS mbedtls_trimmed)
 else()
   binary_library(mbedcrypto mbedtls/md.h)
