@@ -6,12 +6,13 @@
 
 #include "common/wire/byte_archives.hpp"
 #include "common/wire/control.hpp"
+#include "common/wire/counters.hpp"
 #include "common/wire/messages.hpp"
 #include "common/wire/snapshots.hpp"
 
-CEREAL_CLASS_VERSION(sonde::wire::Description, 2)
+CEREAL_CLASS_VERSION(sonde::wire::Description, 3)
 CEREAL_CLASS_VERSION(sonde::wire::Block, 1)
-CEREAL_CLASS_VERSION(sonde::wire::Request, 2)
+CEREAL_CLASS_VERSION(sonde::wire::Request, 3)
 
 namespace sonde::wire {
 
@@ -73,6 +74,10 @@ SONDE_MESSAGE(SnapshotList);
 SONDE_MESSAGE(ReadSnapshot);
 SONDE_MESSAGE(SnapshotPiece);
 SONDE_MESSAGE(RemoveSnapshot);
+SONDE_MESSAGE(AskPmus);
+SONDE_MESSAGE(Pmus);
+SONDE_MESSAGE(CountRequest);
+SONDE_MESSAGE(Counts);
 template std::optional<BlockHeader> decode(const Frame&);
 
 }  // namespace sonde::wire

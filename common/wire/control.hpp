@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "common/wire/compression.hpp"
-#include "common/wire/frame.hpp"
+#include "common/wire/counters.hpp"
 
 // Messages that steer a recording. They travel on a link and are never stored.
 namespace sonde::wire {
@@ -46,14 +46,16 @@ struct Request {
   bool stacks = false;  // With each sample of sample_hz.
   bool off_cpu = false;
   std::uint32_t stack_size = 0;
-  bool fetch = false;        // A Fetch will follow the End.
-  std::string recording_id;  // The host chooses it, so that it can resume even if it has heard nothing.
+  bool fetch = false;                   // A Fetch will follow the End.
+  std::string recording_id;             // The host chooses it, so that it can resume even if it has heard nothing.
+  std::vector<CounterChoice> counters;  // To sample, in place of the default one.
 
   void serialize(auto& archive, std::uint32_t version) {
     archive(events, kprobes, tracer, functions, event_stacks, take_over, sample_hz, pids, buffer_size, duration_ns,
             max_size, effort);
     if (version >= 1) archive(stacks, off_cpu, stack_size, fetch);
     if (version >= 2) archive(recording_id);
+    if (version >= 3) archive(counters);
   }
 };
 

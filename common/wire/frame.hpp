@@ -49,6 +49,10 @@ enum class FrameType : std::uint16_t {
   read_snapshot = 0x113,
   snapshot_piece = 0x114,
   remove_snapshot = 0x115,
+  ask_pmus = 0x120,
+  pmus = 0x121,
+  count_request = 0x122,
+  counts = 0x123,
 };
 
 struct Frame {

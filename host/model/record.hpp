@@ -29,6 +29,13 @@ struct UserState {
   bool stack_shed = false;            // The recorder dropped the copy for lack of room.
 };
 
+// The data that a sampled instruction touched. Each part is there if the recorder asked for it.
+struct MemoryAccess {
+  std::optional<TargetAddress> address;
+  std::optional<std::uint64_t> source;  // A perf_mem_data_src, whose bits lie alike in both byte orders.
+  std::optional<std::uint64_t> weight;  // The cost, in the PMU's own unit: mostly cycles.
+};
+
 struct Sample {
   std::uint32_t counter = 0;  // Index into Device::counters.
   CpuMode mode = CpuMode::unknown;
@@ -36,6 +43,7 @@ struct Sample {
   std::optional<std::uint64_t> period;
   ByteView call_chain;  // 64-bit words in the target's order, innermost first, PERF_CONTEXT_* markers included.
   ByteView tracepoint;  // For a tracepoint's sample, the same as TraceEvent::payload.
+  MemoryAccess memory{};
   std::optional<UserState> user;  // If the recorder asked for stack copies.
   bool leaves_cpu = false;        // Taken as its thread was switched out. It stands for the time until ThreadResumed.
 };
