@@ -9,13 +9,18 @@ namespace sonde {
 
 // What an event table says of an event on one PMU.
 struct TableEvent {
-  std::string terms;  // As in a sysfs alias: "event=0x11e,umask=0x1".
-  std::string scale;  // Likewise; empty for 1.
-  std::string unit;
+  std::string terms;    // As in a sysfs alias: "event=0x11e,umask=0x1".
+  std::string scale{};  // Likewise; empty for 1.
+  std::string unit{};
+  bool only_precise = false;  // It can be sampled in no other way.
 };
 
-// Finds a name, in any letter case, in the table for that PMU's CPU.
-using EventLookup = std::function<std::optional<TableEvent>(const wire::PmuFolder& pmu, std::string_view name)>;
+// The user's tables. Both functions are empty if there are none.
+struct EventLookup {
+  // Finds a name, in any letter case, in the table for that PMU's CPU.
+  std::function<std::optional<TableEvent>(const wire::PmuFolder& pmu, std::string_view name)> find;
+  std::function<std::vector<std::string>()> names;  // To suggest in place of an unknown one.
+};
 
 struct CounterWish {
   enum class Use : bool { count, sample };
@@ -31,6 +36,7 @@ struct ResolvedCounter {
   std::string pmu;    // Empty for the kernel's generic and software events.
   std::string scale;
   std::string unit;
+  std::string warning;  // For the user, if there is reason to doubt what it will count.
 };
 
 // Throws UsageError for a spec that could name nothing on any device.
