@@ -19,7 +19,7 @@ std::optional<std::size_t> config_word(std::string_view name) {
 }
 
 std::string in_both_bases(std::uint64_t value) {
-  return value < 10 ? std::to_string(value) : std::to_string(value) + " (" + hex_text(value) + ")";
+  return value < 10 ? std::to_string(value) : std::to_string(value) + " (" + hex_term(value) + ")";
 }
 
 [[noreturn]] void refuse_term(const std::string& event, const std::string& cause, const std::string& remedy) {

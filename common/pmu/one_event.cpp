@@ -116,11 +116,11 @@ class EventPlacer {
         warning_ = printable(pmu.name) + " does not list " + name + " among its events, so it may count nothing";
       }
       // Before Linux 4.4 these PMUs had no format.
-      return TableEvent{(find_pmu_file(pmu, "format/event") != nullptr ? "event=" : "config=") + hex_text(event.code)};
+      return TableEvent{(find_pmu_file(pmu, "format/event") != nullptr ? "event=" : "config=") + hex_term(event.code)};
     }
     if (auto event = tables_.find ? tables_.find(pmu, name) : std::nullopt) return event;
     const auto code = raw_code(name);
-    return code ? std::optional{TableEvent{"config=" + hex_text(*code)}} : std::nullopt;
+    return code ? std::optional{TableEvent{"config=" + hex_term(*code)}} : std::nullopt;
   }
 
   // Adds nothing if the PMU does not know a word of the spec.

@@ -134,7 +134,7 @@ std::optional<std::uint64_t> parse_term_value(std::string_view text) {
   return parse_number<std::uint64_t>(text.substr(is_hex ? 2 : 0), is_hex ? 16 : 10);
 }
 
-std::string hex_text(std::uint64_t value) {
+std::string hex_term(std::uint64_t value) {
   std::array<char, 16> digits{};
   return std::string{"0x"}.append(digits.data(), std::to_chars(digits.data(), digits.data() + 16, value, 16).ptr);
 }

@@ -36,7 +36,7 @@ std::vector<Term> parse_terms(std::string_view text);
 
 // Decimal, or hexadecimal after "0x".
 std::optional<std::uint64_t> parse_term_value(std::string_view text);
-std::string hex_text(std::uint64_t value);
+std::string hex_term(std::uint64_t value);
 
 // ASCII only, as event names are.
 std::string lower_case(std::string_view text);
