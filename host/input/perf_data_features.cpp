@@ -16,6 +16,7 @@ enum class PerfFeature : std::uint8_t {
   arch = 6,
   cpus = 7,
   counter_names = 12,
+  caches = 20,
   directory = 24,
   clock_data = 29,
   last_of_perf = 31,
@@ -38,12 +39,32 @@ std::optional<WordSize> word_size_of_arch(std::string_view arch) {
   return std::nullopt;
 }
 
+// That of the nearest cache that holds data: the largest, if the cores differ. Firmware that does not know gives 0.
+std::optional<std::uint32_t> data_line_size(Cursor& in) {
+  if (in.u32() != 1) return std::nullopt;  // The version.
+  std::optional<std::uint32_t> found;
+  std::uint32_t found_level = UINT32_MAX;
+  for (auto count = in.u32(); count > 0 && in.ok(); --count) {
+    const auto level = in.u32();
+    const auto size = in.u32();
+    in.take(8);  // Sets and ways.
+    const auto type = feature_text(in);
+    feature_text(in);  // Its capacity.
+    feature_text(in);  // Its CPUs.
+    if (type == "Instruction" || !std::has_single_bit(size) || level > found_level) continue;
+    if (level < found_level || size > found) found = size;
+    found_level = level;
+  }
+  return in.ok() ? found : std::nullopt;
+}
+
 }  // namespace
 
 bool PerfDescription::wants_feature(std::uint64_t id) {
   using Feature = PerfFeature;
   if (id >= number_of(Feature::tracing_data) && id <= number_of(Feature::cpus)) return true;
-  for (const auto wanted : {Feature::counter_names, Feature::directory, Feature::clock_data, Feature::meta_info}) {
+  for (const auto wanted :
+       {Feature::counter_names, Feature::caches, Feature::directory, Feature::clock_data, Feature::meta_info}) {
     if (id == number_of(wanted)) return true;
   }
   const bool is_simpleperfs =
@@ -79,6 +100,9 @@ void PerfDescription::add_feature(std::uint64_t id, ByteView data) {
       break;
     case PerfFeature::counter_names:
       read_counter_names(in);
+      break;
+    case PerfFeature::caches:
+      device_.cache_line_size = data_line_size(in);
       break;
     case PerfFeature::directory:
       return mark_cut("it was made with --threads, and its samples are in the data.N files beside it");

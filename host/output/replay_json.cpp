@@ -2,6 +2,7 @@
 #include "host/output/json_value.hpp"
 #include "host/output/replay_printer.hpp"
 #include "host/output/wording.hpp"
+#include "host/perf/data_source.hpp"
 
 namespace sonde {
 namespace {
@@ -52,6 +53,20 @@ Json frame_json(const ReplayFrame& shown) {
   return frame;
 }
 
+Json data_source_json(std::uint64_t bits) {
+  const DataSource source = decode_data_source(bits);
+  Json json = Json::object();
+  json["raw"] = hex_text(bits);
+  json["operation"] = source.operation == MemoryOperation::unknown ? Json() : Json(name_of(source.operation));
+  json["level"] = source.level == MemoryLevel::unknown ? Json() : Json(name_of(source.level));
+  json["missed"] = source.missed;
+  json["remote"] = source.remote;
+  json["hitm"] = source.snoop_known ? Json(source.hitm) : Json();
+  json["peer"] = source.snoop_known ? Json(source.peer) : Json();
+  json["locked"] = source.locked;
+  return json;
+}
+
 class JsonPrinter final : public ReplayPrinter {
  public:
   bool print_event(const Record& record, const Task& task, const ReplayEvent& event, std::string& out) override {
@@ -84,6 +99,9 @@ class JsonPrinter final : public ReplayPrinter {
     line["cut"] = shown.cut ? Json(describe(*shown.cut).name) : Json();
     line["missing_file"] = or_null(shown.missing_file);
     line["reaches_entry"] = shown.reaches_entry;
+    line["data_address"] = sample.memory.address ? FieldToJson{}(*sample.memory.address) : Json();
+    line["data_source"] = sample.memory.source ? data_source_json(*sample.memory.source) : Json();
+    line["weight"] = sample.memory.weight ? FieldToJson{}(*sample.memory.weight) : Json();
     end_line(line, out);
     return fields_whole && text_whole;
   }

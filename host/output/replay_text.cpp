@@ -8,6 +8,7 @@
 #include "host/model/names.hpp"
 #include "host/output/replay_printer.hpp"
 #include "host/output/wording.hpp"
+#include "host/perf/data_source.hpp"
 
 namespace sonde {
 namespace {
@@ -192,6 +193,13 @@ bool append_sample_text(const ReplaySample& sample, std::string& out) {
   if (sample.tracepoint) return append_event_text(*sample.tracepoint, out);
   if (sample.sample.address) fmt::format_to(std::back_inserter(out), "{:#x} ", value_of(*sample.sample.address));
   append_code_name(sample.name, out);
+  const MemoryAccess& memory = sample.sample.memory;
+  if (memory.address) fmt::format_to(std::back_inserter(out), " data={:#x}", value_of(*memory.address));
+  const DataSource source = decode_data_source(memory.source.value_or(0));
+  if (source.operation != MemoryOperation::unknown || source.level != MemoryLevel::unknown) {
+    out.append(" (").append(data_source_text(source)).append(")");
+  }
+  if (memory.weight) fmt::format_to(std::back_inserter(out), " weight={}", *memory.weight);
   return true;
 }
 

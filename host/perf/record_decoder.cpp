@@ -76,7 +76,8 @@ void read_sample(Cursor& in, const PerfRecord& record, const PerfLayout& layout,
   if (has(type, PERF_SAMPLE_IP)) sample.address = TargetAddress{in.u64()};
   if (has(type, PERF_SAMPLE_TID)) read_task(in, out);
   if (has(type, PERF_SAMPLE_TIME)) out.time_ns = in.u64();
-  in.take(words(type, PERF_SAMPLE_ADDR | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID));
+  if (has(type, PERF_SAMPLE_ADDR)) sample.memory.address = TargetAddress{in.u64()};
+  in.take(words(type, PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID));
   if (has(type, PERF_SAMPLE_CPU)) read_cpu(in, out);
   sample.period = has(type, PERF_SAMPLE_PERIOD) ? std::optional{in.u64()} : layout.fixed_period;
   if (has(type, PERF_SAMPLE_READ)) skip_counter_values(in, layout.read_format);
@@ -85,9 +86,15 @@ void read_sample(Cursor& in, const PerfRecord& record, const PerfLayout& layout,
     const auto raw = in.take(in.u32());
     if (layout.tracepoint) sample.tracepoint = raw;
   }
-  if (!has(type, PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER)) return;
+  constexpr std::uint64_t user_state = PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+  if (!has(type, user_state | PERF_SAMPLE_WEIGHT_TYPE | PERF_SAMPLE_DATA_SRC)) return;
   if (has(type, PERF_SAMPLE_BRANCH_STACK)) skip_branches(in, layout.branch_sample_type);
-  sample.user = read_user_state(in, layout);
+  if (has(type, user_state)) sample.user = read_user_state(in, layout);
+  // The struct's first member, the access's latency, is the word's lower half in both byte orders.
+  if (has(type, PERF_SAMPLE_WEIGHT_TYPE)) {
+    sample.memory.weight = in.u64() & (has(type, PERF_SAMPLE_WEIGHT) ? UINT64_MAX : UINT32_MAX);
+  }
+  if (has(type, PERF_SAMPLE_DATA_SRC)) sample.memory.source = in.u64();
 }
 
 // Removes the sample_id trailer from the end of a record that is no sample, and reads it. Only a switch is about the

@@ -87,6 +87,31 @@ TEST_CASE("user registers and the used part of the stack are found behind branch
   CHECK_FALSE(std::get<Sample>(out.body).user.value().word_size);
 }
 
+TEST_CASE("a sample's data address, weight and source are found around its other fields") {
+  const auto order = GENERATE(std::endian::little, std::endian::big);
+  const bool as_struct = GENERATE(false, true);
+  const bool with_stack = GENERATE(false, true);
+  const std::uint64_t weight_bit = as_struct ? PERF_SAMPLE_WEIGHT_STRUCT : PERF_SAMPLE_WEIGHT;
+  const auto layout = layout_with(order, PERF_SAMPLE_ADDR | PERF_SAMPLE_ID | PERF_SAMPLE_BRANCH_STACK | weight_bit |
+                                             PERF_SAMPLE_DATA_SRC | (with_stack ? PERF_SAMPLE_STACK_USER : 0));
+  Fields body{order};
+  body.u64({0xc0001008, 77, 1, 0xf0, 0x70, 0});
+  if (with_stack) body.u64({8, 0, 8});
+  if (!as_struct) body.u64({0x5'0000'005a});
+  if (as_struct && order == std::endian::little) body.u32({90}).number(7, 2).number(3, 2);
+  if (as_struct && order == std::endian::big) body.number(3, 2).number(7, 2).u32({90});
+  body.u64({0x118'6810'0242});
+  Record out;
+  REQUIRE(decode_perf_record({PERF_RECORD_SAMPLE, 2, body.bytes}, layout, out) == PerfDecoded::ok);
+  const auto sample = std::get<Sample>(out.body);
+  CHECK(sample.memory.address == TargetAddress{0xc0001008});
+  CHECK(sample.memory.weight == (as_struct ? 90U : 0x5'0000'005aU));
+  CHECK(sample.memory.source == 0x118'6810'0242U);
+  CHECK(sample.user.has_value() == with_stack);
+  CHECK(decode_perf_record({PERF_RECORD_SAMPLE, 2, ByteView{body.bytes}.first(body.bytes.size() - 1)}, layout, out) ==
+        PerfDecoded::damaged);
+}
+
 TEST_CASE("a switch resumes the thread of its trailer, unless it is a switch out") {
   const auto order = GENERATE(std::endian::little, std::endian::big);
   const auto layout = layout_with(order, PERF_SAMPLE_TID | PERF_SAMPLE_TIME);
