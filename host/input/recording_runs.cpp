@@ -250,6 +250,7 @@ class ProcessRun final : public CountedRun {
     if (map.generation_known) out.generation = map.generation;
     out.build_id = map.build_id;
     out.executable = (map.protection & 4) != 0;
+    out.shared = map.shared;
     out.kernel = kernel;
     out.synthesized = true;
     return out;

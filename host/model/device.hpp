@@ -22,7 +22,7 @@ struct Device {
   std::endian byte_order = std::endian::little;
   std::optional<std::uint32_t> page_size;
   std::optional<std::uint32_t> cpus;
-  std::optional<std::uint32_t> cache_line_size;
+  std::optional<std::uint32_t> cache_line_size{};
   std::string hostname;
   std::string kernel_release;
   std::string recorder;  // The program that made the file, with its version.

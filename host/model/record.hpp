@@ -70,6 +70,7 @@ struct MapAdded {
   bool executable = true;
   bool kernel = false;
   bool synthesized = false;
+  std::optional<bool> shared{};  // Writes reach the other processes that map the file.
 };
 
 // A scan of /proc found the record's process. The maps that follow replace those known so far.

@@ -119,6 +119,7 @@ bool take_trailer(ByteView& body, const PerfLayout& layout, bool is_switch, Reco
 
 void read_map(Cursor& in, const PerfRecord& record, Record& out) {
   constexpr std::uint32_t prot_exec = 4;
+  constexpr std::uint32_t map_shared = 1;
   constexpr std::size_t build_id_room = 20;
   read_task(in, out);
   auto& map = out.body.emplace<MapAdded>();
@@ -142,7 +143,7 @@ void read_map(Cursor& in, const PerfRecord& record, Record& out) {
     }
     const auto protection = in.u32();
     if (protection != 0) map.executable = has(protection, prot_exec);
-    in.u32();
+    if (const auto flags = in.u32(); flags != 0) map.shared = has(flags, map_shared);
   }
   map.path = text_before_nul(in.rest());
   if (map.kernel) out.pid = out.tid = std::nullopt;
