@@ -14,5 +14,6 @@ Command info_command();
 Command replay_command();
 Command maps_command();
 Command report_command();
+Command c2c_command();
 
 }  // namespace sonde

@@ -77,8 +77,8 @@ std::string_view name_of(MemoryOperation operation) {
 }
 
 std::string_view name_of(MemoryLevel level) {
-  constexpr auto names = std::to_array<std::string_view>(
-      {"unknown", "L1", "fill buffer", "L2", "L3", "L4", "cache", "RAM", "persistent memory", "CXL", "I/O", "uncached"});
+  constexpr auto names = std::to_array<std::string_view>({"unknown", "L1", "fill buffer", "L2", "L3", "L4", "cache",
+                                                          "RAM", "persistent memory", "CXL", "I/O", "uncached"});
   return names.at(static_cast<std::size_t>(level));
 }
 

@@ -43,3 +43,13 @@ def test_same_bytes(host, file, tmp_path):
         )
         assert ours.stdout or command.startswith("report")
         assert (theirs.stdout.splitlines(), theirs.stderr) == (ours.stdout.splitlines(), ours.stderr), command
+
+
+@pytest.mark.parametrize("host", HOSTS)
+@pytest.mark.parametrize("name", ["memory-little", "memory-big"])
+@pytest.mark.parametrize("form", [[], ["--json"]], ids=["text", "json"])
+def test_same_contention(host, name, form):
+    arguments = ["c2c", PROJECT / "tests/fuzz/cases/perf_data" / name, *form]
+    ours = subprocess.check_output([PROJECT / "build/native/bin/sonde", *arguments])
+    assert b"0x20000000" in ours
+    assert subprocess.check_output([*HOSTS[host], *arguments]) == ours

@@ -8,7 +8,9 @@
 
 #include "common/base/error.hpp"
 #include "common/base/file.hpp"
+#include "host/analysis/contention_order.hpp"
 #include "host/analysis/profiler.hpp"
+#include "host/output/c2c.hpp"
 #include "host/output/replay.hpp"
 #include "host/output/report.hpp"
 
@@ -50,6 +52,18 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     ReportView view;
     view.callers = view.callees = size % 2 == 0;
     write_report_text(build_profile(*open_perf_data(memory_source({data, data + size})), profiling), view, out);
+
+    Machine machine;
+    const auto again = open_perf_data(memory_source({data, data + size}));
+    Contention contention = find_contention(*again, machine, {options.symbols, std::nullopt, std::nullopt});
+    require_memory_samples(contention, *again);
+    const auto orders = contention_orders();
+    sort_contention(contention, orders[size % orders.size()].order);
+    write_c2c_text(contention, SIZE_MAX, out);
+    write_c2c_json(contention, out);
+    std::uint64_t in_lines = 0;
+    for (const CacheLine& line : contention.lines) in_lines += line.counts.contended;
+    if (in_lines != contention.totals.contended) std::abort();
   } catch (const SetupError&) {
     return 0;
   }

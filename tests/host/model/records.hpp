@@ -35,7 +35,7 @@ inline Record kernel_map(std::uint64_t start, std::uint64_t end, std::string_vie
 }
 
 inline Sample sample_at(CpuMode mode, std::uint64_t address, ByteView call_chain = {}) {
-  return {0, mode, TargetAddress{address}, 1000, call_chain, {}, {}};
+  return {0, mode, TargetAddress{address}, 1000, call_chain, {}, {}, {}};
 }
 
 }  // namespace sonde::test
