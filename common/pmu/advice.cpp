@@ -1,8 +1,10 @@
 #include "common/pmu/advice.hpp"
 
-#include <algorithm>
-#include <numeric>
+#include <linux/perf_event.h>
 
+#include <algorithm>
+
+#include "common/base/event_names.hpp"
 #include "common/base/text.hpp"
 #include "common/pmu/arm_events.hpp"
 #include "common/pmu/folder.hpp"
@@ -11,20 +13,6 @@
 
 namespace sonde {
 namespace {
-
-std::size_t edits_between(std::string_view from, std::string_view to) {
-  std::vector<std::size_t> row(to.size() + 1);
-  std::iota(row.begin(), row.end(), std::size_t{0});
-  for (const char letter : from) {
-    auto diagonal = row[0]++;
-    for (std::size_t i = 1; i < row.size(); ++i) {
-      const auto best = std::min({row[i] + 1, row[i - 1] + 1, diagonal + (letter == to[i - 1] ? 0U : 1U)});
-      diagonal = row[i];
-      row[i] = best;
-    }
-  }
-  return row.back();
-}
 
 bool has_core_pmu(const wire::Pmus& device) { return std::ranges::any_of(device.pmus, is_core_pmu); }
 
@@ -60,28 +48,6 @@ std::string why_no_memory_events(const wire::Pmus& device) {
 
 }  // namespace
 
-std::vector<std::string> close_names(std::string_view name, const std::vector<std::string>& known) {
-  constexpr std::size_t most_names = 3;
-  constexpr std::size_t longest_compared = 256;
-  std::vector<std::string> close;
-  if (name.size() > longest_compared) return close;
-  const auto wanted = lower_case(name);
-  const std::size_t most_edits = wanted.size() < 5 ? 1 : 2;
-  // The last round takes the names that only begin alike.
-  for (std::size_t edits = 0; edits <= most_edits + 1; ++edits) {
-    for (const auto& candidate : known) {
-      if (close.size() == most_names) return close;
-      const auto lower = lower_case(candidate);
-      const bool fits = edits > most_edits
-                            ? wanted.size() > 3 && lower.starts_with(wanted)
-                            : lower.size() <= wanted.size() + edits && edits_between(wanted, lower) == edits;
-      const auto is_same = [&](const std::string& other) { return same_name(other, lower); };
-      if (fits && std::ranges::none_of(close, is_same)) close.push_back(candidate);
-    }
-  }
-  return close;
-}
-
 SetupError no_core_pmu(const std::string& event, const wire::Pmus& device) {
   return {"cannot count " + printable(event) + ": the device has no hardware counters (its kernel offers no CPU PMU)",
           "use a software event such as cpu-clock; for hardware events " + why_no_pmu(device)};
@@ -106,9 +72,14 @@ SetupError no_such_event(const std::string& name, const wire::Pmus& device, std:
     for (auto& alias : pmu_file_names(pmu, "events")) more_names.push_back(std::move(alias));
     for (const auto& event : architected_arm_events(pmu, device)) more_names.emplace_back(event.name);
   }
-  const auto close = close_names(name, more_names);
-  const bool is_elsewhere = !close.empty() && same_name(close.front(), name);
-  if (!has_core_pmu(device) && (close.empty() || is_elsewhere)) return no_core_pmu(name, device);
+  for (auto& known : more_names) known = lower_case(known);
+  const auto close = near_names(lower_case(name), more_names);
+  const bool is_elsewhere = std::ranges::count(more_names, lower_case(name)) != 0;
+  if (!has_core_pmu(device)) {
+    // It may well be a CPU's event, unless it is a slip for one that the device can count.
+    const auto meant = close.empty() ? std::nullopt : find_generic_event(close.front());
+    if (!meant || meant->type != PERF_TYPE_SOFTWARE) return no_core_pmu(name, device);
+  }
   if (is_elsewhere) {
     return {name + " is an event of a PMU that the device lacks, or of another than the one named",
             "`sonde pmu list --target TARGET` shows each event's PMU"};
@@ -116,7 +87,7 @@ SetupError no_such_event(const std::string& name, const wire::Pmus& device, std:
   std::string remedy = close.empty() ? "" : "did you mean " + printable(join(close, " or ")) + "? ";
   remedy += "`sonde pmu list` searches the names";
   if (!has_tables) remedy += ", and a vendor's names need its event table: give `sonde` --table";
-  return {"the device has no event named " + name, remedy};
+  return {"there is no event named " + name, remedy};
 }
 
 }  // namespace sonde

@@ -13,7 +13,4 @@ SetupError no_memory_events(const wire::Pmus& device);
 // `more_names` are those of the user's tables.
 SetupError no_such_event(const std::string& name, const wire::Pmus& device, std::vector<std::string> more_names);
 
-// Up to three that differ from `name` by a slip of the hand, or begin with it. The nearest is first.
-std::vector<std::string> close_names(std::string_view name, const std::vector<std::string>& known);
-
 }  // namespace sonde

@@ -52,13 +52,6 @@ std::uint64_t TermFormat::place(std::uint64_t value) const {
   return placed;
 }
 
-std::uint64_t TermFormat::extract(const ConfigWords& words) const {
-  std::uint64_t value = 0;
-  unsigned bit = 0;
-  for (auto rest = mask; rest != 0; rest &= rest - 1) value |= ((words[word] >> std::countr_zero(rest)) & 1) << bit++;
-  return value;
-}
-
 std::optional<TermFormat> parse_term_format(std::string_view text) {
   const auto word = config_word(trim(take_until(text, ':')));
   text = trim(text);

@@ -17,7 +17,6 @@ struct TermFormat {
 
   std::uint64_t maximum() const;
   std::uint64_t place(std::uint64_t value) const;
-  std::uint64_t extract(const ConfigWords& words) const;
 };
 
 // From the text of a format file, such as "config:0-7,21".

@@ -20,6 +20,7 @@ std::string pmu_file_text(const wire::PmuFolder& pmu, const std::string& path) {
 }
 
 std::optional<std::uint64_t> raw_code(std::string_view name) {
+  if (same_name(name.substr(0, 2), "0x")) return parse_term_value(name);
   if (!name.starts_with('r') && !name.starts_with('R')) return std::nullopt;
   return parse_number<std::uint64_t>(name.substr(same_name(name.substr(1, 2), "0x") ? 3 : 1), 16);
 }
@@ -151,6 +152,10 @@ class EventPlacer {
       }
       if (event) throw SetupError{printable(typed_) + " names two events", "put each in slashes of its own"};
       event = std::move(found);
+    }
+    if (event && !event->needed_filter.empty() && terms.empty()) {
+      warning_ = printable(typed_ + " depends on " + event->needed_filter) +
+                 ", and may count nothing until terms set that: write NAME/TERM=VALUE/";
     }
     if (event) {
       auto first = parse_terms(event->terms);

@@ -13,6 +13,7 @@ struct TableEvent {
   std::string scale{};  // Likewise; empty for 1.
   std::string unit{};
   bool only_precise = false;  // It can be sampled in no other way.
+  std::string needed_filter{};  // What it counts depends on these bits of a register, which the table leaves open.
 };
 
 // The user's tables. Both functions are empty if there are none.

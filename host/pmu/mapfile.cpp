@@ -1,0 +1,162 @@
+#include "host/pmu/mapfile.hpp"
+
+#include <regex.h>
+
+#include <algorithm>
+
+#include "common/base/error.hpp"
+#include "common/base/text.hpp"
+#include "common/pmu/cpuinfo.hpp"
+#include "common/pmu/spec.hpp"
+
+namespace sonde {
+namespace {
+
+constexpr std::size_t most_mapfile_rows = 10'000;
+
+class CpuPattern {
+ public:
+  explicit CpuPattern(const std::string& pattern)
+      : is_valid_{is_modest(pattern) && ::regcomp(&regex_, pattern.c_str(), REG_EXTENDED | REG_ICASE) == 0} {}
+  CpuPattern(const CpuPattern&) = delete;
+  CpuPattern& operator=(const CpuPattern&) = delete;
+  ~CpuPattern() {
+    if (is_valid_) ::regfree(&regex_);
+  }
+
+  bool is_valid() const { return is_valid_; }
+
+  bool matches(const std::string& name) const {
+    regmatch_t match{};
+    return is_valid_ && ::regexec(&regex_, name.c_str(), 1, &match, 0) == 0 && match.rm_so == 0 &&
+           static_cast<std::size_t>(match.rm_eo) == name.size();
+  }
+
+ private:
+  // regcomp's time and memory multiply with each repetition, and have no bound with back-references.
+  static bool is_modest(std::string_view pattern) {
+    if (pattern.empty() || pattern.size() > 256) return false;
+    int cost = 0;
+    for (std::size_t i = 0; i < pattern.size(); ++i) {
+      const auto rest = pattern.substr(i);
+      if (rest[0] == '\0' || (rest[0] == '\\' && !rest.starts_with("\\."))) return false;
+      if (rest[0] == '{' && rest.find('}') != 2) return false;
+      if (rest[0] == '^' && i != 0 && pattern[i - 1] != '[') return false;
+      if (rest[0] == '$' && rest.size() != 1) return false;
+      cost += rest[0] == '{' ? 3 : (rest[0] == '*' || rest[0] == '+' || rest[0] == '?' ? 1 : 0);
+    }
+    return cost <= 6;
+  }
+
+  regex_t regex_{};
+  bool is_valid_;
+};
+
+// A spreadsheet may have saved it, with quotes or another separator.
+std::vector<std::string> mapfile_cells(std::string_view line, char separator) {
+  std::vector<std::string> cells{""};
+  bool is_quoted = false;
+  for (const char c : line) {
+    if (c == '"') {
+      is_quoted = !is_quoted;
+    } else if (c == separator && !is_quoted) {
+      cells.emplace_back();
+    } else {
+      cells.back() += c;
+    }
+  }
+  for (auto& cell : cells) cell = std::string{trim(cell)};
+  while (!cells.empty() && cells.back().empty()) cells.pop_back();
+  return cells;
+}
+
+std::string hybrid_pmu(std::string_view role) {
+  if (same_name(role, "LowPower_Atom")) return "cpu_lowpower";
+  return "cpu_" + lower_case(role);
+}
+
+std::string upper_hex(std::uint64_t value) {
+  auto digits = hex_term(value).substr(2);
+  for (auto& c : digits) c = c >= 'a' ? static_cast<char>(c - 'a' + 'A') : c;
+  return digits;
+}
+
+// The word after `label`.
+std::string word_after(std::string_view text, std::string_view label) {
+  const auto place = text.find(label);
+  if (place == std::string_view::npos) return "";
+  text.remove_prefix(place + label.size());
+  return std::string{take_word(text)};
+}
+
+}  // namespace
+
+CpuIdentity identify_cpu(std::string_view cpuinfo, const std::vector<std::uint32_t>& cpus) {
+  const auto value = [&](std::string_view key) { return cpuinfo_value(cpuinfo, cpus, key); };
+  CpuIdentity cpu;
+  if (const auto arm = arm_cpu_id(cpuinfo, cpus)) {
+    cpu.arm_id = arm->implementer << 12 | arm->part;
+    cpu.names = {hex_term(*cpu.arm_id)};
+  } else if (const auto model = parse_term_value(value("model")); model && !value("cpu family").empty()) {
+    const auto name = std::string{value("vendor_id")} + "-" + std::string{value("cpu family")} + "-" + upper_hex(*model);
+    if (const auto stepping = parse_term_value(value("stepping"))) cpu.names = {name + "-" + upper_hex(*stepping)};
+    cpu.names.push_back(name);
+  } else if (const auto version = word_after(value("revision"), "(pvr "); !version.empty()) {
+    cpu.names = {version + word_after(value("revision"), "(pvr " + version).substr(0, 4)};
+  } else if (const auto machine = word_after(cpuinfo, "machine = "); !machine.empty()) {
+    // The kernel's patterns also hold the counter facility's version, which cpuinfo lacks but the machine implies.
+    for (const auto* const facility : {"3.5", "3.6", "3.7", "3.8"}) {
+      cpu.names.push_back("IBM," + machine + ",0," + facility + ",0");
+    }
+  }
+  return cpu;
+}
+
+std::vector<MapfileRow> parse_mapfile(std::string_view text, const std::string& path) {
+  std::vector<MapfileRow> rows;
+  for (std::size_t number = 1; !text.empty(); ++number) {
+    const auto refuse = [&](const std::string& cause) {
+      return SetupError{"line " + std::to_string(number) + " of " + printable(path) + " " + cause,
+                        "a mapfile is UTF-8 text with rows of CPU,VERSION,PATH,TYPE, as Intel and the kernel give it"};
+    };
+    const auto line = trim(text.substr(0, text.find_first_of("\r\n")));
+    text.remove_prefix(std::min(text.size(), text.find_first_of("\r\n")));
+    text.remove_prefix(text.starts_with("\r\n") ? 2 : std::min<std::size_t>(text.size(), 1));
+    const auto separator = line.find_first_of(",;\t");
+    const auto cells = mapfile_cells(line, separator == std::string_view::npos ? ',' : line[separator]);
+    if (cells.empty() || cells[0].starts_with('#')) continue;
+    if (cells.size() < 4) throw refuse("has fewer than four columns");
+    if (same_name(cells[0], "Family-model")) {
+      if (!same_name(cells[2], "Filename") || !same_name(cells[3], "EventType")) throw refuse("names other columns");
+      continue;
+    }
+    const auto type = lower_case(cells[3]);
+    if (type != "core" && type != "hybridcore" && !type.starts_with("uncore")) continue;
+    if (!CpuPattern{cells[0]}.is_valid()) throw refuse("has a CPU pattern that is malformed or too complex");
+    if (cells[2].empty()) throw refuse("names no table");
+    if (type == "hybridcore" && cells.size() < 7) throw refuse("lacks the role of its hybrid core");
+    if (rows.size() == most_mapfile_rows) throw refuse("is beyond the limit of 10000 tables");
+    rows.push_back({cells[0], cells[2], type == "hybridcore" ? hybrid_pmu(cells[6]) : ""});
+  }
+  return rows;
+}
+
+std::vector<MapfileRow> rows_for_cpu(const std::vector<MapfileRow>& rows, const CpuIdentity& cpu) {
+  std::vector<MapfileRow> chosen;
+  for (const auto& row : rows) {
+    if (cpu.arm_id) {
+      // A whole MIDR, of which the variant and revision do not count.
+      const auto midr = parse_term_value(row.pattern);
+      if (!midr || ((*midr >> 24) << 12 | ((*midr >> 4) & 0xfff)) != *cpu.arm_id) continue;
+    } else {
+      const CpuPattern pattern{row.pattern};
+      if (std::ranges::none_of(cpu.names, [&](const auto& name) { return pattern.matches(name); })) continue;
+    }
+    chosen.push_back(row);
+    // Intel gives a CPU a row for each file. The kernel gives it one, and later rows catch the models that are left.
+    if (!lower_case(row.path).ends_with(".json")) break;
+  }
+  return chosen;
+}
+
+}  // namespace sonde
