@@ -16,6 +16,8 @@
 #include "daemon/service/this_device.hpp"
 #include "daemon/session/budget.hpp"
 #include "daemon/session/file_output.hpp"
+#include "daemon/session/log.hpp"
+#include "daemon/sources/pmu_report.hpp"
 #include "daemon/sources/task_list.hpp"
 
 namespace sonde {
@@ -33,6 +35,14 @@ std::uint64_t parse_memory(const std::string& text) {
   const auto memory = parse_size("--memory", text);
   if (memory >= Budget::smallest && memory <= Budget::largest) return memory;
   throw UsageError{"--memory cannot be '" + text + "'", "give a size from 1M to 1G"};
+}
+
+// With no host to hold event tables, counters go by what this kernel knows.
+wire::Request own_request(const RequestOptions& what) {
+  auto request = what.request();
+  if (const auto wish = what.counters())
+    request.counters = choices_of(resolve_counters(*wish, report_pmus()), log_line);
+  return request;
 }
 
 // The command reads nothing, and writes to standard error.
@@ -63,7 +73,7 @@ void serve_network(DaemonOptions& options, ServiceManager& manager) {
   ThisDevice device{options.output.memory, nullptr};
   std::unique_ptr<Standby> flight;
   if (options.flight.wanted())
-    flight = make_flight_recorder(io, options.flight.settings(options.what.request(), options.output.memory));
+    flight = make_flight_recorder(io, options.flight.settings(own_request(options.what), options.output.memory));
   Service service{io, options.service, trust, device, flight.get()};
   for (auto& socket : manager.take_sockets()) service.listen(std::move(socket), trust);
   manager.ready();
@@ -107,7 +117,7 @@ void run_daemon(DaemonOptions& options) {
   auto& output = options.output;
   if (output.memory == 0) output.memory = Budget::default_for_this_device();
   if (!output.path.empty()) {
-    output.request = options.what.request();
+    output.request = own_request(options.what);
     return record_to_file(output);
   }
   return options.service.stdio ? serve_stdio(options) : serve_network(options, manager);

@@ -7,7 +7,7 @@ sonde_library(host/symbols host_model lib::iberty lib::dw lib::elf lib::fmt lib:
 sonde_library(host/isa/arm common_abi)
 sonde_library(host/unwind/arm host_isa_arm host_symbols)
 sonde_library(host/unwind host_unwind_arm)
-sonde_library(host/analysis host_input host_unwind)
+sonde_library(host/analysis common_pmu host_input host_unwind)
 sonde_library(host/output host_analysis host_pmu common_options lib::json)
 include(${PROJECT_SOURCE_DIR}/cmake/page.cmake)
 embed_page(host_output)

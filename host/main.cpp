@@ -10,7 +10,7 @@ int main(int argc, char** argv) {
   const Command program{"sonde", "Records what a Linux device does, and explains it.", "", {}, {}};
   return run_command_line(
       program,
-      {record_command(), listen_command(), list_command(), snapshot_command(), pull_command(), keygen_command(),
-       info_command(), replay_command(), maps_command(), report_command(), c2c_command()},
+      {record_command(), listen_command(), stat_command(), list_command(), snapshot_command(), pull_command(),
+       keygen_command(), info_command(), replay_command(), maps_command(), report_command(), c2c_command()},
       argc, argv);
 }

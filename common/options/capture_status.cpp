@@ -15,12 +15,14 @@ namespace {
 std::string announcement(const wire::Description& device) {
   auto text = "recording " + device.hostname + " (" + device.arch + ", Linux " + device.kernel_release + ")";
   for (const auto& counter : device.counters) {
-    if (counter.name == wire::Counter::off_cpu_name) {
+    if (counter.is_off_cpu()) {
       text += ", sampling threads as they leave a CPU";
       continue;
     }
-    text += ", sampling " + counter.name + " at " + std::to_string(counter.frequency_hz) + " Hz";
-    if (counter.name == "cpu-clock") text += " (it has no cycle counter that can sample)";
+    text += ", sampling " + counter.name;
+    if (counter.frequency_hz == 0) continue;
+    text += " at " + std::to_string(counter.frequency_hz) + " Hz";
+    if (device.lacks_cycle_counter) text += " (it has no cycle counter that can sample)";
   }
   if (device.stack_size != 0) text += ", copying " + size_text(device.stack_size) + " of stack";
   return text;

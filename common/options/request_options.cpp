@@ -13,12 +13,6 @@ wire::Effort parse_codec(const std::string& name) {
   return name == "light" ? wire::Effort::light : wire::Effort::dense;
 }
 
-std::uint64_t parse_duration(const std::string& text) {
-  const auto duration_ns = parse_seconds_as_ns("--duration", text);
-  if (duration_ns == 0) throw UsageError{"--duration cannot be 0", "leave it out to record until Ctrl-C"};
-  return duration_ns;
-}
-
 std::uint32_t parse_stack_size(const std::string& text) {
   constexpr std::uint64_t largest = wire::StackShape::largest_stack;
   const auto size = parse_size("--stack-size", text);
@@ -28,15 +22,45 @@ std::uint32_t parse_stack_size(const std::string& text) {
 
 }  // namespace
 
+std::uint64_t parse_duration(const std::string& text) {
+  const auto duration_ns = parse_seconds_as_ns("--duration", text);
+  if (duration_ns == 0) throw UsageError{"--duration cannot be 0", "leave it out to record until Ctrl-C"};
+  return duration_ns;
+}
+
+Option counter_option(std::string help, std::vector<std::string>& specs) {
+  const auto add = [&specs](const std::string& spec) {
+    check_counter_spec(spec);
+    specs.push_back(spec);
+  };
+  return {"--counter", "EVENT", std::move(help), add, Option::Count::repeated};
+}
+
+Option pids_option(std::string help, std::vector<std::int32_t>& pids) {
+  constexpr std::uint64_t highest_pid = 1 << 22;
+  const auto add = [&pids](const std::string& pid) {
+    pids.push_back(static_cast<std::int32_t>(parse_count("--pid", pid, 1, highest_pid)));
+  };
+  return {"--pid", "PID", std::move(help), [add](const std::string& list) { for_each_item(list, add); },
+          Option::Count::repeated};
+}
+
+std::vector<wire::CounterChoice> choices_of(const std::vector<ResolvedCounter>& counters,
+                                            const std::function<void(const std::string&)>& warn) {
+  std::vector<wire::CounterChoice> choices;
+  for (const auto& counter : counters) {
+    const bool is_news = &*std::ranges::find(counters, counter.warning, &ResolvedCounter::warning) == &counter;
+    if (is_news && !counter.warning.empty()) warn("warning: " + counter.warning);
+    choices.push_back(counter.choice);
+  }
+  return choices;
+}
+
 void RequestOptions::add_to(std::vector<Option>& options) {
   constexpr auto repeated = Option::Count::repeated;
-  constexpr std::uint64_t highest_pid = 1 << 22;
   using Value = const std::string&;
   auto& r = request_;
   const auto add_event = [&r](Value pattern) { r.events.push_back({pattern, ""}); };
-  const auto add_pid = [&r](Value pid) {
-    r.pids.push_back(static_cast<std::int32_t>(parse_count("--pid", pid, 1, highest_pid)));
-  };
   const std::vector<Option> own{
       {"-e,--event", "SYSTEM:EVENT", "Record this event, system or glob; ftrace:print is programs' markers",
        [add_event](Value list) { for_each_item(list, add_event); }, repeated},
@@ -44,12 +68,15 @@ void RequestOptions::add_to(std::vector<Option>& options) {
        [this](Value filter) { add_filter(filter); }, repeated},
       {"--sample", "HZ", "Sample each CPU this often, with kernel call chains",
        [&r](Value hz) { r.sample_hz = static_cast<std::uint32_t>(parse_count("--sample", hz, 1, 100'000)); }},
+      counter_option("Sample this (999 Hz): a name, PMU/TERM=VALUE,.../ or rCODE, with :u, :k or :p; {A,B} is a group",
+                     wish_.specs),
+      flag_option("--mem", "Sample loads and stores with their address, source and cost, for 'sonde c2c'",
+                  wish_.memory),
       flag_option("--stacks", "Copy the user's stack with each sample, for whole call stacks (499 Hz)", r.stacks),
       flag_option("--off-cpu", "Copy the stack of each thread that leaves a CPU, to show where it waits", r.off_cpu),
       {"--stack-size", "SIZE", "How much of a stack to copy (8K, and at most 64K)",
        [&r](Value size) { r.stack_size = parse_stack_size(size); }},
-      {"--pid", "PID", "Record only this process, with its threads and children",
-       [add_pid](Value list) { for_each_item(list, add_pid); }, repeated},
+      pids_option("Record only this process, with its threads and children", r.pids),
       text_option("--tracer", "NAME", "Run a tracer, such as function or function_graph", r.tracer),
       {"--function", "GLOB", "Limit the tracer to these kernel functions",
        [&r](Value glob) { r.functions.push_back(glob); }, repeated},
@@ -88,6 +115,10 @@ void RequestOptions::add_filter(const std::string& filter) {
   }
 }
 
+std::optional<CounterWish> RequestOptions::counters() const {
+  return wish_.specs.empty() && !wish_.memory ? std::nullopt : std::optional{wish_};
+}
+
 wire::Request RequestOptions::request() const {
   auto request = request_;
   if (!leading_filter_.empty()) {
@@ -101,6 +132,7 @@ wire::Request RequestOptions::request() const {
     throw UsageError{"--stack-size is for stack copies", "add --stacks or --off-cpu"};
   }
   if (request.stacks && request.sample_hz == 0) request.sample_hz = 499;
+  if (counters() && request.sample_hz == 0) request.sample_hz = 999;
   const bool samples = request.sample_hz != 0 || request.off_cpu;
   if (request.events.empty() && request.kprobes.empty() && request.tracer.empty() && !samples) {
     request.events.push_back({"sched:sched_switch", ""});

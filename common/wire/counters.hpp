@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <vector>
@@ -60,13 +61,15 @@ struct CounterChoice {
   std::uint64_t period = 0;         // Events between samples. With 0, the request's frequency.
   std::vector<std::uint32_t> cpus;  // Ascending. Empty for all.
 
+  bool runs_on(std::uint32_t cpu) const { return cpus.empty() || std::ranges::binary_search(cpus, cpu); }
   void serialize(auto& archive, std::uint32_t) {
     archive(name, type, config, config1, config2, exclude_user, exclude_kernel, exclude_hypervisor, precision,
             joins_group, memory, shared, period, cpus);
   }
 };
 
-// In place of a Request: asks for Counts at each interval, until the duration is over or the host sends Stop.
+// In place of a Request: asks for Counts at once and at each interval, until the duration is over or the host sends
+// Stop.
 struct CountRequest {
   static constexpr auto type = FrameType::count_request;
   static constexpr std::uint64_t shortest_interval_ns = 10'000'000;
@@ -74,8 +77,9 @@ struct CountRequest {
   std::vector<std::int32_t> pids;
   std::uint64_t interval_ns = 0;
   std::uint64_t duration_ns = 0;  // 0 for no end.
+  bool lenient = false;           // A hardware counter that the kernel refuses only has no readings.
 
-  void serialize(auto& archive, std::uint32_t) { archive(counters, pids, interval_ns, duration_ns); }
+  void serialize(auto& archive, std::uint32_t) { archive(counters, pids, interval_ns, duration_ns, lenient); }
 };
 
 // A counter's totals since the start, as the kernel gives them.

@@ -18,8 +18,10 @@ struct Counter {
   std::uint32_t type = 0;  // These three as in perf_event_attr.
   std::uint64_t config = 0;
   std::uint64_t sample_type = 0;
-  std::uint32_t frequency_hz = 0;
+  std::uint32_t frequency_hz = 0;  // 0 if it has a fixed period.
 
+  // The type is a tracepoint's. A user may give any counter that name.
+  bool is_off_cpu() const { return name == off_cpu_name && type == 2; }
   void serialize(auto& archive, std::uint32_t) { archive(name, type, config, sample_type, frequency_hz); }
 };
 
@@ -56,6 +58,7 @@ struct Description {
   // As in the preamble, which has no checksum.
   std::optional<std::uint32_t> format;
   std::uint32_t cache_line_size = 0;  // Of the first CPU's data cache; 0 if the kernel does not tell.
+  bool lacks_cycle_counter = false;   // So cpu-clock was sampled in its place.
 
   // For a word_size of 4 or 8.
   TargetAbi abi() const { return {WordSize{word_size}, big_endian ? std::endian::big : std::endian::little}; }
@@ -64,7 +67,7 @@ struct Description {
             clock, time_ns, wall_ns, header_page, buffers, counters, task_sample_type, pmus);
     if (version >= 1) archive(register_mask, stack_size, keeps_files);
     if (version >= 2) archive(format);
-    if (version >= 3) archive(cache_line_size);
+    if (version >= 3) archive(cache_line_size, lacks_cycle_counter);
   }
 };
 
@@ -116,6 +119,7 @@ struct Mapping {
   Bytes build_id;
   std::string path;
 
+  bool is_executable() const { return (protection & 4) != 0; }
   void serialize(auto& archive, std::uint32_t) {
     archive(start, end, offset, major, minor, inode, generation, generation_known, protection, shared, build_id, path);
   }

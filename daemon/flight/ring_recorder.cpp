@@ -52,7 +52,7 @@ void RingRecorder::work() {
   wake_pending_ = false;
   if (!scan_ && ring_.wants_checkpoint() && now_ns() >= next_scan_ns_) {
     ring_.begin_checkpoint();
-    scan_ = send_proc_scan(build_ids_, compressor_);
+    scan_ = send_proc_scan(build_ids_, instruments_.wanted_maps(), compressor_);
   }
   if (scan_) scan_some();
   instruments_.drain().tend([this](Drained item) { accept(std::move(item)); });

@@ -14,6 +14,9 @@ class Device {
   virtual std::string hostname() const = 0;
   virtual std::string boot_id() const = 0;
   virtual wire::EventNames event_names() const = 0;
+  virtual wire::Pmus pmus() const = 0;
+  // Throws if the request cannot be met.
+  virtual std::unique_ptr<Errand> count(asio::io_context& io, const wire::CountRequest& request, Link& link) = 0;
   // `wake` may be called from any thread. Throws if the request cannot be met.
   virtual std::unique_ptr<Feed> record(const wire::Request& request, std::function<void()> wake) = 0;
 };

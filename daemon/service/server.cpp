@@ -86,6 +86,11 @@ void Server::on_frame(Handle client, const wire::Frame& frame) {
       pump();
     } else if (client->errand) {
       client->errand->on_frame(frame);
+    } else if (frame.type == wire::FrameType::ask_pmus) {
+      if (client->served || std::exchange(client->knows_pmus, true)) return;
+      client->link->send(wire::encode(device_.pmus()));
+      client->deadline.set(Link::long_timeout,
+                           [this, client] { drop(client, client->address + " asked for nothing"); });
     } else if (!std::exchange(client->served, true)) {
       answer(client, frame);
     }
@@ -111,6 +116,10 @@ void Server::answer(Handle client, const wire::Frame& question) {
   if (question.type == wire::FrameType::list) {
     client->link->send(wire::encode(device_.event_names()));
     return client->link->finish();
+  }
+  if (question.type == wire::FrameType::count_request) {
+    client->errand = device_.count(io_, host_message<wire::CountRequest>(question), *client->link);
+    return;
   }
   if (standby_ != nullptr) client->errand = standby_->answer(question, *client->link);
   if (!client->errand) {
@@ -217,7 +226,7 @@ void Server::dismiss(Handle client, const std::string& text) {
 
 void Server::drop(Handle client, const std::string& reason) {
   if (holds(client)) lose_holder(reason);
-  if (!client->served && !client->on_close) log_rationed(reason);
+  if (!client->served && !client->knows_pmus && !client->on_close) log_rationed(reason);
   client->link->close();
   const auto on_close = std::move(client->on_close);
   const bool recorded = client->recorded;

@@ -38,7 +38,8 @@ class Server {
     OnClose on_close;
     Alarm deadline;
     std::unique_ptr<Errand> errand{};
-    bool served = false;  // Its question has come.
+    bool knows_pmus = false;  // It may ask for those before its question.
+    bool served = false;      // Its question has come.
     bool recorded = false;
     bool released = false;
   };

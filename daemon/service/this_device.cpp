@@ -4,8 +4,10 @@
 
 #include "common/base/error.hpp"
 #include "common/base/ids.hpp"
+#include "daemon/session/count_errand.hpp"
 #include "daemon/session/log.hpp"
 #include "daemon/session/recorder.hpp"
+#include "daemon/sources/pmu_report.hpp"
 
 namespace sonde {
 
@@ -26,6 +28,13 @@ std::string ThisDevice::hostname() const {
 std::string ThisDevice::boot_id() const { return sonde::boot_id(); }
 
 wire::EventNames ThisDevice::event_names() const { return offered_names(find_tracefs()); }
+
+wire::Pmus ThisDevice::pmus() const { return report_pmus(); }
+
+std::unique_ptr<Errand> ThisDevice::count(asio::io_context& io, const wire::CountRequest& request, Link& link) {
+  if (command_ != nullptr) return std::exchange(command_, nullptr)->count(request, link);
+  return std::make_unique<CountErrand>(io, request, link);
+}
 
 std::unique_ptr<Feed> ThisDevice::record(const wire::Request& request, std::function<void()> wake) {
   if (command_ != nullptr) return std::exchange(command_, nullptr)->record(request, memory_, std::move(wake));

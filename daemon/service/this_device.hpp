@@ -14,6 +14,8 @@ class ThisDevice final : public Device {
   std::string hostname() const override;
   std::string boot_id() const override;
   wire::EventNames event_names() const override;
+  wire::Pmus pmus() const override;
+  std::unique_ptr<Errand> count(asio::io_context& io, const wire::CountRequest& request, Link& link) override;
   std::unique_ptr<Feed> record(const wire::Request& request, std::function<void()> wake) override;
 
  private:

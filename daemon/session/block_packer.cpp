@@ -82,7 +82,7 @@ void BlockPacker::pack(const RawBlock& raw, wire::Block& block) {
 Bytes BlockPacker::with_build_ids(ByteView records) {
   Bytes out;
   for (ByteView rest = records; const auto record = take_perf_record(rest, abi_.byte_order); records = rest) {
-    if (record->type == PERF_RECORD_MMAP2) {
+    if (record->type == PERF_RECORD_MMAP2 && (record->misc & PERF_RECORD_MISC_MMAP_DATA) == 0) {
       const auto [tid, map] = read_mmap2(*record, abi_.byte_order);
       const auto id = build_ids_.find(tid, map, time_of(*record, abi_));
       if (!id.empty()) append_build_id_record(out, id, abi_.byte_order);

@@ -19,6 +19,21 @@ void check_limit(const char* what, std::size_t count, std::size_t most) {
   throw SetupError{"the request has " + std::to_string(count) + " " + what, "keep to " + std::to_string(most)};
 }
 
+void check_counters(const std::vector<wire::CounterChoice>& counters, std::size_t most) {
+  check_limit("counters", counters.size(), most);
+  for (const auto& counter : counters) check_limit("bytes in a counter's name", counter.name.size(), 1024);
+}
+
+void check_processes(const std::vector<std::int32_t>& pids) {
+  check_limit("processes", pids.size(), 1024);
+  for (const auto pid : pids) {
+    if (pid == ::getpid()) throw SetupError{"process " + std::to_string(pid) + " is sonded itself", "name another"};
+    if (!path_exists("/proc/" + std::to_string(pid))) {
+      throw SetupError{"the device has no process " + std::to_string(pid), "look its pid up there with ps"};
+    }
+  }
+}
+
 }  // namespace
 
 std::uint64_t Budget::default_for_this_device() {
@@ -32,8 +47,7 @@ Budget::Budget(std::uint64_t memory, const Needs& needs) {
   // A perf ring is a power of two pages. Two small pages hold the largest record.
   const auto perf_ring = [&](std::uint64_t wanted) { return std::max({std::bit_floor(wanted), page, 8 * kib}); };
   // Left to us, the rings take up to half. Sizes are in bytes, so that large pages do not multiply them.
-  const auto share =
-      memory / 2 / needs.cpus / (needs.trace_buffers + (needs.samples ? 1 : 0) + needs.stack_counters + 1);
+  const auto share = memory / 2 / needs.cpus / (needs.trace_buffers + needs.plain_counters + needs.stack_counters + 1);
   const std::size_t task_rings = needs.resumes ? 2 : 1;
   const auto asked = std::min(needs.ring_size, largest);
   trace_ring = static_cast<std::size_t>(std::max(asked != 0 ? asked : std::min(share, 2048 * kib), page));
@@ -59,7 +73,7 @@ Budget::Budget(std::uint64_t memory, const Needs& needs) {
   const auto trace_pages = std::max<std::uint64_t>((trace_ring + page_payload - 1) / page_payload, 2);
   // It adds a page for the reader and one for each open pipe; perf adds a control page.
   const std::uint64_t per_cpu = needs.trace_buffers * (trace_pages + 2) * page +
-                                (needs.samples ? sample_ring + page : 0) + needs.stack_counters * stack_counter +
+                                needs.plain_counters * (sample_ring + page) + needs.stack_counters * stack_counter +
                                 task_rings * (task_ring + page);
   const auto fixed = per_cpu * needs.cpus + blocks * block_size;
   const auto least = fixed + 3 * block_size;
@@ -78,19 +92,19 @@ void check_request(const wire::Request& request) {
   check_limit("bytes in its ID", request.recording_id.size(), 64);
   check_limit("kprobes", request.kprobes.size(), 256);
   check_limit("function patterns", request.functions.size(), 1024);
-  check_limit("processes", request.pids.size(), 1024);
   check_limit("bytes in a stack copy", request.stack_size, wire::StackShape::largest_stack);
   for (const auto& event : request.events) {
     check_limit("bytes in an event's name", event.pattern.size(), 256);
     check_limit("bytes in a filter", event.filter.size(), 4000);
   }
   for (const auto& spec : request.kprobes) check_limit("bytes in a kprobe", spec.size(), 2048);
-  for (const auto pid : request.pids) {
-    if (pid == ::getpid()) throw SetupError{"process " + std::to_string(pid) + " is sonded itself", "name another"};
-    if (!path_exists("/proc/" + std::to_string(pid))) {
-      throw SetupError{"the device has no process " + std::to_string(pid), "look its pid up there with ps"};
-    }
-  }
+  check_counters(request.counters, wire::CounterChoice::most_sampled);
+  check_processes(request.pids);
+}
+
+void check_request(const wire::CountRequest& request) {
+  check_counters(request.counters, wire::CounterChoice::most_counted);
+  check_processes(request.pids);
 }
 
 }  // namespace sonde

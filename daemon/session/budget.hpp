@@ -17,7 +17,7 @@ struct Budget {
   struct Needs {
     std::size_t cpus = 0;
     std::size_t trace_buffers = 0;
-    bool samples = false;  // Without stacks.
+    std::size_t plain_counters = 0;  // Without stacks.
     std::size_t page_size = 0;
     std::uint64_t ring_size = 0;  // 0 leaves the choice to us.
     std::size_t stack_counters = 0;
@@ -41,7 +41,8 @@ struct Budget {
   std::size_t window = 0;  // For frames that were sent and are not yet acknowledged.
 };
 
-// Throws if the request passes a limit, or names a process that is not there.
+// Each throws if the request passes a limit, or names a process that is not there.
 void check_request(const wire::Request& request);
+void check_request(const wire::CountRequest& request);
 
 }  // namespace sonde

@@ -5,17 +5,40 @@
 #include <asio/io_context.hpp>
 #include <asio/signal_set.hpp>
 
+#include "daemon/session/count_errand.hpp"
 #include "daemon/session/recorder.hpp"
 
 namespace sonde {
 namespace {
 
+// Tells how the command ended, unless it is destroyed first.
+class ExitWatch {
+ public:
+  ExitWatch(asio::io_context& io, HeldCommand& command, std::function<void(const std::string&)> on_exit)
+      : command_{command}, on_exit_{std::move(on_exit)}, signals_{std::make_shared<asio::signal_set>(io, SIGCHLD)} {
+    await_exit();
+  }
+  ExitWatch(const ExitWatch&) = delete;
+  ExitWatch& operator=(const ExitWatch&) = delete;
+
+ private:
+  void await_exit() {
+    signals_->async_wait([this, alive = std::weak_ptr{signals_}](const std::error_code& error, int) {
+      if (error || alive.expired()) return;
+      if (const auto outcome = command_.outcome()) return on_exit_(*outcome);
+      await_exit();
+    });
+  }
+
+  HeldCommand& command_;
+  std::function<void(const std::string&)> on_exit_;
+  std::shared_ptr<asio::signal_set> signals_;
+};
+
 class CommandFeed final : public Feed {
  public:
   CommandFeed(asio::io_context& io, HeldCommand& command, std::unique_ptr<Feed> feed)
-      : command_{command}, feed_{std::move(feed)}, signals_{std::make_shared<asio::signal_set>(io, SIGCHLD)} {
-    await_exit();
-  }
+      : command_{command}, feed_{std::move(feed)}, watch_{io, command, [this](const std::string& how) { stop(how); }} {}
 
   std::vector<wire::Frame> take_frames() override {
     auto frames = feed_->take_frames();
@@ -31,17 +54,9 @@ class CommandFeed final : public Feed {
   std::size_t window() const override { return feed_->window(); }
 
  private:
-  void await_exit() {
-    signals_->async_wait([this, alive = std::weak_ptr{signals_}](const std::error_code& error, int) {
-      if (error || alive.expired()) return;
-      if (const auto outcome = command_.outcome()) return stop(*outcome);
-      await_exit();
-    });
-  }
-
   HeldCommand& command_;
   std::unique_ptr<Feed> feed_;
-  std::shared_ptr<asio::signal_set> signals_;
+  ExitWatch watch_;
 };
 
 }  // namespace
@@ -49,6 +64,14 @@ class CommandFeed final : public Feed {
 std::unique_ptr<Feed> CommandRun::record(wire::Request request, std::uint64_t memory, std::function<void()> wake) {
   if (!whole_device_) request.pids.push_back(command_.pid());
   return std::make_unique<CommandFeed>(io_, command_, std::make_unique<Recorder>(request, memory, std::move(wake)));
+}
+
+std::unique_ptr<Errand> CommandRun::count(wire::CountRequest request, Link& link) {
+  if (!whole_device_) request.pids.push_back(command_.pid());
+  auto errand = std::make_unique<CountErrand>(io_, request, link);
+  errand->hold(std::make_shared<ExitWatch>(io_, command_, [&own = *errand](const std::string& how) { own.end(how); }));
+  command_.release();
+  return errand;
 }
 
 }  // namespace sonde

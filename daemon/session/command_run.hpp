@@ -6,6 +6,7 @@
 #include "common/wire/control.hpp"
 #include "daemon/session/feed.hpp"
 #include "daemon/session/held_command.hpp"
+#include "daemon/session/standby.hpp"
 
 namespace asio {
 class io_context;
@@ -13,7 +14,7 @@ class io_context;
 
 namespace sonde {
 
-// A program that is recorded from its exec to its exit.
+// A program that is recorded, or counted, from its exec to its exit.
 class CommandRun {
  public:
   CommandRun(asio::io_context& io, HeldCommand& command, bool whole_device)
@@ -21,6 +22,8 @@ class CommandRun {
 
   // A Recorder that lets the program go as it starts, and stops when that has ended. Only once.
   std::unique_ptr<Feed> record(wire::Request request, std::uint64_t memory, std::function<void()> wake);
+  // Likewise.
+  std::unique_ptr<Errand> count(wire::CountRequest request, Link& link);
 
  private:
   asio::io_context& io_;

@@ -34,7 +34,7 @@ Instruments::Instruments(const wire::Request& request, std::uint64_t memory, Not
   description_.keeps_files = request.fetch;
   description_.task_sample_type = task_sample_type;
   try {
-    tasks_ = open_task_records(budget_.task_ring);
+    tasks_ = open_task_records(budget_.task_ring, wanted_maps() == ProcScan::Maps::all);
   } catch (const PerfError& error) {
     if (!samplers_.empty()) throw;
     notify_(std::string{"processes that start during the recording will lack names and maps: "} + error.what());
@@ -51,13 +51,13 @@ wire::Description Instruments::describe() {
 }
 
 Budget::Needs Instruments::needs() const {
-  const bool timed = request_.sample_hz != 0;
+  const std::size_t counters = request_.sample_hz == 0 ? 0 : std::max<std::size_t>(request_.counters.size(), 1);
   return {.cpus = cpus_,
           .trace_buffers = plan_.buffers.size(),
-          .samples = timed && !request_.stacks,
+          .plain_counters = request_.stacks ? 0 : counters,
           .page_size = layout_.page_size,
           .ring_size = request_.buffer_size,
-          .stack_counters = (timed && request_.stacks ? 1U : 0U) + (request_.off_cpu ? 1U : 0U),
+          .stack_counters = (request_.stacks ? counters : 0) + (request_.off_cpu ? 1U : 0U),
           .stacks = stacks_,
           .resumes = request_.off_cpu,
           .for_a_link = !request_.recording_id.empty()};
@@ -70,6 +70,7 @@ void Instruments::open_sampling() {
     if (!tracepoint) throw SetupError{"this kernel has no sched:sched_switch event for perf", "leave --off-cpu out"};
   }
   auto samplers = open_samplers({.frequency_hz = request_.sample_hz,
+                                 .counters = request_.counters,
                                  .with_stacks = request_.stacks,
                                  .switch_tracepoint = tracepoint,
                                  .pids = request_.pids,
@@ -81,6 +82,7 @@ void Instruments::open_sampling() {
                                 notify_);
   samplers_ = std::move(samplers.sources);
   description_.counters = std::move(samplers.counters);
+  description_.lacks_cycle_counter = samplers.lacks_cycle_counter;
   description_.register_mask = stacks_.registers.mask;
   description_.stack_size = static_cast<std::uint32_t>(stacks_.stack_size);
 }
@@ -109,6 +111,11 @@ std::uint64_t Instruments::switch_on() {
   const bool timed = request_.duration_ns != 0 && request_.duration_ns < UINT64_MAX / 2;
   drain_.begin(timed ? now_ns() + request_.duration_ns : UINT64_MAX);
   return start_ns;
+}
+
+ProcScan::Maps Instruments::wanted_maps() const {
+  return std::ranges::any_of(request_.counters, &wire::CounterChoice::memory) ? ProcScan::Maps::all
+                                                                              : ProcScan::Maps::code;
 }
 
 std::size_t Instruments::most_streams() const {

@@ -4,6 +4,7 @@
 #include "daemon/session/drain.hpp"
 #include "daemon/sources/ftrace_source.hpp"
 #include "daemon/sources/perf_setup.hpp"
+#include "daemon/sources/proc_scan.hpp"
 
 namespace sonde {
 
@@ -22,6 +23,7 @@ class Instruments {
   const PageLayout& layout() const { return layout_; }
   const Budget& budget() const { return budget_; }
   const FtracePlan& plan() const { return plan_; }
+  ProcScan::Maps wanted_maps() const;
   std::size_t most_streams() const;
   Drain& drain() { return drain_; }
 

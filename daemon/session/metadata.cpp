@@ -3,7 +3,6 @@
 #include <memory>
 
 #include "common/wire/archive.hpp"
-#include "daemon/sources/proc_scan.hpp"
 
 namespace sonde {
 namespace {
@@ -35,8 +34,8 @@ Job send_description(const wire::Description& description) {
   };
 }
 
-Job send_proc_scan(BuildIds& build_ids, wire::Compressor& compressor) {
-  return [scan = std::make_shared<ProcScan>(build_ids), &compressor](Frames& out) {
+Job send_proc_scan(BuildIds& build_ids, ProcScan::Maps maps, wire::Compressor& compressor) {
+  return [scan = std::make_shared<ProcScan>(build_ids, maps), &compressor](Frames& out) {
     const auto part = scan->next();
     if (part && !part->processes.empty()) out.push_back(wire::encode(*part, compressor));
     return part.has_value();

@@ -4,9 +4,9 @@
 #include <functional>
 
 #include "common/wire/compression.hpp"
-#include "daemon/sources/build_ids.hpp"
 #include "daemon/sources/event_selection.hpp"
 #include "daemon/sources/kernel_image.hpp"
+#include "daemon/sources/proc_scan.hpp"
 
 namespace sonde {
 
@@ -18,7 +18,7 @@ Job send_frame(wire::Frame frame);
 // The description and the formats go twice: damage to a single copy would make the rest of a file unreadable.
 Job send_description(const wire::Description& description);
 Job send_formats(TraceFolder top, std::vector<ChosenEvent> events, wire::Compressor& compressor);
-Job send_proc_scan(BuildIds& build_ids, wire::Compressor& compressor);
+Job send_proc_scan(BuildIds& build_ids, ProcScan::Maps maps, wire::Compressor& compressor);
 Job send_printk_formats(const TraceFolder& top, wire::Compressor& compressor);
 Job send_kernel_maps(std::vector<wire::Mapping> maps, std::uint64_t time_ns, wire::Compressor& compressor);
 // All symbols, then the kernel's own map.

@@ -53,7 +53,7 @@ Recorder::Recorder(const wire::Request& request, std::uint64_t memory, std::func
   if (!instruments_->description().counters.empty()) build_ids_.vdso.emplace();
   jobs_.push_front(send_description(instruments_->description()));
   // The scan comes before the events, so that no event or sample precedes the names and maps that it needs.
-  jobs_.push_back(send_proc_scan(build_ids_, compressor_));
+  jobs_.push_back(send_proc_scan(build_ids_, instruments_->wanted_maps(), compressor_));
   jobs_.emplace_back([this](auto&) {
     switch_on();
     return false;
@@ -163,7 +163,7 @@ void Recorder::send_kernel_changes(std::uint64_t time_ns) {
 std::vector<wire::Frame> Recorder::take_frames() {
   std::vector<wire::Frame> frames;
   if (jobs_.empty() && instruments_ && now_ns() >= next_rescan_ns_ && spool_.take_rescan_request()) {
-    jobs_.push_back(send_proc_scan(build_ids_, compressor_));
+    jobs_.push_back(send_proc_scan(build_ids_, instruments_->wanted_maps(), compressor_));
   }
   if (jobs_.empty()) {
     take_spooled(frames);

@@ -4,16 +4,13 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include "common/base/file.hpp"
 #include "common/base/ids.hpp"
-#include "common/base/text.hpp"
 #include "daemon/sources/clock.hpp"
+#include "daemon/sources/pmu_report.hpp"
 #include "daemon/sources/task_list.hpp"
 
 namespace sonde {
 namespace {
-
-std::string first_line_of(const std::string& path) { return std::string{trim(read_file(path).value_or(""))}; }
 
 // Under the linux32 personality, a 64-bit kernel gives the name of its 32-bit relative.
 utsname kernel_names() {
@@ -28,6 +25,8 @@ utsname kernel_names() {
 }
 
 }  // namespace
+
+std::string kernel_arch() { return kernel_names().machine; }
 
 wire::Description describe_device(std::string header_page, const PageLayout& layout) {
   wire::Description description;
@@ -49,10 +48,8 @@ wire::Description describe_device(std::string header_page, const PageLayout& lay
   description.clock = "mono";
   description.time_ns = now_ns();
   description.wall_ns = wall_ns();
-  for (const auto& name : list_folder("/sys/bus/event_source/devices")) {
-    const auto type = parse_number<std::uint32_t>(first_line_of("/sys/bus/event_source/devices/" + name + "/type"));
-    if (type) description.pmus.push_back({name, *type});
-  }
+  for (const auto& pmu : list_pmus()) description.pmus.push_back({pmu.name, pmu.type});
+  description.cache_line_size = cache_line_size();
   return description;
 }
 

@@ -8,4 +8,7 @@ namespace sonde {
 // The device's part of a description. The recording adds its buffers and counters.
 wire::Description describe_device(std::string header_page, const PageLayout& layout);
 
+// As `uname -m` prints it.
+std::string kernel_arch();
+
 }  // namespace sonde

@@ -5,7 +5,7 @@
 
 #include "common/base/file.hpp"
 #include "common/base/text.hpp"
-#include "daemon/sources/kept_files.hpp"
+#include "daemon/sources/pmu_report.hpp"
 #include "daemon/sources/task_list.hpp"
 
 namespace sonde {
@@ -35,24 +35,30 @@ class SamplerOpener {
       : sampling_{sampling}, threads_{std::move(threads)} {}
 
   Samplers open() {
-    if (sampling_.frequency_hz != 0) add_best_counter();
+    for (const auto& counter : sampling_.counters) add_chosen(counter);
+    if (sampling_.frequency_hz != 0 && sampling_.counters.empty()) add_best_counter();
     if (sampling_.switch_tracepoint) add_off_cpu(*sampling_.switch_tracepoint);
     return std::move(samplers_);
   }
 
  private:
   void add_best_counter() {
-    const auto type = sample_sample_type | (sampling_.with_stacks ? stack_sample_type : 0);
-    const wire::Counter cycles{"cycles", PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES, type, sampling_.frequency_hz};
-    const wire::Counter timer{"cpu-clock", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK, type, sampling_.frequency_hz};
-    // QEMU's e500 board claims a PMU but lacks its instructions, so opening cycles there crashes the kernel.
-    if (read_file("/proc/cpuinfo").value_or("").find(": QEMU e500\n") != std::string::npos) return add_counter(timer);
     try {
-      add_counter(cycles);
+      if (!has_false_pmu()) return add_plain("cycles", PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES);
     } catch (const SetupError&) {
       // Drivers say "no PMU" with many errors. One that has another cause will come again.
-      add_counter(timer);
     }
+    samplers_.lacks_cycle_counter = true;
+    add_plain("cpu-clock", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK);
+  }
+
+  void add_chosen(const wire::CounterChoice& counter) {
+    auto settings = settings_for(LossSource::samples, sampling_.sample_ring);
+    settings.cpus = counter.cpus;
+    if (counter.joins_group) settings.leader = leader_;
+    open_counter(counter, sampling_attributes(counter, sampling_.with_stacks),
+                 [&](const perf_event_attr& attributes) { add_source(counter.name, attributes, settings); });
+    if (!counter.joins_group) leader_ = samplers_.sources.back().get();
   }
 
   // A tracepoint can be filtered, which the counter of context switches cannot: so the kernel makes no copy for the
@@ -63,9 +69,7 @@ class SamplerOpener {
     for (const auto tid : in_pid_namespace() ? std::vector<std::int32_t>{} : own_threads()) {
       filter += " && prev_pid != " + std::to_string(tid);
     }
-    add_counter({std::string{wire::Counter::off_cpu_name}, PERF_TYPE_TRACEPOINT, tracepoint,
-                 sample_sample_type | stack_sample_type, 0},
-                std::move(filter));
+    add_plain(wire::Counter::off_cpu_name, PERF_TYPE_TRACEPOINT, tracepoint, std::move(filter));
   }
 
   // They have their own rings, so that a count of lost samples is of samples alone.
@@ -82,28 +86,41 @@ class SamplerOpener {
     }
   }
 
-  void add_counter(const wire::Counter& counter, std::string filter = "") {
-    perf_event_attr attributes{};
-    attributes.type = counter.type;
-    attributes.config = counter.config;
-    attributes.sample_type = counter.sample_type;
-    attributes.freq = counter.frequency_hz != 0;
-    attributes.sample_freq = std::max(counter.frequency_hz, 1U);  // Or the period.
-    // The kernel walks user stacks by frame pointer, which invents frames in programs built without one.
-    attributes.exclude_callchain_user = 1;
+  // One of our own choosing. A tracepoint is sampled each time, and always with its stack.
+  void add_plain(std::string_view name, std::uint32_t type, std::uint64_t config, std::string filter = "") {
+    wire::CounterChoice counter;
+    counter.type = type;
+    counter.config = config;
+    counter.period = type == PERF_TYPE_TRACEPOINT ? 1 : 0;
+    const bool with_stacks = sampling_.with_stacks || type == PERF_TYPE_TRACEPOINT;
     auto settings = settings_for(LossSource::samples, sampling_.sample_ring);
-    settings.index = static_cast<std::uint16_t>(samplers_.counters.size());
     settings.filter = std::move(filter);
-    const bool with_stacks = (counter.sample_type & stack_sample_type) != 0;
-    if (with_stacks) ask_for_stacks(attributes, settings);
     try {
-      samplers_.sources.push_back(std::make_unique<PerfSource>(attributes, std::move(settings)));
+      add_source(name, sampling_attributes(counter, with_stacks), std::move(settings));
     } catch (const PerfError& error) {
       if (!with_stacks || (error.number != EINVAL && error.number != ENOSYS)) throw;
       throw SetupError{"this kernel refuses to sample with user stacks: " + error_text(error.number),
                        "use one with CONFIG_PERF_EVENTS and CONFIG_HAVE_PERF_USER_STACK_DUMP, or only --sample"};
     }
-    samplers_.counters.push_back(counter);
+  }
+
+  perf_event_attr sampling_attributes(const wire::CounterChoice& counter, bool with_stacks) const {
+    auto attributes = attributes_of(counter);
+    attributes.sample_type =
+        sample_sample_type | (counter.memory ? memory_sample_type : 0) | (with_stacks ? stack_sample_type : 0);
+    attributes.freq = counter.period == 0;
+    attributes.sample_period = counter.period != 0 ? counter.period : sampling_.frequency_hz;  // Or the frequency.
+    // The kernel walks user stacks by frame pointer, which invents frames in programs built without one.
+    attributes.exclude_callchain_user = 1;
+    return attributes;
+  }
+
+  void add_source(std::string_view name, perf_event_attr attributes, PerfSettings settings) {
+    settings.index = static_cast<std::uint16_t>(samplers_.counters.size());
+    if ((attributes.sample_type & stack_sample_type) != 0) ask_for_stacks(attributes, settings);
+    samplers_.sources.push_back(std::make_unique<PerfSource>(attributes, std::move(settings)));
+    samplers_.counters.push_back({std::string{name}, attributes.type, attributes.config, attributes.sample_type,
+                                  attributes.freq != 0 ? sampling_.frequency_hz : 0});
   }
 
   void ask_for_stacks(perf_event_attr& attributes, PerfSettings& settings) const {
@@ -112,9 +129,10 @@ class SamplerOpener {
     attributes.sample_stack_user = static_cast<std::uint32_t>(stacks.stack_size);
     settings.ring_size = sampling_.stack_ring;
     settings.largest_record = stacks.largest_sample();
-    const auto threads = attributes.freq != 0 ? StackPacker::Threads::all : StackPacker::Threads::others;
-    settings.make_packer = [stacks, slots = sampling_.stack_slots, threads](wire::Stream stream) {
-      return std::make_unique<StackPacker>(stacks, slots, threads, stream);
+    const auto threads = settings.filter.empty() ? StackPacker::Threads::all : StackPacker::Threads::others;
+    const bool memory = (attributes.sample_type & memory_sample_type) != 0;
+    settings.make_packer = [stacks, slots = sampling_.stack_slots, threads, memory](wire::Stream stream) {
+      return std::make_unique<StackPacker>(stacks, slots, threads, stream, memory);
     };
   }
 
@@ -129,14 +147,16 @@ class SamplerOpener {
   const Sampling& sampling_;
   std::vector<std::int32_t> threads_;
   Samplers samplers_;
+  const PerfSource* leader_ = nullptr;  // Of the latest group.
 };
 
 }  // namespace
 
-std::unique_ptr<PerfSource> open_task_records(std::size_t ring_size) {
+std::unique_ptr<PerfSource> open_task_records(std::size_t ring_size, bool with_data_maps) {
   auto attributes = dummy_attributes();
   attributes.mmap = 1;  // mmap2 alone produces nothing.
   attributes.mmap2 = 1;
+  attributes.mmap_data = with_data_maps;
   attributes.comm = 1;
   attributes.comm_exec = 1;
   attributes.task = 1;
@@ -148,21 +168,13 @@ std::unique_ptr<PerfSource> open_task_records(std::size_t ring_size) {
 
 Samplers open_samplers(Sampling sampling, const Notify& notify) {
   sampling.frequency_hz = allowed_rate(sampling.frequency_hz, notify);
-  const auto& pids = sampling.pids;
-  if (pids.empty()) return SamplerOpener{sampling, {}}.open();
-  raise_open_file_limit();  // Each thread takes a descriptor on each CPU.
-  // A thread born while we attach may or may not inherit the event, and attaching it too could sample it twice. So
-  // start again until none is.
-  constexpr int most_attempts = 5;
-  for (int attempt = 1;; ++attempt) {
-    const auto threads = family_threads(pids);
-    if (threads.empty()) throw SetupError{"the processes to follow have exited", "give --pid a running one"};
-    auto samplers = SamplerOpener{sampling, threads}.open();
-    if (std::ranges::includes(threads, family_threads(pids))) return samplers;
-    if (attempt < most_attempts) continue;
-    notify("the process kept starting threads while sampling was attached; one born just then may go unsampled");
-    return samplers;
-  }
+  if (sampling.pids.empty()) return SamplerOpener{sampling, {}}.open();
+  Samplers samplers;
+  attach_to_family(sampling.pids, notify, [&](const std::vector<std::int32_t>& threads) {
+    samplers = {};
+    samplers = SamplerOpener{sampling, threads}.open();
+  });
+  return samplers;
 }
 
 }  // namespace sonde

@@ -9,13 +9,15 @@ namespace sonde {
 constexpr std::uint64_t task_sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
 constexpr std::uint64_t sample_sample_type =
     PERF_SAMPLE_IP | task_sample_type | PERF_SAMPLE_PERIOD | PERF_SAMPLE_CALLCHAIN;
+constexpr std::uint64_t memory_sample_type = PERF_SAMPLE_ADDR | PERF_SAMPLE_WEIGHT | PERF_SAMPLE_DATA_SRC;
 constexpr std::uint64_t stack_sample_type = PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
 
 // mmap2, comm, fork and exit records of every task. They have their own rings, so that samples cannot crowd them out.
-std::unique_ptr<PerfSource> open_task_records(std::size_t ring_size);
+std::unique_ptr<PerfSource> open_task_records(std::size_t ring_size, bool with_data_maps);
 
 struct Sampling {
-  std::uint32_t frequency_hz = 0;  // 0 for none.
+  std::uint32_t frequency_hz = 0;             // 0 for none.
+  std::vector<wire::CounterChoice> counters;  // With none: cycles where there is a PMU, else cpu-clock.
   bool with_stacks = false;
   std::optional<std::uint64_t> switch_tracepoint;  // The ID of sched_switch, to sample threads that leave a CPU.
   std::vector<std::int32_t> pids;                  // If any, only these processes and their descendants.
@@ -29,9 +31,9 @@ struct Sampling {
 struct Samplers {
   std::vector<std::unique_ptr<PerfSource>> sources;  // In the order in which to switch them on.
   std::vector<wire::Counter> counters;
+  bool lacks_cycle_counter = false;
 };
 
-// The frequency is that of cycles where there is a PMU, else of cpu-clock.
 Samplers open_samplers(Sampling sampling, const Notify& notify);
 
 }  // namespace sonde

@@ -1,32 +1,28 @@
 #pragma once
 
-#include <linux/perf_event.h>
-
 #include <map>
 #include <memory>
 
-#include "common/base/error.hpp"
+#include "daemon/sources/perf_event.hpp"
 #include "daemon/sources/perf_ring.hpp"
 
 namespace sonde {
 
-// perf_event_open failed.
-struct PerfError : SetupError {
-  explicit PerfError(int error_number);
-  int number;
-};
+class PerfSource;
 
 struct PerfSettings {
   LossSource kind{};
   std::uint16_t index = 0;
-  std::vector<std::int32_t> threads;  // With none, it watches whole CPUs; with some, those and all that they start.
+  std::vector<std::int32_t> threads;   // With none, it watches whole CPUs; with some, those and all that they start.
+  std::vector<std::uint32_t> cpus;     // Ascending. With none, all.
+  const PerfSource* leader = nullptr;  // Of its group. It has the same threads, and is drained first.
   std::size_t ring_size = 0;
   std::size_t largest_record = PerfRing::largest_map_record;
   std::string filter;                                                      // For a tracepoint.
   std::function<std::unique_ptr<RecordPacker>(wire::Stream)> make_packer;  // May be empty.
 };
 
-// One kind of perf event on every CPU, with a ring for each. It starts switched off.
+// One kind of perf event on every CPU that has it, with a ring for each. It starts switched off.
 class PerfSource final : public Source {
  public:
   PerfSource(const perf_event_attr& attributes, PerfSettings settings);
@@ -41,6 +37,8 @@ class PerfSource final : public Source {
 
  private:
   class CpuEvents;
+  bool wants(std::uint32_t cpu) const;
+  File open_event(std::int32_t tid, std::uint32_t cpu);
   void open_cpu(std::uint32_t cpu);
   void follow_hotplug(Sink& sink);
 

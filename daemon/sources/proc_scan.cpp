@@ -16,7 +16,6 @@ namespace {
 
 constexpr std::size_t scan_step_size = 32768;  // Of text read, or the like in other work.
 constexpr std::size_t cost_of_a_file = 256;
-constexpr std::uint8_t executable = 4;
 
 // In maps a newline is written \012, and so is a name that really holds those four characters.
 void resolve_escapes(std::int32_t task, wire::Mapping& map) {
@@ -38,7 +37,7 @@ std::optional<wire::Mapping> parse_maps_line(std::string_view line) {
   const auto minor = parse_number<std::uint32_t>(device, 16);
   const auto inode = parse_number<std::uint64_t>(take_word(line));
   if (!start || !end || access.size() != 4 || !offset || !major || !minor || !inode) return std::nullopt;
-  const int protection = (access[0] == 'r' ? 1 : 0) | (access[1] == 'w' ? 2 : 0) | (access[2] == 'x' ? executable : 0);
+  const int protection = (access[0] == 'r' ? 1 : 0) | (access[1] == 'w' ? 2 : 0) | (access[2] == 'x' ? 4 : 0);
   line.remove_prefix(std::min(line.find_first_not_of(' '), line.size()));
   return wire::Mapping{.start = *start,
                        .end = *end,
@@ -116,9 +115,9 @@ std::size_t ProcScan::read_maps() {
   process_.replaces_maps = !std::exchange(maps_seen_, true);
   for (std::string_view rest = lines; !rest.empty();) {
     auto map = parse_maps_line(take_until(rest, '\n'));
-    if (!map || (map->protection & executable) == 0) continue;
+    if (!map || (wanted_ == Maps::code && !map->is_executable())) continue;
     resolve_escapes(tid, *map);
-    map->build_id = build_ids_.find(tid, *map, process_.time_ns);
+    if (map->is_executable()) map->build_id = build_ids_.find(tid, *map, process_.time_ns);
     process_.maps.push_back(std::move(*map));
   }
   return lines.size();

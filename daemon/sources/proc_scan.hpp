@@ -10,11 +10,12 @@ namespace sonde {
 // One line of /proc/PID/maps, without its build ID.
 std::optional<wire::Mapping> parse_maps_line(std::string_view line);
 
-// Synthesizes the names and executable maps of all that is running. Start it only once the live records are on: each
+// Synthesizes the names and maps of all that is running. Start it only once the live records are on: each
 // process is stamped just before it is read, so whatever the scan misses arrives as a later record.
 class ProcScan {
  public:
-  explicit ProcScan(BuildIds& build_ids) : build_ids_{build_ids} {}
+  enum class Maps : bool { code, all };  // Memory samples need those of data too.
+  explicit ProcScan(BuildIds& build_ids, Maps maps = Maps::code) : build_ids_{build_ids}, wanted_{maps} {}
 
   // A bounded part of the work, which may be empty. Nothing when the scan is over.
   std::optional<wire::Scan> next();
@@ -25,6 +26,7 @@ class ProcScan {
   std::size_t read_maps();
 
   BuildIds& build_ids_;
+  Maps wanted_;
   int passes_ = 0;
   std::set<std::int32_t> listed_;
   std::vector<std::int32_t> pids_left_;

@@ -18,18 +18,21 @@ bool is_idle_or_ours(std::int32_t pid) {
 
 }  // namespace
 
-StackPacker::StackPacker(const StackSettings& settings, std::size_t slots, Threads threads, wire::Stream stream)
+StackPacker::StackPacker(const StackSettings& settings, std::size_t slots, Threads threads, wire::Stream stream,
+                         bool memory)
     : shape_{settings.shape()},
       stack_pointer_offset_{8 * static_cast<std::size_t>(
                                     std::popcount(settings.registers.mask << (64 - settings.registers.stack_pointer)))},
       threads_{threads},
       stream_{stream},
+      memory_{memory},
       encoder_{shape_, slots},
       stacks_(settings.stacks_room()) {
   samples_.reserve(StackSettings::samples_room);
 }
 
-// The fields are those of sample_sample_type, then the registers and the stack.
+// The fields are those of sample_sample_type, then the registers and the stack. A memory sample also has its data
+// address before the period, and its weight and source at the very end.
 void StackPacker::take(Sink& sink, ByteView record) {
   constexpr auto order = std::endian::native;
   Cursor in{record, order};
@@ -39,23 +42,24 @@ void StackPacker::take(Sink& sink, ByteView record) {
   const auto tid = in.u32();
   if (threads_ == Threads::others && is_idle_or_ours(pid)) return;
   const auto time_ns = in.u64();
-  in.u64();
+  in.take(memory_ ? 16 : 8);
   in.take(8 * std::min<std::uint64_t>(in.u64(), UINT16_MAX));
-  const bool has_user = in.u64() != PERF_SAMPLE_REGS_ABI_NONE;
-  const auto sample = record.first(record.size() - in.rest().size());
+  const auto head = record.first(record.size() - in.rest().size());
+  const auto abi = in.take(8);
+  const bool has_user = Cursor{abi, order}.u64() != PERF_SAMPLE_REGS_ABI_NONE;
   wire::StackCopy copy{in.take(has_user ? shape_.register_bytes : 0), in.take(in.u64())};
   // Past what the kernel could copy lies whatever was in its ring before.
   if (!copy.stack.empty()) copy.stack = Cursor{copy.stack, order}.take(in.u64());
-  if (!in.ok() || copy.stack.size() > shape_.stack_size || sample.size() > StackSettings::samples_room) {
+  const auto tail = in.take(memory_ ? 16 : 0);
+  const auto size = static_cast<std::uint16_t>(head.size() + tail.size() + abi.size());
+  if (!in.ok() || copy.stack.size() > shape_.stack_size || size > StackSettings::samples_room) {
     return sink.lose({stream_, LossCause::damage, time_ns, time_ns, 1});
   }
 
-  if (samples_.size() + sample.size() > StackSettings::samples_room ||
-      stacks_size_ + shape_.encoded_bound() > stacks_.size()) {
+  if (samples_.size() + size > StackSettings::samples_room || stacks_size_ + shape_.encoded_bound() > stacks_.size()) {
     flush(sink);
   }
-  append(samples_, sample);
-  const auto size = static_cast<std::uint16_t>(sample.size());
+  for (const ByteView part : {head, tail, abi}) append(samples_, part);
   std::memcpy(&samples_[samples_.size() - size + offsetof(perf_event_header, size)], &size, sizeof size);
   if (has_user) {
     const auto address = load<std::uint64_t>(&copy.registers[stack_pointer_offset_], order);

@@ -20,12 +20,13 @@ struct StackSettings {
   std::size_t stack_size = 0;
 };
 
-// Splits each sample in two: the record up to its register ABI, and its registers and stack as a difference. A block
-// stays open between drains, since each begins with whole stacks.
+// Splits each sample in two: its other fields followed by its register ABI, and its registers and stack as a
+// difference. A block stays open between drains, since each begins with whole stacks.
 class StackPacker final : public RecordPacker {
  public:
   enum class Threads : bool { all, others };  // Others than the idle task and our own.
-  StackPacker(const StackSettings& settings, std::size_t slots, Threads threads, wire::Stream stream);
+  StackPacker(const StackSettings& settings, std::size_t slots, Threads threads, wire::Stream stream,
+              bool memory = false);
 
   void take(Sink& sink, ByteView record) override;
   void flush(Sink& sink) override;
@@ -35,6 +36,7 @@ class StackPacker final : public RecordPacker {
   std::size_t stack_pointer_offset_;
   Threads threads_;
   wire::Stream stream_;
+  bool memory_;  // The samples have the fields of memory_sample_type.
   wire::StackEncoder encoder_;
   Bytes samples_;
   Bytes stacks_;

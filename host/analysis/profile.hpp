@@ -9,7 +9,7 @@
 // Where a recording's samples fell. Lists are largest first, and ties in an order that is the same on every host.
 namespace sonde {
 
-// Some samples. Their amount is their number or, for a counter of time off the CPU, nanoseconds.
+// Some samples. Their amount is their number, or the nanoseconds or events that they stand for.
 struct Weight {
   std::uint64_t amount = 0;
   std::uint64_t samples = 0;
@@ -65,7 +65,8 @@ struct ThreadStack {
 
 struct CounterProfile {
   std::string name;
-  bool timed = false;  // Its samples stand for time off the CPU.
+  bool timed = false;      // Its samples stand for time off the CPU.
+  bool by_period = false;  // Each stands for its own number of events.
   Weight weight;
   std::vector<SelfRow> rows;
   std::vector<FunctionRow> functions;  // By total.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "host/analysis/periods.hpp"
 #include "host/analysis/profile_tables.hpp"
 #include "host/analysis/waits.hpp"
 
@@ -30,7 +31,8 @@ class Profiler {
     if (sample->leaves_cpu) {
       waits_.begin(*task.tid, record.time_ns, index);
     } else {
-      tallies_[index].weight += {1, 1};
+      tallies_[index].weight += {sample->period.value_or(1), 1};
+      periods_[sample->counter].add(sample->period.value_or(1));
     }
   }
 
@@ -44,10 +46,13 @@ class Profiler {
       CounterProfile& counter = profile.counters.emplace_back();
       counter.name = counter_name(input_.device(), number);
       counter.timed = timed;
+      counter.by_period = !timed && periods_[number].weigh_samples_of(counter.name);
     }
     for (StackTally& tally : tallies_) {
       tally.counter =
           static_cast<std::uint32_t>(std::ranges::lower_bound(declared, seen[tally.counter]) - declared.begin());
+      const CounterProfile& counter = profile.counters[tally.counter];
+      if (!counter.timed && !counter.by_period) tally.weight.amount = tally.weight.samples;
     }
     profile.threads = groups_.take();
     fill_tables(profile, collector_.name_all(), tallies_, filter_.symbol);
@@ -87,7 +92,8 @@ class Profiler {
   Interner<ThreadGroup> groups_;
   ThreadGroup group_;
   HashInterner<Key, KeyHash> keys_;
-  std::vector<StackTally> tallies_;  // By the numbers of their keys.
+  std::map<std::uint32_t, Periods> periods_;  // By Sample::counter.
+  std::vector<StackTally> tallies_;           // By the numbers of their keys.
 };
 
 }  // namespace

@@ -27,13 +27,12 @@ Capture::Capture(const Target& target, Patience patience, Notify notify)
   conversation_.retry_for(patience.retry);
 }
 
-std::optional<std::string> Capture::receive(wire::RecordingWriter& writer, const wire::Request& request,
+std::optional<std::string> Capture::receive(wire::RecordingWriter& writer, Order order,
                                             const std::function<void(const wire::Frame&, ByteView)>& on_frame) {
-  auto named = request;
-  named.recording_id = new_uuid();
+  order.request.recording_id = new_uuid();
   const Intake::Handlers links{[this](const wire::Frame& frame) { conversation_.send(frame); },
                                [this](const std::exception_ptr& failure) { conversation_.fail(failure); }};
-  const auto intake = std::make_shared<Intake>(conversation_.io(), pool_, writer, std::move(named), links);
+  const auto intake = std::make_shared<Intake>(conversation_.io(), pool_, writer, std::move(order), links);
   intake_ = intake;
   id_ = intake->id();
   last_sequence_ = writer.sequence();

@@ -18,7 +18,7 @@ class Capture {
   Capture(const Target& target, Patience patience, Notify notify);
 
   // Fills the file up to the End. If the device loses the recording before that, returns how.
-  std::optional<std::string> receive(wire::RecordingWriter& writer, const wire::Request& request,
+  std::optional<std::string> receive(wire::RecordingWriter& writer, Order order,
                                      const std::function<void(const wire::Frame&, ByteView written)>& on_frame);
   void fetch(FileFetch& files, const std::function<void()>& on_progress);
   // Frees the device, if it can be told within a few seconds. Never throws.

@@ -12,20 +12,21 @@ constexpr std::chrono::milliseconds sync_interval{1700};
 
 }  // namespace
 
-Intake::Intake(asio::io_context& io, DiskThreads& pool, wire::RecordingWriter& writer, wire::Request request,
-               Handlers handlers)
-    : pool_{pool}, writer_{writer}, request_{std::move(request)}, handlers_{std::move(handlers)}, sync_due_{io} {
+Intake::Intake(asio::io_context& io, DiskThreads& pool, wire::RecordingWriter& writer, Order order, Handlers handlers)
+    : pool_{pool}, writer_{writer}, order_{std::move(order)}, handlers_{std::move(handlers)}, sync_due_{io} {
   if (!writer.description()) return;
-  request_.recording_id = writer.description()->recording_id;
+  order_.request.recording_id = writer.description()->recording_id;
   sync();  // Whoever wrote it may not have.
 }
 
 bool Intake::greet(const wire::Greeting& greeting) {
+  awaits_pmus_ = false;
   if (greeting.recording_id == id()) {
     handlers_.send(wire::encode(wire::Resume{id(), writer_.sequence()}));
     handlers_.send(wire::encode(wire::Acknowledgement{safe_sequence_}));
   } else if (writer_.sequence() == 0) {
-    handlers_.send(wire::encode(request_));
+    awaits_pmus_ = order_.choose_counters != nullptr;
+    handlers_.send(awaits_pmus_ ? wire::encode(wire::AskPmus{}) : wire::encode(order_.request));
   } else {
     return false;
   }
@@ -34,6 +35,12 @@ bool Intake::greet(const wire::Greeting& greeting) {
 }
 
 ByteView Intake::take(const wire::Frame& frame) {
+  if (const auto pmus = awaits_pmus_ ? wire::decode<wire::Pmus>(frame) : std::nullopt) {
+    order_.request.counters = order_.choose_counters(*pmus);
+    awaits_pmus_ = false;
+    handlers_.send(wire::encode(order_.request));
+    if (stopping_) stop();
+  }
   if (frame.sequence <= writer_.sequence() || writer_.end()) return {};
   const auto written = writer_.write(frame);
   unsynced_bytes_ += written.size();
@@ -43,7 +50,7 @@ ByteView Intake::take(const wire::Frame& frame) {
 
 void Intake::stop() {
   stopping_ = true;
-  handlers_.send(wire::encode(wire::Stop{}));
+  if (!awaits_pmus_) handlers_.send(wire::encode(wire::Stop{}));
 }
 
 // The End needs no acknowledgement: its file is closed, and the recording released.

@@ -1,9 +1,9 @@
 #pragma once
 
 #include "common/link/alarm.hpp"
-#include "common/wire/control.hpp"
 #include "common/wire/recording_writer.hpp"
 #include "host/capture/disk_threads.hpp"
+#include "host/capture/order.hpp"
 
 namespace sonde {
 
@@ -16,18 +16,18 @@ class Intake {
     std::function<void(const std::exception_ptr&)> on_disk_failure;
   };
 
-  // A writer that has a description goes on with that recording. Else `request`, which has an ID, starts one.
-  Intake(asio::io_context& io, DiskThreads& pool, wire::RecordingWriter& writer, wire::Request request,
-         Handlers handlers);
+  // A writer that has a description goes on with that recording. Else `order`, whose request has an ID, starts one.
+  Intake(asio::io_context& io, DiskThreads& pool, wire::RecordingWriter& writer, Order order, Handlers handlers);
 
   // Opens a new link's conversation. False if the device no longer holds the recording.
   [[nodiscard]] bool greet(const wire::Greeting& greeting);
   // Returns the bytes that it wrote, which last until the next call: none if the frame is not the recording's next.
+  // Throws if the device lacks a counter.
   ByteView take(const wire::Frame& frame);
   // Asks the device for the End, now or on the next link.
   void stop();
 
-  const std::string& id() const { return request_.recording_id; }
+  const std::string& id() const { return order_.request.recording_id; }
 
  private:
   void plan_sync();
@@ -35,12 +35,13 @@ class Intake {
 
   DiskThreads& pool_;
   wire::RecordingWriter& writer_;
-  wire::Request request_;
+  Order order_;
   Handlers handlers_;
   Alarm sync_due_;
   std::uint64_t safe_sequence_ = 0;
   std::size_t unsynced_bytes_ = 0;
   std::shared_ptr<bool> syncing_ = std::make_shared<bool>(false);  // Also tells a late task that we are gone.
+  bool awaits_pmus_ = false;
   bool stopping_ = false;
 };
 

@@ -35,11 +35,11 @@ std::string text_of(const std::exception_ptr& failure) {
 
 }  // namespace
 
-Reception::Reception(asio::io_context& io, RecordingFolder folder, wire::Request request,
-                     std::chrono::milliseconds link_timeout, Handlers handlers)
+Reception::Reception(asio::io_context& io, RecordingFolder folder, Order order, std::chrono::milliseconds link_timeout,
+                     Handlers handlers)
     : io_{io},
       folder_{std::move(folder)},
-      request_{std::move(request)},
+      order_{std::move(order)},
       link_timeout_{link_timeout},
       handlers_{std::move(handlers)},
       syncers_{io, 4},
@@ -160,14 +160,14 @@ Reception::Stay& Reception::new_stay(const Call& call) {
 Reception::Stay& Reception::add_stay(const std::string& name, const std::string& key_name,
                                      std::unique_ptr<wire::RecordingWriter> writer, const std::string& id) {
   Stay& stay = stays_.emplace(id, Stay{name, key_name, std::move(writer), Alarm{io_}}).first->second;
-  auto request = request_;
-  request.recording_id = id;
+  auto order = order_;
+  order.request.recording_id = id;
   const auto send = [&stay](const wire::Frame& frame) {
     if (stay.call) (*stay.call)->link->send(frame);
   };
   const auto give_up = [this, &stay](const std::exception_ptr& failure) { close_stay(stay, text_of(failure)); };
   stay.intake =
-      std::make_unique<Intake>(io_, syncers_, *stay.writer, std::move(request), Intake::Handlers{send, give_up});
+      std::make_unique<Intake>(io_, syncers_, *stay.writer, std::move(order), Intake::Handlers{send, give_up});
   return stay;
 }
 
@@ -203,7 +203,7 @@ void Reception::conclude(CallHandle call) {
     ++counts_.whole;
     handlers_.on_whole_file(writer.path());
   }
-  if (request_.duration_ns != 0 || request_.max_size != 0) {
+  if (order_.request.duration_ns != 0 || order_.request.max_size != 0) {
     const auto [place, is_new] = done_runs_.insert(run_name(call->key_name, *call->greeting));
     if (is_new) done_order_.push_back(place);
     for (; done_order_.size() > most_done_runs; done_order_.pop_front()) done_runs_.erase(done_order_.front());

@@ -32,7 +32,7 @@ class Reception {
     std::uint64_t bytes = 0;
   };
 
-  Reception(asio::io_context& io, RecordingFolder folder, wire::Request request, std::chrono::milliseconds link_timeout,
+  Reception(asio::io_context& io, RecordingFolder folder, Order order, std::chrono::milliseconds link_timeout,
             Handlers handlers);
   ~Reception();
 
@@ -80,7 +80,7 @@ class Reception {
 
   asio::io_context& io_;
   RecordingFolder folder_;
-  wire::Request request_;
+  Order order_;
   std::chrono::milliseconds link_timeout_;
   Handlers handlers_;
   std::atomic<bool> closing_ = false;

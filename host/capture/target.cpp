@@ -23,6 +23,11 @@ void Target::add_to(std::vector<Option>& options) {
   trust.add_to(options);
 }
 
+Option Target::all_option() {
+  return {"--all", "", "While a COMMAND after -- runs over ssh://, take in the whole device and not just it",
+          [this](const std::string&) { daemon_options.emplace_back("--all"); }};
+}
+
 std::unique_ptr<Route> Target::route(asio::io_context& io) const {
   const bool is_ssh = text.starts_with("ssh://");
   const bool is_exec = text.starts_with("exec:");

@@ -18,6 +18,8 @@ struct Target {
 
   // The positional argument, --key and --insecure. They refer to this object.
   void add_to(std::vector<Option>& options);
+  // --all, for a command that takes a COMMAND. It refers to this object too.
+  Option all_option();
   // Throws UsageError if the parts do not fit together.
   std::unique_ptr<Route> route(asio::io_context& io) const;
 };

@@ -6,6 +6,7 @@ namespace sonde {
 
 Command record_command();
 Command listen_command();
+Command stat_command();
 Command list_command();
 Command snapshot_command();
 Command pull_command();

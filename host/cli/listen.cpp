@@ -6,11 +6,11 @@
 #include "common/link/listener.hpp"
 #include "common/link/trust_options.hpp"
 #include "common/options/capture_status.hpp"
-#include "common/options/request_options.hpp"
 #include "common/options/values.hpp"
 #include "host/capture/interrupts.hpp"
 #include "host/capture/reception.hpp"
 #include "host/cli/commands.hpp"
+#include "host/cli/counter_arguments.hpp"
 #include "host/output/writer.hpp"
 
 namespace sonde {
@@ -23,6 +23,7 @@ struct ListenArguments {
   std::size_t files = 0;
   std::chrono::milliseconds link_timeout = Link::default_timeout;
   RequestOptions what;
+  std::vector<std::string> tables;
 };
 
 // Each device takes a socket and a file.
@@ -40,12 +41,12 @@ std::string reception_text(const Reception::Counts& counts) {
 
 void run_listen(const ListenArguments& arguments) {
   constexpr std::size_t most_handshakes = 512;
-  const auto request = arguments.what.request();
+  CaptureStatus status{"sonde", true};
+  const auto log = [&](const std::string& text) { status.say(text); };
+  const auto order = make_order(arguments.what, arguments.tables, log);
   const auto trust = arguments.trust.trust("sonde");
   allow_many_files();
   asio::io_context io;
-  CaptureStatus status{"sonde", true};
-  const auto log = [&](const std::string& text) { status.say(text); };
   Writer out = Writer::standard_output();
   std::optional<Listener> listener;
   std::optional<Reception> reception;
@@ -64,7 +65,7 @@ void run_listen(const ListenArguments& arguments) {
     if (status.is_due()) status.show(reception_text(reception->counts()));
     if (!listener && !reception->has_callers()) io.stop();
   };
-  reception.emplace(io, RecordingFolder{arguments.folder}, request, arguments.link_timeout,
+  reception.emplace(io, RecordingFolder{arguments.folder}, order, arguments.link_timeout,
                     Reception::Handlers{log, on_whole_file, on_change});
   const Interrupts interrupts{io, [&](bool insists) {
                                 if (insists) return io.stop();
@@ -100,6 +101,7 @@ Command listen_command() {
       [arguments] { run_listen(*arguments); }};
   own.trust.add_to(command.options, TrustOptions::Keys::one_or_folder);
   own.what.add_to(command.options);
+  command.options.push_back(table_option(own.tables));
   return command;
 }
 

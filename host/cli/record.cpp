@@ -24,7 +24,7 @@ std::string next_free_path(const std::filesystem::path& first) {
 
 class RecordRun {
  public:
-  explicit RecordRun(const RecordArguments& arguments) : arguments_{arguments}, request_{arguments.request()} {}
+  explicit RecordRun(const RecordArguments& arguments) : arguments_{arguments} {}
 
   void run() {
     open_first_file();
@@ -63,7 +63,7 @@ class RecordRun {
       view_.emplace(arguments_.view, [this] { capture_.request_stop(); });
       view_->write_file(writer_->path(), writer_->size());
     }
-    return capture_.receive(*writer_, request_, [this](const wire::Frame& frame, ByteView written) {
+    return capture_.receive(*writer_, order_, [this](const wire::Frame& frame, ByteView written) {
       if (!began_ && writer_->started()) began_ = std::chrono::steady_clock::now();
       if (view_) view_->write(written);
       status_.update(frame, *writer_);
@@ -80,14 +80,14 @@ class RecordRun {
   // Times, process IDs and the kernel's addresses may all have begun anew, so the same file cannot go on.
   void go_on_in_a_new_file(const std::string& loss) {
     lost_ = true;
-    if (began_ && request_.duration_ns != 0) {
+    if (began_ && order_.request.duration_ns != 0) {
       const auto passed = std::chrono::steady_clock::now() - *std::exchange(began_, {});
       const auto passed_ns = static_cast<std::uint64_t>(passed / std::chrono::nanoseconds{1});
-      if (passed_ns >= request_.duration_ns) throw SetupError{loss, "record again if you need its end"};
-      request_.duration_ns -= passed_ns;
+      if (passed_ns >= order_.request.duration_ns) throw SetupError{loss, "record again if you need its end"};
+      order_.request.duration_ns -= passed_ns;
     }
     const bool knows_what = !arguments_.resume || arguments_.what.any_given();
-    if (capture_.was_told_to_stop() || !knows_what || !request_.pids.empty() || !writer_->is_plain_file()) {
+    if (capture_.was_told_to_stop() || !knows_what || !order_.request.pids.empty() || !writer_->is_plain_file()) {
       throw SetupError{loss, "start a new recording"};
     }
     end_file();
@@ -122,9 +122,9 @@ class RecordRun {
   }
 
   const RecordArguments& arguments_;
-  wire::Request request_;
   std::string path_ = arguments_.path;
   CaptureStatus status_{"sonde", !arguments_.live || results_go_to_a_file()};
+  Order order_ = arguments_.order([this](const std::string& text) { status_.say(text); });
   Capture capture_{arguments_.target, arguments_.patience, [this](const std::string& text) { status_.say(text); }};
   std::unique_ptr<wire::RecordingWriter> writer_;
   std::optional<LiveView> view_;

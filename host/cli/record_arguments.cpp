@@ -18,9 +18,6 @@ void RecordArguments::add_to(std::vector<Option>& options) {
     path = name;
     resume = resume || resuming;
   };
-  const auto pass_on = [this](std::initializer_list<std::string> words) {
-    target.daemon_options.insert(target.daemon_options.end(), words);
-  };
   target.add_to(options);
   options.insert(
       options.end(),
@@ -35,24 +32,25 @@ void RecordArguments::add_to(std::vector<Option>& options) {
         [this](Value time) { patience.retry = parse_time("--retry", time, seconds{0}); }},
        link_timeout_option(patience.link_timeout),
        {"--memory", "SIZE", "With ssh://, the daemon's budget",
-        [pass_on](Value size) {
-          pass_on({"--memory", size});
+        [this](Value size) {
+          target.daemon_options.insert(target.daemon_options.end(), {"--memory", size});
         }},
-       {"--all", "", "While a COMMAND after -- runs over ssh://, record the whole device and not just it",
-        [pass_on](Value) { pass_on({"--all"}); }}});
+       target.all_option()});
   what.add_to(options);
+  options.push_back(table_option(tables));
 }
 
-wire::Request RecordArguments::request() const {
+Order RecordArguments::order(const Warn& warn) const {
   if (path.empty()) throw UsageError{"--output is required", "name a file with -o, or continue one with --resume"};
   if (path == "-" && resume) throw UsageError{"--resume cannot read standard output back", "name a file"};
   if (path == "-" && live) throw UsageError{"--live and '-o -' both need standard output", "name a file"};
   if (!live && (view.json || !view.symbols.sysroots.empty())) {
     throw UsageError{"--json and --sysroot shape the live view", "add --live, or leave them out"};
   }
-  auto request = what.request();
+  auto order = make_order(what, tables, warn);
+  auto& request = order.request;
   request.fetch = fetch;
-  if (!fetch) return request;
+  if (!fetch) return order;
   if (request.sample_hz == 0 && !request.off_cpu) {
     throw UsageError{"--fetch brings the files that were sampled", "add --stacks, --off-cpu or --sample"};
   }
@@ -62,7 +60,7 @@ wire::Request RecordArguments::request() const {
     throw UsageError{"--fetch reads the recording again, to learn which files it needs", "give -o a plain file"};
   }
   if (file_cache_root().empty()) throw SetupError{"--fetch has no folder for its files", "set XDG_CACHE_HOME or HOME"};
-  return request;
+  return order;
 }
 
 }  // namespace sonde

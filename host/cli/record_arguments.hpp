@@ -1,7 +1,7 @@
 #pragma once
 
-#include "common/options/request_options.hpp"
 #include "host/capture/capture.hpp"
+#include "host/cli/counter_arguments.hpp"
 #include "host/output/replay.hpp"
 
 namespace sonde {
@@ -14,12 +14,13 @@ struct RecordArguments {
   bool fetch = false;
   ReplayOptions view;
   RequestOptions what;
+  std::vector<std::string> tables;
   Capture::Patience patience;
 
   // The options refer to this object.
   void add_to(std::vector<Option>& options);
   // Throws UsageError if the options do not fit together.
-  wire::Request request() const;
+  Order order(const Warn& warn) const;
 };
 
 }  // namespace sonde

@@ -68,6 +68,7 @@ std::vector<std::string> folding_warnings(const Profile& profile, const CounterP
                        " alone; choose another counter with --counter, such as " + other.name);
   }
   if (folded.timed) warnings.emplace_back("the counts are microseconds off the CPU");
+  if (folded.by_period) warnings.emplace_back("the counts are events, and not samples");
   if (folded.waits_into_losses + folded.waits_at_end > 0) {
     warnings.push_back("waits whose end was not recorded count only as far as is known: " +
                        std::to_string(folded.waits_into_losses + folded.waits_at_end));

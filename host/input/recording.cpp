@@ -147,6 +147,7 @@ void RecordingInput::describe(const wire::Frame& frame) {
              .buffers = description->buffers,
              .counters = {},
              .images = {}};
+  if (description->cache_line_size != 0) device_.cache_line_size = description->cache_line_size;
   for (const auto& counter : description->counters) device_.counters.push_back(counter.name);
   catalog_ = std::make_unique<EventCatalog>(abi, description->page_size, kernel_symbols_);
   context_.catalog = catalog_.get();

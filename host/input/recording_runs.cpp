@@ -167,7 +167,7 @@ class StackBlockRun final : public BlockRun {
     const auto& description = context_.description;
     samples_ = bytes;
     layout_ = layout_of(stream(), description);
-    leaves_cpu_ = description.counters[stream().index].name == wire::Counter::off_cpu_name;
+    leaves_cpu_ = description.counters[stream().index].is_off_cpu();
     if (block().stacks.empty()) return;
     unpack(block().stacks);
     const auto registers = static_cast<std::size_t>(std::popcount(description.register_mask));
@@ -249,8 +249,8 @@ class ProcessRun final : public CountedRun {
     }
     if (map.generation_known) out.generation = map.generation;
     out.build_id = map.build_id;
-    out.executable = (map.protection & 4) != 0;
     out.shared = map.shared;
+    out.executable = map.is_executable();
     out.kernel = kernel;
     out.synthesized = true;
     return out;

@@ -52,7 +52,7 @@ Json page_counter(const Profile& profile, const CounterProfile& counter) {
             {"notes", counter_notes(counter)},    {"timed", counter.timed},
             {"samples", counter.weight.samples},  {"amount", counter.weight.amount},
             {"reach_entry", counter.reach_entry}, {"cut", counter.cut},
-            {"with_unknown", with_unknown}};
+            {"with_unknown", with_unknown},       {"by_period", counter.by_period}};
   data["stacks"] = packed_stacks(profile, counter);
   return data;
 }

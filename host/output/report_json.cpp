@@ -56,6 +56,7 @@ Json counter_facts(const CounterProfile& counter) {
     facts["waits_into_losses"] = counter.waits_into_losses;
     facts["waits_at_end"] = counter.waits_at_end;
   }
+  if (counter.by_period) facts["events"] = counter.weight.amount;
   facts["reach_entry"] = counter.reach_entry;
   facts["cut"] = counter.cut;
   for (std::size_t i = 0; i < unwind_method_count; ++i) {
@@ -72,12 +73,14 @@ struct CounterRows {
   Json weighed(const Weight& weight, Json row) const {
     row["samples"] = weight.samples;
     if (counter.timed) row["time_ns"] = weight.amount;
+    if (counter.by_period) row["events"] = weight.amount;
     return row;
   }
   Json self_and_total(const Weight& self, const Weight& total, Json row) const {
     row["self"] = self.samples;
     row["total"] = total.samples;
     if (counter.timed) row.update({{"self_ns", self.amount}, {"total_ns", total.amount}});
+    if (counter.by_period) row.update({{"self_events", self.amount}, {"total_events", total.amount}});
     return row;
   }
 

@@ -79,6 +79,7 @@ std::string counter_heading(const CounterProfile& counter) {
 std::vector<std::string> counter_notes(const CounterProfile& counter) {
   std::vector<std::string> notes;
   if (counter.timed) notes.emplace_back("shares are of time, summed over threads, and not of samples");
+  if (counter.by_period) notes.emplace_back("shares are of events: each sample stands for those since the last");
   if (counter.waits_into_losses > 0) {
     notes.push_back(count_text(counter.waits_into_losses, "waits") + " ran into lost data: counted only up to there");
   }

@@ -64,7 +64,7 @@ class CounterText {
  private:
   std::int64_t share(const Weight& weight) const { return share_of(weight.amount, counter_.weight.amount); }
   std::string percent(const Weight& weight) const { return percent_text(share(weight)); }
-  std::string unit() const { return counter_.timed ? "seconds" : "samples"; }
+  std::string unit() const { return counter_.timed ? "seconds" : counter_.by_period ? "events" : "samples"; }
   std::string amount(const Weight& weight) const {
     return counter_.timed ? seconds_text(weight.amount) : std::to_string(weight.amount);
   }

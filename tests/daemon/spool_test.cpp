@@ -175,14 +175,14 @@ std::size_t ring_memory(const Budget& budget, const Budget::Needs& needs) {
   std::size_t trace_pages = 2;
   while (trace_pages * (page - 16) < budget.trace_ring / 1024 * 1024) ++trace_pages;
   return needs.cpus * (needs.trace_buffers * (trace_pages + 2) * page + budget.task_ring + page +
-                       (needs.samples ? budget.sample_ring + page : 0));
+                       needs.plain_counters * (budget.sample_ring + page));
 }
 
 TEST_CASE("rings and queues together stay within the budget") {
   const auto memory = GENERATE(8 * mib, 64 * mib, 1024 * mib);
-  const Budget::Needs needs{GENERATE(1U, 3U, 4U), GENERATE(0U, 2U), GENERATE(false, true), GENERATE(4096U, 65536U),
+  const Budget::Needs needs{GENERATE(1U, 3U, 4U), GENERATE(0U, 2U), GENERATE(0U, 1U), GENERATE(4096U, 65536U),
                             GENERATE(0U, 1U, 100'000U)};
-  CAPTURE(memory, needs.cpus, needs.trace_buffers, needs.samples, needs.page_size, needs.ring_size);
+  CAPTURE(memory, needs.cpus, needs.trace_buffers, needs.plain_counters, needs.page_size, needs.ring_size);
   const Budget budget{memory, needs};
   REQUIRE(ring_memory(budget, needs) + budget.blocks * budget.block_size + budget.spool <= memory);
   REQUIRE(budget.block_size >= needs.page_size);

@@ -73,6 +73,10 @@ class SimulatedDevice final : public Device {
   std::string hostname() const override { return simulation_.name; }
   std::string boot_id() const override { return simulation_.boot_id; }
   wire::EventNames event_names() const override { return {{"sched:sched_switch"}, {}}; }
+  wire::Pmus pmus() const override { return {"armv7l", "", {{"software", 1, {}}}}; }
+  std::unique_ptr<Errand> count(asio::io_context&, const wire::CountRequest&, Link&) override {
+    throw SetupError{"a simulated device has nothing to count", "use a guest"};
+  }
   std::unique_ptr<Feed> record(const wire::Request& request, std::function<void()> wake) override {
     return std::make_unique<Playback>(simulation_, request, std::move(wake));
   }

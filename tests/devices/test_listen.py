@@ -42,6 +42,17 @@ def test_two_hundred_devices_of_mixed_abis_are_recorded_at_once(bench):
     assert len(abis) == 4
 
 
+def test_counters_are_chosen_for_each_device_that_calls(bench):
+    host, folder = listen(bench, "--counter", "page-faults", "--count", 1)
+    call(bench, host.address())
+    wait_until(lambda: host.results() != "", "the recording")
+    assert content(Path(host.results().strip())) == content(SOURCES[0])
+    host, _ = listen(bench, "--counter", "cycles")
+    call(bench, host.address(), "--name", "plain")
+    host.wait_for("warning: plain: ")
+    assert "cycles" in host.interrupt() and len([*folder.iterdir()]) == 1
+
+
 def test_a_name_cannot_choose_a_path_or_steer_a_terminal(bench):
     names = {
         "../../escape": "_._.._escape",

@@ -1,5 +1,6 @@
 """ssh:// with OpenSSH's client, against Debian's dropbear on a board that has only busybox."""
 
+import json
 import os
 import pty
 import select
@@ -131,6 +132,16 @@ def test_a_command_gets_its_words_and_is_recorded_from_its_start(board, path):
     assert (board.guest.work / "words").read_text().split("\0")[:-1] == words
     assert "\\x1b[2Jdone\n" in messages
     assert [record["fields"]["filename"] for record in replay(path)] == ["/bin/sh", "/opt/bin/workload"]
+    assert board.guest.run(LEFTOVERS) == ""
+
+
+def test_a_command_is_counted_with_its_children_until_it_exits(board):
+    script = "for i in 1 2 3; do /opt/bin/workload pingpong 500; done; exit 7"
+    result = sonde(
+        "stat", board.url, "--counter", "context-switches", "--interval", 0, "--json", "--", "sh", "-c", script
+    )
+    assert "sh exited with status 7" in result.stderr
+    assert json.loads(result.stdout)["counters"][0]["value"] >= 1500
     assert board.guest.run(LEFTOVERS) == ""
 
 

@@ -20,7 +20,7 @@ function timeText(ns) {
 }
 
 function amountText(counter, amount) {
-  return counter.timed ? timeText(amount) : `${countText(amount)} sample${amount === 1 ? "" : "s"}`;
+  return counter.timed ? timeText(amount) : `${countText(amount)} ${counter.by_period ? "event" : "sample"}${amount === 1 ? "" : "s"}`;
 }
 
 function showFigures(recording, counter) {

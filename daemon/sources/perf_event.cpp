@@ -1,0 +1,105 @@
+#include "daemon/sources/perf_event.hpp"
+
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+
+#include "daemon/sources/kept_files.hpp"
+#include "daemon/sources/task_list.hpp"
+
+namespace sonde {
+namespace {
+
+const char* perf_remedy(int error_number) {
+  switch (error_number) {
+    case ENOSYS:
+      return "build the kernel with CONFIG_PERF_EVENTS=y";
+    case EACCES:
+    case EPERM:
+      return "run sonded as root, or lower the sysctl kernel.perf_event_paranoid";
+    case EMFILE:
+      return "follow fewer threads, or raise the limit on open files (ulimit -n)";
+    default:
+      return "sampling needs Linux 4.1 or later";
+  }
+}
+
+// Drivers agree little on what each error means, so the remedy goes by what was asked.
+const char* counter_remedy(const wire::CounterChoice& counter, bool sampled, int error_number) {
+  if (error_number == ENOENT || error_number == ENODEV) {
+    return "its PMU lacks that event; 'sonde pmu list --target TARGET' lists those that it has";
+  }
+  if (error_number == EBUSY) return "another program holds the PMU; end it";
+  if (error_number != EINVAL && error_number != EOPNOTSUPP && error_number != ENOSPC) return perf_remedy(error_number);
+  if (counter.precision != 0) return "its PMU may not be precise for that event; try fewer p, or :P";
+  if (counter.joins_group) return "a group must fit on one PMU at once; make it smaller";
+  if (counter.exclude_user || counter.exclude_kernel)
+    return "its PMU may not tell user from kernel; leave :u and :k out";
+  return sampled ? "its PMU may lack that event, or an interrupt; try counting it with 'sonde stat'"
+                 : "check the event's terms against its PMU's manual";
+}
+
+}  // namespace
+
+PerfError::PerfError(int error_number)
+    : SetupError{"perf_event_open failed: " + error_text(error_number), perf_remedy(error_number)},
+      number{error_number} {}
+
+File open_perf_event(const perf_event_attr& attributes, std::int32_t tid, std::int32_t cpu, const File* leader) {
+  auto sized = attributes;
+  sized.size = sizeof sized;
+  File event{static_cast<int>(::syscall(SYS_perf_event_open, &sized, tid, cpu,
+                                        leader != nullptr ? leader->descriptor() : -1, PERF_FLAG_FD_CLOEXEC))};
+  if (!event && errno != ESRCH) throw PerfError{errno};
+  return event;
+}
+
+perf_event_attr attributes_of(const wire::CounterChoice& counter) {
+  perf_event_attr attributes{};
+  attributes.type = counter.type;
+  attributes.config = counter.config;
+  attributes.config1 = counter.config1;
+  attributes.config2 = counter.config2;
+  attributes.exclude_user = counter.exclude_user;
+  attributes.exclude_kernel = counter.exclude_kernel;
+  attributes.exclude_hv = counter.exclude_hypervisor;
+  return attributes;
+}
+
+void open_counter(const wire::CounterChoice& counter, perf_event_attr attributes,
+                  const std::function<void(const perf_event_attr&)>& open) {
+  const bool sampled = attributes.sample_period != 0;
+  const bool highest = counter.precision >= wire::CounterChoice::most_precise;
+  // Precision is a property of samples, and x86 refuses it to a counter that takes none.
+  for (unsigned precision = !sampled ? 0 : highest ? 3 : counter.precision;; --precision) {
+    attributes.precise_ip = precision & 3;
+    try {
+      return open(attributes);
+    } catch (const PerfError& error) {
+      if (highest && precision > 0) continue;
+      auto asked = counter;
+      asked.precision = static_cast<std::uint8_t>(precision);
+      throw SetupError{std::string{"the kernel refuses to "} + (sampled ? "sample " : "count ") + counter.name + ": " +
+                           error_text(error.number),
+                       counter_remedy(asked, sampled, error.number)};
+    }
+  }
+}
+
+// A thread born while we attach may or may not inherit the event, and attaching it too could count it twice.
+void attach_to_family(const std::vector<std::int32_t>& pids, const Notify& notify,
+                      const std::function<void(const std::vector<std::int32_t>&)>& attach) {
+  constexpr int most_attempts = 5;
+  raise_open_file_limit();  // Each thread takes a descriptor on each CPU.
+  for (int attempt = 0; attempt < most_attempts; ++attempt) {
+    const auto threads = family_threads(pids);
+    if (threads.empty()) throw SetupError{"the processes to follow have exited", "give --pid a running one"};
+    attach(threads);
+    if (std::ranges::includes(threads, family_threads(pids))) return;
+  }
+  notify("the process kept starting threads while counters were attached; one born just then may be missed");
+}
+
+}  // namespace sonde

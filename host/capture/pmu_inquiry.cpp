@@ -1,0 +1,38 @@
+#include "host/capture/pmu_inquiry.hpp"
+
+#include "common/wire/archive.hpp"
+#include "host/capture/conversation.hpp"
+
+namespace sonde {
+
+wire::Pmus ask_pmus(const Target& target) {
+  std::optional<wire::Pmus> pmus;
+  const auto on_frame = [&](const wire::Frame& frame) {
+    pmus = wire::decode<wire::Pmus>(frame);
+    return pmus.has_value();
+  };
+  Conversation{target}.run(wire::encode(wire::AskPmus{}), {on_frame});
+  return std::move(*pmus);
+}
+
+void count_on(const Target& target, const Counting& counting) {
+  Conversation conversation{target};
+  bool asked = false;
+  const auto on_frame = [&](const wire::Frame& frame) {
+    if (asked) {
+      const auto counts = wire::decode<wire::Counts>(frame);
+      return counts && (!counting.on_counts(*counts) || counts->last);
+    }
+    const auto pmus = wire::decode<wire::Pmus>(frame);
+    if (pmus) conversation.send(wire::encode(counting.make_request(*pmus)));
+    asked = pmus.has_value();
+    return false;
+  };
+  const auto on_interrupt = [&] {
+    if (!asked) throw Interrupted{};
+    conversation.send(wire::encode(wire::Stop{}));
+  };
+  conversation.run(wire::encode(wire::AskPmus{}), {on_frame, on_interrupt});
+}
+
+}  // namespace sonde
