@@ -38,11 +38,6 @@ void add_count_cells(const CountColumns& columns, const AccessCounts& counts, st
   for (const auto column : columns) cells.push_back(std::to_string(counts[column]));
 }
 
-template <class Number>
-std::string number_or_dash(const std::optional<Number>& number) {
-  return number ? std::to_string(*number) : "-";
-}
-
 std::string line_memory_text(const CacheLine& line) {
   if (line.kind == MemoryKind::kernel) return "kernel";
   if (line.file_offset) return fmt::format("shared {}+{:#x}", line.path.value_or(""), *line.file_offset);

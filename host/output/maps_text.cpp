@@ -7,11 +7,6 @@
 namespace sonde {
 namespace {
 
-template <class Number>
-std::string number_or_dash(const std::optional<Number>& number) {
-  return number ? std::to_string(*number) : "-";
-}
-
 std::string_view source_of(const SeenMap& map) {
   if (map.inherited) return "fork";
   return map.facts.synthesized ? "scan" : "mmap";

@@ -19,6 +19,10 @@ constexpr std::uint64_t nearest_microsecond(std::uint64_t time_ns) {
 std::string seconds_text(std::uint64_t time_ns);
 // "1 sample", "2 samples".
 std::string count_text(std::uint64_t count, std::string_view plural);
+template <class Number>
+std::string number_or_dash(const std::optional<Number>& number) {
+  return number ? std::to_string(*number) : "-";
+}
 
 // One for each source and cause: "at least 12 events in 3 gaps: the kernel's ring was full".
 std::vector<std::string> loss_phrases(const LossTally& losses);
