@@ -21,6 +21,7 @@ void declare(CLI::App& app, const Option& option, OptionsByHandle& options) {
           : app.add_option(option.names, CLI::callback_t{}, option.help)->type_name(option.value_name);
   handle->required(option.count == Option::Count::required);
   handle->take_all();  // typed_settings() words the refusal of a second use.
+  if (option.count == Option::Count::repeated && handle->get_positional()) handle->expected(1, -1)->allow_extra_args();
   options[handle] = &option;
 }
 
@@ -44,13 +45,24 @@ std::vector<Setting> typed_settings(const CLI::App& app, const OptionsByHandle& 
   return settings;
 }
 
-void refuse_stray_words(const CLI::App& app, const std::vector<Command>& subcommands) {
+// The innermost command that was typed, and its name: "pmu list". That of the program itself is empty.
+std::pair<const CLI::App*, std::string> typed_command(const CLI::App& app) {
+  const CLI::App* typed = &app;
+  std::string name;
+  while (!typed->get_subcommands().empty()) {
+    typed = typed->get_subcommands().front();
+    name += (name.empty() ? "" : " ") + typed->get_name();
+  }
+  return {typed, name};
+}
+
+void refuse_stray_words(const CLI::App& app) {
   auto words = app.remaining(true);
   std::erase(words, "--");
   if (words.empty()) return;
   const auto& word = words.front();
   std::vector<std::string> names;
-  if (app.get_subcommands().empty()) std::ranges::transform(subcommands, std::back_inserter(names), &Command::name);
+  for (const auto* const inner : typed_command(app).first->get_subcommands({})) names.push_back(inner->get_name());
   const auto near = near_names(word, names);
   throw CLI::ExtrasError{
       "'" + word + "' was not expected" + (near.empty() ? "" : " (did you mean " + near.front() + "?)"),
@@ -66,9 +78,13 @@ int run_command_line(const Command& program, const std::vector<Command>& subcomm
     OptionsByHandle options;
     declare(app, program, options);
     app.set_version_flag("--version", program.name + " " SONDE_VERSION);
-    app.require_subcommand(0, 1);
-    for (const auto& command : subcommands)
-      declare(*app.add_subcommand(command.name, command.summary), command, options);
+    for (const auto& command : subcommands) {
+      // "pmu list" goes inside "pmu", which comes before it.
+      const auto space = command.name.find(' ');
+      CLI::App& outer = space == std::string::npos ? app : *app.get_subcommand(command.name.substr(0, space));
+      outer.require_subcommand(0, 1);
+      declare(*outer.add_subcommand(command.name.substr(space + 1), command.summary), command, options);
+    }
     // CLI11 would take a word such as "[ -e x ]" for a list, so it does not see the command's words.
     const auto* const end = argv + argc;
     const auto named = std::ranges::find(subcommands, argc > 1 ? argv[1] : "", &Command::name);
@@ -76,21 +92,19 @@ int run_command_line(const Command& program, const std::vector<Command>& subcomm
     const auto* const dashes = set_trailing_words ? std::find(argv, end, std::string_view{"--"}) : end;
     if (dashes != end) set_trailing_words({dashes + 1, end});
     app.parse(static_cast<int>(dashes - argv), argv);
-    refuse_stray_words(app, subcommands);
+    refuse_stray_words(app);
 
-    const auto chosen =
-        std::ranges::find_if(subcommands, [&](const auto& each) { return app.got_subcommand(each.name); });
-    if (chosen == subcommands.end() && !subcommands.empty()) throw CLI::RequiredError{"A command"};
-    const Command& command = subcommands.empty() ? program : *chosen;
-    const CLI::App& parsed = subcommands.empty() ? app : *app.get_subcommand(chosen->name);
-    for (const auto& setting : typed_settings(parsed, options)) apply_setting(setting);
+    const auto [parsed, name] = typed_command(app);
+    if (!parsed->get_subcommands({}).empty()) throw CLI::RequiredError{"A command"};
+    const Command& command = name.empty() ? program : *std::ranges::find(subcommands, name, &Command::name);
+    for (const auto& setting : typed_settings(*parsed, options)) apply_setting(setting);
     command.run();
     return 0;
   } catch (const CLI::Success& done) {
     return app.exit(done);
   } catch (const CLI::ParseError& error) {
-    const auto chosen = app.get_subcommands();
-    const auto name = chosen.empty() ? program.name : program.name + " " + chosen.front()->get_name();
+    const auto typed = typed_command(app).second;
+    const auto name = typed.empty() ? program.name : program.name + " " + typed;
     return report_failure(program, std::string{error.what()} + "; see '" + name + " --help'", 2);
   } catch (const UsageError& error) {
     return report_failure(program, error.what(), 2);

@@ -21,10 +21,11 @@ bool is_arm_device(const wire::Pmus& device) {
 }
 
 std::string why_no_pmu(const wire::Pmus& device) {
-  return is_arm_device(device) ? "the kernel needs CONFIG_HW_PERF_EVENTS and a pmu node in the device tree that it has a "
-                                 "driver for, and a virtual machine needs its PMU turned on"
-                               : "the kernel needs a driver for this CPU's PMU, and a virtual machine needs its PMU "
-                                 "turned on";
+  return is_arm_device(device)
+             ? "the kernel needs CONFIG_HW_PERF_EVENTS and a pmu node in the device tree that it has a "
+               "driver for, and a virtual machine needs its PMU turned on"
+             : "the kernel needs a driver for this CPU's PMU, and a virtual machine needs its PMU "
+               "turned on";
 }
 
 std::string why_no_memory_events(const wire::Pmus& device) {

@@ -34,6 +34,11 @@ bool is_core_pmu(const wire::PmuFolder& pmu) {
 
 bool is_shared_pmu(const wire::PmuFolder& pmu) { return !is_core_pmu(pmu) && find_pmu_file(pmu, "cpumask") != nullptr; }
 
+bool is_pmu_offline(const wire::PmuFolder& pmu) {
+  const auto* const file = find_pmu_file(pmu, is_core_pmu(pmu) ? "cpus" : "cpumask");
+  return file != nullptr && file->text.empty();
+}
+
 std::vector<std::uint32_t> pmu_cpus(const wire::PmuFolder& pmu) {
   constexpr std::uint32_t most_cpus = 16384;
   const auto* const file = find_pmu_file(pmu, is_core_pmu(pmu) ? "cpus" : "cpumask");

@@ -17,6 +17,8 @@ std::vector<std::string> pmu_file_names(const wire::PmuFolder& pmu, std::string_
 bool is_core_pmu(const wire::PmuFolder& pmu);
 // It counts for many CPUs, and is opened on one of them.
 bool is_shared_pmu(const wire::PmuFolder& pmu);
+// Its list of CPUs is there, but empty.
+bool is_pmu_offline(const wire::PmuFolder& pmu);
 // Ascending. Empty for all.
 std::vector<std::uint32_t> pmu_cpus(const wire::PmuFolder& pmu);
 

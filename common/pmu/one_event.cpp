@@ -51,7 +51,8 @@ class EventPlacer {
       auto& name = counter.choice.name;
       name = label_.empty() ? typed_ : label_;
       if (placed_.size() == 1) continue;
-      name = label_.empty() && (has_pmu || spec_.pmu.empty()) ? spec_.text(pmu->name) : pmu->name + "/" + name + "/";
+      name =
+          label_.empty() && (has_pmu || spec_.pmu.empty()) ? spec_.text(pmu->name) : join({pmu->name, name, ""}, "/");
     }
     return std::move(placed_);
   }
@@ -126,6 +127,10 @@ class EventPlacer {
 
   // Adds nothing if the PMU does not know a word of the spec.
   void try_pmu(const wire::PmuFolder& pmu, bool first_is_event) {
+    if (is_pmu_offline(pmu)) {
+      if (first_is_event) return;
+      throw SetupError{"no CPU of " + printable(pmu.name) + " is online", "bring one online, or name another PMU"};
+    }
     warning_.clear();
     std::optional<TableEvent> event;
     std::vector<Term> terms;

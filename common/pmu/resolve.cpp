@@ -61,14 +61,14 @@ std::vector<std::string> memory_specs(const wire::Pmus& device) {
     const auto has = [&](std::string_view path) { return find_pmu_file(pmu, path) != nullptr; };
     const auto on = pmu.name + "/";
     if (pmu.name == "ibs_op") specs.push_back(on + "/");
-    if (!is_core_pmu(pmu)) continue;
+    if (!is_core_pmu(pmu) || is_pmu_offline(pmu)) continue;
     // Intel's events tell addresses only through PEBS. POWER's always do.
     const bool is_intel = has("format/ldlat");
     if (has("events/mem-loads")) {
       // Loads quicker than 30 cycles hit the nearest caches, and would crowd out those that contend.
       const auto loads = on + (is_intel ? "mem-loads,ldlat=30/P" : "mem-loads/");
       // intel_pmu_hw_config refuses to tell a load's source unless this event is in its group.
-      specs.push_back(has("events/mem-loads-aux") ? "{" + on + "mem-loads-aux/," + loads + "}" : loads);
+      specs.push_back(has("events/mem-loads-aux") ? ("{" + on + "mem-loads-aux/,").append(loads) + "}" : loads);
     } else if (pmu.name == "cpu" && has("events/mem_access")) {
       specs.push_back(on + "mem_access/");  // POWER8. Arm's event of this name has no addresses.
     }

@@ -12,7 +12,7 @@ struct TableEvent {
   std::string terms;    // As in a sysfs alias: "event=0x11e,umask=0x1".
   std::string scale{};  // Likewise; empty for 1.
   std::string unit{};
-  bool only_precise = false;  // It can be sampled in no other way.
+  bool only_precise = false;    // It can be sampled in no other way.
   std::string needed_filter{};  // What it counts depends on these bits of a register, which the table leaves open.
 };
 

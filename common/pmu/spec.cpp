@@ -111,6 +111,7 @@ std::vector<GroupSpec> parse_counter_spec(std::string_view spec) {
 }
 
 std::vector<Term> parse_terms(std::string_view text) {
+  if (text.size() > longest_counter_spec) throw UsageError{"an event's terms are too long", "no PMU has so many"};
   std::vector<Term> terms;
   for (text = trim(text); !text.empty();) {
     const auto whole = trim(take_until(text, ','));

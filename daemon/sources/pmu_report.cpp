@@ -32,6 +32,7 @@ void add_files(wire::PmuFolder& pmu) {
   };
   add("cpus");
   add("cpumask");
+  add("identifier");
   for (const std::string part : {"format/", "events/", "caps/"}) {
     for (const auto& name : list_folder(folder + part)) add(part + name);
   }

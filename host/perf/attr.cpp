@@ -2,8 +2,8 @@
 
 #include <linux/perf_event.h>
 
-#include <array>
-#include <charconv>
+#include "common/pmu/generic_events.hpp"
+#include "common/pmu/spec.hpp"
 
 namespace sonde {
 namespace {
@@ -29,47 +29,15 @@ std::uint8_t attr_field(std::uint64_t flags, std::endian order, AttrFlag flag, u
                                    ((1U << width) - 1));
 }
 
-template <std::size_t Size>
-std::optional<std::string> name_at(const std::array<std::string_view, Size>& names, std::uint64_t index) {
-  return index < Size ? std::optional{std::string{names[static_cast<std::size_t>(index)]}} : std::nullopt;
-}
-
-std::string config_text(std::uint64_t config) {
-  std::array<char, 16> digits{};
-  return std::string{"0x"}.append(digits.data(), std::to_chars(digits.data(), digits.data() + 16, config, 16).ptr);
-}
-
-std::optional<std::string> cache_counter_name(std::uint64_t config) {
-  constexpr auto caches =
-      std::to_array<std::string_view>({"L1-dcache", "L1-icache", "LLC", "dTLB", "iTLB", "branch", "node"});
-  constexpr auto accesses = std::to_array<std::string_view>({"-loads", "-stores", "-prefetches"});
-  constexpr auto misses = std::to_array<std::string_view>({"-load-misses", "-store-misses", "-prefetch-misses"});
-  const auto result = (config >> 16) & 0xff;
-  const auto cache = name_at(caches, config & 0xff);
-  const auto operation = name_at(result == PERF_COUNT_HW_CACHE_RESULT_MISS ? misses : accesses, (config >> 8) & 0xff);
-  if (!cache || !operation || result > PERF_COUNT_HW_CACHE_RESULT_MISS) return std::nullopt;
-  return *cache + *operation;
-}
-
 std::optional<std::string> plain_counter_name(const PerfAttr& attr) {
-  constexpr auto hardware = std::to_array<std::string_view>(
-      {"cycles", "instructions", "cache-references", "cache-misses", "branches", "branch-misses", "bus-cycles",
-       "stalled-cycles-frontend", "stalled-cycles-backend", "ref-cycles"});
-  constexpr auto software = std::to_array<std::string_view>(
-      {"cpu-clock", "task-clock", "page-faults", "context-switches", "cpu-migrations", "minor-faults", "major-faults",
-       "alignment-faults", "emulation-faults", "dummy", "bpf-output", "cgroup-switches"});
-  switch (attr.type) {
-    case PERF_TYPE_HARDWARE:
-      return name_at(hardware, attr.config & UINT32_MAX);  // The upper half chooses one PMU of a hybrid CPU.
-    case PERF_TYPE_SOFTWARE:
-      return name_at(software, attr.config);
-    case PERF_TYPE_HW_CACHE:
-      return cache_counter_name(attr.config);
-    case PERF_TYPE_RAW:
-      return "raw " + config_text(attr.config);
-    default:
-      return std::nullopt;
+  if (attr.type == PERF_TYPE_RAW) return "raw " + hex_term(attr.config);
+  // The upper half chooses one PMU of a hybrid CPU.
+  const auto config = attr.type == PERF_TYPE_SOFTWARE ? attr.config : attr.config & UINT32_MAX;
+  static const auto events = generic_events();
+  for (const auto& event : events) {
+    if (event.type == attr.type && event.config == config) return event.name;
   }
+  return std::nullopt;
 }
 
 // The letters that would ask perf for this attr.

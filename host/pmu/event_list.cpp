@@ -44,8 +44,8 @@ class EventLister {
   void add_table(const EventTable& table, const wire::Pmus& device) {
     for (const auto& event : table.events) {
       const auto family = pmu_family(event.unit);
-      ListedEvent listed{event.name, event.unit.empty() ? family : event.unit, family, event.code, event.umask, "",
-                         event.description};
+      ListedEvent listed{
+          event.name, event.unit.empty() ? family : event.unit, family, event.code, event.umask, "", event.description};
       if (event.refusal.empty()) listed.terms = event.encoding.terms;
       const auto also = event.other_name + "\n" + event.details;
       if (device.pmus.empty()) add(listed, also);
@@ -80,7 +80,8 @@ class EventLister {
  private:
   void add(const ListedEvent& event, const std::string& also = "") {
     if (!seen_.emplace(event.pmu, lower_case(event.name)).second) return;
-    const auto text = lower_case(event.name + "\n" + event.unit + "\n" + event.pmu + "\n" + event.description + "\n" + also);
+    const auto text =
+        lower_case(event.name + "\n" + event.unit + "\n" + event.pmu + "\n" + event.description + "\n" + also);
     const auto is_there = [&](const std::string& word) { return text.find(word) != std::string::npos; };
     if (std::ranges::all_of(words_, is_there)) events_.push_back(event);
   }

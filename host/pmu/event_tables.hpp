@@ -9,8 +9,9 @@ namespace sonde {
 EventLookup event_tables_for(const std::vector<std::string>& paths, const wire::Pmus& device,
                              std::vector<std::string>& warnings);
 
-// For encoding with no device. Gives `device` one PMU, which has every event of the tables, and its format from `folder`:
-// a "format" folder of sysfs, the PMU's folder above it, or a copy of either. If `spec` is terms alone, adds that PMU.
+// For encoding with no device. Gives `device` one PMU, which has every event of the tables, and its format from
+// `folder`: a "format" folder of sysfs, the PMU's folder above it, or a copy of either. If `spec` is terms alone, adds
+// that PMU.
 EventLookup stand_in_for_device(const std::string& folder, const std::vector<std::string>& table_paths,
                                 std::string& spec, wire::Pmus& device, std::vector<std::string>& warnings);
 

@@ -13,6 +13,7 @@ namespace sonde {
 namespace {
 
 constexpr std::size_t most_mapfile_rows = 10'000;
+constexpr std::size_t longest_mapfile_line = 8192;
 
 class CpuPattern {
  public:
@@ -37,13 +38,19 @@ class CpuPattern {
   static bool is_modest(std::string_view pattern) {
     if (pattern.empty() || pattern.size() > 256) return false;
     int cost = 0;
+    char before = '(';
     for (std::size_t i = 0; i < pattern.size(); ++i) {
       const auto rest = pattern.substr(i);
       if (rest[0] == '\0' || (rest[0] == '\\' && !rest.starts_with("\\."))) return false;
       if (rest[0] == '{' && rest.find('}') != 2) return false;
-      if (rest[0] == '^' && i != 0 && pattern[i - 1] != '[') return false;
+      if (rest[0] == '^' && i != 0 && before != '[') return false;
       if (rest[0] == '$' && rest.size() != 1) return false;
-      cost += rest[0] == '{' ? 3 : (rest[0] == '*' || rest[0] == '+' || rest[0] == '?' ? 1 : 0);
+      const auto is_among = [](char c, std::string_view set) { return set.find(c) != std::string_view::npos; };
+      // Only a single character may repeat, and no alternative is empty.
+      if (is_among(rest[0], "*+{") && is_among(before, ")*+?}")) return false;
+      if (is_among(rest[0], "|)") && is_among(before, "(|")) return false;
+      if (is_among(rest[0], "*+?{")) cost += rest[0] == '{' ? 2 : 1;
+      before = rest[0];
     }
     return cost <= 6;
   }
@@ -53,7 +60,9 @@ class CpuPattern {
 };
 
 // A spreadsheet may have saved it, with quotes or another separator.
-std::vector<std::string> mapfile_cells(std::string_view line, char separator) {
+std::vector<std::string> mapfile_cells(std::string_view line) {
+  const auto first = line.find_first_of(",;\t");
+  const char separator = first == std::string_view::npos ? ',' : line[first];
   std::vector<std::string> cells{""};
   bool is_quoted = false;
   for (const char c : line) {
@@ -66,8 +75,31 @@ std::vector<std::string> mapfile_cells(std::string_view line, char separator) {
     }
   }
   for (auto& cell : cells) cell = std::string{trim(cell)};
-  while (!cells.empty() && cells.back().empty()) cells.pop_back();
   return cells;
+}
+
+std::string_view take_mapfile_line(std::string_view& text) {
+  const auto line = text.substr(0, text.find_first_of("\r\n"));
+  text.remove_prefix(line.size());
+  text.remove_prefix(text.starts_with("\r\n") ? 2 : std::min<std::size_t>(text.size(), 1));
+  return line;
+}
+
+// Some of the kernel's mapfiles have no header, and these columns.
+struct MapfileColumns {
+  std::size_t pattern = 0;
+  std::size_t path = 2;
+  std::size_t type = 3;
+  std::size_t role = 6;
+};
+
+std::optional<MapfileColumns> header_columns(const std::vector<std::string>& cells) {
+  const auto place = [&](std::string_view name) {
+    const auto found = std::ranges::find_if(cells, [&](const auto& cell) { return same_name(cell, name); });
+    return static_cast<std::size_t>(found - cells.begin());
+  };
+  const MapfileColumns columns{place("Family-model"), place("Filename"), place("EventType"), place("Core Role Name")};
+  return std::max({columns.pattern, columns.path, columns.type}) < cells.size() ? std::optional{columns} : std::nullopt;
 }
 
 std::string hybrid_pmu(std::string_view role) {
@@ -98,7 +130,8 @@ CpuIdentity identify_cpu(std::string_view cpuinfo, const std::vector<std::uint32
     cpu.arm_id = arm->implementer << 12 | arm->part;
     cpu.names = {hex_term(*cpu.arm_id)};
   } else if (const auto model = parse_term_value(value("model")); model && !value("cpu family").empty()) {
-    const auto name = std::string{value("vendor_id")} + "-" + std::string{value("cpu family")} + "-" + upper_hex(*model);
+    const auto name =
+        std::string{value("vendor_id")} + "-" + std::string{value("cpu family")} + "-" + upper_hex(*model);
     if (const auto stepping = parse_term_value(value("stepping"))) cpu.names = {name + "-" + upper_hex(*stepping)};
     cpu.names.push_back(name);
   } else if (const auto version = word_after(value("revision"), "(pvr "); !version.empty()) {
@@ -113,31 +146,34 @@ CpuIdentity identify_cpu(std::string_view cpuinfo, const std::vector<std::uint32
 }
 
 std::vector<MapfileRow> parse_mapfile(std::string_view text, const std::string& path) {
+  const std::string remedy = "a mapfile is UTF-8 text with the columns Family-model, Version, Filename and EventType";
   std::vector<MapfileRow> rows;
+  MapfileColumns columns;
   for (std::size_t number = 1; !text.empty(); ++number) {
     const auto refuse = [&](const std::string& cause) {
-      return SetupError{"line " + std::to_string(number) + " of " + printable(path) + " " + cause,
-                        "a mapfile is UTF-8 text with rows of CPU,VERSION,PATH,TYPE, as Intel and the kernel give it"};
+      return SetupError{"line " + std::to_string(number) + " of " + printable(path) + " " + cause, remedy};
     };
-    const auto line = trim(text.substr(0, text.find_first_of("\r\n")));
-    text.remove_prefix(std::min(text.size(), text.find_first_of("\r\n")));
-    text.remove_prefix(text.starts_with("\r\n") ? 2 : std::min<std::size_t>(text.size(), 1));
-    const auto separator = line.find_first_of(",;\t");
-    const auto cells = mapfile_cells(line, separator == std::string_view::npos ? ',' : line[separator]);
-    if (cells.empty() || cells[0].starts_with('#')) continue;
-    if (cells.size() < 4) throw refuse("has fewer than four columns");
-    if (same_name(cells[0], "Family-model")) {
-      if (!same_name(cells[2], "Filename") || !same_name(cells[3], "EventType")) throw refuse("names other columns");
+    const auto line = take_mapfile_line(text);
+    if (line.size() > longest_mapfile_line) throw refuse("is longer than 8192 bytes");
+    const auto cells = mapfile_cells(line);
+    if (std::ranges::all_of(cells, &std::string::empty) || cells[0].starts_with('#')) continue;
+    if (const auto named = header_columns(cells)) {
+      columns = *named;
       continue;
     }
-    const auto type = lower_case(cells[3]);
+    const auto cell = [&](std::size_t column) { return column < cells.size() ? cells[column] : ""; };
+    const auto type = lower_case(cell(columns.type));
+    if (type.empty() && rows.empty()) continue;  // A title.
+    if (type.empty() || cell(columns.path).empty()) throw refuse("lacks a table's path or type");
     if (type != "core" && type != "hybridcore" && !type.starts_with("uncore")) continue;
-    if (!CpuPattern{cells[0]}.is_valid()) throw refuse("has a CPU pattern that is malformed or too complex");
-    if (cells[2].empty()) throw refuse("names no table");
-    if (type == "hybridcore" && cells.size() < 7) throw refuse("lacks the role of its hybrid core");
+    if (!CpuPattern{cell(columns.pattern)}.is_valid())
+      throw refuse("has a CPU pattern that is malformed or too complex");
+    if (type == "hybridcore" && cell(columns.role).empty()) throw refuse("lacks the Core Role Name of its hybrid core");
     if (rows.size() == most_mapfile_rows) throw refuse("is beyond the limit of 10000 tables");
-    rows.push_back({cells[0], cells[2], type == "hybridcore" ? hybrid_pmu(cells[6]) : ""});
+    rows.push_back(
+        {cell(columns.pattern), cell(columns.path), type == "hybridcore" ? hybrid_pmu(cell(columns.role)) : ""});
   }
+  if (rows.empty()) throw SetupError{printable(path) + " names no table of core or uncore events", remedy};
   return rows;
 }
 

@@ -10,7 +10,7 @@ namespace sonde {
 
 // A CPU as tables know it.
 struct CpuIdentity {
-  std::vector<std::string> names;      // The forms that a mapfile may match, the fullest first. None if unknown.
+  std::vector<std::string> names;       // The forms that a mapfile may match, the fullest first. None if unknown.
   std::optional<std::uint64_t> arm_id;  // Implementer and part, as Arm's tables have them: 0x41d03.
 };
 

@@ -165,7 +165,8 @@ class TableChooser {
     for (const auto& path : files_ending(folder, ".json", searched_levels + 1)) {
       if (path.parent_path().filename() != "sys") continue;
       auto table = reader_.read(path);
-      std::erase_if(table.events, [&](const auto& event) { return std::ranges::count(identifiers, event.compat) == 0; });
+      std::erase_if(table.events,
+                    [&](const auto& event) { return std::ranges::count(identifiers, event.compat) == 0; });
       if (!table.events.empty()) tables_.push_back(std::move(table));
     }
   }

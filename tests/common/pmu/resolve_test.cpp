@@ -60,7 +60,8 @@ TEST_CASE("a value fills a split range from its lowest bit up") {
   CHECK(whole.word == 2);
   CHECK(whole.place(UINT64_MAX) == UINT64_MAX);
   CHECK(whole.maximum() == UINT64_MAX);
-  for (const auto* const bad : {"", "config", "config:", "config3:0", "config:64", "config:7-0", "config:1-", "config:1,"}) {
+  for (const auto* const bad :
+       {"", "config", "config:", "config3:0", "config:64", "config:7-0", "config:1-", "config:1,"}) {
     CHECK_FALSE(parse_term_format(bad));
   }
 }
@@ -97,21 +98,24 @@ TEST_CASE("modifiers choose levels and precision") {
 }
 
 TEST_CASE("a spec that no device could have is wrong usage") {
-  for (const auto* const spec : {"", "cycles,", "cycles:", "cycles:x", "sched:sched_switch", "cycles:pppp", "cpu/event=1",
-                                 "{cycles", "cycles}", "{{cycles}}", "{}", "cpu/event=zz/", "cpu/event=-1/", "cpu/=1/",
-                                 "cpu/event=0x10000000000000000/", "two words", "event=1", "cpu/name=/"}) {
+  for (const auto* const spec :
+       {"", "cycles,", "cycles:", "cycles:x", "sched:sched_switch", "cycles:pppp", "cpu/event=1", "{cycles", "cycles}",
+        "{{cycles}}", "{}", "cpu/event=zz/", "cpu/event=-1/", "cpu/=1/", "cpu/event=0x10000000000000000/", "two words",
+        "event=1", "cpu/name=/"}) {
     CHECK_THROWS_AS(check_counter_spec(spec), UsageError);
   }
   CHECK_THROWS_WITH(check_counter_spec(std::string(20000, 'a')), Contains("longer than 16384"));
 }
 
 TEST_CASE("an uncore event is counted on each box") {
-  check_all(xeon(), {{"drs_data", "uncore_qpi_0/drs_data/ 20 0x200802 on 0 8 | uncore_qpi_1/drs_data/ 21 0x200802 on 0 8"},
-                     {"qpi/r1/", "uncore_qpi_0/r1/ 20 0x1 on 0 8 | uncore_qpi_1/r1/ 21 0x1 on 0 8"},
-                     {"uncore_qpi_1/matched,mask0=5,name=n/", "n 21 0x200038 0x0 0x5 on 0 8"}});
+  check_all(xeon(),
+            {{"drs_data", "uncore_qpi_0/drs_data/ 20 0x200802 on 0 8 | uncore_qpi_1/drs_data/ 21 0x200802 on 0 8"},
+             {"qpi/r1/", "uncore_qpi_0/r1/ 20 0x1 on 0 8 | uncore_qpi_1/r1/ 21 0x1 on 0 8"},
+             {"uncore_qpi_1/matched,mask0=5,name=n/", "n 21 0x200038 0x0 0x5 on 0 8"}});
   const auto counter = counted("uncore_qpi/DRS_DATA/", xeon()).at(1);
   CHECK(counter.choice.shared);
-  CHECK(counter.event + " " + counter.pmu + " " + counter.scale + counter.unit == "uncore_qpi/DRS_DATA/ uncore_qpi_1 8Bytes");
+  CHECK(counter.event + " " + counter.pmu + " " + counter.scale + counter.unit ==
+        "uncore_qpi/DRS_DATA/ uncore_qpi_1 8Bytes");
   CHECK_THROWS_WITH(resolve_counters({{"drs_data"}, Use::sample, false}, xeon()), Contains("`sonde stat`"));
   CHECK(names_pmu("imx8_ddr", "imx8_ddr0"));
   CHECK(names_pmu("smmuv3_pmcg", "smmuv3_pmcg_ff88840"));
@@ -121,19 +125,20 @@ TEST_CASE("an uncore event is counted on each box") {
 }
 
 TEST_CASE("what a device cannot count is refused with the cause") {
-  check_refused(xeon(), {{"qpi/event=0x200/", "512 (0x200) is too wide for the term event; the maximum on uncore_qpi_0 is 511"},
-                         {"qpi/event=1,cmask=1/", "has no term cmask; its terms are event, umask, thresh"},
-                         {"matched", "needs a value for mask0"},
-                         {"drs_data:u", "leave out the modifiers"},
-                         {"{cycles,drs_data}", "different PMUs"},
-                         {"{cs,drs_data}", "different PMUs"},
-                         {"cycels", "did you mean cycles"},
-                         {"UOPS_ISSUED.ANY", "--table"},
-                         {"cpu/drs_data/", "another than the one named"},
-                         {"cpu/mem-loads,mem-stores/", "names two events"},
-                         {"cycles/cmask=1/", "takes no other terms"},
-                         {"cycles/period=0/", "out of range"},
-                         {"uncore_imc/event=4/", "no PMU named uncore_imc; it has cpu, software"}});
+  check_refused(xeon(),
+                {{"qpi/event=0x200/", "512 (0x200) is too wide for the term event; the maximum on uncore_qpi_0 is 511"},
+                 {"qpi/event=1,cmask=1/", "has no term cmask; its terms are event, umask, thresh"},
+                 {"matched", "needs a value for mask0"},
+                 {"drs_data:u", "leave out the modifiers"},
+                 {"{cycles,drs_data}", "different PMUs"},
+                 {"{cs,drs_data}", "different PMUs"},
+                 {"cycels", "did you mean cycles"},
+                 {"UOPS_ISSUED.ANY", "--table"},
+                 {"cpu/drs_data/", "another than the one named"},
+                 {"cpu/mem-loads,mem-stores/", "names two events"},
+                 {"cycles/cmask=1/", "takes no other terms"},
+                 {"cycles/period=0/", "out of range"},
+                 {"uncore_imc/event=4/", "no PMU named uncore_imc; it has cpu, software"}});
   const std::vector<std::string> many(33, "cycles");
   CHECK_THROWS_WITH(resolve_counters({many, Use::sample, false}, xeon()), Contains("more than 32"));
   CHECK(resolve_counters({many, Use::count, false}, xeon()).size() == 33);
@@ -148,14 +153,21 @@ TEST_CASE("each kind of core gets its own counters and groups") {
              {"{r8,cs}",
               "armv8_cortex_a53/r8/ 7 0x8 on 0 1 | +armv8_cortex_a53/cs/ 1 0x3 on 0 1 | "
               "armv8_cortex_a72/r8/ 8 0x8 on 2 3 | +armv8_cortex_a72/cs/ 1 0x3 on 2 3"}});
-  check_all(alder_lake(), {{"instructions", "cpu_atom/instructions/ 0 0xa00000001 on 2 3 | "
-                                            "cpu_core/instructions/ 0 0x400000001 on 0 1"}});
+  check_all(alder_lake(), {{"instructions",
+                            "cpu_atom/instructions/ 0 0xa00000001 on 2 3 | "
+                            "cpu_core/instructions/ 0 0x400000001 on 0 1"}});
   check_refused(alder_lake(), {{"{cpu_core/r1/,cpu_atom/r1/}", "different PMUs"}});
+
+  auto big_only = alder_lake();
+  big_only.pmus[0] = intel_core("cpu_atom", 10, {{"cpus", ""}});
+  check_all(big_only, {{"r1", "r1 4 0x1 on 0 1"}});
+  check_refused(big_only, {{"cpu_atom/r1/", "no CPU of cpu_atom is online"}});
 }
 
 TEST_CASE("Arm's architected events follow the core, not its PMU's name") {
   check_all(arm32("0xc07"), {{"bus_cycles", "bus_cycles 6 0x1d on 0 1"}});
-  check_refused(arm32("0xc07"), {{"BR_RETIRED", "no event named BR_RETIRED"}, {"armv7_cortex_a7/event=256/", "is 255"}});
+  check_refused(arm32("0xc07"),
+                {{"BR_RETIRED", "no event named BR_RETIRED"}, {"armv7_cortex_a7/event=256/", "is 255"}});
   check_refused(arm32("0xc09"), {{"MEM_ACCESS", "no event named"}});
   check_all(arm32("0xd03"), {{"BR_RETIRED", "BR_RETIRED 6 0x21 on 0 1"}});
   check_refused(xeon(), {{"BR_RETIRED", "no event named"}});
@@ -167,7 +179,8 @@ TEST_CASE("Arm's architected events follow the core, not its PMU's name") {
 
 TEST_CASE("a device without a CPU PMU counts only software events") {
   const wire::Pmus bare{"armv7l", arm_cpuinfo({"0xd08"}, "7"), {{"software", 1, {}}}};
-  for (const auto* const spec : {"cycles", "LLC-loads", "r11", "CPU_CYCLES", "{cs,instructions}", "armv7_cortex_a7/r1/"}) {
+  for (const auto* const spec :
+       {"cycles", "LLC-loads", "r11", "CPU_CYCLES", "{cs,instructions}", "armv7_cortex_a7/r1/"}) {
     CHECK_THROWS_WITH(counted(spec, bare), Contains("no hardware counters"));
   }
   check_all(bare, {{"cpu-clock", "cpu-clock 1 0x0"}});
@@ -178,7 +191,7 @@ TEST_CASE("--mem chooses the PMU's memory events") {
   CHECK(summary(for_memory(xeon())) == "cpu/mem-loads,ldlat=30/P 4 0x1cd 0x1e | cpu/mem-stores/P 4 0x2cd");
   const auto hybrid = for_memory(alder_lake());
   CHECK_THAT(summary(hybrid), Contains("| cpu_core/mem-loads-aux/ 4 0x8203 on 0 1 | +cpu_core/mem-loads,ldlat=30/P 4"));
-  for (const auto& [choice, event, pmu, scale, unit, warning] : hybrid) CHECK(choice.memory == (choice.config != 0x8203));
+  for (const auto& counter : hybrid) CHECK(counter.choice.memory == (counter.choice.config != 0x8203));
   CHECK(summary(for_memory({"x86_64", "", {{"cpu", 4, {}}, {"ibs_op", 11, {}}}})) == "ibs_op// 11 0x0");
   const wire::PmuFolder power8{"cpu", 4, {{"format/event", "config:0-49"}, {"events/mem_access", "event=0x10401e0"}}};
   CHECK(summary(for_memory({"ppc64le", "", {power8}})) == "cpu/mem_access/ 4 0x10401e0");

@@ -18,7 +18,8 @@ struct Tables {
 
   std::vector<ResolvedCounter> resolve(const std::string& spec, const wire::Pmus& device, const std::string& path = "",
                                        CounterWish::Use use = CounterWish::Use::count) {
-    return resolve_counters({{spec}, use, false}, device, event_tables_for({folder.path() + "/" + path}, device, warnings));
+    return resolve_counters({{spec}, use, false}, device,
+                            event_tables_for({folder.path() + "/" + path}, device, warnings));
   }
 
   // "PMU=CONFIG[,CONFIG1]" for each counter.
@@ -75,7 +76,8 @@ TEST_CASE_METHOD(Tables, "every field of Intel's tables has its term") {
 
 TEST_CASE_METHOD(Tables, "Intel's mapfile chooses by model, stepping and kind of core") {
   folder.write("mapfile.csv",
-               "\xef\xbb\xbf" "Family-model,Version,Filename,EventType,Core Type,Native Model ID,Core Role Name\r\n\r\n"
+               "\xef\xbb\xbf"
+               "Family-model,Version,Filename,EventType,Core Type,Native Model ID,Core Role Name\r\n\r\n"
                "GenuineIntel-6-2,V1,/short.json,core,,,\r\n"
                "GenuineIntel-6-2D-[0-6],V1,/early.json,core,,,\r\n"
                "GenuineIntel-6-2D-[789],V1,/JKT/late.json,core,,,\r\n"
@@ -111,15 +113,18 @@ TEST_CASE_METHOD(Tables, "Arm's tables follow each PMU's part number, whatever t
 
 TEST_CASE_METHOD(Tables, "the kernel's tree resolves standard events, and a chip's other PMUs") {
   folder.write("arch/arm64/mapfile.csv", "# A comment\n0x00000000410fd030,v1,arm/little,core\n");
-  folder.write("arch/arm64/common.json", R"([{"EventName": "STD", "EventCode": "0x41", "BriefDescription": "Common"}])");
+  folder.write("arch/arm64/common.json",
+               R"([{"EventName": "STD", "EventCode": "0x41", "BriefDescription": "Common"}])");
   folder.write("arch/arm64/arm/little/a.json", R"([{"ArchStdEvent": "std", "BriefDescription": "Own"}])");
   folder.write("arch/arm64/arm/little/b.json", R"([{"MetricName": "ipc"}, {"EventName": "E", "EventCode": "0xE8"},
       {"EventName": "FLUX", "ConfigCode": "0x2", "Unit": "hisi_sccl,ddrc"}])");
   for (const std::string chip : {"1", "2"}) {
-    folder.write("arch/arm64/nxp/" + chip + "/sys/ddr.json",
-                 R"([{"EventName": "DDR", "Unit": "imx8_ddr", "Compat": "chip)" + chip + R"(", "EventCode": )" + chip + "}]");
+    folder.write(
+        "arch/arm64/nxp/" + chip + "/sys/ddr.json",
+        join({R"([{"EventName": "DDR", "Unit": "imx8_ddr", "Compat": "chip)", R"(", "EventCode": )", "}]"}, chip));
   }
-  folder.write("arch/x86/mapfile.csv", "GenuineIntel-6-(2A|2D),v1,own,core\nGenuineIntel-6-[[:xdigit:]]+,v1,rest,core\n");
+  folder.write("arch/x86/mapfile.csv",
+               "GenuineIntel-6-(2A|2D),v1,own,core\nGenuineIntel-6-[[:xdigit:]]+,v1,rest,core\n");
   folder.write("arch/x86/own/a.json", one_event_table("1"));
   folder.write("arch/x86/rest/a.json", R"([{"EventName": "REST", "EventCode": "2"}])");
 
@@ -128,7 +133,8 @@ TEST_CASE_METHOD(Tables, "the kernel's tree resolves standard events, and a chip
   CHECK(encode("std", xeon(), "arch/arm64/arm/little") == "cpu=0x41");
   CHECK(encode("e", xeon()) == "cpu=0x1");
   CHECK_THROWS(encode("rest", xeon()));
-  CHECK(list_pmu_events({folder.path() + "/arch/arm64/arm/little/a.json"}, {}, {}, warnings).at(0).description == "Own");
+  CHECK(list_pmu_events({folder.path() + "/arch/arm64/arm/little/a.json"}, {}, {}, warnings).at(0).description ==
+        "Own");
 
   auto chip = arm32("0xd03");
   chip.pmus.push_back({"imx8_ddr0", 8, {{"cpumask", "0"}, {"identifier", "chip2"}, {"format/event", "config:0-7"}}});
@@ -138,12 +144,32 @@ TEST_CASE_METHOD(Tables, "the kernel's tree resolves standard events, and a chip
 }
 
 TEST_CASE("POWER, s390 and old Arm kernels name their CPUs in their own ways") {
-  const auto rows = parse_mapfile("004e[[:xdigit:]]{4},1,p9,core\n^IBM.390[67].*[13]\\.[1-5].[[:xdigit:]]+$,3,z14,core\n"
-                                  "0x00000000410fc090,v1,a9,core\n", "m");
-  const auto chosen = [&](std::string_view cpuinfo) { return rows_for_cpu(rows, identify_cpu(cpuinfo, {0})).at(0).path; };
+  const auto rows = parse_mapfile(
+      "004e[[:xdigit:]]{4},1,p9,core\n^IBM.390[67].*[13]\\.[1-5].[[:xdigit:]]+$,3,z14,core\n"
+      "0x00000000410fc090,v1,a9,core\n",
+      "m");
+  const auto chosen = [&](std::string_view cpuinfo) {
+    return rows_for_cpu(rows, identify_cpu(cpuinfo, {0})).at(0).path;
+  };
   CHECK(chosen("processor\t: 0\nrevision\t: 2.2 (pvr 004e 1202)\n") == "p9");
-  CHECK(chosen("vendor_id : IBM/S390\nprocessor 0: version = FF,  identification = 0133E8,  machine = 3906\n") == "z14");
+  CHECK(chosen("vendor_id : IBM/S390\nprocessor 0: version = FF,  identification = 0133E8,  machine = 3906\n") ==
+        "z14");
   CHECK(chosen("processor\t: 0\n\nprocessor\t: 1\n\nCPU implementer\t: 0x41\nCPU part\t: 0xc09\n") == "a9");
+}
+
+TEST_CASE("a pattern that would take regcomp seconds is refused") {
+  for (const std::string pattern : {"((a|b)+)+", "(a|b){9}", "a{9}{9}", "a{999}", "(|)(|)", "(a)\\1"}) {
+    CHECK_THROWS_WITH(parse_mapfile(pattern + ",1,a,core", "m"), Contains("too complex"));
+  }
+}
+
+TEST_CASE("a mapfile may have been through a spreadsheet") {
+  const auto rows =
+      parse_mapfile("sep=;\rMy CPUs;;\r;;\reventtype;Filename;Family-model\r Core ;\"/a;b.json\";X-6-2D", "m");
+  REQUIRE(rows.size() == 1);
+  CHECK(rows[0].pattern + " " + rows[0].path == "X-6-2D /a;b.json");
+  CHECK_THROWS_WITH(parse_mapfile("", "m"), Contains("names no table"));
+  CHECK_THROWS_WITH(parse_mapfile("a,1,b,core\nc,1", "m"), Contains("line 2 of m lacks"));
 }
 
 TEST_CASE_METHOD(Tables, "a damaged table is refused with its name and the cause") {
