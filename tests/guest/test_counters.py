@@ -254,3 +254,13 @@ def test_a_named_counter_samples_at_its_period_or_with_weights(exact, tables, pa
     assert fixed["rows"][0]["symbol"] == weighed["rows"][0]["symbol"] == "count_down"
     assert fixed["samples"] == pytest.approx(2 * LOOPS / 1_000_000, abs=2) and "events" not in fixed
     assert weighed["events"] == pytest.approx(2 * LOOPS, rel=0.05)
+
+
+@with_a_pmu
+def test_pmu_list_and_encode_take_the_devices_cpu_and_formats(exact, tables):
+    device = ("--target", exact.target, *exact.trust, "--table", tables)
+    codes = {event["name"]: event["event"] for event in document("pmu", "list", *device)}
+    assert (codes["OUR_EVENT"], codes["cpu_cycles"], codes["L1D_CACHE_REFILL"]) == (0x08, 0x11, 0x03)
+    (counter,) = document("pmu", "encode", "our_event/long/", *device)["counters"]
+    assert (counter["pmu"], counter["config"], counter["config1"]) == ("armv8_pmuv3", "0x8", "0x1")
+    assert counter["type"] == int(exact.run(f"cat {PMUS}/armv8_pmuv3/type"))
