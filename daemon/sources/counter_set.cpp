@@ -46,6 +46,7 @@ perf_event_attr clock_attributes() {
 }  // namespace
 
 CounterSet::CounterSet(const wire::CountRequest& request) : online_{read_file(online_cpus_path)} {
+  check_groups(request.counters);
   if (request.pids.empty()) {
     raise_open_file_limit();
     open_all(request, {});

@@ -88,6 +88,23 @@ void open_counter(const wire::CounterChoice& counter, perf_event_attr attributes
   }
 }
 
+// Drivers leave out of their check the members that are switched off, as ours are at first (validate_event in
+// drivers/perf/arm_pmu.c, collect_events in arch/x86/events/core.c). So each group is tried switched on.
+void check_groups(const std::vector<wire::CounterChoice>& counters) {
+  std::vector<File> group;
+  for (std::size_t i = 0; i < counters.size(); ++i) {
+    const auto& counter = counters[i];
+    if (!counter.joins_group) group.clear();
+    if (group.empty() && (i + 1 == counters.size() || !counters[i + 1].joins_group)) continue;
+    const auto cpu = counter.cpus.empty() ? any_cpu : static_cast<std::int32_t>(counter.cpus.front());
+    open_counter(counter, attributes_of(counter), [&](const perf_event_attr& attributes) {
+      constexpr std::int32_t this_thread = 0;
+      const File* leader = group.empty() ? nullptr : &group.front();
+      group.push_back(open_perf_event(attributes, counter.shared ? any_thread : this_thread, cpu, leader));
+    });
+  }
+}
+
 // A thread born while we attach may or may not inherit the event, and attaching it too could count it twice.
 void attach_to_family(const std::vector<std::int32_t>& pids, const Notify& notify,
                       const std::function<void(const std::vector<std::int32_t>&)>& attach) {

@@ -31,6 +31,9 @@ perf_event_attr attributes_of(const wire::CounterChoice& counter);
 void open_counter(const wire::CounterChoice& counter, perf_event_attr attributes,
                   const std::function<void(const perf_event_attr&)>& open);
 
+// Throws if a group cannot be on its PMU at once. It would count nothing.
+void check_groups(const std::vector<wire::CounterChoice>& counters);
+
 // Calls `attach` with the threads of these processes and their descendants; again, if one was born meanwhile.
 void attach_to_family(const std::vector<std::int32_t>& pids, const Notify& notify,
                       const std::function<void(const std::vector<std::int32_t>&)>& attach);

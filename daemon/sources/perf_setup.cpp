@@ -168,6 +168,7 @@ std::unique_ptr<PerfSource> open_task_records(std::size_t ring_size, bool with_d
 
 Samplers open_samplers(Sampling sampling, const Notify& notify) {
   sampling.frequency_hz = allowed_rate(sampling.frequency_hz, notify);
+  check_groups(sampling.counters);
   if (sampling.pids.empty()) return SamplerOpener{sampling, {}}.open();
   Samplers samplers;
   attach_to_family(sampling.pids, notify, [&](const std::vector<std::int32_t>& threads) {

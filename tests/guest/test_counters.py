@@ -232,7 +232,7 @@ def test_every_way_of_naming_counts_the_instructions_of_a_known_loop(exact, tabl
 
 
 @with_a_pmu
-def test_counters_that_take_turns_are_scaled_and_a_group_that_cannot_fit_is_refused(exact):
+def test_counters_that_take_turns_are_scaled_and_a_group_that_cannot_fit_is_refused(exact, path):
     load = Load(exact, f"loops {LOOPS * 4}")
     many = ",".join(["inst_retired:u"] * 12)
     with counting(exact, "--pid", load.pid, "--counter", many) as lines:
@@ -241,7 +241,11 @@ def test_counters_that_take_turns_are_scaled_and_a_group_that_cannot_fit_is_refu
     for row in lines[-1]["counters"]:
         assert row["scaled"] and row["count"] < 6 * LOOPS
         assert row["value"] == pytest.approx(8 * LOOPS, rel=0.02)
-    assert "a group must fit" in stat(exact, "--counter", f"{{{many}}}", status=1).stderr
+    # The Cortex-A53 has six counters for events.
+    six, seven = ("{" + ",".join(["inst_retired"] * count) + "}" for count in (6, 7))
+    assert "scaled" not in stat(exact, "--counter", six).stdout
+    assert "a group must fit" in stat(exact, "--counter", seven, status=1).stderr
+    assert "a group must fit" in exact.record(path, "--counter", seven, status=1)
 
 
 @with_a_pmu
@@ -252,7 +256,7 @@ def test_a_named_counter_samples_at_its_period_or_with_weights(exact, tables, pa
         load.work()
     fixed, weighed = document("report", path, *exact.sysroots)["counters"]
     assert fixed["rows"][0]["symbol"] == weighed["rows"][0]["symbol"] == "count_down"
-    assert fixed["samples"] == pytest.approx(2 * LOOPS / 1_000_000, abs=2) and "events" not in fixed
+    assert fixed["samples"] == pytest.approx(2 * LOOPS / 1_000_000, rel=0.05) and "events" not in fixed
     assert weighed["events"] == pytest.approx(2 * LOOPS, rel=0.05)
 
 
