@@ -70,6 +70,8 @@ std::optional<TermFormat> parse_term_format(std::string_view text) {
 
 ConfigWords encode_terms(const std::vector<Term>& terms, const wire::PmuFolder& pmu, const std::string& event) {
   ConfigWords words{};
+  ConfigWords whole{};  // From terms that give a whole word. The others replace their bits in it.
+  ConfigWords named{};
   for (auto term = terms.begin(); term != terms.end(); ++term) {
     if (std::any_of(term + 1, terms.end(), [&](const Term& later) { return same_name(later.name, term->name); })) {
       continue;
@@ -84,9 +86,15 @@ ConfigWords encode_terms(const std::vector<Term>& terms, const wire::PmuFolder& 
       refuse_term(event, "the value " + in_both_bases(*value) + " is too wide for the term " + term->name,
                   "the maximum on " + pmu.name + " is " + in_both_bases(format.maximum()));
     }
+    if (format.mask == UINT64_MAX) {
+      whole[format.word] = *value;
+      continue;
+    }
+    named[format.word] |= format.mask;
     // Never cleared first: some drivers' terms overlap, as occ_edge does others in intel/uncore_snbep.c.
     words[format.word] |= format.place(*value);
   }
+  for (std::size_t i = 0; i < words.size(); ++i) words[i] |= whole[i] & ~named[i];
   return words;
 }
 

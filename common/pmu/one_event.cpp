@@ -121,8 +121,11 @@ class EventPlacer {
       return TableEvent{(find_pmu_file(pmu, "format/event") != nullptr ? "event=" : "config=") + hex_term(event.code)};
     }
     if (auto event = tables_.find ? tables_.find(pmu, name) : std::nullopt) return event;
-    const auto code = raw_code(name);
-    return code ? std::optional{TableEvent{"config=" + hex_term(*code)}} : std::nullopt;
+    const auto code = is_core_pmu(pmu) ? raw_code(name) : std::nullopt;
+    if (!code) return std::nullopt;
+    // Arm's drivers drop the bits that do not fit, and would count another event. As a term, the code is checked.
+    const bool is_one_term = pmu.name.starts_with("arm") && find_pmu_file(pmu, "format/event") != nullptr;
+    return TableEvent{(is_one_term ? "event=" : "config=") + hex_term(*code)};
   }
 
   // Adds nothing if the PMU does not know a word of the spec.
@@ -187,7 +190,10 @@ class EventPlacer {
     choice.exclude_hypervisor = some_levels && !has('h');
     choice.precision = static_cast<std::uint8_t>(std::ranges::count(spec_.modifiers, 'p'));
     const bool samples = wish_.use == CounterWish::Use::sample;
-    if (has('P') || (choice.precision == 0 && samples && event.only_precise)) {
+    // Only Intel's PMUs have this term, and only their precise samples have data addresses.
+    const bool needs_pebs = wish_.memory && pmu != nullptr && find_pmu_file(*pmu, "format/ldlat") != nullptr &&
+                            !same_name(spec_.body, "mem-loads-aux");
+    if (has('P') || (choice.precision == 0 && samples && (event.only_precise || needs_pebs))) {
       choice.precision = wire::CounterChoice::most_precise;
     }
 

@@ -10,6 +10,9 @@
 // Messages about hardware counters. The device tells what it has, and is asked for counters by number.
 namespace sonde::wire {
 
+// Of any payload from a host.
+constexpr std::size_t largest_request = 256 * 1024;
+
 struct AskPmus {
   static constexpr auto type = FrameType::ask_pmus;
   void serialize(auto&, std::uint32_t) {}

@@ -57,8 +57,9 @@ struct Description {
   bool keeps_files = false;  // For a Fetch.
   // As in the preamble, which has no checksum.
   std::optional<std::uint32_t> format;
-  std::uint32_t cache_line_size = 0;  // Of the first CPU's data cache; 0 if the kernel does not tell.
-  bool lacks_cycle_counter = false;   // So cpu-clock was sampled in its place.
+  std::uint32_t cache_line_size = 0;   // Of the first CPU's data cache; 0 if the kernel does not tell.
+  bool lacks_cycle_counter = false;    // So cpu-clock was sampled in its place.
+  std::vector<std::uint64_t> periods;  // One for each counter; 0 if it has a frequency.
 
   // For a word_size of 4 or 8.
   TargetAbi abi() const { return {WordSize{word_size}, big_endian ? std::endian::big : std::endian::little}; }
@@ -67,7 +68,7 @@ struct Description {
             clock, time_ns, wall_ns, header_page, buffers, counters, task_sample_type, pmus);
     if (version >= 1) archive(register_mask, stack_size, keeps_files);
     if (version >= 2) archive(format);
-    if (version >= 3) archive(cache_line_size, lacks_cycle_counter);
+    if (version >= 3) archive(cache_line_size, lacks_cycle_counter, periods);
   }
 };
 

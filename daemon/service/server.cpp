@@ -14,10 +14,10 @@
 namespace sonde {
 namespace {
 
-constexpr std::size_t largest_request = 256 * 1024;
 constexpr std::size_t most_clients = 16;
 constexpr std::chrono::seconds question_deadline{10};
 constexpr std::chrono::seconds shutdown_patience{10};
+constexpr std::chrono::milliseconds last_words_time{200};
 constexpr std::chrono::seconds longest_shutdown{60};
 
 }  // namespace
@@ -51,7 +51,7 @@ void Server::log_rationed(const std::string& text) {
 void Server::admit(const Connection& connection, OnClose on_close) {
   if (clients_.size() == most_clients) make_room();
   const auto& address = connection.address;
-  const auto link = std::make_shared<Link>(io_, connection.channel, "the host at " + address, largest_request);
+  const auto link = std::make_shared<Link>(io_, connection.channel, "the host at " + address, wire::largest_request);
   const auto client = clients_.insert(clients_.end(), {address, link, std::move(on_close), Alarm{io_}});
   client->deadline.set(question_deadline, [this, client] { drop(client, client->address + " asked for nothing"); });
   link->send(
@@ -236,7 +236,9 @@ void Server::drop(Handle client, const std::string& reason) {
 
 void Server::shut_down(std::function<void()> done) {
   shutting_down_ = true;
-  if (!delivery_) return done();
+  bool has_last_words = false;
+  for (const auto& client : clients_) has_last_words = (client.errand && client.errand->wind_up()) || has_last_words;
+  if (!delivery_) return has_last_words ? abandonment_.set(last_words_time, std::move(done)) : done();
   on_shut_down_ = std::move(done);
   if (!holder_) return release("is abandoned: sonded was told to exit");
   delivery_->stop("sonded was told to exit");

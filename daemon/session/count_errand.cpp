@@ -41,6 +41,11 @@ void CountErrand::on_frame(const wire::Frame& frame) {
   if (frame.type == wire::FrameType::stop) end("");
 }
 
+bool CountErrand::wind_up() {
+  end("sonded was told to exit");
+  return true;
+}
+
 void CountErrand::end(const std::string& reason) {
   if (!counters_) return;
   auto counts = counters_->read(true);

@@ -14,6 +14,7 @@ class CountErrand final : public Errand {
 
   void on_frame(const wire::Frame& frame) override;
   void on_idle() override {}
+  bool wind_up() override;
   // Sends the last counts. `reason`, if any, is told to the user.
   void end(const std::string& reason);
   // Keeps something alive for as long as the errand.

@@ -82,6 +82,7 @@ void Instruments::open_sampling() {
                                 notify_);
   samplers_ = std::move(samplers.sources);
   description_.counters = std::move(samplers.counters);
+  description_.periods = std::move(samplers.periods);
   description_.lacks_cycle_counter = samplers.lacks_cycle_counter;
   description_.register_mask = stacks_.registers.mask;
   description_.stack_size = static_cast<std::uint32_t>(stacks_.stack_size);

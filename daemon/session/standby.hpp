@@ -14,6 +14,8 @@ class Errand {
   virtual void on_frame(const wire::Frame& frame) = 0;
   // The link has sent all that it was given.
   virtual void on_idle() = 0;
+  // The daemon will exit. Returns true if it has sent something that needs a moment to leave.
+  virtual bool wind_up() { return false; }
 };
 
 // What the device does while no host records it.

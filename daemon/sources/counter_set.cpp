@@ -117,9 +117,9 @@ const File* CounterSet::leader_for(std::int32_t tid, std::int32_t cpu) const {
 // that it never shows more time than an event that had the PMU to itself.
 void CounterSet::switch_on() {
   start_ns_ = now_ns();
-  for (auto index = events_.size(); index-- > 0;) {
-    ::ioctl(events_[index].file.descriptor(), PERF_EVENT_IOC_ENABLE, 0);
-    if (events_[index].clock) ::ioctl(events_[index].clock.descriptor(), PERF_EVENT_IOC_ENABLE, 0);
+  for (auto index = events_.size(); index-- > 0;) ::ioctl(events_[index].file.descriptor(), PERF_EVENT_IOC_ENABLE, 0);
+  for (const Event& event : events_) {
+    if (event.clock) ::ioctl(event.clock.descriptor(), PERF_EVENT_IOC_ENABLE, 0);
   }
 }
 

@@ -31,6 +31,7 @@ const char* counter_remedy(const wire::CounterChoice& counter, bool sampled, int
   if (error_number == ENOENT || error_number == ENODEV) {
     return "its PMU lacks that event; 'sonde pmu list --target TARGET' lists those that it has";
   }
+  if (error_number == ENODATA) return "on this CPU it must follow another event in a group: {cpu/mem-loads-aux/,EVENT}";
   if (error_number == EBUSY) return "another program holds the PMU; end it";
   if (error_number != EINVAL && error_number != EOPNOTSUPP && error_number != ENOSPC) return perf_remedy(error_number);
   if (counter.precision != 0) return "its PMU may not be precise for that event; try fewer p, or :P";
@@ -50,8 +51,17 @@ PerfError::PerfError(int error_number)
 File open_perf_event(const perf_event_attr& attributes, std::int32_t tid, std::int32_t cpu, const File* leader) {
   auto sized = attributes;
   sized.size = sizeof sized;
-  File event{static_cast<int>(::syscall(SYS_perf_event_open, &sized, tid, cpu,
-                                        leader != nullptr ? leader->descriptor() : -1, PERF_FLAG_FD_CLOEXEC))};
+  const auto attempt = [&] {
+    const int group = leader != nullptr ? leader->descriptor() : -1;
+    return File{static_cast<int>(::syscall(SYS_perf_event_open, &sized, tid, cpu, group, PERF_FLAG_FD_CLOEXEC))};
+  };
+  File event = attempt();
+  if (!event && (errno == EINVAL || errno == EOPNOTSUPP) && sized.type != PERF_TYPE_SOFTWARE) {
+    const int first_error = errno;
+    sized.exclude_guest = 1;  // Apple's PMU takes nothing else (drivers/perf/apple_m1_cpu_pmu.c); others refuse it.
+    event = attempt();
+    errno = first_error;
+  }
   if (!event && errno != ESRCH) throw PerfError{errno};
   return event;
 }

@@ -108,6 +108,8 @@ class SamplerOpener {
     auto attributes = attributes_of(counter);
     attributes.sample_type =
         sample_sample_type | (counter.memory ? memory_sample_type : 0) | (with_stacks ? stack_sample_type : 0);
+    // A software event that is asked for its period takes a sample each time (perf_swevent_event).
+    if (counter.period > 1) attributes.sample_type &= ~std::uint64_t{PERF_SAMPLE_PERIOD};
     attributes.freq = counter.period == 0;
     attributes.sample_period = counter.period != 0 ? counter.period : sampling_.frequency_hz;  // Or the frequency.
     // The kernel walks user stacks by frame pointer, which invents frames in programs built without one.
@@ -121,6 +123,7 @@ class SamplerOpener {
     samplers_.sources.push_back(std::make_unique<PerfSource>(attributes, std::move(settings)));
     samplers_.counters.push_back({std::string{name}, attributes.type, attributes.config, attributes.sample_type,
                                   attributes.freq != 0 ? sampling_.frequency_hz : 0});
+    samplers_.periods.push_back(attributes.freq != 0 ? 0 : attributes.sample_period);
   }
 
   void ask_for_stacks(perf_event_attr& attributes, PerfSettings& settings) const {
@@ -130,9 +133,9 @@ class SamplerOpener {
     settings.ring_size = sampling_.stack_ring;
     settings.largest_record = stacks.largest_sample();
     const auto threads = settings.filter.empty() ? StackPacker::Threads::all : StackPacker::Threads::others;
-    const bool memory = (attributes.sample_type & memory_sample_type) != 0;
-    settings.make_packer = [stacks, slots = sampling_.stack_slots, threads, memory](wire::Stream stream) {
-      return std::make_unique<StackPacker>(stacks, slots, threads, stream, memory);
+    const std::uint64_t fields = attributes.sample_type;
+    settings.make_packer = [stacks, slots = sampling_.stack_slots, threads, fields](wire::Stream stream) {
+      return std::make_unique<StackPacker>(stacks, slots, threads, stream, fields);
     };
   }
 

@@ -31,6 +31,7 @@ struct Sampling {
 struct Samplers {
   std::vector<std::unique_ptr<PerfSource>> sources;  // In the order in which to switch them on.
   std::vector<wire::Counter> counters;
+  std::vector<std::uint64_t> periods;  // One for each counter; 0 if it has a frequency.
   bool lacks_cycle_counter = false;
 };
 

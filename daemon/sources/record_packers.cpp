@@ -19,22 +19,24 @@ bool is_idle_or_ours(std::int32_t pid) {
 }  // namespace
 
 StackPacker::StackPacker(const StackSettings& settings, std::size_t slots, Threads threads, wire::Stream stream,
-                         bool memory)
+                         std::uint64_t sample_type)
     : shape_{settings.shape()},
       stack_pointer_offset_{8 * static_cast<std::size_t>(
                                     std::popcount(settings.registers.mask << (64 - settings.registers.stack_pointer)))},
       threads_{threads},
       stream_{stream},
-      memory_{memory},
+      sample_type_{sample_type},
       encoder_{shape_, slots},
       stacks_(settings.stacks_room()) {
   samples_.reserve(StackSettings::samples_room);
 }
 
-// The fields are those of sample_sample_type, then the registers and the stack. A memory sample also has its data
-// address before the period, and its weight and source at the very end.
+// The fields are those of sample_sample_type, with or without the period, and perhaps those of memory_sample_type.
 void StackPacker::take(Sink& sink, ByteView record) {
   constexpr auto order = std::endian::native;
+  const auto size_of = [this](std::uint64_t fields) {
+    return 8U * static_cast<unsigned>(std::popcount(sample_type_ & fields));
+  };
   Cursor in{record, order};
   if (in.u32() != PERF_RECORD_SAMPLE) return;
   in.take(12);
@@ -42,7 +44,7 @@ void StackPacker::take(Sink& sink, ByteView record) {
   const auto tid = in.u32();
   if (threads_ == Threads::others && is_idle_or_ours(pid)) return;
   const auto time_ns = in.u64();
-  in.take(memory_ ? 16 : 8);
+  in.take(size_of(PERF_SAMPLE_ADDR | PERF_SAMPLE_PERIOD));
   in.take(8 * std::min<std::uint64_t>(in.u64(), UINT16_MAX));
   const auto head = record.first(record.size() - in.rest().size());
   const auto abi = in.take(8);
@@ -50,7 +52,7 @@ void StackPacker::take(Sink& sink, ByteView record) {
   wire::StackCopy copy{in.take(has_user ? shape_.register_bytes : 0), in.take(in.u64())};
   // Past what the kernel could copy lies whatever was in its ring before.
   if (!copy.stack.empty()) copy.stack = Cursor{copy.stack, order}.take(in.u64());
-  const auto tail = in.take(memory_ ? 16 : 0);
+  const auto tail = in.take(size_of(PERF_SAMPLE_WEIGHT | PERF_SAMPLE_DATA_SRC));
   const auto size = static_cast<std::uint16_t>(head.size() + tail.size() + abi.size());
   if (!in.ok() || copy.stack.size() > shape_.stack_size || size > StackSettings::samples_room) {
     return sink.lose({stream_, LossCause::damage, time_ns, time_ns, 1});

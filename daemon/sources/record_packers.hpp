@@ -1,5 +1,7 @@
 #pragma once
 
+#include <linux/perf_event.h>
+
 #include "common/wire/stack_codec.hpp"
 #include "daemon/sources/perf_ring.hpp"
 #include "daemon/sources/register_set.hpp"
@@ -26,7 +28,7 @@ class StackPacker final : public RecordPacker {
  public:
   enum class Threads : bool { all, others };  // Others than the idle task and our own.
   StackPacker(const StackSettings& settings, std::size_t slots, Threads threads, wire::Stream stream,
-              bool memory = false);
+              std::uint64_t sample_type = PERF_SAMPLE_PERIOD);
 
   void take(Sink& sink, ByteView record) override;
   void flush(Sink& sink) override;
@@ -36,7 +38,7 @@ class StackPacker final : public RecordPacker {
   std::size_t stack_pointer_offset_;
   Threads threads_;
   wire::Stream stream_;
-  bool memory_;  // The samples have the fields of memory_sample_type.
+  std::uint64_t sample_type_;
   wire::StackEncoder encoder_;
   Bytes samples_;
   Bytes stacks_;

@@ -24,16 +24,31 @@ std::string count_unit(const ResolvedCounter& counter) {
   return is_clock && counter.unit.empty() && counter.scale.empty() ? "ns" : counter.unit;
 }
 
+// uncore_imc_0 is a box of uncore_imc.
+std::string family_of(const std::string& pmu) {
+  const auto end = pmu.find_last_not_of("0123456789");
+  return end != std::string::npos && pmu[end] == '_' ? pmu.substr(0, end) : pmu.substr(0, end + 1);
+}
+
+// Units of several kinds can have an event of one name.
+std::string summed_name(const std::vector<ResolvedCounter>& counters, const ResolvedCounter& box) {
+  const bool is_ambiguous = std::ranges::any_of(counters, [&](const ResolvedCounter& other) {
+    return other.event == box.event && family_of(other.pmu) != family_of(box.pmu);
+  });
+  return is_ambiguous ? family_of(box.pmu) + "/" + box.event + "/" : box.event;
+}
+
 // For each counter, the first of those that share its row. An event that was asked for twice has two rows.
 std::vector<std::size_t> row_leaders(const std::vector<ResolvedCounter>& counters, bool per_cpu) {
-  std::map<std::pair<std::string, std::string>, std::size_t> uses;     // By event and PMU.
-  std::map<std::pair<std::string, std::size_t>, std::size_t> leaders;  // By event and use.
+  std::map<std::pair<std::string, std::string>, std::size_t> uses;                   // By event and PMU.
+  std::map<std::tuple<std::string, std::string, std::size_t>, std::size_t> leaders;  // By event, family and use.
   std::vector<std::size_t> result;
   for (const auto& counter : counters) {
     const auto index = result.size();
     const auto use = uses[{counter.event, counter.pmu}]++;
     const bool merges = counter.choice.shared && !per_cpu;
-    result.push_back(merges ? leaders.try_emplace({counter.event, use}, index).first->second : index);
+    result.push_back(merges ? leaders.try_emplace({counter.event, family_of(counter.pmu), use}, index).first->second
+                            : index);
   }
   return result;
 }
@@ -70,9 +85,11 @@ CountTable count_table(const std::vector<ResolvedCounter>& counters, const wire:
     const auto& reading = later.readings[i];
     const auto& counter = counters[reading.counter];
     const auto cpu = per_cpu ? reading.cpu : std::nullopt;
-    const auto& name = leaders[reading.counter] != reading.counter ? counter.event : counter.choice.name;
-    CountRow& row = rows[{leaders[reading.counter], cpu}];
-    row.name = name;
+    const auto leader = leaders[reading.counter];
+    CountRow& row = rows[{leader, cpu}];
+    if (row.name.empty()) {
+      row.name = std::ranges::count(leaders, leader) > 1 ? summed_name(counters, counter) : counter.choice.name;
+    }
     row.cpu = cpu;
     row.unit = count_unit(counter);
     add_reading(row, earlier.readings[i], reading, scale_of(counter));

@@ -1,5 +1,6 @@
 #include "host/capture/pmu_inquiry.hpp"
 
+#include "common/base/error.hpp"
 #include "common/wire/archive.hpp"
 #include "host/capture/conversation.hpp"
 
@@ -24,8 +25,13 @@ void count_on(const Target& target, const Counting& counting) {
       return counts && (!counting.on_counts(*counts) || counts->last);
     }
     const auto pmus = wire::decode<wire::Pmus>(frame);
-    if (pmus) conversation.send(wire::encode(counting.make_request(*pmus)));
-    asked = pmus.has_value();
+    if (!pmus) return false;
+    const auto request = wire::encode(counting.make_request(*pmus));
+    if (request.payload.size() > wire::largest_request) {
+      throw SetupError{"the counters, with their lists of CPUs, do not fit in a request", "ask for fewer"};
+    }
+    conversation.send(request);
+    asked = true;
     return false;
   };
   const auto on_interrupt = [&] {

@@ -29,6 +29,7 @@ PerfLayout layout_of(const wire::Stream& stream, const wire::Description& descri
                            : description.task_sample_type;
   layout.sample_id_all = true;
   layout.counter = stream.index;
+  if (stream.index < description.periods.size()) layout.fixed_period = description.periods[stream.index];
   return layout;
 }
 

@@ -27,7 +27,10 @@ std::optional<double> per_cycle(const CountTable& table, const CountRow& row) {
 }
 
 std::string count_note(const CountTable& table, const CountRow& row) {
-  if (!row.value) return "it never got onto the PMU; count fewer events, or for longer";
+  if (!row.value) {
+    return fmt::format("{}it never got onto the PMU; count fewer events, or for longer",
+                       row.running_ns > 0 ? "on some CPUs " : "");
+  }
   std::string note;
   if (row.is_scaled()) {
     // Rounded down, so that an estimate never claims the whole time.

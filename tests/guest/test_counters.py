@@ -145,6 +145,24 @@ def test_each_fault_is_sampled_with_its_data_address(guest, path, stacks):
     assert refusal.stdout == "" and "source" in refusal.stderr
 
 
+@pytest.mark.parametrize("stacks", [[], ["--stacks", "--stack-size", "512"]], ids=["plain", "stacks"])
+def test_a_software_event_keeps_to_its_period(guest, path, stacks):
+    load = Load(guest, f"pages {PAGES}")
+    with guest.recording(path, "--pid", load.pid, "--counter", "page-faults/period=100/", *stacks):
+        load.work()
+    samples = [each for each in replay(path, *guest.sysroots) if each["kind"] == "sample"]
+    # Each CPU counts towards its own next sample.
+    assert len(samples) in (29, 30) and {(each["symbol"], each["period"]) for each in samples} == {("touch_pages", 100)}
+
+
+def test_a_daemon_that_is_told_to_exit_sends_its_last_counts(guest):
+    command = [SONDE, "stat", guest.target, *guest.trust, "--interval", "0", "--counter", "cpu-clock"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+        assert any(line.startswith("sonde: counting") for line in process.stderr)
+        guest.end("sonded")
+        assert process.wait(PATIENCE_S) == 0 and " ms  cpu-clock" in process.stdout.read()
+
+
 def test_the_daemon_alone_knows_the_kernels_own_names(bare_guest):
     bare_guest.run("sonded --output /w/own.sonde --counter minor-faults/period=1/,task-clock -- workload pingpong 200")
     counters = document("report", bare_guest.work / "own.sonde")["counters"]

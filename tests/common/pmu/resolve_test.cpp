@@ -50,6 +50,18 @@ std::vector<ResolvedCounter> for_memory(const wire::Pmus& device) {
 
 }  // namespace
 
+TEST_CASE("a raw code is a core's, must fit on Arm, and gives way to a named term") {
+  check_all(xeon(), {{"cpu/r1a8,umask=2/", "cpu/r1a8,umask=2/ 4 0x2a8"}});
+  check_refused(xeon(), {{"uncore_qpi/read/", "read"}});
+  check_refused(arm32("0xc07"), {{"r111", "the maximum on armv7_cortex_a7 is 255"}});
+}
+
+TEST_CASE("an Intel event that is named for --mem is sampled precisely") {
+  const auto counters = resolve_counters({{"cpu/mem-loads,ldlat=64/,mem-stores:p"}, Use::sample, true}, xeon());
+  CHECK(counters.at(0).choice.precision == wire::CounterChoice::most_precise);
+  CHECK(counters.at(1).choice.precision == 1);
+}
+
 TEST_CASE("a value fills a split range from its lowest bit up") {
   const auto qpi = parse_term_format("config:0-7,21").value();
   CHECK(qpi.maximum() == 511);

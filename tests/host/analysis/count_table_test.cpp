@@ -55,6 +55,19 @@ TEST_CASE("boxes share a row, but kinds of core and repeats do not") {
   CHECK(since_zero(counters, later, true).rows.size() == 6);
 }
 
+TEST_CASE("units of different kinds are not summed, though their events have one name") {
+  std::vector<ResolvedCounter> counters;
+  wire::Counts later;
+  for (const auto* pmu : {"uncore_imc_0", "uncore_imc_1", "uncore_qpi_0", "uncore_qpi_1", "uncore_qpi_2"}) {
+    later.readings.push_back({static_cast<std::uint32_t>(counters.size()), 0, 10, 1, 1});
+    counters.push_back(counter_on(pmu, "clockticks", true));
+  }
+  const auto rows = since_zero(counters, later).rows;
+  REQUIRE(rows.size() == 2);
+  CHECK(rows[0].name == "uncore_imc/clockticks/");
+  CHECK(rows[1].value == 30);
+}
+
 TEST_CASE("readings of other counters are refused") {
   const std::vector counters{counter_on("cpu", "a")};
   CHECK_THROWS_AS(since_zero(counters, counts_of({{1, 0}})), SetupError);
