@@ -121,7 +121,9 @@ class EventPlacer {
       return TableEvent{(find_pmu_file(pmu, "format/event") != nullptr ? "event=" : "config=") + hex_term(event.code)};
     }
     if (auto event = tables_.find ? tables_.find(pmu, name) : std::nullopt) return event;
-    const auto code = is_core_pmu(pmu) ? raw_code(name) : std::nullopt;
+    // "read" is likelier a wrong name than the code 0xead.
+    const bool may_be_code = is_core_pmu(pmu) || name.find_first_of("0123456789") != std::string::npos;
+    const auto code = may_be_code ? raw_code(name) : std::nullopt;
     if (!code) return std::nullopt;
     // Arm's drivers drop the bits that do not fit, and would count another event. As a term, the code is checked.
     const bool is_one_term = pmu.name.starts_with("arm") && find_pmu_file(pmu, "format/event") != nullptr;

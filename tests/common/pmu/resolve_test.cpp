@@ -50,7 +50,7 @@ std::vector<ResolvedCounter> for_memory(const wire::Pmus& device) {
 
 }  // namespace
 
-TEST_CASE("a raw code is a core's, must fit on Arm, and gives way to a named term") {
+TEST_CASE("a raw code is no word, must fit on Arm, and gives way to a named term") {
   check_all(xeon(), {{"cpu/r1a8,umask=2/", "cpu/r1a8,umask=2/ 4 0x2a8"}});
   check_refused(xeon(), {{"uncore_qpi/read/", "read"}});
   check_refused(arm32("0xc07"), {{"r111", "the maximum on armv7_cortex_a7 is 255"}});
