@@ -1,0 +1,16 @@
+#pragma once
+
+#include <algorithm>
+
+#include "host/listing/lister.hpp"
+
+namespace sonde {
+
+// As much of the function as the file holds, up to Lister::largest_function.
+inline ByteView function_bytes(const ElfFile& program, const ElfFunction& function) {
+  const auto bytes = program.bytes_from(function.address);
+  return bytes.first(
+      static_cast<std::size_t>(std::min<std::uint64_t>({bytes.size(), function.size, Lister::largest_function})));
+}
+
+}  // namespace sonde

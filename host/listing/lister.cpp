@@ -1,0 +1,19 @@
+#include "host/listing/lister.hpp"
+
+#include <elf.h>
+
+#include "host/listing/powerpc_lister.hpp"
+
+namespace sonde {
+
+std::unique_ptr<Lister> Lister::of(const ElfFile& program, const ElfFile* symtab) {
+  switch (program.machine()) {
+    case EM_PPC:
+    case EM_PPC64:
+      return powerpc_lister(program, symtab);
+    default:
+      return nullptr;
+  }
+}
+
+}  // namespace sonde
