@@ -10,7 +10,8 @@ Instruction narrow_shift_or_add(Encoding encoding) {
   const Register destination = encoding.low_register_at(0);
   const Register source = encoding.low_register_at(3);
   if (encoding.field(12, 6) == 0) return computing(Operation::add, destination, source);
-  if (encoding.field(12, 11) != 3) return writing(destination);
+  if (encoding.field(12, 11) == 0) return shifted_left(destination, source, encoding.field(10, 6));
+  if (encoding.field(12, 11) != 3) return numeric(destination);
   const bool adds = !encoding.bit(9);
   if (encoding.bit(10)) return computing(Operation::add, destination, source, with_sign(encoding.field(8, 6), adds));
   return indexed(computing(adds ? Operation::add : Operation::subtract, destination, source),
@@ -28,7 +29,9 @@ Instruction narrow_immediate(Encoding encoding) {
 Instruction narrow_registers(Encoding encoding) {
   if (!encoding.bit(10)) {
     const auto opcode = encoding.field(9, 6);
-    return opcode == 8 || opcode == 10 || opcode == 11 ? writing() : writing(encoding.low_register_at(0));
+    if (opcode == 8 || opcode == 10 || opcode == 11) return writing();
+    const bool gives_number = (0x229cU >> opcode & 1) != 0;  // The shifts, NEG and MUL.
+    return gives_number ? numeric(encoding.low_register_at(0)) : writing(encoding.low_register_at(0));
   }
   const auto destination = static_cast<Register>(encoding.field(7, 7) << 3 | encoding.field(2, 0));
   const Register source = encoding.register_at(3);
@@ -66,6 +69,7 @@ Instruction narrow_miscellaneous(Encoding encoding, std::uint32_t address) {
     case 0:
       return computing(Operation::add, sp, sp, with_sign(4 * encoding.field(6, 0), !encoding.bit(7)));
     case 2:
+      return numeric(encoding.low_register_at(0));
     case 10:
       return writing(encoding.low_register_at(0));
     case 4:
@@ -132,6 +136,13 @@ Instruction decode_narrow_thumb(Encoding encoding, std::uint32_t address) {
   }
 }
 
+Flags narrow_flags(Encoding encoding) {
+  const bool compares = encoding.matches(0xf800, 0x2800) || encoding.matches(0xff00, 0x4500) ||
+                        (encoding.matches(0xff00, 0x4200) && encoding.field(7, 6) != 1);
+  if (compares) return Flags::set;
+  return encoding.bits < 0x4400 ? Flags::set_outside_block : Flags::kept;
+}
+
 }  // namespace
 
 Instruction decode_thumb(ByteView code, std::endian order, std::uint32_t address) {
@@ -141,6 +152,7 @@ Instruction decode_thumb(ByteView code, std::endian order, std::uint32_t address
   if (is_wide && code.size() < 4) return {};
   Instruction result = is_wide ? decode_wide_thumb({first << 16 | load<std::uint16_t>(code.data() + 2, order)}, address)
                                : decode_narrow_thumb({first}, address);
+  if (!is_wide) result.flags = narrow_flags({first});
   result.size = is_wide ? 4 : 2;
   return result;
 }

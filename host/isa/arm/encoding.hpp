@@ -34,11 +34,41 @@ constexpr Instruction computing(Operation operation, Register destination, Regis
           .writes = bit_of(destination),
           .value = value};
 }
-constexpr Instruction indexed(Instruction instruction, Register index, std::uint32_t shift = 0, bool exact = true) {
+constexpr Instruction indexed(Instruction instruction, Register index, std::uint32_t shift = 0, IndexUse use = {}) {
   instruction.index = index;
   instruction.shift = static_cast<std::uint8_t>(shift);
-  instruction.exact = exact;
+  instruction.index_use = use;
   return instruction;
+}
+
+// Makes its operation the detail of `other`.
+constexpr Instruction detailed(Instruction instruction) {
+  if (instruction.operation == Operation::invalid || instruction.operation == Operation::other) return instruction;
+  instruction.detail = instruction.operation;
+  instruction.operation = Operation::other;
+  return instruction;
+}
+constexpr Instruction numeric(Register first, Register second = no_register) {
+  Instruction result = writing(first, second);
+  result.detail = Operation::number;
+  return result;
+}
+// An AND keeps an address only with a mask that is mostly ones.
+constexpr Instruction masked(Register destination, std::uint32_t mask) {
+  return mask >> 24 == 0 ? numeric(destination) : writing(destination);
+}
+constexpr Instruction shifted_left(Register destination, Register index, std::uint32_t shift) {
+  return detailed(indexed(computing(Operation::add, destination, no_register), index, shift));
+}
+// destination = source + a product, an extension or a right shift of `index`. The PC stands for no source.
+constexpr Instruction accumulating(Register destination, Register source, Register index) {
+  if (source == pc) return numeric(destination);
+  return detailed(indexed(computing(Operation::add, destination, source), index, 0, {.is_scrambled = true}));
+}
+// RSB: destination = (index << shift) - source
+constexpr Instruction reverse_difference(Register destination, Register source, Register index, bool is_shifted) {
+  if (is_shifted) return numeric(destination);
+  return detailed(indexed(computing(Operation::subtract, destination, index), source));
 }
 
 // How a transfer finds its address.
@@ -52,6 +82,11 @@ struct Addressing {
 // `first` and `second` are core registers, or no_register.
 Instruction transfer(bool load, std::uint32_t bytes, Addressing addressing, Register first = no_register,
                      Register second = no_register);
+// Exclusive, acquiring and releasing transfers. A store may write a status.
+Instruction ordered_transfer(bool load, std::uint32_t bytes, Addressing addressing, Register first, Register second,
+                             Register status);
+// The preload that is encoded as this load of a byte or halfword.
+Instruction as_prefetch(Instruction load);
 // LDM and STM, with PUSH and POP.
 Instruction transfer_many(bool load, Register base, std::uint32_t list, bool up, bool before, bool write_back);
 

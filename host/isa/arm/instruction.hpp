@@ -38,7 +38,20 @@ enum class Operation : std::uint8_t {
   compare,         // source with value
   load,            // At source + value + (index << shift). Then source += step.
   store,
+  // These are only ever the `detail` of `other`.
+  prefetch,
+  number,          // What it writes is no address.
+  thread_pointer,  // destination = TPIDRURO
 };
+
+// Where an index does not simply add to the address or the sum.
+struct IndexUse {
+  bool is_subtracted : 1 = false;
+  bool is_scrambled : 1 = false;  // Changed other than by a left shift.
+  bool is_step : 1 = false;       // It is added to the base afterwards.
+};
+
+enum class Flags : std::uint8_t { kept, set, set_outside_block };
 
 // The PC, as a source, reads as the instruction's address plus 8 in ARM and plus 4 in Thumb. Where Thumb rounds it
 // down to a word, `value` makes up for that.
@@ -46,20 +59,43 @@ struct Instruction {
   Operation operation = Operation::invalid;
   std::uint8_t size = 0;
   std::uint8_t condition = always;  // Its own. In Thumb, an IT instruction before it may give another.
-  Register destination = no_register;
+  Register destination = no_register;  // Also the register whose byte or halfword is loaded or stored.
   Register source = no_register;
   Register index = no_register;
   std::uint8_t shift = 0;
-  bool exact = true;         // False if the index is subtracted, or changed other than by a left shift.
+  IndexUse index_use{};
   std::uint16_t writes = 0;  // A bit for each register that it changes, the PC aside if it is a branch or a call.
   std::uint16_t bytes = 0;   // How much memory it moves; 0 if that is not known.
   std::uint32_t value = 0;
   std::uint32_t step = 0;
+  // For `other`: what it does that has no bearing on a frame, with the same fields. A sum may lack a source.
+  Operation detail = Operation::other;
+  Flags flags = Flags::kept;
+  std::uint8_t float_bytes = 0;  // The size of each floating-point register that it moves.
   std::uint8_t word_count = 0;  // How many whole core registers it loads or stores.
   std::uint64_t words = 0;      // Their numbers, four bits each, from the lowest address up.
 
   Register word(unsigned position) const { return static_cast<Register>(words >> 4 * position & 15); }
   bool changes(Register number) const { return (writes >> number & 1) != 0; }
+  bool adds_index() const { return !index_use.is_subtracted && !index_use.is_scrambled && !index_use.is_step; }
+  Operation meaning() const { return operation == Operation::other ? detail : operation; }
+};
+
+// The conditions that an IT instruction gives to the next four.
+class IfThenBlock {
+ public:
+  void start(std::uint32_t bits) { bits_ = bits; }
+  bool is_active() const { return (bits_ & 15) != 0; }
+  // Those of an IT instruction that would start the rest of the block.
+  std::uint32_t bits() const { return bits_; }
+  std::uint8_t next_condition() {
+    const auto condition = static_cast<std::uint8_t>(bits_ >> 4);
+    bits_ = (bits_ & 0xe0) | (bits_ << 1 & 0x1f);
+    return condition < always ? condition : always;
+  }
+
+ private:
+  std::uint32_t bits_ = 0;
 };
 
 // `order` is that of the code, which is little-endian in a BE8 program.

@@ -96,7 +96,7 @@ class Execution {
       const auto literal = text_.data_at(address.number, 4);
       return literal ? Value::constant(*literal) : Value{};
     }
-    const bool reads_table = source_.is(Kind::constant) && instruction_.exact && instruction_.shift == 2;
+    const bool reads_table = source_.is(Kind::constant) && instruction_.adds_index() && instruction_.shift == 2;
     return reads_table ? Value{Kind::table_entry, source_.number} : Value{};
   }
 

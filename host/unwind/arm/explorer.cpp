@@ -8,21 +8,6 @@ namespace {
 // Compiled code takes about two.
 constexpr std::uint64_t most_steps_a_halfword = 32;
 
-// The conditions that an IT instruction gives to the next four.
-class IfThenBlock {
- public:
-  void start(std::uint32_t bits) { bits_ = bits; }
-  bool is_active() const { return (bits_ & 15) != 0; }
-  std::uint8_t next_condition() {
-    const auto condition = static_cast<std::uint8_t>(bits_ >> 4);
-    bits_ = (bits_ & 0xe0) | (bits_ << 1 & 0x1f);
-    return std::min(condition, always);
-  }
-
- private:
-  std::uint32_t bits_ = 0;
-};
-
 bool is_call(const Instruction& instruction) {
   return instruction.operation == Operation::call || instruction.operation == Operation::call_register;
 }
