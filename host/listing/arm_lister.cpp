@@ -7,6 +7,8 @@
 #include "host/isa/arm/printer.hpp"
 #include "host/isa/arm/translate.hpp"
 #include "host/listing/arm_layout.hpp"
+#include "host/listing/function_bytes.hpp"
+#include "host/listing/literals.hpp"
 
 namespace sonde {
 namespace {
@@ -20,8 +22,8 @@ class ArmLister : public Lister {
     isa::Listing listing{WordSize::bits32, arm::convention, {}, {}};
     if (function.address > UINT32_MAX || function.address % 2 != 0) return listing;
     const auto start = static_cast<std::uint32_t>(function.address);
-    const auto bytes = program_.bytes_from(start);
-    const auto size = std::min<std::uint64_t>({function.size, bytes.size(), largest_function, UINT32_MAX - start});
+    const auto bytes = function_bytes(program_, function);
+    const auto size = std::min<std::uint64_t>(bytes.size(), UINT32_MAX - start);
     arm::IfThenBlock block;
     for (const auto& piece : layout_.pieces_of(start | (function.is_thumb ? 1 : 0), static_cast<std::uint32_t>(size))) {
       auto& item = listing.items.emplace_back();
@@ -31,20 +33,13 @@ class ArmLister : public Lister {
       if (piece.set) {
         fill_instruction(item, piece, *piece.set, block);
       } else {
-        fill_data(item);
+        show_as_data(item, program_.abi());
       }
     }
     return listing;
   }
 
  private:
-  void fill_data(isa::Item& item) const {
-    const auto size = item.bytes.size();
-    item.kind = isa::Item::Kind::data;
-    item.mnemonic = size == 4 ? ".word" : size == 2 ? ".short" : ".byte";
-    item.operands = fmt::format("0x{:0{}x}", TargetReader{item.bytes, program_.abi()}.unsigned_at(0, size).value_or(0), 2 * size);
-  }
-
   void fill_undecoded(isa::Item& item, arm::InstructionSet set) const {
     const TargetReader code{item.bytes, {WordSize::bits32, code_order_}};
     const std::size_t unit = set == arm::InstructionSet::arm ? 4 : 2;
@@ -65,16 +60,7 @@ class ArmLister : public Lister {
     if (!piece.cases.empty()) instruction.flow = isa::Flow::jump;
     if (piece.calls) instruction.flow = isa::Flow::call;
     item.instruction = std::move(instruction);
-    show_literal(item);
-  }
-
-  void show_literal(isa::Item& item) const {
-    const auto& effects = item.instruction.effects;
-    if (effects.size() != 1 || effects[0].kind != isa::Effect::Kind::load) return;
-    const auto& load = effects[0];
-    if (load.sum.base != isa::no_register || load.sum.index != isa::no_register) return;
-    const TargetReader literal{program_.bytes_from(static_cast<std::uint32_t>(load.sum.offset)), program_.abi()};
-    if (const auto value = literal.unsigned_at(0, load.size)) item.operands += fmt::format("  ; ={:#x}", *value);
+    show_literal(item, program_);
   }
 
   const ElfFile& program_;
