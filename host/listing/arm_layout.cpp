@@ -72,14 +72,16 @@ class Layout::Sweep {
     const auto first = address - start_;
     if (first >= size() || first == 0) return;
     took_data_for_code_ |= first < offset_ && data_sizes_[first] == 0;
-    std::fill_n(data_sizes_.begin() + static_cast<std::ptrdiff_t>(first), std::min(bytes, size() - first), static_cast<std::uint8_t>(unit));
+    std::fill_n(data_sizes_.begin() + static_cast<std::ptrdiff_t>(first), std::min(bytes, size() - first),
+                static_cast<std::uint8_t>(unit));
   }
 
   void note_literal(const Instruction& instruction, std::uint32_t pointer) {
     const Value base = operand(state_, instruction.source, pointer);
     if (instruction.meaning() != Operation::load || !base.is(Value::Kind::constant)) return;
     if (instruction.index != no_register && !instruction.index_use.is_step) return;
-    mark_data(base.number + instruction.value, instruction.bytes, std::bit_floor(std::min<std::uint32_t>(instruction.bytes, 4)));
+    mark_data(base.number + instruction.value, instruction.bytes,
+              std::bit_floor(std::min<std::uint32_t>(instruction.bytes, 4)));
   }
 
   void note_table(const Instruction& instruction, std::uint32_t pointer, Value target, Piece& piece) {

@@ -35,7 +35,9 @@ MappingSymbols::MappingSymbols(const ElfFile* symtab) {
     if (name != nullptr && is_mapping_symbol(name)) marks_.push_back({symbol.st_value, static_cast<Content>(name[1])});
   }
   // Of two at one address, code wins: the other marks the empty end of an earlier piece.
-  std::ranges::sort(marks_, {}, [](const Mark& mark) { return std::pair{mark.address, mark.content != Content::data}; });
+  std::ranges::sort(marks_, {}, [](const Mark& mark) {
+    return std::pair{mark.address, mark.content != Content::data};
+  });
 }
 
 std::optional<MappingSymbols::Stretch> MappingSymbols::at(std::uint64_t address) const {

@@ -6,7 +6,15 @@
 namespace sonde::arm {
 namespace {
 
-enum ArmOpcode : std::uint32_t { arm_and = 0, arm_sub = 2, arm_rsb = 3, arm_add = 4, arm_cmp = 10, arm_mov = 13, arm_mvn = 15 };
+enum ArmOpcode : std::uint32_t {
+  arm_and = 0,
+  arm_sub = 2,
+  arm_rsb = 3,
+  arm_add = 4,
+  arm_cmp = 10,
+  arm_mov = 13,
+  arm_mvn = 15
+};
 
 bool only_sets_flags(Encoding encoding) { return encoding.field(24, 23) == 2; }
 
@@ -42,7 +50,8 @@ Instruction arm_data_register(Encoding encoding) {
   const Register source = encoding.register_at(16);
   const bool is_scrambled = encoding.field(6, 4) != 0;
   if (opcode == arm_mov && encoding.field(11, 4) == 0) return computing(Operation::add, destination, index);
-  if (opcode == arm_mov) return is_scrambled ? numeric(destination) : shifted_left(destination, index, encoding.field(11, 7));
+  if (opcode == arm_mov)
+    return is_scrambled ? numeric(destination) : shifted_left(destination, index, encoding.field(11, 7));
   if (opcode == arm_rsb) return reverse_difference(destination, source, index, encoding.field(11, 4) != 0);
   if (opcode != arm_add && opcode != arm_sub) return writing(destination);
   if (is_scrambled) return source == pc ? writing(destination) : accumulating(destination, source, index);
@@ -85,8 +94,8 @@ Instruction arm_multiply_or_exclusive(Encoding encoding) {
   constexpr std::array<std::uint8_t, 4> bytes{4, 8, 1, 2};
   const Register first = load ? low : encoding.register_at(0);
   // STL gives no status.
-  return ordered_transfer(load, encoding.bit(23) || !encoding.bit(21) ? bytes[encoding.field(22, 21)] : 4, addressing, first,
-                          static_cast<Register>(first + 1), low == pc ? no_register : low);
+  return ordered_transfer(load, encoding.bit(23) || !encoding.bit(21) ? bytes[encoding.field(22, 21)] : 4, addressing,
+                          first, static_cast<Register>(first + 1), low == pc ? no_register : low);
 }
 
 Instruction arm_miscellaneous(Encoding encoding) {
@@ -185,7 +194,8 @@ Instruction arm_conditional(Encoding encoding, std::uint32_t address) {
 
 bool arm_sets_flags(Encoding encoding) {
   if (encoding.field(31, 28) > always || encoding.field(27, 26) != 0) return false;
-  if (encoding.matches(0x02000090, 0x90)) return encoding.matches(0x011000f0, 0x00100090);  // Of these, only multiplies.
+  if (encoding.matches(0x02000090, 0x90))
+    return encoding.matches(0x011000f0, 0x00100090);  // Of these, only multiplies.
   const bool is_msr = encoding.matches(0x01f80000, 0x01280000) && (encoding.bit(25) || encoding.field(7, 4) == 0);
   return encoding.bit(20) || is_msr;
 }

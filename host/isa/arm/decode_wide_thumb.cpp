@@ -3,7 +3,14 @@
 namespace sonde::arm {
 namespace {
 
-enum WideOpcode : std::uint32_t { wide_and = 0, wide_orr = 2, wide_orn = 3, wide_add = 8, wide_sub = 13, wide_rsb = 14 };
+enum WideOpcode : std::uint32_t {
+  wide_and = 0,
+  wide_orr = 2,
+  wide_orn = 3,
+  wide_add = 8,
+  wide_sub = 13,
+  wide_rsb = 14
+};
 
 // Of the sixteen data-processing opcodes, Thumb leaves 5, 7, 9, 12 and 15 undefined.
 bool is_data_opcode(std::uint32_t opcode) { return (0x6d5fU >> opcode & 1) != 0; }
@@ -164,7 +171,8 @@ Instruction wide_by_group(Encoding encoding, std::uint32_t address) {
   if (encoding.bit(26)) return encoding.field(25, 24) == 3 ? writing() : decode_coprocessor(encoding);
   if (encoding.bit(28)) {
     if (encoding.bit(25)) return wide_multiply_or_shift(encoding);
-    return encoding.bit(24) && !encoding.bit(20) ? decode_vector_transfer(encoding) : wide_transfer_or_preload(encoding);
+    return encoding.bit(24) && !encoding.bit(20) ? decode_vector_transfer(encoding)
+                                                 : wide_transfer_or_preload(encoding);
   }
   if (encoding.bit(25)) return wide_data_register(encoding);
   if (encoding.bit(22)) return wide_pair_or_exclusive(encoding);

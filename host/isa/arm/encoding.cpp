@@ -58,8 +58,10 @@ Instruction ordered_transfer(bool load, std::uint32_t bytes, Addressing addressi
 }
 
 Instruction as_prefetch(Instruction load) {
-  if (load.operation != Operation::load || load.changes(load.source == pc ? no_register : load.source)) return writing();
-  Instruction result = indexed(plain(Operation::prefetch, load.value, load.source), load.index, load.shift, load.index_use);
+  if (load.operation != Operation::load || load.changes(load.source == pc ? no_register : load.source))
+    return writing();
+  Instruction result =
+      indexed(plain(Operation::prefetch, load.value, load.source), load.index, load.shift, load.index_use);
   return detailed(result);
 }
 

@@ -58,7 +58,7 @@ enum class Flags : std::uint8_t { kept, set, set_outside_block };
 struct Instruction {
   Operation operation = Operation::invalid;
   std::uint8_t size = 0;
-  std::uint8_t condition = always;  // Its own. In Thumb, an IT instruction before it may give another.
+  std::uint8_t condition = always;     // Its own. In Thumb, an IT instruction before it may give another.
   Register destination = no_register;  // Also the register whose byte or halfword is loaded or stored.
   Register source = no_register;
   Register index = no_register;
@@ -72,8 +72,8 @@ struct Instruction {
   Operation detail = Operation::other;
   Flags flags = Flags::kept;
   std::uint8_t float_bytes = 0;  // The size of each floating-point register that it moves.
-  std::uint8_t word_count = 0;  // How many whole core registers it loads or stores.
-  std::uint64_t words = 0;      // Their numbers, four bits each, from the lowest address up.
+  std::uint8_t word_count = 0;   // How many whole core registers it loads or stores.
+  std::uint64_t words = 0;       // Their numbers, four bits each, from the lowest address up.
 
   Register word(unsigned position) const { return static_cast<Register>(words >> 4 * position & 15); }
   bool changes(Register number) const { return (writes >> number & 1) != 0; }

@@ -7,7 +7,8 @@ namespace {
 
 class Translation {
  public:
-  Translation(const Instruction& instruction, std::uint32_t pc_value) : instruction_{instruction}, pc_value_{pc_value} {}
+  Translation(const Instruction& instruction, std::uint32_t pc_value)
+      : instruction_{instruction}, pc_value_{pc_value} {}
 
   isa::Instruction run() {
     add_effects();
@@ -55,7 +56,8 @@ class Translation {
 
   void transfer(Kind kind) {
     if (const unsigned size = instruction_.float_bytes; size != 0) {
-      for (unsigned at = 0; at + size <= instruction_.bytes; at += size) access(kind, no_register, at, instruction_.float_bytes);
+      for (unsigned at = 0; at + size <= instruction_.bytes; at += size)
+        access(kind, no_register, at, instruction_.float_bytes);
     } else if (instruction_.word_count == 0) {
       access(kind, instruction_.destination, 0, instruction_.bytes);
     }
@@ -139,7 +141,8 @@ class Translation {
 
 }  // namespace
 
-isa::Instruction translate(const Instruction& instruction, InstructionSet set, std::uint32_t address, IfThenBlock& block) {
+isa::Instruction translate(const Instruction& instruction, InstructionSet set, std::uint32_t address,
+                           IfThenBlock& block) {
   auto result = Translation{instruction, address + (set == InstructionSet::thumb ? 4 : 8)}.run();
   const bool in_block = block.is_active();
   if (const auto condition = in_block ? block.next_condition() : instruction.condition; condition != always) {

@@ -16,7 +16,8 @@ isa::Instruction result_of(Encoding encoding, Kind kind, isa::Register target, i
 }
 
 isa::Instruction constant(Encoding encoding, isa::Register target, std::uint64_t value) {
-  return writing(Kind::set, target, {.offset = static_cast<std::int64_t>(is_wide(encoding) ? value : value & UINT32_MAX)});
+  return writing(Kind::set, target,
+                 {.offset = static_cast<std::int64_t>(is_wide(encoding) ? value : value & UINT32_MAX)});
 }
 
 isa::Instruction shifted_left(Encoding encoding, isa::Register index, std::uint32_t shift) {
@@ -93,7 +94,8 @@ isa::Instruction multiply(Encoding encoding) {
   const auto addend = encoding.register_at(10);
   const auto factor = encoding.register_at(5);
   const bool gives_high_half = encoding.bit(22);
-  if (addend == no_register || factor == no_register || gives_high_half) return writing(Kind::number, encoding.register_at(0));
+  if (addend == no_register || factor == no_register || gives_high_half)
+    return writing(Kind::number, encoding.register_at(0));
   return result_of(encoding, Kind::set, encoding.register_at(0), {addend, factor, 0});
 }
 
@@ -104,7 +106,8 @@ Decoded decode_data_immediate(Encoding encoding, std::uint64_t address) {
     case 0:
     case 1: {
       const auto offset = 4 * encoding.signed_field(23, 5) + encoding.field(30, 29);
-      const auto value = encoding.bit(31) ? relative(address - address % 4096, 4096 * offset) : relative(address, offset);
+      const auto value =
+          encoding.bit(31) ? relative(address - address % 4096, 4096 * offset) : relative(address, offset);
       return writing(Kind::set, encoding.register_at(0), {.offset = value});
     }
     case 2: {

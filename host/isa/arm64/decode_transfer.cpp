@@ -40,7 +40,8 @@ Decoded ordered(Encoding encoding) {
   const bool is_pair = encoding.bit(21);
   const bool is_exclusive = !encoding.bit(23);
   if (is_pair && (!is_exclusive || !encoding.bit(31))) return std::nullopt;  // CAS
-  auto result = one_or_two(encoding, loads, {.base = encoding.register_or_sp(5)}, 1U << encoding.field(31, 30), is_pair);
+  auto result =
+      one_or_two(encoding, loads, {.base = encoding.register_or_sp(5)}, 1U << encoding.field(31, 30), is_pair);
   const auto status = encoding.register_at(16);
   if (is_exclusive && !loads && status != no_register) result.effects.push_back({Kind::number, status});
   return result;
@@ -74,7 +75,8 @@ isa::Instruction pair(Encoding encoding) {
   const auto size = 4U << encoding.field(31, is_vector(encoding) ? 30 : 31);
   const isa::Sum moved{.base = encoding.register_or_sp(5), .offset = size * encoding.signed_field(21, 15)};
   const bool is_after = encoding.field(24, 23) == 1;
-  const auto result = one_or_two(encoding, encoding.bit(22), is_after ? isa::Sum{.base = moved.base} : moved, size, true);
+  const auto result =
+      one_or_two(encoding, encoding.bit(22), is_after ? isa::Sum{.base = moved.base} : moved, size, true);
   return encoding.bit(23) ? written_back(result, moved) : result;
 }
 

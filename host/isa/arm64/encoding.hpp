@@ -2,7 +2,8 @@
 
 #include "host/isa/arm64/decode.hpp"
 
-// What the parts of the decoder share. Groups and fields follow chapter C4 of the ARMv8-A Architecture Reference Manual.
+// What the parts of the decoder share. Groups and fields follow chapter C4 of the ARMv8-A Architecture Reference
+// Manual.
 namespace sonde::arm64 {
 
 using Kind = isa::Effect::Kind;
