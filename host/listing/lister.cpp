@@ -5,6 +5,7 @@
 #include "host/listing/arm64_lister.hpp"
 #include "host/listing/arm_lister.hpp"
 #include "host/listing/powerpc_lister.hpp"
+#include "host/listing/x86_lister.hpp"
 
 namespace sonde {
 
@@ -17,6 +18,8 @@ std::unique_ptr<Lister> Lister::of(const ElfFile& program, const ElfFile* symtab
     case EM_PPC:
     case EM_PPC64:
       return powerpc_lister(program, symtab);
+    case EM_X86_64:
+      return program.abi().word_size == WordSize::bits64 ? x86_lister(program) : nullptr;
     default:
       return nullptr;
   }

@@ -58,11 +58,20 @@ std::optional<std::uint64_t> data_base(const ElfFile& program, const ElfFile* sy
   return got ? std::optional{got->address + 0x8000} : std::nullopt;
 }
 
+// The assembler notes each auxiliary unit that the code uses: after 20 bytes, a word of its number and revision.
+isa::powerpc::Vectors vectors_of(const ElfFile& program) {
+  const TargetReader note{program.section_bytes(".PPC.EMB.apuinfo"), program.abi()};
+  for (std::uint64_t at = 20; const auto unit = note.unsigned_at(at, 4); at += 4) {
+    if (*unit >> 16 == 0x100 || *unit >> 16 == 0x101) return isa::powerpc::Vectors::spe;
+  }
+  return isa::powerpc::Vectors::altivec;
+}
+
 class PowerPcLister final : public Lister {
  public:
   PowerPcLister(const ElfFile& program, const ElfFile* symtab)
       : program_{program},
-        disassembler_{program.abi()},
+        disassembler_{program.abi(), vectors_of(program)},
         descriptors_{program},
         data_base_{data_base(program, symtab)},
         is_kernel_{program.section(".init.text").has_value()} {}

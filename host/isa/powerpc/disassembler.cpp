@@ -36,6 +36,18 @@ Item raw_item(Item::Kind kind, ByteView bytes, std::uint64_t address, std::endia
   return item;
 }
 
+// Capstone 4 calls every unconditional "bc" a "bdnz", and gives a branch to itself no target.
+void mend_branch_text(Item& item, Word word) {
+  const auto& targets = item.instruction.targets;
+  const auto target = targets.empty() ? item.address + 4 : targets.front();
+  if (!item.instruction.may_skip) {
+    item.mnemonic = fmt::format("bc{}{}", word.lk() ? "l" : "", word.field(30, 30) != 0 ? "a" : "");
+    item.operands = fmt::format("{}, {}, {:#x}", word.field(6, 10), word.field(11, 15), target);
+  } else if (word.field(16, 29) == 0) {
+    item.operands += fmt::format("{}{:#x}", item.operands.empty() ? "" : ", ", target);
+  }
+}
+
 // "ori" adds only where the low half is known to be zero: after "lis", with no way in between the two.
 void join_halves(std::vector<Item>& items, std::endian order) {
   std::set<std::uint64_t> entered;
@@ -65,8 +77,9 @@ void join_halves(std::vector<Item>& items, std::endian order) {
 }  // namespace
 
 // A 32-bit program may use any instruction of a 64-bit CPU, so Capstone's mode is the same for both.
-Disassembler::Disassembler(TargetAbi abi)
+Disassembler::Disassembler(TargetAbi abi, Vectors vectors)
     : abi_{abi},
+      vectors_{vectors},
       capstone_{std::make_unique<Capstone>(
           CS_ARCH_PPC, CS_MODE_64 | (abi.byte_order == std::endian::big ? CS_MODE_BIG_ENDIAN : CS_MODE_LITTLE_ENDIAN),
           Capstone::Detail::text_only)} {}
@@ -81,6 +94,8 @@ Item Disassembler::decode(ByteView rest, std::uint64_t address) {
   const Word word{load<std::uint32_t>(rest.data(), abi_.byte_order)};
   // POWER10's prefix changes the meaning of the next word, which alone would read as an older instruction.
   if (word.opcode() == 1) return undecoded(8);
+  // Capstone would read these as AltiVec, and they write general registers.
+  if (word.opcode() == 4 && vectors_ == Vectors::spe) return undecoded(4);
 
   Item item{Item::Kind::instruction, address, rest.first(4), {}, {}, {}};
   if (auto addition = as_addition(word, address)) {
@@ -93,6 +108,7 @@ Item Disassembler::decode(ByteView rest, std::uint64_t address) {
     return undecoded(4);
   }
   item.instruction = translate(word, address, abi_.word_size);
+  if (word.opcode() == 16) mend_branch_text(item, word);
   return item;
 }
 

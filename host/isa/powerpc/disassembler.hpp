@@ -10,9 +10,12 @@ class Capstone;
 
 namespace sonde::isa::powerpc {
 
+// The e500 gives AltiVec's opcodes to its Signal Processing Engine.
+enum class Vectors : bool { altivec, spe };
+
 class Disassembler {
  public:
-  explicit Disassembler(TargetAbi abi);
+  Disassembler(TargetAbi abi, Vectors vectors);
   ~Disassembler();
 
   // `code` is one function. Its fixed registers are the caller's to add.
@@ -22,6 +25,7 @@ class Disassembler {
   Item decode(ByteView rest, std::uint64_t address);
 
   TargetAbi abi_;
+  Vectors vectors_;
   std::unique_ptr<Capstone> capstone_;
 };
 

@@ -1,0 +1,26 @@
+#include "host/listing/x86_lister.hpp"
+
+#include "host/isa/x86/disassembler.hpp"
+#include "host/listing/function_bytes.hpp"
+
+namespace sonde {
+namespace {
+
+class X86Lister final : public Lister {
+ public:
+  explicit X86Lister(const ElfFile& program) : program_{program} {}
+
+  isa::Listing list(const ElfFunction& function) override {
+    return disassembler_.list(function_bytes(program_, function), function.address);
+  }
+
+ private:
+  const ElfFile& program_;
+  isa::x86::Disassembler disassembler_;
+};
+
+}  // namespace
+
+std::unique_ptr<Lister> x86_lister(const ElfFile& program) { return std::make_unique<X86Lister>(program); }
+
+}  // namespace sonde
