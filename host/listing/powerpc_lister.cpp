@@ -24,7 +24,9 @@ class Descriptors {
   }
 
   // `address` itself, unless it is a descriptor's.
-  std::uint64_t code_of(std::uint64_t address) const { return table_.unsigned_at(address - start_, 8).value_or(address); }
+  std::uint64_t code_of(std::uint64_t address) const {
+    return table_.unsigned_at(address - start_, 8).value_or(address);
+  }
 
   std::optional<std::uint64_t> toc_of(std::uint64_t code) const {
     const auto found = tocs_.find(code);

@@ -2,13 +2,10 @@
 
 #include <fmt/core.h>
 
+#include "host/isa/powerpc/text.hpp"
+
 namespace sonde::isa::powerpc {
 namespace {
-
-// As Capstone writes them.
-std::string immediate_text(std::int64_t value) {
-  return value >= -9 && value <= 9 ? std::to_string(value) : fmt::format("{:#x}", value);
-}
 
 Addition add_immediate(const char* name, Word word, Register source, std::int64_t unit) {
   const auto source_text = source == no_register ? "" : fmt::format("r{}, ", source);
@@ -18,7 +15,9 @@ Addition add_immediate(const char* name, Word word, Register source, std::int64_
 }
 
 std::optional<Addition> add_registers(Word word) {
-  const auto named = [&](const char* stem) { return fmt::format("{}{}{}", stem, word.oe() ? "o" : "", word.rc() ? "." : ""); };
+  const auto named = [&](const char* stem) {
+    return fmt::format("{}{}{}", stem, word.oe() ? "o" : "", word.rc() ? "." : "");
+  };
   const auto two = [&] { return fmt::format("r{}, r{}", word.rt(), word.ra()); };
   const auto three = [&] { return fmt::format("{}, r{}", two(), word.rb()); };
   const Effect sum{Effect::Kind::set, word.rt(), {word.ra(), word.rb()}};

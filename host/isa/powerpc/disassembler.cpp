@@ -9,6 +9,7 @@
 #include "host/isa/capstone.hpp"
 #include "host/isa/powerpc/add_family.hpp"
 #include "host/isa/powerpc/tables.hpp"
+#include "host/isa/powerpc/text.hpp"
 #include "host/isa/powerpc/translate.hpp"
 
 namespace sonde::isa::powerpc {
@@ -34,18 +35,6 @@ Item raw_item(Item::Kind kind, ByteView bytes, std::uint64_t address, std::endia
     item.operands += fmt::format("{}0x{:0{}x}", at == 0 ? "" : ", ", value, 2 * width);
   }
   return item;
-}
-
-// Capstone 4 calls every unconditional "bc" a "bdnz", and gives a branch to itself no target.
-void mend_branch_text(Item& item, Word word) {
-  const auto& targets = item.instruction.targets;
-  const auto target = targets.empty() ? item.address + 4 : targets.front();
-  if (!item.instruction.may_skip) {
-    item.mnemonic = fmt::format("bc{}{}", word.lk() ? "l" : "", word.field(30, 30) != 0 ? "a" : "");
-    item.operands = fmt::format("{}, {}, {:#x}", word.field(6, 10), word.field(11, 15), target);
-  } else if (word.field(16, 29) == 0) {
-    item.operands += fmt::format("{}{:#x}", item.operands.empty() ? "" : ", ", target);
-  }
 }
 
 // "ori" adds only where the low half is known to be zero: after "lis", with no way in between the two.
@@ -104,11 +93,11 @@ Item Disassembler::decode(ByteView rest, std::uint64_t address) {
   } else if (const auto* text = capstone_->decode(item.bytes, address)) {
     item.mnemonic = text->mnemonic;
     item.operands = text->op_str;
-  } else {
+  } else if (!print_reserving_load(item, word)) {
     return undecoded(4);
   }
   item.instruction = translate(word, address, abi_.word_size);
-  if (word.opcode() == 16) mend_branch_text(item, word);
+  mend_text(item, word);
   return item;
 }
 

@@ -39,8 +39,9 @@ constexpr Transfer updating(Transfer transfer, bool updates = true) {
 std::optional<Transfer> classic_transfer(unsigned row) {
   using enum Operand;
   static constexpr std::array<std::optional<Transfer>, 12> pairs{
-      loads(4),  loads(1),     stores(4),          stores(1),          loads(2),            loads(2),
-      stores(2), std::nullopt, loads(4, floating), loads(8, floating), stores(4, floating), stores(8, floating)};
+      loads(4),           loads(1),           stores(4),           stores(1),
+      loads(2),           loads(2),           stores(2),           std::nullopt,
+      loads(4, floating), loads(8, floating), stores(4, floating), stores(8, floating)};
   if (row / 2 >= pairs.size()) return std::nullopt;
   const auto& plain = pairs[row / 2];
   return plain ? std::optional{updating(*plain, row % 2 != 0)} : std::nullopt;
@@ -211,7 +212,8 @@ std::vector<Effect> memory_effects(Word word) {
   if (opcode == 31) return indexed_effects(word);
   if (opcode < 32) return {};
   if (opcode == 46 || opcode == 47) {  // lmw, stmw
-    return several_words(opcode == 46 ? Effect::Kind::load : Effect::Kind::store, word, word.si(), 4 * (32U - word.rt()));
+    return several_words(opcode == 46 ? Effect::Kind::load : Effect::Kind::store, word, word.si(),
+                         4 * (32U - word.rt()));
   }
   Sum address{.base = word.ra_or_zero(), .offset = word.si()};
   if (opcode < 56) return transfer_effects(classic_transfer(opcode - 32), word, address);

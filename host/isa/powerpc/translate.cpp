@@ -18,7 +18,9 @@ Effect scales(Register target, Register source, std::int64_t scale) {
   return {Effect::Kind::set, target, {.index = source, .scale = scale}};
 }
 
-bool is_among(unsigned value, std::initializer_list<unsigned> set) { return std::ranges::find(set, value) != set.end(); }
+bool is_among(unsigned value, std::initializer_list<unsigned> set) {
+  return std::ranges::find(set, value) != set.end();
+}
 
 // rlwinm
 Effect rotate_word(Word word, WordSize size) {
@@ -67,13 +69,13 @@ Effects extended_effects(Word word) {
     return special != no_register ? Effects{copies(special, word.rs())} : Effects{};
   }
   // Comparisons, traps, barriers, streams, and moves to other kinds of register.
-  if (is_among(x, {0,   32,  192, 224, 4,   68,  598, 854, 30,  62,  566, 274, 306, 342, 374, 822,
-                   144, 512, 146, 178, 131, 163, 210, 242, 451, 6,   38,  179, 211, 243, 403, 435})) {
+  if (is_among(x, {0,   32,  192, 224, 4,   68,  598, 854, 30,  62, 566, 274, 306, 342, 374, 822,
+                   144, 512, 146, 178, 131, 163, 210, 242, 451, 6,  38,  179, 211, 243, 403, 435})) {
     return {};
   }
   // Shifts, extensions and counts of bits.
-  if (is_among(x, {24, 536, 792, 824, 27, 539, 794, 826, 827, 954, 922, 986, 890, 891,
-                   26, 58,  538, 570, 122, 378, 506, 154, 186, 508, 252})) {
+  if (is_among(x, {24,  536, 792, 824, 27,  539, 794, 826, 827, 954, 922, 986, 890,
+                   891, 26,  58,  538, 570, 122, 378, 506, 154, 186, 508, 252})) {
     return {computes(word.ra())};
   }
   // Logic, and moves from vector registers.
@@ -85,7 +87,8 @@ Effects extended_effects(Word word) {
   if (xo == 40 || xo == 8) return {{Effect::Kind::set, word.rt(), {word.rb(), word.ra(), -1}}};  // subf, subfc
   if (is_among(xo, {136, 200, 232})) return {forgets(word.rt())};  // subfe, subfze, subfme
   // neg, products and quotients.
-  if (is_among(xo, {104, 235, 233, 75, 11, 73, 9, 491, 459, 489, 457, 427, 395, 425, 393})) return {computes(word.rt())};
+  if (is_among(xo, {104, 235, 233, 75, 11, 73, 9, 491, 459, 489, 457, 427, 395, 425, 393}))
+    return {computes(word.rt())};
   // Whatever else there is writes one of these, if any.
   return {forgets(word.rt()), forgets(word.ra())};
 }

@@ -18,6 +18,21 @@ constexpr Convention system_v{
     .stack_at_entry = -8,
     .saved_by_callee = bit(rbx) | bit(rbp) | bit(12) | bit(13) | bit(14) | bit(15)};
 
+// Capstone 4 gives these memory operands the wrong width.
+std::string operand_text(const cs_insn& instruction) {
+  std::string text = instruction.op_str;
+  const auto end = text.find(" ptr ");
+  const auto mend = [&](const char* width) {
+    const auto start = text.rfind(' ', end - 1) + 1;
+    return text.replace(start, end - start, width);
+  };
+  if (end == std::string::npos) return text;
+  const std::string_view name = instruction.mnemonic;
+  if (name == "comiss" || name == "vcomiss") return mend("dword");
+  if (name == "comisd" || name == "vcomisd") return mend("qword");
+  return name == "fnstsw" ? mend("word") : text;
+}
+
 }  // namespace
 
 Disassembler::Disassembler()
@@ -29,11 +44,13 @@ Item Disassembler::decode(ByteView rest, std::uint64_t address) {
   const auto escaped = escaped_encoding(rest);
   const auto* found = capstone_->decode(rest, address);
   if (found != nullptr && (!escaped || (escaped->length == found->size && !escaped->is_misread))) {
-    return {Item::Kind::instruction, address,       rest.first(found->size),
-            found->mnemonic,         found->op_str, translate(*found, capstone_->handle())};
+    return {Item::Kind::instruction, address,
+            rest.first(found->size), found->mnemonic,
+            operand_text(*found),    translate(*found, capstone_->handle())};
   }
   Item item{Item::Kind::undecoded, address, rest.first(escaped ? escaped->length : 1), ".byte", {}, {}};
-  for (const auto byte : item.bytes) item.operands += fmt::format("{}0x{:02x}", item.operands.empty() ? "" : ", ", byte);
+  for (const auto byte : item.bytes)
+    item.operands += fmt::format("{}0x{:02x}", item.operands.empty() ? "" : ", ", byte);
   return item;
 }
 

@@ -26,13 +26,21 @@ bool has_immediate(std::uint8_t opcode) {
          opcode == 0xc2 || (opcode >= 0xc4 && opcode <= 0xc6);
 }
 
-void skip_operand(Cursor& code) {
+// Gathers and scatters, of the opcodes that follow 0F 38.
+bool has_vector_index(std::uint8_t opcode) {
+  return (opcode & 0xfc) == 0x90 || (opcode & 0xfc) == 0xa0 || (opcode & 0xfe) == 0xc6;
+}
+
+// Tells whether it had a SIB byte.
+bool skip_operand(Cursor& code) {
   const unsigned modrm = code.u8();
   const auto mode = modrm >> 6;
-  if (mode == 3) return;
-  const auto base = (modrm & 7) == 4 ? code.u8() & 7U : modrm & 7;
+  if (mode == 3) return false;
+  const bool has_sib = (modrm & 7) == 4;
+  const auto base = has_sib ? code.u8() & 7U : modrm & 7;
   if (mode == 1) code.take(1);
   if (mode == 2 || (mode == 0 && base == 5)) code.take(4);
+  return has_sib;
 }
 
 }  // namespace
@@ -46,24 +54,28 @@ std::optional<EscapedEncoding> escaped_encoding(ByteView code) {
   unsigned map = 1;
   if (escape == 0xc4 || escape == 0x62) map = cursor.u8() & 7U;
   if (escape == 0xc4 || escape == 0xc5 || escape == 0x62) {
-    cursor.take(escape == 0x62 ? 2 : 1);
+    cursor.take(1);
   } else if (escape != 0x0f) {
     return std::nullopt;
   }
+  // EVEX's V' bit selects a source among registers 16 to 31. Capstone 4 adds it to any index too, as in a gather.
+  const bool has_high_source = escape == 0x62 && (cursor.u8() & 8) == 0;
   auto opcode = cursor.u8();
   if (escape == 0x0f && (opcode == 0x38 || opcode == 0x3a)) {
     map = opcode == 0x38 ? 2 : 3;
     opcode = cursor.u8();
   }
 
+  bool has_sib = false;
   if (escape == 0x0f && map == 1 && (opcode & 0xf0) == 0x80) {
     cursor.take(4);  // A conditional jump.
   } else if (map != 1 || !lacks_modrm(opcode)) {
-    skip_operand(cursor);
+    has_sib = skip_operand(cursor);
   }
   if (map == 3 || (map == 1 && has_immediate(opcode))) cursor.take(1);
   if (!cursor.ok()) return std::nullopt;
-  return EscapedEncoding{code.size() - cursor.rest().size(), false};
+  const bool is_misread = has_high_source && has_sib && !(map == 2 && has_vector_index(opcode));
+  return EscapedEncoding{code.size() - cursor.rest().size(), is_misread};
 }
 
 }  // namespace sonde::isa::x86

@@ -43,15 +43,15 @@ bool begins_with_any(std::string_view name, std::initializer_list<std::string_vi
 
 // Capstone 4 marks many vector and x87 stores as reads and some comparisons as writes, so its flags are not used.
 bool only_writes_first(std::string_view stem) {
-  return begins_with_any(stem, {"mov",   "set",     "stos",     "ins",     "pop",      "fst",       "fist",    "fbst",
-                                "fnst",  "fnsave",  "fxsave",   "xsave",   "stmxcsr",  "extract",   "pextr",   "cvtps2ph",
-                                "kmov",  "pmov",    "maskmov",  "pmaskmov", "compress", "pcompress", "scatter", "pscatter",
-                                "sgdt",  "sidt",    "sldt",     "smsw",    "str"});
+  return begins_with_any(
+      stem, {"mov",      "set",       "stos",    "ins",      "pop",   "fst",      "fist", "fbst", "fnst",    "fnsave",
+             "fxsave",   "xsave",     "stmxcsr", "extract",  "pextr", "cvtps2ph", "kmov", "pmov", "maskmov", "pmaskmov",
+             "compress", "pcompress", "scatter", "pscatter", "sgdt",  "sidt",     "sldt", "smsw", "str"});
 }
 
 bool changes_first(std::string_view stem) {
-  return begins_with_any(stem, {"add", "adc", "sub", "sbb", "and", "or",  "xor", "inc", "dec", "neg", "not",  "sh",
-                                "sa",  "ro",  "rc",  "bts", "btr", "btc", "xchg", "xadd", "cmpxchg"});
+  return begins_with_any(stem, {"add", "adc", "sub", "sbb", "and", "or",  "xor", "inc",  "dec",  "neg",    "not",
+                                "sh",  "sa",  "ro",  "rc",  "bts", "btr", "btc", "xchg", "xadd", "cmpxchg"});
 }
 
 bool is_one_float(std::string_view stem) {
@@ -87,7 +87,8 @@ Sum address_of(const cs_x86_op& memory, const cs_insn& instruction) {
   Sum sum{general_register(parts.base).number, general_register(parts.index).number, 1, parts.disp};
   if (sum.index != no_register) sum.scale = parts.scale;
   if (parts.base == X86_REG_RIP || parts.base == X86_REG_EIP) {
-    sum.offset = static_cast<std::int64_t>(instruction.address + instruction.size + static_cast<std::uint64_t>(parts.disp));
+    sum.offset =
+        static_cast<std::int64_t>(instruction.address + instruction.size + static_cast<std::uint64_t>(parts.disp));
   }
   // A gather has many addresses, and its base need be none of them.
   if (parts.index >= X86_REG_XMM0 && parts.index <= X86_REG_ZMM31) return {no_register, rax, 0, 0};

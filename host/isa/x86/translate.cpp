@@ -87,7 +87,8 @@ class Translation {
     if (is_memory(1) && (is_plain || is_conditional || is({X86_INS_MOVZX, X86_INS_MOVSX, X86_INS_MOVSXD}))) {
       auto& access = result_.effects.front();
       // The thread's control block begins with its own address.
-      if (is_plain && first_.width == 8 && access.sum == Sum{thread_pointer}) return set(first_.number, {thread_pointer});
+      if (is_plain && first_.width == 8 && access.sum == Sum{thread_pointer})
+        return set(first_.number, {thread_pointer});
       access.target = first_.number;
       result_.may_skip = is_conditional;
       return true;
@@ -120,7 +121,8 @@ class Translation {
       return set(target, {.index = target, .scale = std::int64_t{1} << *value});
     }
     const auto factor = immediate_at(2);
-    return is({X86_INS_IMUL}) && factor && second_.width == 8 && set(target, {.index = second_.number, .scale = *factor});
+    return is({X86_INS_IMUL}) && factor && second_.width == 8 &&
+           set(target, {.index = second_.number, .scale = *factor});
   }
 
   bool gives_number(General written) const {
@@ -128,10 +130,10 @@ class Translation {
     if (const auto mask = immediate_at(1); mask && is({X86_INS_AND})) {
       return written.width == 8 && *mask >= 0 && *mask <= INT32_MAX;
     }
-    return is({X86_INS_MOVZX, X86_INS_MOVSX, X86_INS_MOVSXD, X86_INS_CDQE, X86_INS_CQO, X86_INS_MUL, X86_INS_IMUL,
-               X86_INS_MULX, X86_INS_DIV, X86_INS_IDIV, X86_INS_NEG, X86_INS_SHL, X86_INS_SHR, X86_INS_SAR, X86_INS_SHLX,
-               X86_INS_SHRX, X86_INS_SARX, X86_INS_BSF, X86_INS_BSR, X86_INS_LZCNT, X86_INS_TZCNT, X86_INS_POPCNT,
-               X86_INS_CVTTSD2SI, X86_INS_CVTTSS2SI});
+    return is({X86_INS_MOVZX, X86_INS_MOVSX, X86_INS_MOVSXD, X86_INS_CDQE,   X86_INS_CQO,       X86_INS_MUL,
+               X86_INS_IMUL,  X86_INS_MULX,  X86_INS_DIV,    X86_INS_IDIV,   X86_INS_NEG,       X86_INS_SHL,
+               X86_INS_SHR,   X86_INS_SAR,   X86_INS_SHLX,   X86_INS_SHRX,   X86_INS_SARX,      X86_INS_BSF,
+               X86_INS_BSR,   X86_INS_LZCNT, X86_INS_TZCNT,  X86_INS_POPCNT, X86_INS_CVTTSD2SI, X86_INS_CVTTSS2SI});
   }
 
   // Capstone's list of the registers that it writes, with what version 4 leaves out of it.

@@ -30,7 +30,9 @@ class Arm64Reading {
     const bool is_general = name.size() > 1 && (name[0] == 'x' || name[0] == 'w') && std::isdigit(name[1]) != 0;
     return is_general ? static_cast<isa::Register>(std::stoi(std::string{name.substr(1)})) : none;
   }
-  isa::Register operand(std::size_t position) const { return position < operands_.size() ? number_of(operands_[position]) : none; }
+  isa::Register operand(std::size_t position) const {
+    return position < operands_.size() ? number_of(operands_[position]) : none;
+  }
   std::int64_t place() const { return static_cast<std::int64_t>(std::stoull(operands_.back(), nullptr, 16)); }
 
   static std::size_t bytes_of(char letter) {
@@ -41,7 +43,9 @@ class Arm64Reading {
   std::size_t structure_bytes() const {
     const auto list = inside(operands_[0].substr(0, operands_[0].find('}') + 1));
     const auto dash = list[0].find('-');
-    const auto count = dash == std::string::npos ? list.size() : std::stoul(list[0].substr(dash + 2)) - std::stoul(list[0].substr(1)) + 1;
+    const auto count = dash == std::string::npos
+                           ? list.size()
+                           : std::stoul(list[0].substr(dash + 2)) - std::stoul(list[0].substr(1)) + 1;
     const bool is_one_lane = name_.ends_with('r') || operands_[0].ends_with(']');
     return count * bytes_of(list[0].back()) * (is_one_lane ? 1 : std::stoul(list[0].substr(list[0].find('.') + 1)));
   }
@@ -87,7 +91,8 @@ class Arm64Reading {
     const auto constant = immediate(operands_.back());
     if (name_ == "mov" && operands_[1].starts_with('#')) return write(set, target, {.offset = constant});
     if (name_ == "mov" && operands_[1].ends_with("zr")) return write(set, target);
-    if (name_ == "movk" && operands_.back() == "lsl#16") return write(set_high, target, {.offset = immediate(operands_[1])});
+    if (name_ == "movk" && operands_.back() == "lsl#16")
+      return write(set_high, target, {.offset = immediate(operands_[1])});
     if (!is_narrow && is_one_of(name_, {"add", "adds", "sub", "subs"}) && operand(1) != none) {
       auto sum = second_operand(operands_, 2, number_of);
       if (name_.starts_with("sub")) sum = {none, sum.index, sum.index == none ? 1 : -sum.scale, -sum.offset};
@@ -99,7 +104,8 @@ class Arm64Reading {
     if (name_ == "mov" && operand(1) != none) return write(set, target, {operand(1)});
     if (name_ == "mrs" && operands_[1] == "tpidr_el0") return write(set, target, {isa::thread_pointer});
     if (name_ == "csel") return write(choose, target, {operand(1), operand(2)});
-    if (is_one_of(name_, {"madd", "msub", "smaddl", "umaddl", "smsubl", "umsubl"})) return write(set, target, {operand(3), 0, 0});
+    if (is_one_of(name_, {"madd", "msub", "smaddl", "umaddl", "smsubl", "umsubl"}))
+      return write(set, target, {operand(3), 0, 0});
     const auto shift = is_one_of(name_, {"lsl", "sbfiz", "ubfiz"}) ? immediate(operands_[2]) : 0;
     if (shift > 0 && shift < 32) return write(set, target, {none, operand(1), std::int64_t{1} << shift});
     write(forget, target);

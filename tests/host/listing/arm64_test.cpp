@@ -64,7 +64,8 @@ TEST_CASE("arm64 instructions have their effects, in both byte orders") {
       {"retaa", "leave"},
       {"brk #1", "stop"},
   };
-  const Assembled code{"aarch64-linux-gnu-as -march=armv8.3-a+sve" + order, "aarch64-linux-gnu-ld" + order, source_of(lines)};
+  const Assembled code{"aarch64-linux-gnu-as -march=armv8.3-a+sve" + order, "aarch64-linux-gnu-ld" + order,
+                       source_of(lines)};
   check_effects(code.listing, lines);
   check_effects(Lister::of(code.file, nullptr)->list({Assembled::start, 4 * lines.size(), "f"}), lines);
   CHECK(code.listing.items.at(0).operands == "x0, #0x10008  ; =0x1122334411223344");

@@ -11,25 +11,36 @@ namespace {
 
 const std::string armhf = "arm-linux-gnueabihf-";
 
-// objdump needs mapping symbols to read ARM code, and the shared C library has none. The static one has.
+// objdump needs mapping symbols to read ARM code, and the shared libraries have none. The static ones have.
+std::string link_arm_library(const ScratchFolder& folder, const std::string& archive) {
+  auto path = folder.path() + "/library";
+  output_of(armhf +
+            "ld -e 0 --defsym _init=0 --defsym _fini=0 -z muldefs --unresolved-symbols=ignore-all --whole-archive " +
+            archive + " -o " + path + " 2>&1");
+  return path;
+}
+
 std::string build_for_arm(const ScratchFolder& folder, const std::string& flags) {
   auto path = folder.path() + "/program";
-  if (const char* given = std::getenv("SONDE_ARM_PROGRAM")) return given;
-  output_of(armhf + "g++ '" + source_path("tests/host/unwind/arm/specimens/constructs.cpp") + "' " + flags + " -o " + path);
+  output_of(armhf + "g++ '" + source_path("tests/host/unwind/arm/specimens/constructs.cpp") + "' " + flags + " -o " +
+            path);
   return path;
 }
 
 Agreement compare_arm(const std::string& path) {
   const auto file = open_elf(path);
   const MappingSymbols mapping{&file};
+  bool has_linked = false;
   return compare_with_objdump(armhf + "objdump", path, file.functions(), [&](const auto& item, const auto& line) {
-    return judge_arm(item, line, mapping.at(item.address).value().content == MappingSymbols::Content::thumb);
+    const bool is_thumb = mapping.at(item.address).value().content == MappingSymbols::Content::thumb;
+    return judge_arm(item, line, is_thumb,
+                     std::exchange(has_linked, line.mnemonic == "mov" && line.operands == "lr, pc"));
   });
 }
 
 struct Inference {
   std::size_t data_bytes = 0;
-  std::size_t missed_bytes = 0;   // Data that is taken for code without the symbols.
+  std::size_t missed_bytes = 0;          // Data that is taken for code without the symbols.
   std::size_t changed_instructions = 0;  // Code that reads otherwise without them.
   std::size_t tables = 0;
   std::size_t bad_tables = 0;  // They have no cases, or one that is no instruction of the function.
@@ -70,23 +81,26 @@ Inference compare_with_stripped(const ScratchFolder& folder, const std::string& 
         counts.data_bytes += item.bytes.size();
         if (other.kind != item.kind) counts.missed_bytes += item.bytes.size();
         if (other.kind != item.kind) fmt::print("{:x}: missed in {}\n", item.address, function.name);
-      } else if (other.address != item.address || other.mnemonic != item.mnemonic || other.instruction.targets != item.instruction.targets) {
+      } else if (other.address != item.address || other.mnemonic != item.mnemonic ||
+                 other.instruction.targets != item.instruction.targets) {
         ++counts.changed_instructions;
         fmt::print("{:x}: changed in {}\n", item.address, function.name);
       }
     }
   }
-  fmt::print("stripped: {} of {} bytes of data missed, {} instructions changed; {} of {} tables wrong\n", counts.missed_bytes,
-             counts.data_bytes, counts.changed_instructions, counts.bad_tables, counts.tables);
+  fmt::print("stripped: {} of {} bytes of data missed, {} instructions changed; {} of {} tables wrong\n",
+             counts.missed_bytes, counts.data_bytes, counts.changed_instructions, counts.bad_tables, counts.tables);
   return counts;
 }
 
 }  // namespace
 
-TEST_CASE("armhf's C and maths libraries read as objdump reads them, with mapping symbols and without") {
-  if (!has_toolchain(armhf)) return;
+TEST_CASE("the C library reads as objdump reads it in ARM and in Thumb, with mapping symbols and without") {
+  // Debian builds armel's as ARM code, and armhf's as Thumb-2.
+  const std::string archive = GENERATE("/usr/arm-linux-gnueabi/lib/libc.a", "/usr/arm-linux-gnueabihf/lib/libc.a");
+  INFO(archive);
   const ScratchFolder folder;
-  const auto path = build_for_arm(folder, "-O2 -static -Wl,-z,muldefs,--whole-archive -lc -lm -Wl,--no-whole-archive 2>&1");
+  const auto path = link_arm_library(folder, archive);
   const auto agreement = compare_arm(path);
   CHECK(agreement.wrong == 0);
   CHECK(agreement.instructions > 200'000);

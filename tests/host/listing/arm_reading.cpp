@@ -11,7 +11,9 @@ namespace {
 class ArmReading {
  public:
   ArmReading(std::string mnemonic, std::string_view operands, std::uint64_t address, bool is_thumb)
-      : name_{std::move(mnemonic)}, operands_{split_operands(operands)}, pc_value_{static_cast<std::int64_t>(address) + (is_thumb ? 4 : 8)} {
+      : name_{std::move(mnemonic)},
+        operands_{split_operands(operands)},
+        pc_value_{static_cast<std::int64_t>(address) + (is_thumb ? 4 : 8)} {
     const auto dot = std::min(name_.find('.'), name_.size());
     type_ = name_.substr(dot);
     name_.resize(dot);
@@ -43,10 +45,15 @@ class ArmReading {
     const auto* found = std::ranges::find(names, name.substr(0, name.find('!')));
     return found != names.end() ? static_cast<isa::Register>(found - names.begin()) : none;
   }
-  isa::Register operand(std::size_t position) const { return position < operands_.size() ? number_of(operands_[position]) : none; }
+  isa::Register operand(std::size_t position) const {
+    return position < operands_.size() ? number_of(operands_[position]) : none;
+  }
 
   void take_condition() {
-    const bool only_seems = is_one_of(name_, {"teq", "svc", "mls", "movs", "lsls", "muls", "bics", "adcs", "sbcs", "rscs", "vmls", "vnmls", "vcls", "vceq", "vcge", "vcgt", "vcle", "vclt", "vacge", "vacgt", "smmls", "umulls", "smulls", "umlals", "smlals"});
+    const bool only_seems =
+        is_one_of(name_, {"teq",   "svc",   "mls",   "movs",   "lsls",   "muls",   "bics",  "adcs", "sbcs",
+                          "rscs",  "vmls",  "vnmls", "vcls",   "vceq",   "vcge",   "vcgt",  "vcle", "vclt",
+                          "vacge", "vacgt", "smmls", "umulls", "smulls", "umlals", "smlals"});
     if (name_.size() < 3 || only_seems || name_.starts_with("vsel")) return;
     auto suffix = name_.substr(name_.size() - 2);
     if (suffix == "hs" || suffix == "lo") suffix = suffix == "hs" ? "cs" : "cc";
@@ -58,9 +65,14 @@ class ArmReading {
   }
 
   void take_flags() {
-    const bool has_s = name_.ends_with('s') && is_one_of(name_.substr(0, name_.size() - 1), {"and", "eor", "sub", "rsb", "add", "adc", "sbc", "rsc", "orr", "orn", "mov", "bic", "mvn", "neg", "lsl", "lsr", "asr", "ror", "rrx", "mul", "mla", "umull", "smull", "umlal", "smlal"});
+    const bool has_s =
+        name_.ends_with('s') &&
+        is_one_of(name_.substr(0, name_.size() - 1),
+                  {"and", "eor", "sub", "rsb", "add", "adc", "sbc", "rsc", "orr",   "orn",   "mov",   "bic",  "mvn",
+                   "neg", "lsl", "lsr", "asr", "ror", "rrx", "mul", "mla", "umull", "smull", "umlal", "smlal"});
     if (has_s) name_.pop_back();
-    told_.sets_flags = has_s || is_one_of(name_, {"cmp", "cmn", "tst", "teq", "msr"}) || std::ranges::count(operands_, "APSR_nzcv") != 0;
+    told_.sets_flags = has_s || is_one_of(name_, {"cmp", "cmn", "tst", "teq", "msr"}) ||
+                       std::ranges::count(operands_, "APSR_nzcv") != 0;
   }
 
   isa::Sum resolved(isa::Sum sum, bool rounds) const {
@@ -76,7 +88,8 @@ class ArmReading {
   }
 
   void access(bool loads, isa::Register target, isa::Sum& address, std::size_t size, bool is_float = false) {
-    told_.effects.push_back({loads ? load : store, target == pc ? none : target, address, static_cast<std::uint16_t>(size), is_float});
+    told_.effects.push_back(
+        {loads ? load : store, target == pc ? none : target, address, static_cast<std::uint16_t>(size), is_float});
     address.offset += static_cast<std::int64_t>(size);
     if (loads && target == pc) told_.flow = isa::Flow::jump;
   }
@@ -84,7 +97,8 @@ class ArmReading {
   // "{d8-d11}" has four.
   static std::size_t count_of(const Words& list) {
     const auto dash = list[0].find('-');
-    return dash == std::string::npos ? list.size() : std::stoul(list[0].substr(dash + 2)) - std::stoul(list[0].substr(1)) + 1;
+    return dash == std::string::npos ? list.size()
+                                     : std::stoul(list[0].substr(dash + 2)) - std::stoul(list[0].substr(1)) + 1;
   }
 
   std::size_t vector_bytes() const {
@@ -97,7 +111,8 @@ class ArmReading {
     const bool loads = name_.find("st") > 1;
     const bool has_status = starts_with_any(name_, {"strex", "stlex"});
     const auto first = operand(has_status ? 1 : 0);
-    if (starts_with_any(name_, {"pl", "ldc", "stc"})) {
+    // objdump gives coprocessors 1 and 2 the names of the old FPA; glibc means iWMMXt.
+    if (starts_with_any(name_, {"pl", "ldc", "stc", "ldf", "stf", "lfm", "sfm"})) {
       access(loads, none, address, 0);
     } else if (name_.starts_with("tb")) {
       access(true, pc, address, name_ == "tbb" ? 1 : 2);
@@ -130,8 +145,10 @@ class ArmReading {
     isa::Sum address{.base = uses_stack ? sp : operand(0), .offset = (goes_down ? -bytes : 0) + (skips ? 4 : 0)};
     const bool loads = starts_with_any(name_, {"pop", "vpop", "ld", "vld"});
     const bool is_float = name_.starts_with('v');
-    for (std::size_t i = 0; i < count_of(list); ++i) access(loads, is_float ? none : number_of(list[i]), address, size, is_float);
-    if (uses_stack || operands_[0].ends_with('!')) write(set, address.base, {.base = address.base, .offset = goes_down ? -bytes : bytes});
+    for (std::size_t i = 0; i < count_of(list); ++i)
+      access(loads, is_float ? none : number_of(list[i]), address, size, is_float);
+    if (uses_stack || operands_[0].ends_with('!'))
+      write(set, address.base, {.base = address.base, .offset = goes_down ? -bytes : bytes});
     if (told_.flow == isa::Flow::jump) told_.flow = isa::Flow::leave;
   }
 
@@ -160,16 +177,20 @@ class ArmReading {
     if (is_one_of(name_, {"cmp", "cmn", "tst", "teq"})) return;
     if (name_ == "svc") return write(forget, 0);
     if (is_one_of(name_, {"add", "addw", "sub", "subw"})) return add_or_subtract();
-    if (is_one_of(name_, {"mov", "movw", "mvn"}) && has_constant) return write(set, target, {.offset = name_ == "mvn" ? ~constant : constant});
+    if (is_one_of(name_, {"mov", "movw", "mvn"}) && has_constant)
+      return write(set, target, {.offset = name_ == "mvn" ? ~constant : constant});
     if (name_ == "movt") return write(set_high, target, {.offset = constant});
     if (name_ == "mov" && operands_.size() == 2) return write(set, target, resolved({operand(1)}, false));
     if ((name_ == "lsl" && constant != 0) || (name_ == "mov" && operands_[2].starts_with("lsl#"))) {
       return write(set, target, {none, operand(1), std::int64_t{1} << constant});
     }
-    if (name_ == "rsb" && operands_.size() == 3 && operand(2) != none) return write(set, target, {operand(2), operand(1), -1});
-    if (is_one_of(name_, {"mla", "mls", "smlabb", "smlabt", "smlatb", "smlatt"})) return write(set, target, {operand(3), 0, 0});
+    if (name_ == "rsb" && operands_.size() == 3 && operand(2) != none)
+      return write(set, target, {operand(2), operand(1), -1});
+    if (is_one_of(name_, {"mla", "mls", "smlabb", "smlabt", "smlatb", "smlatt"}))
+      return write(set, target, {operand(3), 0, 0});
     if (is_one_of(name_, {"uxtab", "uxtah", "sxtab", "sxtah"})) return write(set, target, {operand(1), 0, 0});
-    if (name_ == "mrc" && operands_ == Words{"15", "0", operands_[2], "cr13", "cr0", "{3}"}) return write(set, operand(2), {isa::thread_pointer});
+    if (name_ == "mrc" && operands_ == Words{"15", "0", operands_[2], "cr13", "cr0", "{3}"})
+      return write(set, operand(2), {isa::thread_pointer});
     if (name_.starts_with("mr") && name_ != "mrs") write(forget, operand(2));
     write(forget, target);
     const bool writes_two = starts_with_any(name_, {"umull", "smull", "umlal", "smlal", "smlsl", "umaal", "vmov"});
@@ -186,11 +207,14 @@ class ArmReading {
 
 }  // namespace
 
-std::string judge_arm(const isa::Item& item, const ObjdumpLine& line, bool is_thumb) {
+std::string judge_arm(const isa::Item& item, const ObjdumpLine& line, bool is_thumb, bool is_linked) {
   if (line.mnemonic.starts_with('.')) return "it is data";
   auto told = ArmReading{line.mnemonic, line.operands, item.address, is_thumb}.read();
-  if (ArmReading{item.mnemonic, "", item.address, is_thumb}.condition() != told.condition) return "its text has another condition";
-  // The text does not show a table's cases.
+  if (ArmReading{item.mnemonic, "", item.address, is_thumb}.condition() != told.condition)
+    return "its text has another condition";
+  if (is_linked && told.flow == isa::Flow::jump) told.flow = isa::Flow::call;
+  // The text does not show a table's cases, and GCC may jump to one through LR.
+  if (told.flow == isa::Flow::leave && item.instruction.targets.size() > 1) told.flow = isa::Flow::jump;
   if (told.flow == isa::Flow::jump && told.targets.empty()) told.targets = item.instruction.targets;
   return difference(item.instruction, told, WordSize::bits32);
 }

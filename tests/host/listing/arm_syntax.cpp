@@ -18,14 +18,6 @@ void normalize(isa::Instruction& instruction, WordSize word_size) {
 
 }  // namespace
 
-bool is_one_of(std::string_view word, std::initializer_list<std::string_view> words) {
-  return std::ranges::find(words, word) != words.end();
-}
-
-bool starts_with_any(std::string_view word, std::initializer_list<std::string_view> stems) {
-  return std::ranges::any_of(stems, [&](std::string_view stem) { return word.starts_with(stem); });
-}
-
 Words split_operands(std::string_view text) {
   Words operands(1);
   int depth = 0;
@@ -58,7 +50,8 @@ isa::Sum second_operand(const Words& operands, std::size_t first, RegisterNamer 
   if (index == isa::no_register) return {};
   const bool extends = shift.substr(1, 2) == "xt";
   const bool multiplies = starts_with_any(shift, {"lsl#", "uxtx", "sxtx"}) || (extends && immediate(shift) != 0);
-  return {.index = index, .scale = multiplies && immediate(shift) < 32 ? std::int64_t{is_subtracted ? -1 : 1} << immediate(shift) : 0};
+  return {.index = index,
+          .scale = multiplies && immediate(shift) < 32 ? std::int64_t{is_subtracted ? -1 : 1} << immediate(shift) : 0};
 }
 
 std::optional<Addressing> addressing_of(const Words& operands, RegisterNamer number_of) {

@@ -1,14 +1,12 @@
 #pragma once
 
 #include "tests/host/listing/objdump.hpp"
+#include "tests/host/listing/words.hpp"
 
 // Reads objdump's text for both kinds of ARM, to say from that alone what an instruction does.
 namespace sonde::test {
 
 using Words = std::vector<std::string>;
-
-bool is_one_of(std::string_view word, std::initializer_list<std::string_view> words);
-bool starts_with_any(std::string_view word, std::initializer_list<std::string_view> stems);
 
 // Split at the commas outside brackets and braces, without the comment.
 Words split_operands(std::string_view text);

@@ -15,7 +15,8 @@ const std::vector<ArmOrder> arm_orders{{"", ""}, {" -EB", " -EB --be8"}, {" -EB"
 
 struct AssembledArm : Assembled {
   AssembledArm(const ArmOrder& order, bool is_thumb, const std::string& body)
-      : Assembled{"arm-linux-gnueabihf-as -W -march=armv8-a -mfpu=neon-fp-armv8" + order.assembler, "arm-linux-gnueabihf-ld" + order.linker,
+      : Assembled{"arm-linux-gnueabihf-as -W -march=armv8-a -mfpu=neon-fp-armv8" + order.assembler,
+                  "arm-linux-gnueabihf-ld" + order.linker,
                   std::string{".syntax unified\n"} + (is_thumb ? ".thumb\n" : ".arm\n") + body},
         function{start, file.symbol_value("end_of_f").value() - start, "f", false, is_thumb} {
     listing = lister->list(function);
@@ -28,7 +29,8 @@ struct AssembledArm : Assembled {
 
 std::vector<std::string> arm_text(const isa::Listing& listing) {
   std::vector<std::string> lines;
-  for (const auto& item : listing.items) lines.push_back(item.mnemonic + (item.operands.empty() ? "" : " ") + item.operands);
+  for (const auto& item : listing.items)
+    lines.push_back(item.mnemonic + (item.operands.empty() ? "" : " ") + item.operands);
   return lines;
 }
 
@@ -167,7 +169,8 @@ TEST_CASE("an IT block gives its conditions to the effects and to the text, and 
   const AssembledArm code{GENERATE(from_range(arm_orders)), true,
                           "itete gt\n addgt r0, #1\n .inst.w 0xffffffff\n cmpgt r1, r2\n pople {pc}\n adds r0, #1\n"
                           ".inst.n 0xbf04\n .short 0\n adds r0, #1"};
-  const std::vector<std::string> text{"itete gt", "addgt r0, #1", ".inst.w 0xffffffff", "cmpgt r1, r2", "pople {pc}", "adds r0, #1", "itt eq", ".short 0x0000", "adds r0, #1"};
+  const std::vector<std::string> text{"itete gt",    "addgt r0, #1", ".inst.w 0xffffffff", "cmpgt r1, r2", "pople {pc}",
+                                      "adds r0, #1", "itt eq",       ".short 0x0000",      "adds r0, #1"};
   CHECK(arm_text(code.listing) == text);
   const auto at = [&](std::size_t position) {
     const auto& instruction = code.listing.items.at(position).instruction;
@@ -182,7 +185,8 @@ TEST_CASE("an IT block gives its conditions to the effects and to the text, and 
   // A function that is cut off inside the block, and in the middle of an instruction.
   auto part = code.function;
   part.size = 7;
-  CHECK(arm_text(code.lister->list(part)) == std::vector<std::string>{"itete gt", "addgt r0, #1", ".short 0xffff", ".byte 0xff"});
+  CHECK(arm_text(code.lister->list(part)) ==
+        std::vector<std::string>{"itete gt", "addgt r0, #1", ".short 0xffff", ".byte 0xff"});
   part.address += 12;
   part.size = 2;
   CHECK(arm_text(code.lister->list(part)) == std::vector<std::string>{"adds r0, #1"});

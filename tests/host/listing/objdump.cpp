@@ -8,6 +8,7 @@
 
 #include <fmt/core.h>
 
+#include "tests/host/listing/operand_text.hpp"
 #include "tests/host/symbols/toolchain.hpp"
 
 namespace sonde::test {
@@ -21,7 +22,8 @@ std::string register_text(isa::Register number) {
 std::string sum_text(const isa::Sum& sum) {
   std::string text = sum.base != isa::no_register ? register_text(sum.base) : "";
   if (sum.index != isa::no_register) {
-    text += (text.empty() ? "" : "+") + register_text(sum.index) + (sum.scale != 1 ? fmt::format("*{}", sum.scale) : "");
+    text +=
+        (text.empty() ? "" : "+") + register_text(sum.index) + (sum.scale != 1 ? fmt::format("*{}", sum.scale) : "");
   }
   if (text.empty()) return std::to_string(sum.offset);
   return sum.offset != 0 ? fmt::format("{}{:+}", text, sum.offset) : text;
@@ -49,6 +51,16 @@ std::string effect_text(const isa::Effect& effect) {
   }
 }
 
+void print_commonest(const std::map<std::string, std::size_t>& undecoded) {
+  std::multimap<std::size_t, std::string, std::greater<>> by_count;
+  for (const auto& [mnemonic, count] : undecoded) by_count.emplace(count, mnemonic);
+  std::string text;
+  for (int room = 8; const auto& [count, mnemonic] : by_count) {
+    if (room-- > 0) text += fmt::format(" {} {}", mnemonic, count);
+  }
+  if (!text.empty()) fmt::print("  undecoded most:{}\n", text);
+}
+
 }  // namespace
 
 ElfFile open_elf(const std::string& path) {
@@ -70,8 +82,14 @@ std::map<std::uint64_t, ObjdumpLine> objdump_lines(const std::string& objdump, c
     for (const char* at = &line[colon + 2]; *at != '\t'; ++at) digits += *at != ' ' ? 1 : 0;
     const auto gap = std::min(line.find_first_of(" \t", tab + 1), line.size());
     const auto operands = std::min(line.find_first_not_of(" \t", gap), line.size());
-    lines.emplace_hint(lines.end(), std::stoull(line, nullptr, 16),
-                       ObjdumpLine{digits / 2, line.substr(tab + 1, gap - tab - 1), line.substr(operands)});
+    std::uint64_t address = std::stoull(line, nullptr, 16);
+    ObjdumpLine parsed{digits / 2, line.substr(tab + 1, gap - tab - 1), line.substr(operands)};
+    // objdump joins x86's "wait" to the next instruction, as in "fstcw". The CPU runs two.
+    if (objdump.starts_with("x86") && line.compare(colon + 2, 4, "9b d") == 0) {
+      lines.emplace(address++, ObjdumpLine{1, "fwait", ""});
+      parsed = {parsed.size - 1, "fn" + parsed.mnemonic.substr(1), parsed.operands};
+    }
+    lines.emplace_hint(lines.end(), address, std::move(parsed));
   }
   return lines;
 }
@@ -80,7 +98,8 @@ std::vector<ElfFunction> functions_with_frames(const std::string& objdump, const
   std::istringstream text{output_of(objdump + " --dwarf=frames,no-follow-links '" + path +
                                     "' | grep ' FDE ' | sed 's/.*pc=//; s/[.][.]/ /'")};
   std::vector<ElfFunction> functions;
-  for (std::uint64_t start = 0, end = 0; text >> std::hex >> start >> end;) functions.push_back({start, end - start, {}});
+  for (std::uint64_t start = 0, end = 0; text >> std::hex >> start >> end;)
+    functions.push_back({start, end - start, {}});
   return functions;
 }
 
@@ -99,14 +118,21 @@ Agreement compare_with_objdump(const std::string& objdump, const std::string& pa
     fmt::print("{:x}: {} {} [{}]: {}\n", item.address, item.mnemonic, item.operands, describe(item.instruction), fault);
   };
   std::set<std::uint64_t> listed;
-  for (const auto& function : functions) {
+  std::map<std::string, std::size_t> unknown;
+  for (auto function : functions) {
     if (!listed.insert(function.address).second) continue;
+    // The frame of a signal's trampoline starts a byte early, for unwinders that look before a return address.
+    if (!lines.contains(function.address) && lines.contains(function.address + 1)) {
+      function = {function.address + 1, function.size - 1, function.name};
+    }
     auto next = function.address;
     for (const auto& item : lister->list(function).items) {
       if (item.address != next) complain(item, "it does not follow the last item");
       next = item.address + item.bytes.size();
       if (item.kind != isa::Item::Kind::instruction) {
         ++(item.kind == isa::Item::Kind::data ? counts.data : counts.undecoded);
+        if (item.kind == isa::Item::Kind::undecoded && lines.contains(item.address))
+          ++unknown[lines.at(item.address).mnemonic];
         continue;
       }
       ++counts.instructions;
@@ -117,12 +143,18 @@ Agreement compare_with_objdump(const std::string& objdump, const std::string& pa
         complain(item, "objdump has other boundaries");
       } else if (const auto fault = judge(item, line->second); !fault.empty()) {
         complain(item, fault + ", by objdump's " + line->second.mnemonic + " " + line->second.operands);
+      } else if (item.mnemonic == line->second.mnemonic) {
+        ++counts.texts;
+        if (!have_same_operands(item, line->second, file.machine()))
+          complain(item, "its text is not " + line->second.operands);
       }
     }
     if (next != function.address + function.size) complain({}, fmt::format("{:x} is not covered", function.address));
   }
-  fmt::print("{}: {} instructions ({} accesses, {} branches), {} wrong; {} undecoded, {} of data\n", path,
-             counts.instructions, counts.accesses, counts.branches, counts.wrong, counts.undecoded, counts.data);
+  fmt::print("{}: {} instructions ({} accesses, {} branches, {} texts), {} wrong; {} undecoded, {} of data\n", path,
+             counts.instructions, counts.accesses, counts.branches, counts.texts, counts.wrong, counts.undecoded,
+             counts.data);
+  print_commonest(unknown);
   return counts;
 }
 

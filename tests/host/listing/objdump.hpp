@@ -26,6 +26,7 @@ struct Agreement {
   std::size_t instructions = 0;
   std::size_t accesses = 0;  // Instructions that touch memory.
   std::size_t branches = 0;  // Those with a target.
+  std::size_t texts = 0;     // Those with objdump's mnemonic, whose operands can be compared as text too.
   std::size_t undecoded = 0;
   std::size_t data = 0;
   std::size_t wrong = 0;
@@ -35,7 +36,7 @@ struct Agreement {
 using Judge = std::function<std::string(const isa::Item&, const ObjdumpLine&)>;
 
 // Lists the functions, and checks that the items cover them and that each instruction has objdump's boundaries and
-// satisfies `judge`. Prints the counts, and a fault of each mnemonic.
+// operands, and satisfies `judge`. Prints the counts, and a fault of each mnemonic.
 Agreement compare_with_objdump(const std::string& objdump, const std::string& path,
                                const std::vector<ElfFunction>& functions, const Judge& judge);
 

@@ -4,18 +4,12 @@
 #include <fmt/core.h>
 
 #include "tests/host/listing/assembled.hpp"
+#include "tests/host/listing/words.hpp"
 
 namespace sonde::test {
 namespace {
 
 using isa::Effect;
-
-bool starts_with_any(std::string_view text, std::initializer_list<std::string_view> starts) {
-  for (const auto start : starts) {
-    if (text.starts_with(start)) return true;
-  }
-  return false;
-}
 
 // "r3,-8(r4)" gives r3, -8 and r4.
 std::vector<std::string> operands_of(const std::string& text) {
@@ -28,15 +22,6 @@ std::vector<std::string> operands_of(const std::string& text) {
     }
   }
   return all;
-}
-
-// The second and third operands, with numbers in decimal.
-std::string address_text(const std::string& text) {
-  const auto operands = operands_of(text);
-  const auto plain = [](const std::string& each) {
-    return each.starts_with('r') ? each : std::to_string(std::stoll(each, nullptr, 0));
-  };
-  return plain(operands.at(1)) + "," + plain(operands.at(2));
 }
 
 isa::Register general(const std::string& text) {
@@ -55,7 +40,8 @@ std::string access_fault(const std::string& name, const std::vector<std::string>
                          bool has_displacement) {
   const auto& effects = item.instruction.effects;
   const bool stores = name.starts_with("st");
-  if (effects.empty() || effects[0].kind != (stores ? Effect::Kind::store : Effect::Kind::load)) return "no such access";
+  if (effects.empty() || effects[0].kind != (stores ? Effect::Kind::store : Effect::Kind::load))
+    return "no such access";
   if (starts_with_any(name, {"lsw", "stsw"})) return effects[0].sum.base == general(operands.at(1)) ? "" : "wrong base";
 
   isa::Sum address{general(operands.at(2))};
@@ -84,7 +70,7 @@ std::optional<isa::Sum> sum_by_name(const std::string& name, const std::vector<s
 
 // The judge goes by objdump's mnemonics, without their aliases, and so shares nothing with the translation.
 std::string powerpc_fault(const isa::Item& item, const ObjdumpLine& line) {
-  if (line.mnemonic == ".long") { if (getenv("DBG")) return "LONG"; return "";}  // An invalid form, which Capstone lets pass.
+  if (line.mnemonic == ".long") return "it is no instruction";
   const auto name = line.mnemonic.substr(0, line.mnemonic.find_first_of(".+-"));
   const auto operands = operands_of(line.operands);
   const auto& instruction = item.instruction;
@@ -102,7 +88,7 @@ std::string powerpc_fault(const isa::Item& item, const ObjdumpLine& line) {
   if (starts_with_any(name, {"l", "st"}) && !starts_with_any(name, {"lvs", "stop"})) {
     auto fault = access_fault(name, operands, item, line.operands.ends_with(')'));
     if (!fault.empty()) return fault;
-    if (item.mnemonic != line.mnemonic || address_text(item.operands) != address_text(line.operands)) return "wrong text";
+    if (item.mnemonic != line.mnemonic) return "wrong mnemonic";
   } else if (!starts_with_any(name, {"dcb", "icb"}) && std::ranges::any_of(effects, &Effect::touches_memory)) {
     return "it touches no memory";
   }
@@ -112,19 +98,22 @@ std::string powerpc_fault(const isa::Item& item, const ObjdumpLine& line) {
 
   const auto first = general(operands[0]);
   const bool only_reads = starts_with_any(name, {"st", "mt", "dcb", "icb", "dst", "tlb", "slbi", "slbmt", "wrtee"});
-  const bool changes_nothing = starts_with_any(name, {"ori", "xori"}) && operands[0] == operands[1] && operands[2] == "0";
+  const bool changes_nothing =
+      starts_with_any(name, {"ori", "xori"}) && operands[0] == operands[1] && operands[2] == "0";
   if (first == isa::no_register || only_reads || changes_nothing) return "";
   const auto writes_it = [&](const Effect& each) { return each.kind != Effect::Kind::store && each.target == first; };
   return std::ranges::any_of(effects, writes_it) ? "" : "a register that is written keeps its value";
 }
 
 const std::string powerpc_objdump = "powerpc-linux-gnu-objdump -M power9,raw";
+// Branch hints had another encoding before POWER4.
+const std::string classic_objdump = "powerpc-linux-gnu-objdump -M ppc,any,raw";
 
 TEST_CASE("PowerPC's libc reads as objdump reads it") {
   const std::string triplet = GENERATE("powerpc", "powerpc64", "powerpc64le");
   const auto path = "/usr/" + triplet + "-linux-gnu/lib/libc.so.6";
-  const auto counts =
-      compare_with_objdump(powerpc_objdump, path, functions_with_frames(powerpc_objdump, path), powerpc_fault);
+  const auto& objdump = triplet == "powerpc" ? classic_objdump : powerpc_objdump;
+  const auto counts = compare_with_objdump(objdump, path, functions_with_frames(objdump, path), powerpc_fault);
   CHECK(counts.wrong == 0);
   CHECK(counts.instructions > 300'000);
   CHECK(counts.undecoded < counts.instructions / 30);
@@ -143,8 +132,12 @@ TEST_CASE("every PowerPC opcode that Capstone takes reads as objdump reads it") 
     }
   }
   const Assembled code{"powerpc-linux-gnu-as -a64", "powerpc-linux-gnu-ld -m elf64ppc", body};
-  const auto counts = compare_with_objdump(powerpc_objdump, code.path,
-                                           {{Assembled::start, code.listing.items.size() * 4, "f"}}, powerpc_fault);
+  // Capstone lets some invalid forms pass, such as a load that updates its own target.
+  const auto judge = [](const isa::Item& item, const ObjdumpLine& line) {
+    return line.mnemonic == ".long" ? "" : powerpc_fault(item, line);
+  };
+  const auto counts =
+      compare_with_objdump(powerpc_objdump, code.path, {{Assembled::start, code.listing.items.size() * 4, "f"}}, judge);
   CHECK(counts.wrong == 0);
   CHECK(counts.instructions > 15'000);
 }

@@ -9,7 +9,8 @@ Assembled powerpc(WordSize size, std::endian order, const std::string& body) {
   const bool big = order == std::endian::big;
   return {std::string{"powerpc-linux-gnu-as -mpower10 -many -mregnames"} + (wide ? " -a64" : " -a32") +
               (big ? " -mbig" : " -mlittle"),
-          std::string{"powerpc-linux-gnu-ld --no-relax -m "} + (wide ? "elf64ppc" : "elf32ppclinux") + (big ? " -EB" : " -EL"),
+          std::string{"powerpc-linux-gnu-ld --no-relax -m "} + (wide ? "elf64ppc" : "elf32ppclinux") +
+              (big ? " -EB" : " -EL"),
           body};
 }
 
@@ -62,6 +63,7 @@ TEST_CASE("every member of PowerPC's add family is named, with its operands and 
       {"addpcis r3, 0x43", "r3 = 4456584"},  // 0x430000 past the next instruction, at 0x10088.
       {"mr r3, r4", "r3 = r4"},
       {"mr r0, r31", "r0 = r31"},
+      {"mr. r3, r4", "r3 = r4"},
   };
   const auto size = GENERATE(WordSize::bits32, WordSize::bits64);
   const auto order = GENERATE(std::endian::big, std::endian::little);
@@ -88,6 +90,14 @@ TEST_CASE("an RA of 0 is zero only where PowerPC says so, and a field that is no
   CHECK(powerpc(WordSize::bits32, std::endian::big, ".long 0x7c642994").listing.items.at(0).operands == "r3, r4");
 }
 
+TEST_CASE("PowerPC's text has signed numbers and a base of zero as the source has them") {
+  const std::string source =
+      GENERATE("mulli r3, r4, -0x18", "subfic r3, r4, -1", "cmpwi r3, -1", "cmpdi cr7, r3, -0x8000",
+               "cmplwi r3, 0xffff", "tweqi r3, -2", "lwzcix r3, 0, r5");
+  const auto code = powerpc(WordSize::bits64, std::endian::big, source);
+  CHECK(code.listing.items.at(0).mnemonic + " " + code.listing.items.at(0).operands == source);
+}
+
 TEST_CASE("PowerPC's loads and stores") {
   check_in_every_abi({
       {"lbz r3, -1(r4)", "r3 = load1 r4-1"},
@@ -103,6 +113,9 @@ TEST_CASE("PowerPC's loads and stores") {
       {"stxvd2x vs35, r4, r5", "store16 r4+r5 = _"},
       {"lwbrx r3, 0, r5", "_ = load4 r5; r3 = number"},
       {"lwarx r3, 0, r5", "r3 = load4 r5"},
+      {"lwarx r3, 0, r5, 1", "r3 = load4 r5"},
+      {"ldarx r3, r4, r5, 1", "r3 = load8 r4+r5"},
+      {"lbarx r3, r4, r5", "r3 = load1 r4+r5"},
       {"stwcx. r3, 0, r5", "store4 r5 = r3"},
       {"dcbz r4, r5", "store0 r4+r5 = _"},
       {"dcbt 0, r5", "_ = load0 r5"},
@@ -116,7 +129,8 @@ TEST_CASE("PowerPC's loads and stores") {
 }
 
 TEST_CASE("the e500's SPE is not taken for AltiVec") {
-  const std::vector<Expected> lines{{"evldd 3, 8(4)", "undecoded"}, {"efdadd 3, 4, 5", "undecoded"}, {"mr 3, 4", "r3 = r4"}};
+  const std::vector<Expected> lines{
+      {"evldd 3, 8(4)", "undecoded"}, {"efdadd 3, 4, 5", "undecoded"}, {"mr 3, 4", "r3 = r4"}};
   check_effects(Assembled{"powerpc-linux-gnu-as -me500", "powerpc-linux-gnu-ld", source_of(lines)}.listing, lines);
 }
 
@@ -135,7 +149,6 @@ TEST_CASE("PowerPC's newer displacement forms are translated, for a Capstone tha
 
 TEST_CASE("PowerPC's other arithmetic gives a stride, a number or nothing known") {
   check_in_every_abi({
-      {"mr. r3, r4", "r3 = r4"},
       {"or r3, r4, r5", "r3 = ?"},
       {"slwi r3, r4, 3", "r3 = r4*8"},
       {"sldi r3, r4, 33", "r3 = r4*8589934592"},
@@ -211,8 +224,8 @@ std::string fixed_text(const isa::Listing& listing) {
 }
 
 TEST_CASE("r2 and r13 are fixed as each PowerPC ABI says") {
-  const auto small = powerpc(WordSize::bits32, std::endian::big,
-                             "lwz r3, x@sdarel(r13)\n.section .sdata,\"aw\"\nx: .long 1");
+  const auto small =
+      powerpc(WordSize::bits32, std::endian::big, "lwz r3, x@sdarel(r13)\n.section .sdata,\"aw\"\nx: .long 1");
   const auto base = hex_column("powerpc-linux-gnu-nm " + small.path, "_SDA_BASE_", 1);
   CHECK(fixed_text(small.listing) == "r13 = " + std::to_string(base) + "; r2 = tp");
 

@@ -11,7 +11,7 @@ namespace {
 using isa::Effect;
 
 void check_x86(const std::vector<Expected>& lines) {
-  const Assembled code{"x86_64-linux-gnu-as -msyntax=intel -mnaked-reg", "x86_64-linux-gnu-ld", source_of(lines)};
+  const Assembled code{"x86_64-linux-gnu-as", "x86_64-linux-gnu-ld", ".intel_syntax noprefix\n" + source_of(lines)};
   check_effects(code.listing, lines);
 }
 
@@ -69,7 +69,7 @@ TEST_CASE("x86-64's loads and stores") {
       {"mov eax, fs:[rdx]", "r0 = load4 tp+r1"},
       {"mov rax, fs:0", "_ = load8 tp; r0 = tp"},
       {"movsq", "_ = load8 r4; store8 r5 = _; r5 = ?; r4 = ?"},
-      {"rep stosq", "store0 r5 = _; r5 = ?; r2 = ?"},
+      {"rep stosq", "store0 r5 = _; r2 = ?; r5 = ?"},
       {"push rbp", "store8 r7-8 = r6; r7 = r7-8"},
       {"push qword ptr [rdi]", "_ = load8 r5; store8 r7-8 = _; r7 = r7-8"},
       {"pop r12", "r12 = load8 r7; r7 = r7+8"},
@@ -88,6 +88,8 @@ TEST_CASE("x86-64's flow, and its boundaries past what Capstone lacks") {
       {"loop 2b", "r2 = number; jump 0x10004?"},
       {"vpdpbusd zmm1, zmm2, [rax + rcx*8 + 0x1234]", "undecoded"},
       {"gf2p8affineqb xmm1, [rip + 8], 3", "undecoded"},
+      {"vpxorq ymm17, ymm17, [rdi + rdx - 64]", "undecoded"},
+      {"vpxorq ymm17, ymm1, [rdi + rdx - 64]", "_ = load32 r5+r1-64"},
       {"ud2", "stop"},
       {"ret", "leave"},
   });
@@ -136,12 +138,14 @@ std::string memory_fault(const std::string& name, const std::string& operand, bo
   static const std::map<std::string, unsigned> sizes{{"BYTE", 1},   {"WORD", 2},     {"DWORD", 4},    {"QWORD", 8},
                                                      {"TBYTE", 10}, {"XMMWORD", 16}, {"YMMWORD", 32}, {"ZMMWORD", 64}};
   const bool is_move = name.starts_with("mov") || name.starts_with("vmov");
-  const auto access = std::ranges::find_if(effects, [&](const Effect& each) { return each.touches_memory() && each.sum == address; });
+  const auto access =
+      std::ranges::find_if(effects, [&](const Effect& each) { return each.touches_memory() && each.sum == address; });
   if (access == effects.end()) return "wrong address";
   if (is_move && (access->kind == Effect::Kind::store) != is_first) return "wrong direction";
   const auto size = sizes.find(operand.substr(0, operand.find(' ')));
   const bool may_lack_size = name.starts_with("prefetch") || operand.find("s:[") != std::string::npos;
-  return size == sizes.end() || access->size == size->second || (access->size == 0 && may_lack_size) ? "" : "wrong size";
+  return size == sizes.end() || access->size == size->second || (access->size == 0 && may_lack_size) ? ""
+                                                                                                     : "wrong size";
 }
 
 std::string x86_fault(const isa::Item& item, const ObjdumpLine& line) {
@@ -157,7 +161,8 @@ std::string x86_fault(const isa::Item& item, const ObjdumpLine& line) {
   text.erase(text.find_last_not_of(' ') + 1);
   const auto& instruction = item.instruction;
   const auto& effects = instruction.effects;
-  if (name == "nop" || text == "ax,ax") return instruction.is_padding && effects.empty() ? "" : "no padding";
+  if (name == "nop" || (name == "xchg" && text == "ax,ax"))
+    return instruction.is_padding && effects.empty() ? "" : "no padding";
   if (text.ends_with('>')) {
     return instruction.targets == std::vector<std::uint64_t>{std::stoull(text, nullptr, 16)} ? "" : "wrong target";
   }
@@ -170,7 +175,9 @@ std::string x86_fault(const isa::Item& item, const ObjdumpLine& line) {
     if (operand.find_first_of("[:") == std::string::npos) continue;
     const auto address = parse_address(operand.substr(0, operand.find('{')), comment);
     if (name == "lea") {
-      if (effects.size() != 1 || (text.starts_with('r') && effects[0].kind == Effect::Kind::set && effects[0].sum != address)) return "wrong sum";
+      if (effects.size() != 1 ||
+          (text.starts_with('r') && effects[0].kind == Effect::Kind::set && effects[0].sum != address))
+        return "wrong sum";
     } else if (auto fault = memory_fault(name, operand, is_first, address, effects); !fault.empty()) {
       return fault;
     }
