@@ -2,6 +2,7 @@
 
 #include <deque>
 
+#include "host/analysis/code_reader.hpp"
 #include "host/analysis/interner.hpp"
 #include "host/symbols/symbolizer.hpp"
 
@@ -29,19 +30,6 @@ struct KeptAccess {
   DataSource source;
 };
 
-void choose_line_size(const Device& device, const ContentionOptions& options, Contention& result) {
-  const auto recorded = device.cache_line_size.value_or(0);
-  if (options.line_size) {
-    result.line_size = *options.line_size;
-    result.line_size_origin = Contention::SizeOrigin::option;
-  } else if (std::has_single_bit(recorded) && recorded >= smallest_cache_line && recorded <= largest_cache_line) {
-    result.line_size = recorded;
-    result.line_size_origin = Contention::SizeOrigin::recording;
-  } else {
-    result.line_size = device.arch.starts_with("s390") ? 256 : device.arch.starts_with("ppc64") ? 128 : 64;
-  }
-}
-
 AccessingCode name_accessing_code(Symbolizer& symbolizer, const CodeLocation& location) {
   const CodeName name = symbolizer.name(location);
   AccessingCode code;
@@ -55,6 +43,23 @@ AccessingCode name_accessing_code(Symbolizer& symbolizer, const CodeLocation& lo
     code.source_line = source.front().line;
   }
   return code;
+}
+
+// Reads each function once.
+void name_members(Symbolizer& symbolizer, std::map<CodeLocation, AccessingCode>& named) {
+  CodeReader reader;
+  ReadFunction read;
+  const ElfFunction* last = nullptr;
+  for (auto& [location, code] : named) {
+    const LinkedCode linked = symbolizer.linked(location);
+    if (linked.obstacle || !has_dwarf(*linked.file) || reader.obstacle(*linked.file)) continue;
+    if (std::exchange(last, linked.function) != linked.function) read = reader.read(*linked.file, *linked.function);
+    const auto item = read.item_at(linked.address);
+    if (!item || !read.accesses[*item] || read.accesses[*item]->type == nullptr) continue;
+    const DataAccess& access = *read.accesses[*item];
+    code.data_type = access.type->name;
+    if (!access.member.empty()) code.member = access.member;
+  }
 }
 
 // Keeps every access until the end, since any line may yet turn out to be contended. Only those that do get tables.
@@ -74,7 +79,9 @@ class ContentionFinder {
       if (const auto* loss = std::get_if<Loss>(&record->body)) result_.losses.add(*loss);
       if (const auto* sample = std::get_if<Sample>(&record->body)) add_sample(*record, *sample);
     }
-    choose_line_size(input_.device(), options_, result_);
+    const LineSize line = choose_line_size(input_.device(), options_.line_size);
+    result_.line_size = line.bytes;
+    result_.line_size_origin = line.origin;
     sites_ = site_numbers_.take();
     gather_lines();
     name_and_judge();
@@ -174,8 +181,14 @@ class ContentionFinder {
       for (LineDetail& detail : line.details) {
         const auto [found, is_new] = named.try_emplace(detail.location);
         if (is_new) found->second = name_accessing_code(symbolizer_, detail.location);
-        found->second.address = detail.code.address;
-        detail.code = found->second;
+      }
+    }
+    name_members(symbolizer_, named);
+    for (CacheLine& line : result_.lines) {
+      for (LineDetail& detail : line.details) {
+        const auto address = detail.code.address;
+        detail.code = named.at(detail.location);
+        detail.code.address = address;
       }
     }
     result_.warnings = symbolizer_.warnings();

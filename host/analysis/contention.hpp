@@ -6,6 +6,7 @@
 
 #include "host/analysis/access_counts.hpp"
 #include "host/analysis/data_places.hpp"
+#include "host/analysis/line_size.hpp"
 #include "host/analysis/loss_tally.hpp"
 #include "host/input/input.hpp"
 #include "host/symbols/code_name.hpp"
@@ -30,6 +31,8 @@ struct AccessingCode {
   bool unverified = false;
   std::optional<std::string> source_file;
   std::optional<std::uint32_t> source_line;
+  std::optional<std::string> data_type;  // What the instruction touches, if DWARF tells.
+  std::optional<std::string> member;
 };
 
 // What one instruction of one thread did at one offset.
@@ -80,7 +83,7 @@ struct CacheLine {
 };
 
 struct Contention {
-  enum class SizeOrigin : std::uint8_t { recording, option, assumed };
+  using SizeOrigin = LineSize::Origin;
   // Samples that are no memory samples, each under its first reason.
   struct Skips {
     std::uint64_t no_address = 0;
@@ -103,12 +106,9 @@ struct Contention {
   std::vector<std::string> warnings;  // The symbolizer's.
 };
 
-constexpr std::uint32_t smallest_cache_line = 8;
-constexpr std::uint32_t largest_cache_line = 4096;
-
 struct ContentionOptions {
   SymbolOptions symbols;
-  std::optional<std::uint32_t> line_size;  // A power of two within those bounds.
+  std::optional<std::uint32_t> line_size;  // As choose_line_size() takes it.
   // Only the lines that hold this address in some process, contended or not.
   std::optional<TargetAddress> address;
 };

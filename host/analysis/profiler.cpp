@@ -20,7 +20,7 @@ class Profiler {
     const auto* sample = std::get_if<Sample>(&record.body);
     if (sample == nullptr) return;
     const Task task = machine_.task_of(record);
-    if (!chooses(record, *sample, task)) return;
+    if (!filter_.chooses(record, *sample, task, input_.device())) return;
 
     group_.comm = task.comm;
     group_.pid = task.pid;
@@ -66,14 +66,6 @@ class Profiler {
     }
   };
 
-  bool chooses(const Record& record, const Sample& sample, const Task& task) const {
-    // The idle thread waits for nothing, and each CPU has its own under the one ID.
-    if (sample.leaves_cpu ? task.tid.value_or(0) == 0 : record.time_ns < filter_.from_ns) return false;
-    return record.time_ns <= filter_.to_ns && (!filter_.pid || task.has_id(*filter_.pid)) &&
-           (!filter_.comm || task.comm == *filter_.comm) && (!filter_.cpu || record.cpu == filter_.cpu) &&
-           (!filter_.counter || counter_name(input_.device(), sample.counter) == *filter_.counter);
-  }
-
   void add_wait(const Wait& wait) {
     if (wait.to_ns < filter_.from_ns) return;
     StackTally& tally = tallies_[wait.tag];
@@ -97,6 +89,13 @@ class Profiler {
 };
 
 }  // namespace
+
+bool SampleFilter::chooses(const Record& record, const Sample& sample, const Task& task, const Device& device) const {
+  // The idle thread waits for nothing, and each CPU has its own under the one ID.
+  if (sample.leaves_cpu ? task.tid.value_or(0) == 0 : record.time_ns < from_ns) return false;
+  return record.time_ns <= to_ns && (!pid || task.has_id(*pid)) && (!comm || task.comm == *comm) &&
+         (!cpu || record.cpu == cpu) && (!counter || counter_name(device, sample.counter) == *counter);
+}
 
 Profile build_profile(Input& input, const ProfileOptions& options) {
   Profile profile;

@@ -15,6 +15,9 @@ struct SampleFilter {
   // Both are included. Of a wait off the CPU, the part between them counts.
   std::uint64_t from_ns = 0;
   std::uint64_t to_ns = UINT64_MAX;
+
+  // By all but `symbol`. A wait that begins before `from_ns` may reach past it, and is chosen.
+  bool chooses(const Record& record, const Sample& sample, const Task& task, const Device& device) const;
 };
 
 struct ProfileOptions {

@@ -87,7 +87,7 @@ Place StackCollector::name_place(const CodeLocation& location) {
   const CodeName name = symbolizer_.name(location);
   Function function = function_at(location, name);
   Place place{{{functions_.intern(function)}}, {{}}, {}};
-  if (name.reason || name.unverified()) place.doubt = doubts_.intern(doubt_about(location, name));
+  if (name.reason || name.unverified()) place.doubt = doubts_.intern(doubt_about(machine_, location, name));
   if (!options_.inlined_frames && !options_.lines) return place;
 
   std::vector<SourceFrame> source = symbolizer_.source(location);
@@ -120,12 +120,12 @@ Function StackCollector::function_at(const CodeLocation& location, const CodeNam
   return function;
 }
 
-FileDoubt StackCollector::doubt_about(const CodeLocation& location, const CodeName& name) const {
+FileDoubt doubt_about(const Machine& machine, const CodeLocation& location, const CodeName& name) {
   FileDoubt doubt;
   doubt.file = name.file;
   doubt.reason = name.reason;
   if (name.search != nullptr) {
-    if (location.file) doubt.build_id = to_hex(machine_.files().at(*location.file).build_id);
+    if (location.file) doubt.build_id = to_hex(machine.files().at(*location.file).build_id);
     doubt.host_path = name.search->host_path;
     doubt.host_build_id = to_hex(name.search->host_build_id);
   }

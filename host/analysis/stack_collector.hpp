@@ -14,6 +14,8 @@ struct StackOptions {
   bool lines = false;  // Read source lines even without inlined frames.
 };
 
+FileDoubt doubt_about(const Machine& machine, const CodeLocation& location, const CodeName& name);
+
 // Turns samples into numbered stacks, and names them at the end: each place once, with all that is known of its file.
 class StackCollector {
  public:
@@ -33,7 +35,6 @@ class StackCollector {
 
   Place name_place(const CodeLocation& location);
   Function function_at(const CodeLocation& location, const CodeName& name) const;
-  FileDoubt doubt_about(const CodeLocation& location, const CodeName& name) const;
 
   const StackOptions& options_;
   const Machine& machine_;

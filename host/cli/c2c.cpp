@@ -5,7 +5,6 @@
 
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
-#include "common/options/values.hpp"
 #include "host/analysis/contention_order.hpp"
 #include "host/cli/commands.hpp"
 #include "host/cli/reading.hpp"
@@ -26,12 +25,6 @@ TargetAddress parse_line_address(const std::string& text) {
   if (digits.starts_with("0x") || digits.starts_with("0X")) digits.remove_prefix(2);
   if (const auto address = parse_number<std::uint64_t>(digits, 16)) return TargetAddress{*address};
   throw UsageError{"--line cannot be '" + text + "'", "give an address in hex, such as 0x7f0d27ff61c0"};
-}
-
-std::uint32_t parse_line_size(const std::string& text) {
-  const auto size = parse_count("--line-size", text, smallest_cache_line, largest_cache_line);
-  if (!std::has_single_bit(size)) throw UsageError{"--line-size cannot be " + text, "give a power of two, such as 64"};
-  return static_cast<std::uint32_t>(size);
 }
 
 ContentionOrder parse_contention_order(const std::string& text) {
@@ -87,8 +80,7 @@ Command c2c_command() {
          [arguments](const std::string& text) { arguments->options.address = parse_line_address(text); }},
         {"--sort", "COLUMN", "Order the tables by the column with this heading (hitm)",
          [arguments](const std::string& text) { arguments->order = parse_contention_order(text); }},
-        {"--line-size", "BYTES", "The size of a cache line, in place of what the recording tells",
-         [arguments](const std::string& text) { arguments->options.line_size = parse_line_size(text); }},
+        line_size_option(arguments->options.line_size),
         flag_option("--json", "Print one JSON object", arguments->json)},
        [arguments] { run_c2c(*arguments); }},
       symbol_options(arguments->options.symbols));

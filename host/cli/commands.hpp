@@ -16,6 +16,8 @@ Command replay_command();
 Command maps_command();
 Command report_command();
 Command c2c_command();
+Command annotate_command();
+Command types_command();
 Command pmu_command();
 Command pmu_list_command();
 Command pmu_encode_command();

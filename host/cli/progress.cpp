@@ -32,15 +32,20 @@ class ProgressSource final : public ByteSource {
 }  // namespace
 
 void ProgressLine::update(std::uint64_t done_bytes, std::optional<std::uint64_t> total_bytes) {
-  const auto now = Clock::now();
-  if (now < next_update_) return;
-  next_update_ = now + std::chrono::milliseconds{200};
+  if (Clock::now() < next_update_) return;
   auto text = size_text(done_bytes);
   if (total_bytes.value_or(0) > 0) {
     const auto percent = std::min(done_bytes, *total_bytes) * 100 / *total_bytes;
     text = std::to_string(percent) + "% of " + size_text(*total_bytes);
   }
-  std::fprintf(stderr, "\rsonde: read %s\x1b[K", text.c_str());
+  show("read " + text);
+}
+
+void ProgressLine::show(const std::string& text) {
+  const auto now = Clock::now();
+  if (now < next_update_) return;
+  next_update_ = now + std::chrono::milliseconds{200};
+  std::fprintf(stderr, "\rsonde: %s\x1b[K", text.c_str());
   visible_ = true;
 }
 

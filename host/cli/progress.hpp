@@ -16,6 +16,7 @@ class ProgressLine {
   ~ProgressLine() { clear(); }
 
   void update(std::uint64_t done_bytes, std::optional<std::uint64_t> total_bytes);
+  void show(const std::string& text);
   void clear();
 
  private:

@@ -6,6 +6,7 @@
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
 #include "common/options/values.hpp"
+#include "host/analysis/line_size.hpp"
 #include "host/cli/progress.hpp"
 #include "host/input/open_input.hpp"
 #include "host/output/wording.hpp"
@@ -14,6 +15,11 @@ namespace sonde {
 
 Option file_argument(std::string& path) {
   return text_option("file", "FILE", "The recording to read; - is standard input", path, Option::Count::required);
+}
+
+Option optional_text(std::string names, std::string value_name, std::string help, std::optional<std::string>& target) {
+  return {std::move(names), std::move(value_name), std::move(help),
+          [&target](const std::string& text) { target = text; }};
 }
 
 Option pid_option(std::string help, std::optional<std::int32_t>& pid) {
@@ -52,6 +58,17 @@ Option unwind_option(UnwindOptions& options) {
           }};
 }
 
+Option line_size_option(std::optional<std::uint32_t>& bytes) {
+  return {"--line-size", "BYTES", "The size of a cache line, in place of what the recording tells",
+          [&bytes](const std::string& text) {
+            const auto size = parse_count("--line-size", text, smallest_cache_line, largest_cache_line);
+            if (!std::has_single_bit(size)) {
+              throw UsageError{"--line-size cannot be " + text, "give a power of two, such as 64"};
+            }
+            bytes = static_cast<std::uint32_t>(size);
+          }};
+}
+
 Command with_options(Command command, const std::vector<Option>& more) {
   command.options.insert(command.options.end(), more.begin(), more.end());
   return command;
@@ -69,6 +86,10 @@ Reading::Reading(const std::string& path, Progress progress) {
     source = with_progress(std::move(source), progress_);
   }
   input_ = open_input(std::move(source));
+}
+
+void Reading::show_progress(const std::string& text) {
+  if (progress_) progress_->show(text);
 }
 
 void Reading::end_progress() {

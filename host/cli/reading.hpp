@@ -11,11 +11,13 @@
 namespace sonde {
 
 Option file_argument(std::string& path);
+Option optional_text(std::string names, std::string value_name, std::string help, std::optional<std::string>& target);
 Option pid_option(std::string help, std::optional<std::int32_t>& pid);
 Option sysroot_option(std::vector<std::string>& sysroots);
 // --sysroot and --vmlinux.
 std::vector<Option> symbol_options(SymbolOptions& options);
 Option unwind_option(UnwindOptions& options);
+Option line_size_option(std::optional<std::uint32_t>& bytes);
 // The command, with more options after its own.
 Command with_options(Command command, const std::vector<Option>& more);
 
@@ -33,6 +35,8 @@ class Reading {
   Input& input() { return *input_; }
   Writer& out() { return out_; }
 
+  // For long work that follows the reading.
+  void show_progress(const std::string& text);
   // Clears the progress line, before results are printed.
   void end_progress();
   // Flushes the results, then prints the command's warnings and those about the recording.

@@ -7,26 +7,14 @@
 #include "host/cli/commands.hpp"
 #include "host/cli/reading.hpp"
 #include "host/cli/report_arguments.hpp"
+#include "host/cli/sample_filter.hpp"
 #include "host/output/report_notes.hpp"
 #include "host/output/wording.hpp"
 
 namespace sonde {
 namespace {
 
-std::string why_no_samples(const Report& report, const SampleFilter& filter) {
-  const Summary& recording = report.profile.recording;
-  if (recording.samples == 0) {
-    const auto& counters = report.device.counters;
-    if (counters.empty()) return "the recording holds no samples; record some with 'sonde record --sample 999'";
-    return "the recording holds no samples of " + join(counters, " or ") +
-           "; record for longer while the device is busy, or at a higher --sample rate";
-  }
-  std::vector<std::string> sampled;
-  for (const auto& counter : recording.samples_by_counter)
-    sampled.push_back(counter_name(report.device, counter.first));
-  if (filter.counter && std::ranges::find(sampled, *filter.counter) == sampled.end()) {
-    return "the recording holds no samples of '" + *filter.counter + "'; it has " + join(sampled, ", ");
-  }
+std::string why_report_is_empty(const Report& report, const SampleFilter& filter) {
   if (filter.symbol && !report.profile.functions.empty()) {
     std::vector<std::string> labels;
     for (const Function& function : report.profile.functions) labels.push_back(function.label);
@@ -34,18 +22,7 @@ std::string why_no_samples(const Report& report, const SampleFilter& filter) {
     return "no stack passes through '" + *filter.symbol + "'; " +
            (near.empty() ? "leave out --symbol to see the functions" : "did you mean " + join(near, ", ") + "?");
   }
-  std::vector<std::string> terms;
-  if (filter.pid) terms.push_back("of a process or thread " + std::to_string(*filter.pid) + " (--pid)");
-  if (filter.comm) terms.push_back("of a thread named '" + *filter.comm + "' (--comm)");
-  if (filter.cpu)
-    terms.push_back("from CPU " + std::to_string(*filter.cpu) +
-                    " (--cpu; perf records a sample's CPU only with -a or --sample-cpu)");
-  if (filter.from_ns > 0 || filter.to_ns < UINT64_MAX) {
-    terms.push_back("in that part of the recording's " + seconds_text(recording.first_time_ns.value_or(0)) + " to " +
-                    seconds_text(recording.last_time_ns.value_or(0)) + " s (--from, --to)");
-  }
-  if (terms.empty()) return "only idle or exiting threads left a CPU; record for longer while the device is busy";
-  return "no sample is " + join(terms, " and ") + "; leave that out to see what was sampled";
+  return why_no_samples(report.profile.recording, report.device, filter);
 }
 
 Report read_report(const std::string& path, const ProfileOptions& options) {
@@ -55,7 +32,7 @@ Report read_report(const std::string& path, const ProfileOptions& options) {
   reading.end_progress();
   for (const auto& warning : report.profile.symbol_warnings) report.warnings.push_back(warning);
   if (report.profile.counters.empty())
-    report.warnings.insert(report.warnings.begin(), why_no_samples(report, options.filter));
+    report.warnings.insert(report.warnings.begin(), why_report_is_empty(report, options.filter));
   return report;
 }
 

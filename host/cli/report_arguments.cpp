@@ -5,21 +5,11 @@
 #include <filesystem>
 
 #include "common/base/error.hpp"
-#include "common/options/values.hpp"
 #include "host/cli/reading.hpp"
+#include "host/cli/sample_filter.hpp"
 
 namespace sonde {
 namespace {
-
-Option optional_text(std::string names, std::string value_name, std::string help, std::optional<std::string>& target) {
-  return {std::move(names), std::move(value_name), std::move(help),
-          [&target](const std::string& text) { target = text; }};
-}
-
-Option seconds_option(const std::string& name, std::string help, std::uint64_t& time_ns) {
-  return {name, "SECONDS", std::move(help),
-          [name, &time_ns](const std::string& text) { time_ns = parse_seconds_as_ns(name, text); }};
-}
 
 std::int64_t parse_share(const std::string& text) {
   double percent = -1;
@@ -28,12 +18,6 @@ std::int64_t parse_share(const std::string& text) {
     throw UsageError{"--min-percent cannot be '" + text + "'", "give a number from 0 to 100, such as 0.1"};
   }
   return std::llround(percent * (whole_share / 100.0));
-}
-
-// As in replay's text, where a printed time chooses all that round to it.
-void widen_to_microseconds(SampleFilter& filter) {
-  if (filter.from_ns % 1000 == 0 && filter.from_ns > 0) filter.from_ns -= 500;
-  if (filter.to_ns % 1000 == 0) filter.to_ns += 499;
 }
 
 void refuse_overwriting(const std::string& input, const std::string& output) {
@@ -62,17 +46,9 @@ std::vector<Option> ReportArguments::declare() {
        [this](const std::string&) { options.stacks.inlined_frames = false; }},
       optional_text("--symbol", "NAME", "Only stacks through this function, and trees that start from it",
                     filter.symbol),
-      pid_option("Only this process or thread", filter.pid),
-      optional_text("--comm", "NAME", "Only threads of this name", filter.comm),
-      optional_text("--counter", "NAME", "Only this counter", filter.counter),
-      {"--cpu", "N", "Only this CPU",
-       [&filter](const std::string& text) {
-         filter.cpu = static_cast<std::uint32_t>(parse_count("--cpu", text, 0, INT32_MAX));
-       }},
-      seconds_option("--from", "Only from this time on, as replay prints times", filter.from_ns),
-      seconds_option("--to", "Only up to this time", filter.to_ns),
-      unwind_option(options.stacks.unwind),
   };
+  for (Option& option : filter_options(filter)) list.push_back(std::move(option));
+  list.push_back(unwind_option(options.stacks.unwind));
   for (Option& option : symbol_options(options.stacks.symbols)) list.push_back(std::move(option));
   return list;
 }
@@ -88,12 +64,11 @@ void ReportArguments::settle() {
   if (view.least_share && (folded || html_path)) {
     throw UsageError{"--folded and --html always hold every stack", "leave out --min-percent"};
   }
-  if (options.filter.from_ns > options.filter.to_ns) throw UsageError{"--from is later than --to", "swap them"};
   if (path == "-" && before_path == "-") throw UsageError{"standard input holds only one recording", "name a file"};
   if (html_path) refuse_overwriting(path, *html_path);
   if (html_path && before_path) refuse_overwriting(*before_path, *html_path);
 
-  if (!json) widen_to_microseconds(options.filter);
+  settle_filter(options.filter, json);
   options.stacks.lines = view.lines;
   view.symbol = options.filter.symbol;
 }

@@ -35,6 +35,8 @@ Json line_detail_json(const LineDetail& detail, const CacheLine& line) {
   json["unverified"] = code.unverified;
   json["source_file"] = or_null(code.source_file);
   json["line"] = or_null(code.source_line);
+  json["type"] = or_null(code.data_type);
+  json["member"] = or_null(code.member);
   add_access_counts(json, detail.counts);
   json["share"] = contention_share_json(detail.counts, line.counts);
   json["cpus"] = detail.cpus;
@@ -64,7 +66,6 @@ Json cache_line_json(const CacheLine& line, const Contention& contention) {
 }  // namespace
 
 void write_c2c_json(const Contention& contention, Writer& out) {
-  constexpr auto origins = std::to_array<std::string_view>({"recording", "option", "assumed"});
   Json head = Json::object();
   head["finding"] = contention_finding(contention);
   head["contended"] = contention.can_show_contention() ? Json(contention.totals.contended != 0) : Json();
@@ -76,7 +77,7 @@ void write_c2c_json(const Contention& contention, Writer& out) {
                      {"not_load_or_store", contention.skipped.not_load_or_store}};
   add_losses(head, contention.losses);
   head["line_size"] = contention.line_size;
-  head["line_size_from"] = origins.at(static_cast<std::size_t>(contention.line_size_origin));
+  head["line_size_from"] = name_of(contention.line_size_origin);
 
   // A cache line at a time, since the whole document would take many times the room of its text.
   auto opening = json_text(head);

@@ -111,7 +111,10 @@ void write_line_details(const Contention& contention, const CacheLine& line, Wri
   const auto counts = main_columns(contention.totals);
   std::vector<TextTable::Column> columns{{"offset", right}, {"share", right}};
   add_count_headings(counts, columns);
-  columns.insert(columns.end(), {{"weight", right}, {"cpus", right}, {"thread"}, {"code"}, {"symbol"}});
+  columns.insert(columns.end(), {{"weight", right}, {"cpus", right}, {"thread"}});
+  const bool has_types = std::ranges::any_of(line.details, [](const auto& each) { return each.code.data_type.has_value(); });
+  if (has_types) columns.push_back({"data"});
+  columns.insert(columns.end(), {{"code"}, {"symbol"}});
   TextTable table{columns};
   for (const LineDetail& detail : line.details) {
     std::vector cells{hex_text(detail.offset), percent_text(contention_share(detail.counts, line.counts))};
@@ -121,6 +124,7 @@ void write_line_details(const Contention& contention, const CacheLine& line, Wri
     cells.push_back(fmt::format("{}/{} {}{}", number_or_dash(detail.thread.pid), number_or_dash(detail.thread.tid),
                                 detail.comm.value_or("<...>"),
                                 detail.thread.cpu ? fmt::format(" on CPU {}", *detail.thread.cpu) : ""));
+    if (has_types) cells.push_back(member_text(detail.code.data_type.value_or("-"), detail.code.member.value_or("")));
     cells.push_back(detail.code.address ? hex_text(value_of(*detail.code.address)) : "-");
     cells.push_back(accessing_code_text(detail.code));
     table.add_row(std::move(cells));

@@ -19,27 +19,6 @@ std::string doubt_subject(const CountedDoubt& counted) {
   return fmt::format("{} with a frame{}{}", count_text(counted.stacks, "samples"), where, innermost);
 }
 
-std::vector<std::string> doubt_clauses(const CountedDoubt& counted) {
-  const FileDoubt& doubt = counted.doubt;
-  if (!doubt.reason) {
-    return {fmt::format("{}: named from {}, which is unverified because no build ID was recorded",
-                        doubt_subject(counted), doubt.host_path)};
-  }
-  const ReasonText text = describe(*doubt.reason);
-  std::vector<std::string> clauses{fmt::format("{}: {}", doubt_subject(counted), text.cause)};
-  if (doubt.reason == UnknownReason::build_id_differs || doubt.reason == UnknownReason::kernel_differs) {
-    clauses.push_back(fmt::format("the device ran build ID {}", doubt.build_id));
-    clauses.push_back(
-        fmt::format("{} has {}", doubt.host_path, doubt.host_build_id.empty() ? "none" : doubt.host_build_id));
-  } else if (!doubt.host_path.empty()) {
-    clauses.push_back("looked in " + doubt.host_path);
-  } else if (!doubt.build_id.empty()) {
-    clauses.push_back("its build ID is " + doubt.build_id);
-  }
-  if (!text.remedy.empty()) clauses.emplace_back(text.remedy);
-  return clauses;
-}
-
 std::vector<std::string> cut_clauses(const CountedCut& cut) {
   const ReasonText text = describe(cut.reason);
   std::vector<std::string> clauses{fmt::format("{}{} [cut: {}]: {}", count_text(cut.samples, "stacks"),
@@ -96,6 +75,27 @@ std::vector<std::string> loss_sentences(const LossTally& losses) {
   for (auto& sentence : sentences) sentence.insert(0, "lost ");
   if (losses.may_hold_task_records()) sentences.emplace_back(stale_tasks_warning);
   return sentences;
+}
+
+std::vector<std::string> doubt_clauses(const CountedDoubt& counted) {
+  const FileDoubt& doubt = counted.doubt;
+  if (!doubt.reason) {
+    return {fmt::format("{}: named from {}, which is unverified because no build ID was recorded",
+                        doubt_subject(counted), doubt.host_path)};
+  }
+  const ReasonText text = describe(*doubt.reason);
+  std::vector<std::string> clauses{fmt::format("{}: {}", doubt_subject(counted), text.cause)};
+  if (doubt.reason == UnknownReason::build_id_differs || doubt.reason == UnknownReason::kernel_differs) {
+    clauses.push_back(fmt::format("the device ran build ID {}", doubt.build_id));
+    clauses.push_back(
+        fmt::format("{} has {}", doubt.host_path, doubt.host_build_id.empty() ? "none" : doubt.host_build_id));
+  } else if (!doubt.host_path.empty()) {
+    clauses.push_back("looked in " + doubt.host_path);
+  } else if (!doubt.build_id.empty()) {
+    clauses.push_back("its build ID is " + doubt.build_id);
+  }
+  if (!text.remedy.empty()) clauses.emplace_back(text.remedy);
+  return clauses;
 }
 
 std::vector<ShortfallList> shortfall_lists(const Profile& profile) {

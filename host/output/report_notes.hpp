@@ -17,6 +17,9 @@ std::string counter_heading(const CounterProfile& counter);
 std::vector<std::string> counter_notes(const CounterProfile& counter);
 std::vector<std::string> loss_sentences(const LossTally& losses);
 
+// What happened, then any details and the remedy.
+std::vector<std::string> doubt_clauses(const CountedDoubt& counted);
+
 // What was unverified, unknown or cut. Each entry says what happened, then any details and the remedy.
 struct ShortfallList {
   std::string_view heading;

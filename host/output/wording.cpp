@@ -21,6 +21,10 @@ std::string count_text(std::uint64_t count, std::string_view plural) {
   return fmt::format("{} {}", count, plural);
 }
 
+std::string member_text(std::string_view type, std::string_view member) {
+  return fmt::format("{}{}{}", type, member.empty() ? "" : ".", member);
+}
+
 std::vector<std::string> loss_phrases(const LossTally& losses) {
   std::vector<std::string> phrases;
   for (const auto& [kind, sum] : losses.kinds()) {

@@ -19,6 +19,8 @@ constexpr std::uint64_t nearest_microsecond(std::uint64_t time_ns) {
 std::string seconds_text(std::uint64_t time_ns);
 // "1 sample", "2 samples".
 std::string count_text(std::uint64_t count, std::string_view plural);
+// "struct Table.node", or the type alone.
+std::string member_text(std::string_view type, std::string_view member);
 template <class Number>
 std::string number_or_dash(const std::optional<Number>& number) {
   return number ? std::to_string(*number) : "-";

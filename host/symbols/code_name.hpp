@@ -26,6 +26,15 @@ struct CodeName {
   bool unverified() const { return symbol && search != nullptr && search->unverified; }
 };
 
+// A location as the linker saw it, in the file on the host that holds its instructions.
+struct LinkedCode {
+  CodeName name;
+  std::optional<UnknownReason> obstacle;  // Set exactly when there is no function.
+  FoundFile* file = nullptr;              // What was found or refused, if anything was looked for.
+  const ElfFunction* function = nullptr;  // In file->symbols.
+  std::uint64_t address = 0;
+};
+
 inline CodeName unnamed(UnknownReason reason, std::optional<std::string_view> file = {},
                         const FoundFile* search = nullptr) {
   return {file, std::nullopt, 0, reason, search};

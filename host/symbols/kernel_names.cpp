@@ -95,6 +95,26 @@ std::vector<SourceFrame> KernelNames::source(const CodeLocation& location) {
   return frames;
 }
 
+LinkedCode KernelNames::linked(const CodeLocation& location) {
+  const CodeName named = name(location);
+  if (named.file != kernel_label) return {named, UnknownReason::module_code};
+  Image& kernel = image();
+  FoundFile* found = &kernel.found;
+  if (!kernel.offset) {
+    const bool is_refused = found->reason == UnknownReason::build_id_differs;
+    if (found->reason == UnknownReason::wrong_machine) return {named, found->reason, found};
+    return {named, is_refused || found->symtab ? without_file(*found, kernel_label).reason : UnknownReason::no_vmlinux,
+            found};
+  }
+  const auto address = *location.position - *kernel.offset;
+  const auto hit = found->symbols->function_at(address);
+  if (!hit) return {named, UnknownReason::outside_kernel, found};
+  if (found->unverified && named.symbol && hit->offset != named.offset) {
+    return {named, UnknownReason::kernel_differs, found};
+  }
+  return {named, std::nullopt, found, hit->function, address};
+}
+
 std::vector<SourceFrame> KernelNames::module_source(const CodeLocation& location, const CodeName& named) {
   if (named.file != label_of(location)) return {};
   Module& module = module_at(location);

@@ -17,6 +17,8 @@ class KernelNames {
   // The location has a position.
   CodeName name(const CodeLocation& location);
   std::vector<SourceFrame> source(const CodeLocation& location);
+  LinkedCode linked(const CodeLocation& location);
+  FoundFile& found_image() { return image().found; }
   const std::vector<std::string>& warnings() const { return warnings_; }
 
  private:

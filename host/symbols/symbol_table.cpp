@@ -43,10 +43,20 @@ std::optional<FunctionHit> SymbolTable::function_at(std::uint64_t address) {
   while (entry != entries_.begin() && (--entry)->reach > address) {
     const auto offset = address - entry->function.address;
     if (offset >= entry->function.size) continue;
-    if (!std::exchange(entry->demangled, true)) entry->function.name = demangled(entry->function.name);
-    return FunctionHit{entry->function.name, offset};
+    return FunctionHit{entry->readable().name, offset, &entry->function};
   }
   return std::nullopt;
+}
+
+std::vector<const ElfFunction*> SymbolTable::functions() {
+  std::vector<const ElfFunction*> all;
+  for (Entry& entry : entries_) all.push_back(&entry.readable());
+  return all;
+}
+
+const ElfFunction& SymbolTable::Entry::readable() {
+  if (!std::exchange(demangled, true)) function.name = sonde::demangled(function.name);
+  return function;
 }
 
 }  // namespace sonde

@@ -10,6 +10,7 @@ namespace sonde {
 struct FunctionHit {
   std::string_view name;     // Demangled. Lasts as long as the table.
   std::uint64_t offset = 0;  // From the function's start.
+  const ElfFunction* function = nullptr;
 };
 
 // The functions of one program or library.
@@ -23,12 +24,16 @@ class SymbolTable {
   // The innermost function that covers the address. The nearest one before it would misname every static function of a
   // stripped library.
   std::optional<FunctionHit> function_at(std::uint64_t address);
+  // In address order, with their names demangled. Of aliases, only the one that function_at() gives.
+  std::vector<const ElfFunction*> functions();
 
  private:
   struct Entry {
     ElfFunction function;
     std::uint64_t reach = 0;  // The highest end of this function and those before it.
     bool demangled = false;
+
+    const ElfFunction& readable();
   };
   std::vector<ElfSegment> segments_;
   std::vector<Entry> entries_;

@@ -73,6 +73,18 @@ std::vector<SourceFrame> Symbolizer::source(const CodeLocation& location) {
   return search.source->frames_at(*address, function ? std::optional{function->name} : std::nullopt);
 }
 
+LinkedCode Symbolizer::linked(const CodeLocation& location) {
+  if (location.position && location.mode == CpuMode::kernel) return kernel_->linked(location);
+  const CodeName named = name(location);
+  if (named.search == nullptr) return {named, named.reason};
+  FoundFile& found = found_file(machine_.files().at(*location.file));
+  if (named.reason || !found.symbols) return {named, named.reason.value_or(found.reason), &found};
+  const auto address = *found.symbols->address_of(*location.position);
+  return {named, std::nullopt, &found, found.symbols->function_at(address)->function, address};
+}
+
+FoundFile& Symbolizer::found_kernel() { return kernel_->found_image(); }
+
 FoundFile& Symbolizer::found_file(const MappedFile& file) { return search_of(file).found; }
 
 std::vector<std::string> Symbolizer::warnings() const {

@@ -28,6 +28,9 @@ class Symbolizer {
   CodeName name(const CodeLocation& location);
   // Innermost first: the inlined functions, then the real one, under the name that name() gives. Empty without DWARF.
   std::vector<SourceFrame> source(const CodeLocation& location);
+  LinkedCode linked(const CodeLocation& location);
+  // What the host has of the kernel's image.
+  FoundFile& found_kernel();
   // What the host has of a mapped file. A later call may know more, and then holds other ElfFiles.
   FoundFile& found_file(const MappedFile& file);
   // What went wrong that no name's reason tells.

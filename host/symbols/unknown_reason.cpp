@@ -54,6 +54,21 @@ ReasonText describe(UnknownReason reason) {
     case UnknownReason::kernel_offset_unknown:
       return {"kernel_offset_unknown", "the recording does not show where the kernel or module was loaded",
               "record with sonded, as root and with kernel.kptr_restrict below 2"};
+    case UnknownReason::no_code:
+      return {"no_code", "only a debug file was found, which holds no instructions",
+              "give --sysroot DIR with the file itself too, or record with --fetch"};
+    case UnknownReason::no_vmlinux:
+      return {"no_vmlinux", "the kernel's instructions are not in the recording",
+              "give --vmlinux FILE from the build that ran"};
+    case UnknownReason::module_code:
+      return {"module_code", "the code is a kernel module's or was generated, and only linked files are read", ""};
+    case UnknownReason::other_isa:
+      return {"other_isa", "only PowerPC, ARM, arm64 and x86-64 instructions are read",
+              "'sonde report --lines' shows the samples by source line"};
+    case UnknownReason::no_dwarf:
+      return {"no_dwarf", "the file has no debug information, so no source lines or types",
+              "build it with -g, and give --sysroot DIR with the unstripped file or its debug file, or set "
+              "DEBUGINFOD_URLS"};
   }
   return {};
 }

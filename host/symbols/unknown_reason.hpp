@@ -5,7 +5,7 @@
 
 namespace sonde {
 
-// Why an address has no name.
+// Why an address has no name, or why more than its name cannot be told.
 enum class UnknownReason : std::uint8_t {
   no_address,
   other_mode,
@@ -25,6 +25,12 @@ enum class UnknownReason : std::uint8_t {
   outside_kernel,
   kernel_differs,
   kernel_offset_unknown,
+  // These leave the name.
+  no_code,
+  no_vmlinux,
+  module_code,
+  other_isa,
+  no_dwarf,
 };
 
 struct ReasonText {

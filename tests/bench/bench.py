@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 from accuracy import accuracy
+from data_types import add_types_options, data_types
 from device import add_device_options, device
 from harness import PROJECT
 from host_speed import add_host_options, host
@@ -14,7 +15,7 @@ from report_speed import record_for_speed, report_speed, speed_file
 from table import Target, print_targets
 from wire_cost import wire_cost
 
-DEFAULT_PARTS = ("device", "host")  # stacks compiles for too long.
+DEFAULT_PARTS = ("device", "host")  # The others compile for too long.
 STACK_PARTS = ("accuracy", "wire", "speed")
 
 
@@ -71,6 +72,12 @@ def main() -> int:
     option("--program", action="append", choices=PROGRAMS, help="only this ARM32 program (repeatable)")
     option("--variant", action="append", choices=VARIANTS, help="only this build of each (repeatable)")
     option("--differences", type=int, default=0, metavar="N", help="list the N places where most stacks went astray")
+
+    command = benchmarks.add_parser("types", help="how many samples on real programs' loads and stores get a type")
+    command.set_defaults(run=data_types)
+    command.add_argument("--work", type=Path, default=PROJECT / "build/bench/types", metavar="DIR", help="for recordings")
+    command.add_argument("--no-build", action="store_true", help="use the sonde and sonded that are in build/")
+    add_types_options(command)
 
     given = sys.argv[1:]
     one_part = bool(given) and (not given[0].startswith("-") or given[0] in ("-h", "--help"))

@@ -88,6 +88,13 @@ def build_manifest(libraries: int = 20, sources: int = 40, headers: int = 200) -
     return "\n".join(lines) + "\n"
 
 
+def install_loads(opt: Path) -> None:
+    loads = shutil.copytree(HERE / "loads", opt / "loads")
+    sources = sorted(Path(script_library("debian_source sqlite3")).glob("src/*.c"))
+    (loads / "text").write_bytes(b"".join(file.read_bytes() for file in sources)[:800_000])
+    (loads / "build.ninja").write_text(build_manifest())
+
+
 @dataclass(frozen=True)
 class Lab:
     """The work folder of one architecture. A program's name here is PROGRAM-VARIANT."""
@@ -150,10 +157,7 @@ class Lab:
         shutil.rmtree(share, ignore_errors=True)
         shutil.copytree(self.stripped / "opt", share / "opt")
         install_programs(self.arch, debian_files(self.arch, "perf", "linux-perf"), share / "opt", "perf")
-        loads = shutil.copytree(HERE / "loads", share / "opt/loads")
-        sources = sorted(Path(script_library("debian_source sqlite3")).glob("src/*.c"))
-        (loads / "text").write_bytes(b"".join(file.read_bytes() for file in sources)[:800_000])
-        (loads / "build.ninja").write_text(build_manifest())
+        install_loads(share / "opt")
         self.recording("any").parent.mkdir(exist_ok=True)
 
         say(f"booting the {self.arch} guest")

@@ -1,0 +1,71 @@
+#include "common/base/error.hpp"
+#include "common/base/event_names.hpp"
+#include "common/base/text.hpp"
+#include "host/analysis/type_layout.hpp"
+#include "host/cli/code_arguments.hpp"
+#include "host/cli/commands.hpp"
+#include "host/cli/reading.hpp"
+#include "host/cli/sample_filter.hpp"
+#include "host/output/code_views.hpp"
+
+namespace sonde {
+namespace {
+
+struct TypesArguments : CodeArguments {
+  std::optional<std::string> type;
+  std::optional<std::uint32_t> line_size;
+};
+
+SetupError no_type_error(const std::string& name, const std::vector<TypeUse>& types) {
+  std::vector<std::string> names;
+  for (const TypeUse& use : types) {
+    const std::string& whole = use.type->name;
+    const auto bare = whole.substr(whole.find(' ') + 1);
+    names.push_back(!is_called(*use.type, bare) || name.find(' ') != std::string::npos ? whole : bare);
+  }
+  const auto near = near_names(name, names);
+  return {"no sample touches a type named '" + name + "'",
+          near.empty() ? "leave out --type to see the types" : "did you mean " + join(near, ", ") + "?"};
+}
+
+void run_types(TypesArguments& arguments) {
+  settle_filter(arguments.options.filter, arguments.json);
+  Reading reading{arguments.path};
+  SampledCode code{reading.input(), arguments.options};
+  TypeProfile profile = profile_types(code, [&](std::size_t done, std::size_t all) {
+    reading.show_progress("examined " + std::to_string(done) + " of " + std::to_string(all) + " functions");
+  });
+  reading.end_progress();
+
+  auto warnings = sampling_warnings(code);
+  for (const auto& sentence : doubt_sentences(profile.why_unexamined)) warnings.push_back("cannot examine " + sentence);
+  for (const auto& sentence : doubt_sentences(profile.doubts)) warnings.push_back(sentence);
+  if (arguments.type) {
+    const std::string name{trim(*arguments.type)};
+    const auto is_other = [&](const TypeUse& use) { return !is_called(*use.type, name); };
+    if (std::ranges::all_of(profile.types, is_other)) {
+      reading.finish(warnings);
+      throw no_type_error(name, profile.types);
+    }
+    std::erase_if(profile.types, is_other);
+  }
+  const TypesView view{choose_line_size(code.device, arguments.line_size), arguments.type.has_value()};
+  (arguments.json ? write_types_json : write_types_text)(code, profile, view, reading.out());
+  reading.finish(warnings);
+}
+
+}  // namespace
+
+Command types_command() {
+  const auto arguments = std::make_shared<TypesArguments>();
+  return with_options({"types",
+                       "Show the data types and struct members that the sampled loads and stores touch",
+                       "sonde types board.sonde --sysroot rootfs/ --type 'struct packet'",
+                       {file_argument(arguments->path),
+                        optional_text("--type", "NAME", "Only this type, with all its members and holes", arguments->type),
+                        line_size_option(arguments->line_size)},
+                       [arguments] { run_types(*arguments); }},
+                      arguments->declare());
+}
+
+}  // namespace sonde

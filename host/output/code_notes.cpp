@@ -1,0 +1,70 @@
+#include <fmt/core.h>
+
+#include "common/base/text.hpp"
+#include "host/analysis/share.hpp"
+#include "host/output/code_views.hpp"
+#include "host/output/report_notes.hpp"
+#include "host/output/wording.hpp"
+
+namespace sonde {
+
+std::string_view name_of(DataAccess::Storage storage) {
+  constexpr auto names = std::to_array<std::string_view>({"pointer", "global", "stack"});
+  return names.at(static_cast<std::size_t>(storage));
+}
+
+std::string share_cell(const Weight& part, const Weight& whole) {
+  return part.samples == 0 ? "" : percent_text(share_of(part.amount, whole.amount));
+}
+
+std::string samples_heading(const SampledCode& code) {
+  return fmt::format("{}{}{}", count_text(code.weight.samples, "samples"),
+                     code.counter ? " of " + printable(*code.counter) : "",
+                     code.by_period ? "; shares are of events: each sample stands for those since the last" : "");
+}
+
+std::string skid_note(const SampledCode& code, const Weight& moved) {
+  if (code.options.skid) {
+    return fmt::format(
+        "Skid: charged {} to the instruction before. Those at a branch's target or after a call stay,\n"
+        "since what ran before them is not known. A CPU that runs out of order can skid further.\n",
+        count_text(moved.samples, "samples"));
+  }
+  return "Skid: a timer's or an imprecise counter's sample lands after the instruction that was slow, so a slow\n"
+         "load's samples may show on what follows it. --skid charges each to the instruction before.\n";
+}
+
+std::vector<std::string> doubt_sentences(const DoubtTally& doubts) {
+  constexpr std::size_t most_named = 8;
+  std::vector<std::string> sentences;
+  std::uint64_t in_modules = 0;
+  std::uint64_t in_the_rest = 0;
+  for (const auto& [doubt, weight] : doubts.list()) {
+    if (doubt.reason == UnknownReason::module_code) {
+      in_modules += weight.samples;
+    } else if (sentences.size() == most_named) {
+      in_the_rest += weight.samples;
+    } else {
+      sentences.push_back(join(doubt_clauses({doubt, weight.samples, weight.samples}), "; "));
+    }
+  }
+  if (in_modules > 0) {
+    sentences.push_back(fmt::format("{}: {}", count_text(in_modules, "samples"), describe(UnknownReason::module_code).cause));
+  }
+  if (in_the_rest > 0) {
+    sentences.push_back(count_text(in_the_rest, "samples") + " in further files, which 'sonde types --json' lists");
+  }
+  return sentences;
+}
+
+std::vector<std::string> sampling_caveats(const SampledCode& code) {
+  auto caveats = loss_sentences(code.recording.losses);
+  if (!code.other_counters.empty()) {
+    caveats.push_back(fmt::format("these are the samples of {} alone; --counter chooses another: {}", *code.counter,
+                                  join(code.other_counters, ", ")));
+  }
+  for (auto& warning : code.warnings()) caveats.push_back(std::move(warning));
+  return caveats;
+}
+
+}  // namespace sonde
