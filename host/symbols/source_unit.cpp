@@ -1,63 +1,26 @@
 #include "host/symbols/source_unit.hpp"
 
-#include <utility>
-
 #include <dwarf.h>
 
 #include "host/symbols/demangle.hpp"
+#include "host/symbols/dwarf_entries.hpp"
 
 namespace sonde {
 namespace {
 
-constexpr std::size_t deepest_nesting = 1024;
 constexpr std::string_view unknown_function = "[unknown]";
-
-// Calls `visit` for the DIEs below `top`, and goes into those for which it returns true.
-template <class Visit>
-void walk_below(Dwarf_Die& top, Visit visit) {
-  std::vector<Dwarf_Die> path(1);
-  if (dwarf_child(&top, &path.back()) != 0) return;
-  for (Dwarf_Off last = 0; !path.empty();) {
-    // A damaged sibling link could lead over the same DIEs again and again.
-    const auto offset = dwarf_dieoffset(&path.back());
-    if (std::exchange(last, offset) >= offset) return;
-    Dwarf_Die child{};
-    if (visit(path.back()) && path.size() < deepest_nesting && dwarf_child(&path.back(), &child) == 0) {
-      path.push_back(child);
-      continue;
-    }
-    while (!path.empty() && dwarf_siblingof(&path.back(), &path.back()) != 0) path.pop_back();
-  }
-}
-
-std::optional<std::uint32_t> number_attribute(Dwarf_Die& die, unsigned name) {
-  Dwarf_Attribute attribute{};
-  Dwarf_Word value = 0;
-  if (dwarf_formudata(dwarf_attr(&die, name, &attribute), &value) != 0 || value > UINT32_MAX) return std::nullopt;
-  return static_cast<std::uint32_t>(value);
-}
-
-const char* text_attribute(Dwarf_Die& die, unsigned name) {
-  Dwarf_Attribute attribute{};
-  return dwarf_formstring(dwarf_attr_integrate(&die, name, &attribute));
-}
 
 }  // namespace
 
-// The linker leaves the DWARF of code that it drops, at address 0 (1 in a list that 0 would end). In a
-// position-independent file that overlaps real code.
 std::vector<SourceUnit::CodeRange> SourceUnit::ranges_of(Dwarf_Die& die) {
   std::vector<CodeRange> ranges;
-  Dwarf_Addr base = 0;
-  Dwarf_Addr start = 0;
-  Dwarf_Addr end = 0;
-  for (std::ptrdiff_t at = 0; (at = dwarf_ranges(&die, at, &base, &start, &end)) > 0;) {
-    if (start <= 1) {
+  for_each_range(die, [&](std::uint64_t start, std::uint64_t end) {
+    if (is_discarded(start)) {
       discarded_end_ = std::max(discarded_end_, end + 1);
     } else {
       ranges.push_back({start, end});
     }
-  }
+  });
   return ranges;
 }
 
@@ -72,7 +35,7 @@ void SourceUnit::add_scope(Dwarf_Die& die, RangeMap<Scope*>& to) {
 SourceUnit::Scope* SourceUnit::function_at(std::uint64_t address) {
   while (functions_.find(address) == nullptr && search_ != Search::all_functions) {
     search_ = search_ == Search::not_yet ? Search::outer_functions : Search::all_functions;
-    walk_below(die_, [&](Dwarf_Die& die) {
+    walk_below(die_, [&](Dwarf_Die& die, std::size_t) {
       const int tag = dwarf_tag(&die);
       if (tag == DW_TAG_subprogram) add_scope(die, functions_);
       return search_ == Search::all_functions || tag == DW_TAG_namespace || tag == DW_TAG_module;
@@ -85,7 +48,7 @@ SourceUnit::Scope* SourceUnit::function_at(std::uint64_t address) {
 SourceUnit::Scope* SourceUnit::inlined_at(Scope& scope, std::uint64_t address) {
   if (!scope.inlined) {
     auto& inlined = scope.inlined.emplace();
-    walk_below(scope.die, [&](Dwarf_Die& die) {
+    walk_below(scope.die, [&](Dwarf_Die& die, std::size_t) {
       const int tag = dwarf_tag(&die);
       if (tag == DW_TAG_inlined_subroutine) add_scope(die, inlined);
       return tag == DW_TAG_lexical_block || tag == DW_TAG_try_block || tag == DW_TAG_catch_block;
@@ -136,10 +99,11 @@ SourceFrame SourceUnit::place_of_call(Dwarf_Die& inlined) {
   SourceFrame frame;
   Dwarf_Files* files = nullptr;
   const auto file = number_attribute(inlined, DW_AT_call_file);
-  if (file && dwarf_getsrcfiles(&die_, &files, nullptr) == 0) {
-    frame.file = whole_path(dwarf_filesrc(files, *file, nullptr, nullptr));
+  if (file && *file <= UINT32_MAX && dwarf_getsrcfiles(&die_, &files, nullptr) == 0) {
+    frame.file = whole_path(dwarf_filesrc(files, static_cast<std::size_t>(*file), nullptr, nullptr));
   }
-  if (const auto line = number_attribute(inlined, DW_AT_call_line); line != 0U) frame.line = line;
+  const auto line = number_attribute(inlined, DW_AT_call_line).value_or(0);
+  if (line != 0 && line <= UINT32_MAX) frame.line = static_cast<std::uint32_t>(line);
   return frame;
 }
 
@@ -151,7 +115,7 @@ std::vector<SourceFrame> SourceUnit::frames_at(std::uint64_t address) {
     frames.push_back(frame);
   };
   Scope* scope = function_at(address);  // Assembly has lines, and often no functions.
-  while (scope != nullptr && frames.size() < deepest_nesting) {
+  while (scope != nullptr && frames.size() < deepest_dwarf_nesting) {
     Scope* inner = inlined_at(*scope, address);
     if (inner == nullptr) break;
     add_frame(place_of_call(inner->die), scope);

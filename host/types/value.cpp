@@ -1,0 +1,109 @@
+#include "host/types/value.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+namespace sonde::types {
+namespace {
+
+using ValueKind = Value::Kind;
+
+constexpr std::uint64_t widest_stride = std::uint64_t{1} << 31;
+
+std::uint64_t magnitude(std::int64_t number) {
+  return number < 0 ? 0 - static_cast<std::uint64_t>(number) : static_cast<std::uint64_t>(number);
+}
+
+bool is_address(const Value& value) {
+  return value.is(ValueKind::pointer) || value.is(ValueKind::frame) || value.is(ValueKind::thread);
+}
+
+Value no_more_than(const Value& value) { return value.is(ValueKind::unknown) ? Value::unknown(value.reason) : Value{}; }
+
+}  // namespace
+
+Value shifted(Value value, std::int64_t distance, std::size_t word_bytes) {
+  if (distance == 0) return value;
+  if (value.is(ValueKind::distance)) return {.kind = ValueKind::distance};
+  if (!is_address(value) && !value.is(ValueKind::number)) return no_more_than(value);
+  value.offset =
+      sign_extend(static_cast<std::uint64_t>(value.offset) + static_cast<std::uint64_t>(distance), word_bytes);
+  value.declared = nullptr;
+  return value;
+}
+
+Value scaled(const Value& value, std::int64_t factor, std::size_t word_bytes) {
+  if (factor == 1) return value;
+  const bool is_number = value.is(ValueKind::number);
+  // The negative of an address leads from it to another.
+  if (factor == -1 && !is_number) return {.kind = ValueKind::distance};
+  if (factor == 0 || magnitude(factor) > widest_stride) return Value::any_number();
+  const Value known = is_number ? value : Value::any_number();
+  const auto product = static_cast<std::uint64_t>(known.offset) * static_cast<std::uint64_t>(factor);
+  const auto stride = known.stride * magnitude(factor);
+  if (stride > widest_stride) return Value::any_number();
+  return {.kind = ValueKind::number, .offset = sign_extend(product, word_bytes), .stride = stride};
+}
+
+Value sum_of(const Value& left, const Value& right, std::size_t word_bytes) {
+  if (!is_address(left) && (is_address(right) || left.is(ValueKind::number)) && right.kind != left.kind) {
+    return sum_of(right, left, word_bytes);
+  }
+  if (is_address(right) || right.is(ValueKind::distance)) return {};
+  const bool adds_number = right.is(ValueKind::number);
+  if (!is_address(left) && !left.is(ValueKind::number)) {
+    return left.is(ValueKind::distance) && adds_number ? Value{.kind = ValueKind::distance} : no_more_than(left);
+  }
+  Value sum = shifted(left, adds_number ? right.offset : 0, word_bytes);
+  sum.stride = std::gcd(sum.stride, adds_number ? right.stride : 1);
+  sum.declared = nullptr;
+  return sum;
+}
+
+Value difference_of(const Value& left, const Value& right, std::size_t word_bytes) {
+  if (right.is(ValueKind::number)) {
+    // As alloca does it.
+    if (left.is(ValueKind::frame) && right.stride != 0) return Value::unknown(Untyped::stack_temporary);
+    return sum_of(left, scaled(right, -1, word_bytes), word_bytes);
+  }
+  if (!is_address(right)) return left.is(ValueKind::number) && left.stride != 0 ? Value::any_number() : Value{};
+  const bool is_alike = left.kind == right.kind &&
+                        (!left.is(ValueKind::pointer) || left.pointee->fingerprint == right.pointee->fingerprint);
+  if (!is_alike) return {.kind = ValueKind::distance};
+  const auto elements = left.is(ValueKind::pointer) ? std::min(left.pointee->size, widest_stride) : 0;
+  const auto bytes = static_cast<std::uint64_t>(left.offset) - static_cast<std::uint64_t>(right.offset);
+  return {.kind = ValueKind::number,
+          .offset = sign_extend(bytes, word_bytes),
+          .stride = std::gcd(elements, std::gcd(left.stride, right.stride))};
+}
+
+Value covering(Value first, const Value& second) {
+  const auto gap = magnitude(
+      static_cast<std::int64_t>(static_cast<std::uint64_t>(first.offset) - static_cast<std::uint64_t>(second.offset)));
+  first.stride = std::gcd(gap, std::gcd(first.stride, second.stride));
+  if (first.stride > widest_stride) first.stride = 1;
+  if (first.variable != second.variable) {
+    first.variable = nullptr;
+    first.storage = DataAccess::Storage::pointer;
+  }
+  const bool is_declared_alike = first.declared != nullptr && second.declared != nullptr &&
+                                 first.declared->fingerprint == second.declared->fingerprint;
+  if (!is_declared_alike) first.declared = nullptr;
+  return first;
+}
+
+const State::Slot* State::slot_at(std::int64_t offset) const {
+  const auto found = std::ranges::lower_bound(slots, offset, {}, &Slot::offset);
+  return found != slots.end() && found->offset == offset ? &*found : nullptr;
+}
+
+void State::store(const Slot& slot) {
+  std::erase_if(slots, [&](const Slot& old) {
+    const auto after = static_cast<std::uint64_t>(old.offset) - static_cast<std::uint64_t>(slot.offset);
+    return after < slot.size || 0 - after < old.size;
+  });
+  if (slot.value == Value{} || slot.size == 0 || slots.size() == most_slots) return;
+  slots.insert(std::ranges::lower_bound(slots, slot.offset, {}, &Slot::offset), slot);
+}
+
+}  // namespace sonde::types
