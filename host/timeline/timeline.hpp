@@ -1,0 +1,95 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "host/model/record.hpp"
+
+// What each CPU and thread did when, as plain tables. Each is in the order of its rows' starts. Text is the device's.
+namespace sonde {
+
+struct Timeline {
+  using ThreadIndex = std::uint32_t;
+  using TextIndex = std::uint32_t;
+
+  // One life of a thread ID. The first row is the idle task of all CPUs, with ID 0.
+  struct Thread {
+    std::int32_t tid = 0;
+    std::optional<std::int32_t> pid;
+    std::string name;  // Its last.
+  };
+
+  struct Span {
+    std::uint64_t from_ns = 0;
+    std::uint64_t to_ns = 0;
+    bool is_open = false;       // One of its ends was not seen: it is cut at the edge of what was recorded.
+    bool crosses_loss = false;  // Lost events may have ended it earlier.
+  };
+
+  // A thread on a CPU.
+  struct Slice : Span {
+    std::uint32_t cpu = 0;
+    ThreadIndex thread = 0;
+    std::int32_t priority = 0;  // The kernel's: lower runs first, and below 100 is real time.
+    TextIndex end_state = 0;    // As the kernel prints it: "R", "R+", "S", "D". Empty if it is not known.
+  };
+
+  // A thread that could run, and waited for a CPU.
+  struct Delay : Span {
+    ThreadIndex thread = 0;
+    std::optional<std::uint32_t> cpu;  // The one that it got.
+    bool is_wake_up = false;           // Otherwise it was preempted.
+    std::optional<ThreadIndex> waker;  // The thread that was running where the wake-up came from,
+    std::optional<std::uint32_t> waker_cpu;
+    std::optional<std::uint32_t> waker_interrupt;  // and the row of `interrupts` that had interrupted it.
+  };
+
+  struct Interrupt : Span {
+    enum class Kind : std::uint8_t { irq, softirq, ipi };
+    Kind kind = Kind::irq;
+    std::uint32_t cpu = 0;
+    std::int32_t number = 0;
+    TextIndex name = 0;
+  };
+
+  // From a thread's "B|PID|NAME" to its "E" in trace_marker. Any other text is an instant.
+  struct Marker : Span {
+    ThreadIndex thread = 0;
+    TextIndex name = 0;
+    std::uint32_t depth = 0;
+    bool is_instant = false;
+  };
+
+  // A value that holds until the next of its kind, CPU and name.
+  struct Level {
+    // An idle state of -1 is none. A marker is "C|PID|NAME|VALUE".
+    enum class Kind : std::uint8_t { frequency_khz, idle_state, marker };
+    std::uint64_t time_ns = 0;
+    Kind kind = Kind::frequency_khz;
+    std::uint32_t cpu = 0;
+    ThreadIndex thread = 0;  // Of a marker,
+    TextIndex name = 0;      // as is this.
+    std::int64_t value = 0;
+  };
+
+  struct Gap {
+    std::uint64_t from_ns = 0;  // Where the loss does not tell, its CPU's last record before it.
+    std::uint64_t to_ns = 0;
+    std::optional<std::uint32_t> cpu;
+    Loss loss;
+  };
+
+  std::uint64_t first_ns = 0;  // Of events, samples and losses.
+  std::uint64_t last_ns = 0;
+  std::uint32_t cpus = 0;
+  std::vector<std::string> texts;  // The first is empty.
+  std::vector<Thread> threads;
+  std::vector<Slice> slices;
+  std::vector<Delay> delays;
+  std::vector<Interrupt> interrupts;
+  std::vector<Marker> markers;
+  std::vector<Level> levels;
+  std::vector<Gap> gaps;
+};
+
+}  // namespace sonde
