@@ -59,6 +59,7 @@ endif()
 
 if(SONDE_HOST)
   header_library(json nlohmann/json.hpp)
+  header_library(protozero protozero/pbf_writer.hpp)
   binary_library(fmt fmt/format.h)
   binary_library(elf libelf.h)
   binary_library(dw elfutils/libdw.h)

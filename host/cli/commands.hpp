@@ -18,6 +18,7 @@ Command report_command();
 Command c2c_command();
 Command annotate_command();
 Command types_command();
+Command export_command();
 Command pmu_command();
 Command pmu_list_command();
 Command pmu_encode_command();

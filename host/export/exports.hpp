@@ -21,13 +21,14 @@ struct ExportJob {
 
 struct ExportResult {
   std::string written;                // "15,009 events and 1,180 samples"
-  std::vector<std::string> warnings;  // Among them, all that the format cannot hold.
+  std::vector<std::string> warnings;  // Among them, all that the format cannot hold. The caller adds input_warnings().
 };
 
 ExportResult export_perfetto(const ExportJob& job);
 ExportResult export_pprof(const ExportJob& job);
 ExportResult export_trace_dat(const ExportJob& job);
 ExportResult export_perf_data(const ExportJob& job);
+ExportResult export_kallsyms(const ExportJob& job);
 ExportResult export_sqlite(const ExportJob& job);
 
 }  // namespace sonde

@@ -63,6 +63,7 @@ EventCatalog::~EventCatalog() = default;
 bool EventCatalog::add_format(std::string_view system, std::string_view text) {
   auto parsed = parse_event_format(system, text, state_->kernel.abi.word_size);
   if (!parsed) return false;
+  parsed->file_text = text;
   const auto& format = state_->formats.emplace_back(std::move(*parsed));
   if (format.id >= state_->by_id.size()) state_->by_id.resize(std::size_t{format.id} + 1);
   state_->by_id[format.id] = &format;
@@ -78,6 +79,8 @@ bool EventCatalog::add_format(std::string_view system, std::string_view text) {
 }
 
 void EventCatalog::add_printk_formats(std::string_view text) { state_->kernel.strings.add(text); }
+
+std::string EventCatalog::printk_listing() const { return state_->kernel.strings.listing(); }
 
 std::vector<const EventFormat*> EventCatalog::formats() const {
   std::vector<const EventFormat*> all;

@@ -32,6 +32,8 @@ class EventCatalog {
   // Whole lines of printk_formats, at any time. A later line for an address replaces an earlier one.
   void add_printk_formats(std::string_view text);
 
+  // The strings known so far, in the form of printk_formats.
+  std::string printk_listing() const;
   // In the order added. The formats stay in place.
   std::vector<const EventFormat*> formats() const;
   // Null if the payload's ID has no format.

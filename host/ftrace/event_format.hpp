@@ -44,6 +44,7 @@ struct EventFormat {
   std::string name;
   std::vector<FieldFormat> fields;  // The common_* ones too.
   std::string print_format;
+  std::string file_text{};  // As the catalog was given it.
 
   // Null if there is none.
   const FieldFormat* field(std::string_view field_name) const;

@@ -1,5 +1,9 @@
 #include "host/ftrace/printk_formats.hpp"
 
+#include <map>
+
+#include <fmt/core.h>
+
 #include "common/base/text.hpp"
 
 namespace sonde {
@@ -34,6 +38,19 @@ void PrintkFormats::add(std::string_view text) {
 const std::string* PrintkFormats::find(TargetAddress address) const {
   const auto found = strings_.find(address);
   return found == strings_.end() ? nullptr : &found->second;
+}
+
+std::string PrintkFormats::listing() const {
+  std::string text;
+  for (const auto& [address, string] : std::map<TargetAddress, std::string_view>{strings_.begin(), strings_.end()}) {
+    text += fmt::format("{:#x} : \"", value_of(address));
+    for (const char letter : string.substr(0, string.find('\0'))) {
+      if (letter == '\n' || letter == '\t' || letter == '"') text += '\\';
+      text += letter == '\n' ? 'n' : letter == '\t' ? 't' : letter;
+    }
+    text += "\"\n";
+  }
+  return text;
 }
 
 }  // namespace sonde

@@ -16,6 +16,8 @@ class PrintkFormats {
 
   // Null if the address is not listed.
   const std::string* find(TargetAddress address) const;
+  // In the form that add() takes, by address.
+  std::string listing() const;
 
  private:
   std::unordered_map<TargetAddress, std::string> strings_;

@@ -157,6 +157,8 @@ void PerfDescription::name_by_kind(CounterKind kind, std::string_view name) {
 void PerfDescription::name_counters() {
   if (!names_changed_) return;
   names_changed_ = false;
+  device_.counter_codes.clear();
+  for (const PerfAttr& attr : attrs.attrs()) device_.counter_codes.push_back({attr.type, attr.config});
   auto& names = device_.counters;
   names.clear();
   for (const PerfAttr& attr : attrs.attrs()) {

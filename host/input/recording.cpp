@@ -148,7 +148,10 @@ void RecordingInput::describe(const wire::Frame& frame) {
              .counters = {},
              .images = {}};
   if (description->cache_line_size != 0) device_.cache_line_size = description->cache_line_size;
-  for (const auto& counter : description->counters) device_.counters.push_back(counter.name);
+  for (const auto& counter : description->counters) {
+    device_.counters.push_back(counter.name);
+    device_.counter_codes.push_back({counter.type, counter.config});
+  }
   catalog_ = std::make_unique<EventCatalog>(abi, description->page_size, kernel_symbols_);
   context_.catalog = catalog_.get();
   context_.description = std::move(*description);

@@ -15,6 +15,12 @@ struct CodeImage {
   Bytes bytes;
 };
 
+// As in perf_event_attr.
+struct CounterCode {
+  std::uint32_t type = 0;
+  std::uint64_t config = 0;
+};
+
 // The recorder, as far as its file tells. Empty text is unknown.
 struct Device {
   std::string arch;  // As `uname -m` prints it.
@@ -31,6 +37,7 @@ struct Device {
   std::vector<std::string> buffers;            // ftrace buffers by name; "" is the top-level one.
   std::vector<std::string> counters;           // What was sampled: "cycles", "cpu-clock", "sched:sched_switch".
   std::vector<CodeImage> images;
+  std::vector<CounterCode> counter_codes{};  // One for each of `counters`.
 };
 
 }  // namespace sonde

@@ -1,6 +1,7 @@
 #include "host/model/kernel_symbols.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "common/base/text.hpp"
 
@@ -14,6 +15,15 @@ constexpr std::uint64_t reach_of_unsized_symbol = 4096;
 // The assembler's marks for code and data, which /proc/kallsyms lists for a module but the kernel never prints.
 bool is_assembler_mark(std::string_view name) {
   return name.starts_with(".L") || (name.starts_with('$') && (name.size() == 2 || name.find('.') == 2));
+}
+
+void append_symbol_line(std::string& text, TargetAddress address, char type, std::string_view name,
+                        std::string_view module) {
+  Bytes digits;
+  append_unsigned(digits, value_of(address), value_of(address) > UINT32_MAX ? 8 : 4, std::endian::big);
+  text.append(to_hex(digits)).append({' ', type, ' '}).append(printable(name));
+  if (!module.empty()) text.append("\t[").append(printable(module)).append("]");
+  text += '\n';
 }
 
 }  // namespace
@@ -80,6 +90,26 @@ void KernelSymbols::sort() const {
 
 std::string_view KernelSymbols::module_of(const Entry& entry) const {
   return std::string_view{names_}.substr(entry.name_offset + entry.name_size, entry.module_size);
+}
+
+std::string KernelSymbols::listing() const {
+  settle();
+  const std::array<std::pair<std::string_view, std::optional<TargetAddress>>, 5> marks{{{"_stext", image_.text_start},
+                                                                                        {"_etext", image_.text_end},
+                                                                                        {"_sinittext", image_.init_start},
+                                                                                        {"_einittext", image_.init_end},
+                                                                                        {"_end", image_.end}}};
+  const char data_type = image_.lists_data ? 'd' : 'r';
+  std::string text;
+  for (const Entry& entry : entries_) {
+    const auto name = std::string_view{names_}.substr(entry.name_offset, entry.name_size);
+    const char type = entry.is_code ? 'T' : data_type;
+    append_symbol_line(text, entry.start, type, name, module_of(entry));
+    for (const auto& [mark, address] : marks) {
+      if (address == entry.start && mark != name) append_symbol_line(text, entry.start, type, mark, "");
+    }
+  }
+  return text;
 }
 
 std::optional<KernelSymbol> KernelSymbols::find(TargetAddress address) const {

@@ -37,6 +37,11 @@ class KernelSymbols {
     if (!sorted_) sort();
   }
 
+  // In the form of /proc/kallsyms, by address. Aliases are left out, but for the linker's marks.
+  std::string listing() const;
+  // The address of _stext.
+  std::optional<TargetAddress> text_start() const { return image_.text_start; }
+
   bool empty() const { return entries_.empty(); }
   // There were symbols, but all at address zero: kernel.kptr_restrict hid them.
   bool hidden() const { return entries_.empty() && saw_zero_address_; }

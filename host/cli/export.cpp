@@ -1,0 +1,146 @@
+#include <fcntl.h>
+#include <strings.h>
+
+#include <cstdio>
+#include <deque>
+#include <filesystem>
+
+#include "common/base/error.hpp"
+#include "common/base/ids.hpp"
+#include "common/base/output_file.hpp"
+#include "common/base/text.hpp"
+#include "host/cli/commands.hpp"
+#include "host/cli/reading.hpp"
+#include "host/export/exports.hpp"
+#include "host/output/wording.hpp"
+
+namespace sonde {
+namespace {
+
+struct ExportFormat {
+  enum class Files : bool { one, several };
+
+  const char* name;
+  ExportResult (*write)(const ExportJob&);
+  Files files;
+};
+
+const std::vector<ExportFormat>& export_formats() {
+  static const std::vector<ExportFormat> formats{
+      {"trace.dat", export_trace_dat, ExportFormat::Files::one},
+      {"kallsyms", export_kallsyms, ExportFormat::Files::one},
+  };
+  return formats;
+}
+
+std::string export_format_names() {
+  std::vector<std::string> names;
+  for (const auto& format : export_formats()) names.emplace_back(format.name);
+  return join(names, ", ");
+}
+
+const ExportFormat& export_format_named(const std::string& name) {
+  for (const auto& format : export_formats()) {
+    if (::strcasecmp(name.c_str(), format.name) == 0) return format;
+  }
+  throw UsageError{"--to knows no format '" + name + "'", "give one of " + export_format_names()};
+}
+
+struct ExportArguments {
+  std::vector<std::string> paths;
+  std::string format;
+  std::string output;
+  StackOptions stacks;
+};
+
+void check_export_files(const ExportArguments& arguments, const ExportFormat& format) {
+  if (arguments.paths.empty()) throw UsageError{"no recording is named", "give its file, or - for standard input"};
+  if (arguments.paths.size() > 1 && format.files == ExportFormat::Files::one) {
+    throw UsageError{std::string{format.name} + " holds one recording", "export each to a file of its own"};
+  }
+  if (std::ranges::count(arguments.paths, "-") > 1) {
+    throw UsageError{"standard input holds only one recording", "name a file"};
+  }
+  for (const auto& path : arguments.paths) {
+    std::error_code absent;
+    if (std::filesystem::equivalent(path == "-" ? "/dev/stdin" : path,
+                                    arguments.output == "-" ? "/dev/stdout" : arguments.output, absent)) {
+      throw UsageError{"-o " + arguments.output + " would overwrite the recording", "name another file"};
+    }
+  }
+}
+
+// The formats seek in their file, so what is bound for a pipe goes through a temporary one.
+class ExportDestination {
+ public:
+  explicit ExportDestination(const std::string& path) : output_{path} {
+    if (output_.is_plain_file()) return;
+    std::error_code absent;
+    const auto folder = std::filesystem::temp_directory_path(absent);
+    if (absent) throw SetupError{"there is no folder for temporary files", "set TMPDIR to one"};
+    temporary_.emplace(folder / ("sonde-" + new_uuid()));
+  }
+
+  const std::string& path() const { return (temporary_ ? *temporary_ : output_).current_path(); }
+
+  void commit() {
+    if (temporary_) copy_to_output();
+    output_.commit();
+  }
+
+ private:
+  void copy_to_output() {
+    const auto file = File::open(path(), O_RDONLY);
+    for (Bytes piece(1 << 16);;) {
+      const auto size = file.read_some(piece);
+      if (const int error = errno; !size) throw system_failure("read " + path(), error);
+      if (*size == 0) return;
+      output_.write(ByteView{piece}.first(*size));
+    }
+  }
+
+  OutputFile output_;
+  std::optional<OutputFile> temporary_;
+};
+
+void run_export(const ExportArguments& arguments) {
+  const ExportFormat& format = export_format_named(arguments.format);
+  check_export_files(arguments, format);
+  ExportDestination destination{arguments.output};
+  std::deque<Reading> readings;
+  ExportJob job{
+      {}, destination.path(), arguments.stacks, [&](const std::string& text) { readings.front().show_progress(text); }};
+  for (const auto& path : arguments.paths) job.sources.push_back({path, readings.emplace_back(path).input()});
+
+  const ExportResult result = format.write(job);
+  destination.commit();
+  for (Reading& reading : readings) reading.end_progress();
+  std::fprintf(stderr, "sonde: wrote %s to %s\n", printable(result.written).c_str(),
+               arguments.output == "-" ? "standard output" : printable(arguments.output).c_str());
+  print_warnings(result.warnings);
+  for (const auto& source : job.sources) {
+    auto warnings = input_warnings(source.input);
+    for (auto& warning : warnings) warning.insert(0, job.sources.size() > 1 ? source.name + ": " : "");
+    print_warnings(warnings);
+  }
+}
+
+}  // namespace
+
+Command export_command() {
+  const auto arguments = std::make_shared<ExportArguments>();
+  const Command command{
+      "export",
+      "Write a recording in another program's format",
+      "sonde export board.sonde --to trace.dat -o trace.dat",
+      {{"file", "FILE", "The recording to read; - is standard input. Some formats take several",
+        [arguments](const std::string& path) { arguments->paths.push_back(path); }, Option::Count::repeated},
+       text_option("--to", "FORMAT", "One of " + export_format_names(), arguments->format, Option::Count::required),
+       text_option("-o,--output", "OUT", "The file to write; - is standard output", arguments->output,
+                   Option::Count::required),
+       unwind_option(arguments->stacks.unwind)},
+      [arguments] { run_export(*arguments); }};
+  return with_options(command, symbol_options(arguments->stacks.symbols));
+}
+
+}  // namespace sonde

@@ -1,0 +1,23 @@
+#include "common/base/error.hpp"
+#include "host/export/export_file.hpp"
+#include "host/export/exports.hpp"
+#include "host/output/wording.hpp"
+
+namespace sonde {
+
+ExportResult export_kallsyms(const ExportJob& job) {
+  Input& input = job.sources.front().input;
+  input.need_only({.only_counts = true});
+  while (input.next() != nullptr) continue;
+  if (input.kernel_symbols().empty()) {
+    throw SetupError{job.sources.front().name + " holds no kernel symbols",
+                     "copy /proc/kallsyms from the device, as root and before it restarts"};
+  }
+  const auto listing = input.kernel_symbols().listing();
+  ExportFile out{job.path};
+  out.write(as_bytes(listing));
+  out.flush();
+  return {count_text(static_cast<std::uint64_t>(std::ranges::count(listing, '\n')), "kernel symbols"), {}};
+}
+
+}  // namespace sonde
