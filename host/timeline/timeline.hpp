@@ -11,6 +11,7 @@ namespace sonde {
 struct Timeline {
   using ThreadIndex = std::uint32_t;
   using TextIndex = std::uint32_t;
+  static constexpr std::uint32_t most_cpus = 8192;
 
   // One life of a thread ID. The first row is the idle task of all CPUs, with ID 0.
   struct Thread {
@@ -26,7 +27,7 @@ struct Timeline {
     bool crosses_loss = false;  // Lost events may have ended it earlier.
   };
 
-  // A thread on a CPU.
+  // A thread on a CPU. Where a switch is missing, the slices on both sides are open, with a hole between them.
   struct Slice : Span {
     std::uint32_t cpu = 0;
     ThreadIndex thread = 0;
@@ -42,6 +43,10 @@ struct Timeline {
     std::optional<ThreadIndex> waker;  // The thread that was running where the wake-up came from,
     std::optional<std::uint32_t> waker_cpu;
     std::optional<std::uint32_t> waker_interrupt;  // and the row of `interrupts` that had interrupted it.
+    bool woken_by_interrupt = false;               // Known even where the interrupt has no row.
+    std::int32_t priority = 0;
+    std::optional<std::uint32_t> queued_cpu;  // Where it began to wait,
+    std::optional<std::uint64_t> moved_ns;    // and when it was last moved from one CPU's queue to another's.
   };
 
   struct Interrupt : Span {
@@ -77,11 +82,13 @@ struct Timeline {
     std::uint64_t to_ns = 0;
     std::optional<std::uint32_t> cpu;
     Loss loss;
+    bool hides_events = false;  // Otherwise only samples, stacks or task records were lost.
   };
 
   std::uint64_t first_ns = 0;  // Of events, samples and losses.
   std::uint64_t last_ns = 0;
-  std::uint32_t cpus = 0;
+  std::uint32_t cpus = 0;              // Records of a CPU from most_cpus on are passed over.
+  std::uint64_t missing_switches = 0;  // Those that no loss explains: a filter left them out.
   std::vector<std::string> texts;  // The first is empty.
   std::vector<Thread> threads;
   std::vector<Slice> slices;
@@ -91,5 +98,8 @@ struct Timeline {
   std::vector<Level> levels;
   std::vector<Gap> gaps;
 };
+
+// Whether a slice that ends in this state is its thread's last. "x" is TASK_DEAD before Linux 4.14.
+inline bool is_last_state(std::string_view state) { return state == "X" || state == "Z" || state == "x"; }
 
 }  // namespace sonde
