@@ -5,6 +5,7 @@
 #include <cereal/types/vector.hpp>
 
 #include "common/wire/byte_archives.hpp"
+#include "common/wire/clocks.hpp"
 #include "common/wire/control.hpp"
 #include "common/wire/counters.hpp"
 #include "common/wire/messages.hpp"
@@ -78,6 +79,9 @@ SONDE_MESSAGE(AskPmus);
 SONDE_MESSAGE(Pmus);
 SONDE_MESSAGE(CountRequest);
 SONDE_MESSAGE(Counts);
+SONDE_MESSAGE(AskTime);
+SONDE_MESSAGE(TimeAnswer);
+SONDE_MESSAGE(RoundTrip);
 template std::optional<BlockHeader> decode(const Frame&);
 
 }  // namespace sonde::wire

@@ -30,6 +30,7 @@ enum class FrameType : std::uint16_t {
   snapshot = 11,
   // Not numbered. Only in files.
   index = 0x80,
+  round_trip = 0x81,
   // Not numbered. Only on a link.
   request = 0x100,
   stop = 0x101,
@@ -43,6 +44,8 @@ enum class FrameType : std::uint16_t {
   acknowledgement = 0x109,
   release = 0x10a,
   ping = 0x10b,
+  ask_time = 0x10c,
+  time_answer = 0x10d,
   take_snapshot = 0x110,
   list_snapshots = 0x111,
   snapshot_list = 0x112,

@@ -19,7 +19,7 @@ std::size_t RecordingWriter::index_size_bound(std::uint64_t file_size) {
 
 void RecordingWriter::adopt(const Frame& frame, std::uint64_t offset) {
   closed_ = frame.type == FrameType::index && end_;
-  if (frame.sequence == 0) return;
+  if (frame.sequence == 0 && frame.type != FrameType::round_trip) return;
   position_.offset = offset;
   add_index_entry();
   position_.offset += frame.wire_size();
@@ -36,6 +36,10 @@ ByteView RecordingWriter::write(const Frame& frame) {
 }
 
 void RecordingWriter::note(const Frame& frame) {
+  if (frame.sequence == 0 && frame.type == FrameType::round_trip) {
+    round_trip_bytes_ += frame.wire_size();
+    return;
+  }
   sequence_ = frame.sequence;
   if (const auto block = decode<BlockHeader>(frame)) {
     position_.totals.add(*block);

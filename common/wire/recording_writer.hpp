@@ -26,7 +26,7 @@ class RecordingWriter {
 
   bool is_plain_file() const { return file_.is_plain_file(); }
   const std::optional<Description>& description() const { return description_; }
-  // Of the last frame.
+  // Of the last numbered frame.
   std::uint64_t sequence() const { return sequence_; }
   // It has its End and its index.
   bool is_closed() const { return closed_; }
@@ -34,6 +34,7 @@ class RecordingWriter {
   const std::optional<End>& end() const { return end_; }
   const Totals& totals() const { return position_.totals; }
   std::uint64_t size() const { return position_.offset; }
+  std::uint64_t round_trip_bytes() const { return round_trip_bytes_; }
   // Where the frames are now.
   const std::string& path() const { return file_.current_path(); }
 
@@ -52,6 +53,7 @@ class RecordingWriter {
   bool has_tail_ = false;
   std::optional<Description> description_;
   std::uint64_t sequence_ = 0;
+  std::uint64_t round_trip_bytes_ = 0;
   bool started_ = false;
   bool closed_ = false;
   std::optional<End> end_;

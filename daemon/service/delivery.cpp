@@ -4,12 +4,19 @@
 
 namespace sonde {
 
-Delivery::Delivery(std::string id, std::unique_ptr<Feed> feed, std::chrono::milliseconds link_timeout)
-    : id_{std::move(id)}, feed_{std::move(feed)}, window_{feed_->window()}, link_timeout_{link_timeout} {}
+Delivery::Delivery(const wire::Request& request, const Device& device, std::unique_ptr<Feed> feed,
+                   std::chrono::milliseconds link_timeout)
+    : id_{request.recording_id},
+      device_{device},
+      round_trip_room_{wire::RoundTrip::room_within(request.max_size)},
+      feed_{std::move(feed)},
+      window_{feed_->window()},
+      link_timeout_{link_timeout} {}
 
 void Delivery::attach(Link& link, std::uint64_t sequence) {
   outbox_.rewind(sequence);
   if (files_) files_->begin({});
+  time_answer_.reset();
   link_ = &link;
   watch_link();
 }
@@ -22,6 +29,8 @@ void Delivery::watch_link() {
 
 void Delivery::take(const wire::Frame& frame) {
   using wire::FrameType;
+  if (frame.type == FrameType::ask_time)
+    time_answer_ = {host_message<wire::AskTime>(frame).number, device_.time_ns(), 0, round_trip_room_};
   if (frame.type == FrameType::stop) stop("the host stopped it");
   if (frame.type == FrameType::acknowledgement)
     outbox_.acknowledge(host_message<wire::Acknowledgement>(frame).sequence);
@@ -34,7 +43,16 @@ void Delivery::stop(const std::string& reason) {
   if (feed_) feed_->stop(reason);
 }
 
+bool Delivery::answer_time() {
+  if (!time_answer_ || link_ == nullptr || !link_->idle()) return false;
+  time_answer_->answered_ns = device_.time_ns();
+  link_->send(wire::encode(*time_answer_));
+  time_answer_.reset();
+  return true;
+}
+
 bool Delivery::pump() {
+  if (answer_time()) return true;  // It leaves before the work, whose time would count as the link's.
   if (feed_) feed_->work();
   if (link_ == nullptr) return fill_outbox();
   if (!link_->idle()) return false;

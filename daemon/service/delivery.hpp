@@ -1,8 +1,9 @@
 #pragma once
 
 #include "common/link/link.hpp"
+#include "common/wire/clocks.hpp"
+#include "daemon/service/device.hpp"
 #include "daemon/service/outbox.hpp"
-#include "daemon/session/feed.hpp"
 #include "daemon/session/file_sender.hpp"
 
 namespace sonde {
@@ -10,7 +11,8 @@ namespace sonde {
 // Brings one recording, and then its files, to a host, over as many links as that takes.
 class Delivery {
  public:
-  Delivery(std::string id, std::unique_ptr<Feed> feed, std::chrono::milliseconds link_timeout);
+  Delivery(const wire::Request& request, const Device& device, std::unique_ptr<Feed> feed,
+           std::chrono::milliseconds link_timeout);
 
   // Goes on after `sequence`. The link must last until it is detached or replaced. Throws if it cannot.
   void attach(Link& link, std::uint64_t sequence);
@@ -29,10 +31,14 @@ class Delivery {
   bool has_arrived() const { return acknowledged() >= start_sequence_; }
 
  private:
+  bool answer_time();
   bool fill_outbox();
   void watch_link();
 
   std::string id_;
+  const Device& device_;
+  std::uint64_t round_trip_room_;
+  std::optional<wire::TimeAnswer> time_answer_;  // Waits for an idle link, so that answers cannot pile up.
   std::unique_ptr<Feed> feed_;  // Until its End.
   std::size_t window_;
   std::chrono::milliseconds link_timeout_;

@@ -3,6 +3,7 @@
 #include "common/wire/control.hpp"
 #include "daemon/session/feed.hpp"
 #include "daemon/session/standby.hpp"
+#include "daemon/sources/clock.hpp"
 
 namespace sonde {
 
@@ -13,6 +14,8 @@ class Device {
 
   virtual std::string hostname() const = 0;
   virtual std::string boot_id() const = 0;
+  // On the clock of its recordings.
+  virtual std::uint64_t time_ns() const { return now_ns(); }
   virtual wire::EventNames event_names() const = 0;
   virtual wire::Pmus pmus() const = 0;
   // Throws if the request cannot be met.

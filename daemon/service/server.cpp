@@ -144,7 +144,7 @@ void Server::start_recording(Handle client, wire::Request request) {
   if (request.recording_id.empty()) request.recording_id = new_uuid();
   if (standby_ != nullptr) standby_->pause();
   try {
-    delivery_.emplace(request.recording_id, device_.record(request, [this] { wake(); }), settings_.link_timeout);
+    delivery_.emplace(request, device_, device_.record(request, [this] { wake(); }), settings_.link_timeout);
   } catch (...) {
     if (standby_ != nullptr) standby_->go_on();
     throw;

@@ -30,6 +30,7 @@ bool Intake::greet(const wire::Greeting& greeting) {
   } else {
     return false;
   }
+  if (!awaits_pmus_) clock_.begin();
   if (stopping_) stop();
   return true;
 }
@@ -39,8 +40,10 @@ ByteView Intake::take(const wire::Frame& frame) {
     order_.request.counters = order_.choose_counters(*pmus);
     awaits_pmus_ = false;
     handlers_.send(wire::encode(order_.request));
+    clock_.begin();
     if (stopping_) stop();
   }
+  clock_.take(frame);
   if (frame.sequence <= writer_.sequence() || writer_.end()) return {};
   const auto written = writer_.write(frame);
   unsynced_bytes_ += written.size();
@@ -50,7 +53,9 @@ ByteView Intake::take(const wire::Frame& frame) {
 
 void Intake::stop() {
   stopping_ = true;
-  if (!awaits_pmus_) handlers_.send(wire::encode(wire::Stop{}));
+  if (awaits_pmus_) return;
+  clock_.ask_last();
+  handlers_.send(wire::encode(wire::Stop{}));
 }
 
 // The End needs no acknowledgement: its file is closed, and the recording released.
@@ -71,6 +76,7 @@ void Intake::sync() {
     *syncing_ = false;
     safe_sequence_ = sequence;
     handlers_.send(wire::encode(wire::Acknowledgement{sequence}));
+    if (!awaits_pmus_) clock_.ask_if_due();
     plan_sync();
   };
   pool_.run(writer_.sync_task(), done);

@@ -2,6 +2,7 @@
 
 #include "common/link/alarm.hpp"
 #include "common/wire/recording_writer.hpp"
+#include "host/capture/clock_probe.hpp"
 #include "host/capture/disk_threads.hpp"
 #include "host/capture/order.hpp"
 
@@ -37,6 +38,7 @@ class Intake {
   wire::RecordingWriter& writer_;
   Order order_;
   Handlers handlers_;
+  ClockProbe clock_{writer_, handlers_.send};
   Alarm sync_due_;
   std::uint64_t safe_sequence_ = 0;
   std::size_t unsynced_bytes_ = 0;

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "host/ftrace/event_catalog.hpp"
+#include "host/model/clock_log.hpp"
 #include "host/model/device.hpp"
 #include "host/model/kernel_symbols.hpp"
 #include "host/model/record.hpp"
@@ -80,12 +81,16 @@ class Input {
   // "sonde", "trace.dat" or "perf.data".
   virtual std::string_view format_name() const = 0;
 
+  // What clock_log() will be at the end. Throws if that cannot be told ahead.
+  virtual ClockLog whole_clock_log() { return {}; }
+
   // These hold what is needed for the records read so far.
   const Device& device() const { return device_; }
   const KernelSymbols& kernel_symbols() const { return kernel_symbols_; }
   EventCatalog* catalog() { return catalog_.get(); }  // Null if the input has no event formats.
   const ReadStatus& status() const { return status_; }
   const Skipped& skipped() const { return skipped_; }
+  const ClockLog& clock_log() const { return clock_log_; }
 
  protected:
   void announce_change() const {
@@ -98,6 +103,7 @@ class Input {
   KernelSymbols kernel_symbols_;
   std::unique_ptr<EventCatalog> catalog_;
   ReadStatus status_;
+  ClockLog clock_log_;
 
  private:
   std::function<void()> before_change_;

@@ -8,6 +8,7 @@
 #include "common/wire/archive.hpp"
 #include "common/wire/preamble_check.hpp"
 #include "common/wire/snapshots.hpp"
+#include "host/input/recording_clock.hpp"
 #include "host/input/recording_end.hpp"
 #include "host/input/recording_runs.hpp"
 #include "host/input/skipped_blocks.hpp"
@@ -44,6 +45,7 @@ class RecordingInput final : public Input {
   explicit RecordingInput(std::unique_ptr<ByteSource> source);
   const Record* next() override;
   std::string_view format_name() const override { return "sonde"; }
+  ClockLog whole_clock_log() override { return scan_clock_log(*source_); }
 
  private:
   // Damage whose end in time is not yet known.
@@ -194,6 +196,8 @@ void RecordingInput::take(const wire::Frame& frame) {
     if (frame.sequence != sequence_ + 1) note_damage("missing or damaged frames", frame.sequence - sequence_ - 1);
     sequence_ = frame.sequence;
   }
+  if (!end_ && !add_to_clock_log(frame, clock_log_)) ++status_.irregular["unusable measurements of the clock"];
+  if (frame.type == wire::FrameType::round_trip) return;
   if (frame.type != wire::FrameType::texts) last_texts_.clear();
   switch (frame.type) {
     case wire::FrameType::texts:

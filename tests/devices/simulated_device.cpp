@@ -6,6 +6,7 @@
 
 #include "common/base/error.hpp"
 #include "common/base/ids.hpp"
+#include "common/base/text.hpp"
 #include "common/wire/archive.hpp"
 #include "common/wire/messages.hpp"
 #include "daemon/service/service.hpp"
@@ -18,6 +19,7 @@ struct Simulation {
   std::string name = "simulated";
   std::string boot_id = new_uuid();
   bool holds_end = false;
+  std::string clock = "0,0,0";
 };
 
 std::vector<wire::Frame> numbered_frames(const std::string& path) {
@@ -68,10 +70,18 @@ class Playback final : public Feed {
 
 class SimulatedDevice final : public Device {
  public:
-  explicit SimulatedDevice(const Simulation& simulation) : simulation_{simulation} {}
+  explicit SimulatedDevice(const Simulation& simulation) : simulation_{simulation} {
+    std::string_view clock = simulation.clock;
+    for (auto* part : {&host_ns_, &device_ns_, &drift_ppm_})
+      *part = parse_number<std::int64_t>(take_until(clock, ',')).value();
+  }
 
   std::string hostname() const override { return simulation_.name; }
   std::string boot_id() const override { return simulation_.boot_id; }
+  std::uint64_t time_ns() const override {
+    const auto passed_ns = clock_ns(CLOCK_BOOTTIME) - host_ns_;
+    return static_cast<std::uint64_t>(device_ns_ + passed_ns + passed_ns * drift_ppm_ / 1'000'000);
+  }
   wire::EventNames event_names() const override { return {{"sched:sched_switch"}, {}}; }
   wire::Pmus pmus() const override { return {"armv7l", "", {{"software", 1, {}}}}; }
   std::unique_ptr<Errand> count(asio::io_context&, const wire::CountRequest&, Link&) override {
@@ -83,6 +93,9 @@ class SimulatedDevice final : public Device {
 
  private:
   const Simulation& simulation_;
+  std::int64_t host_ns_ = 0;
+  std::int64_t device_ns_ = 0;
+  std::int64_t drift_ppm_ = 0;
 };
 
 void simulate(const Simulation& simulation, const ServiceOptions& options) {
@@ -107,6 +120,7 @@ int main(int argc, char** argv) {
                   {text_option("recording", "FILE", "What every host gets", simulation.path, Option::Count::required),
                    text_option("--name", "NAME", "Its host name", simulation.name),
                    text_option("--boot-id", "ID", "Its boot ID, else a new one", simulation.boot_id),
+                   text_option("--clock", "HOST_NS,NS,PPM", "Its time at one boot time, and its drift", simulation.clock),
                    flag_option("--hold", "Keep the End back until the host stops the recording", simulation.holds_end)},
                   [&] { simulate(simulation, options); }};
   options.add_to(command.options);
