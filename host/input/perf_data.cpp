@@ -38,7 +38,9 @@ void forget_made_up_fields(Record& record, bool synthesized) {
     map->inode = map->generation = std::nullopt;
   }
   // perf appends the name of the symbol whose address it put in the offset.
-  if (map->kernel && map->path.starts_with(perf_kernel_path)) map->path = perf_kernel_path;
+  if (!map->kernel || !map->path.starts_with(perf_kernel_path)) return;
+  map->anchor = map->path.substr(perf_kernel_path.size());
+  map->path = perf_kernel_path;
 }
 
 class PerfData final : public Input {

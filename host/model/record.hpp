@@ -71,6 +71,7 @@ struct MapAdded {
   bool kernel = false;
   bool synthesized = false;
   std::optional<bool> shared{};  // Writes reach the other processes that map the file.
+  std::string_view anchor{};     // For the kernel's image in a perf.data: the symbol whose address is `offset`.
 };
 
 // A scan of /proc found the record's process. The maps that follow replace those known so far.
