@@ -2,6 +2,7 @@
 
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
+#include "common/options/presets.hpp"
 #include "common/options/values.hpp"
 #include "common/wire/stack_codec.hpp"
 
@@ -61,7 +62,14 @@ void RequestOptions::add_to(std::vector<Option>& options) {
   using Value = const std::string&;
   auto& r = request_;
   const auto add_event = [&r](Value pattern) { r.events.push_back({pattern, ""}); };
+  const auto name_preset = [this](Value name) {
+    wire::Request trial;
+    add_preset(name, trial);  // So that a wrong name in a config file is reported with its line.
+    presets_.push_back(name);
+  };
   const std::vector<Option> own{
+      {"--preset", "NAME", "Record what a question needs: sched, profile, io or power",
+       [name_preset](Value list) { for_each_item(list, name_preset); }, repeated},
       {"-e,--event", "SYSTEM:EVENT", "Record this event, system or glob; ftrace:print is programs' markers",
        [add_event](Value list) { for_each_item(list, add_event); }, repeated},
       {"-f,--filter", "FILTER", "Kernel filter for the events named since the last filter",
@@ -125,6 +133,7 @@ wire::Request RequestOptions::request() const {
     if (request.events.empty()) throw UsageError{"-f has no event to filter", "name one with -e"};
     for (auto& event : request.events) event.filter = leading_filter_;
   }
+  for (const auto& name : presets_) add_preset(name, request);
   if (!request.functions.empty() && request.tracer.empty()) {
     throw UsageError{"--function limits a tracer", "add --tracer function or --tracer function_graph"};
   }
@@ -135,7 +144,7 @@ wire::Request RequestOptions::request() const {
   if (counters() && request.sample_hz == 0) request.sample_hz = 999;
   const bool samples = request.sample_hz != 0 || request.off_cpu;
   if (request.events.empty() && request.kprobes.empty() && request.tracer.empty() && !samples) {
-    request.events.push_back({"sched:sched_switch", ""});
+    add_scheduler_events(request);
     request.sample_hz = 99;
   }
   return request;

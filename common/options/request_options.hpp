@@ -22,7 +22,7 @@ class RequestOptions {
   // The options refer to this object.
   void add_to(std::vector<Option>& options);
   bool any_given() const { return any_given_; }
-  // With nothing chosen: context switches, and samples at 99 Hz.
+  // With nothing chosen: switches and wake-ups, and samples at 99 Hz.
   wire::Request request() const;
   // If counters were chosen. The request lacks them, since their numbers depend on the device.
   std::optional<CounterWish> counters() const;
@@ -32,6 +32,7 @@ class RequestOptions {
 
   wire::Request request_;
   CounterWish wish_;
+  std::vector<std::string> presets_;
   std::size_t first_unfiltered_ = 0;
   std::string leading_filter_;
   bool any_given_ = false;

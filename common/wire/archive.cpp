@@ -13,7 +13,7 @@
 
 CEREAL_CLASS_VERSION(sonde::wire::Description, 3)
 CEREAL_CLASS_VERSION(sonde::wire::Block, 1)
-CEREAL_CLASS_VERSION(sonde::wire::Request, 3)
+CEREAL_CLASS_VERSION(sonde::wire::Request, 4)
 
 namespace sonde::wire {
 

@@ -49,6 +49,8 @@ struct Request {
   bool fetch = false;                   // A Fetch will follow the End.
   std::string recording_id;             // The host chooses it, so that it can resume even if it has heard nothing.
   std::vector<CounterChoice> counters;  // To sample, in place of the default one.
+  // Each is one or more patterns with spaces between them. If they match no event, that is only worth a notice.
+  std::vector<std::string> optional_events;
 
   void serialize(auto& archive, std::uint32_t version) {
     archive(events, kprobes, tracer, functions, event_stacks, take_over, sample_hz, pids, buffer_size, duration_ns,
@@ -56,6 +58,7 @@ struct Request {
     if (version >= 1) archive(stacks, off_cpu, stack_size, fetch);
     if (version >= 2) archive(recording_id);
     if (version >= 3) archive(counters);
+    if (version >= 4) archive(optional_events);
   }
 };
 

@@ -88,7 +88,7 @@ Budget::Budget(std::uint64_t memory, const Needs& needs) {
 }
 
 void check_request(const wire::Request& request) {
-  check_limit("event patterns", request.events.size(), 4096);
+  check_limit("event patterns", request.events.size() + request.optional_events.size(), 4096);
   check_limit("bytes in its ID", request.recording_id.size(), 64);
   check_limit("kprobes", request.kprobes.size(), 256);
   check_limit("function patterns", request.functions.size(), 1024);
@@ -97,6 +97,7 @@ void check_request(const wire::Request& request) {
     check_limit("bytes in an event's name", event.pattern.size(), 256);
     check_limit("bytes in a filter", event.filter.size(), 4000);
   }
+  for (const auto& names : request.optional_events) check_limit("bytes in an event's name", names.size(), 256);
   for (const auto& spec : request.kprobes) check_limit("bytes in a kprobe", spec.size(), 2048);
   check_counters(request.counters, wire::CounterChoice::most_sampled);
   check_processes(request.pids);

@@ -71,6 +71,26 @@ std::vector<ChosenEvent> choose_events(const std::vector<wire::EventChoice>& cho
   return events;
 }
 
+std::vector<wire::EventChoice> available_choices(const std::vector<std::string>& wishes,
+                                                 const std::vector<std::string>& offered, const Notify& notify) {
+  std::vector<wire::EventChoice> choices;
+  std::vector<std::string> absent;
+  for (const auto& wish : wishes) {
+    const auto before = choices.size();
+    const auto patterns = words_of(wish);
+    for (const auto& pattern : patterns) {
+      const auto matches = [&](std::string_view name) {
+        const auto system = take_until(name, ':');
+        return event_matches(pattern, system, name);
+      };
+      if (std::ranges::any_of(offered, matches)) choices.push_back({pattern, ""});
+    }
+    if (choices.size() == before && !patterns.empty()) absent.push_back(patterns.front());
+  }
+  if (!absent.empty()) notify("this kernel lacks " + join(absent, ", ") + "; the rest is recorded");
+  return choices;
+}
+
 void set_filters(const TraceFolder& instance, const std::vector<ChosenEvent>& events, const Notify& notify) {
   struct Outcome {
     bool fitted = false;

@@ -24,6 +24,10 @@ wire::EventNames offered_names(const TraceFolder& top);
 std::vector<ChosenEvent> choose_events(const std::vector<wire::EventChoice>& choices,
                                        const std::vector<std::string>& offered);
 
+// Those patterns of Request::optional_events that name an event. One notice lists the entries that name none.
+std::vector<wire::EventChoice> available_choices(const std::vector<std::string>& wishes,
+                                                 const std::vector<std::string>& offered, const Notify& notify);
+
 // Sets each filter on those of its events that have its fields; a filter that fits none is an error.
 void set_filters(const TraceFolder& instance, const std::vector<ChosenEvent>& events, const Notify& notify);
 void enable_events(const TraceFolder& instance, const std::vector<ChosenEvent>& events, const Notify& notify);

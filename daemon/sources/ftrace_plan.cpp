@@ -39,7 +39,11 @@ FtracePlan::FtracePlan(const TracingLease& lease, const wire::Request& request, 
     add_kprobe(top, probe);
     choices.push_back({std::string{TracingLease::own_name} + ':' + probe.event, ""});
   }
-  if (!choices.empty()) events = choose_events(choices, offered_names(top).events);
+  if (!choices.empty() || !request.optional_events.empty()) {
+    const auto offered = offered_names(top).events;
+    std::ranges::move(available_choices(request.optional_events, offered, notify), std::back_inserter(choices));
+    events = choose_events(choices, offered);
+  }
   auto tracer = request.tracer;
   if (!tracer.empty() && !offers_tracer(top, tracer)) {
     throw SetupError{"this kernel has no tracer '" + tracer + "'",

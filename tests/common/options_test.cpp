@@ -87,10 +87,23 @@ TEST_CASE("a filter binds to the events named since the last one") {
 }
 
 TEST_CASE("the default choice applies only when nothing is chosen") {
-  CHECK(filtered_events({"--duration", "1"}) == Words{"sched:sched_switch|"});
+  CHECK(filtered_events({"--duration", "1"}) ==
+        Words{"sched:sched_switch|", "sched:sched_wakeup|", "sched:sched_wakeup_new|"});
   CHECK(request_from({}).sample_hz == 99);
   CHECK(request_from({"--sample", "999"}).events.empty());
   CHECK(request_from({"-e", "irq"}).sample_hz == 0);
+}
+
+TEST_CASE("presets add to each other and to the other options") {
+  const auto profile = request_from({"--preset", "profile", "--stack-size", "16K"});
+  CHECK((profile.stacks && profile.sample_hz == 499 && profile.events.empty() && profile.optional_events.empty()));
+  CHECK(request_from({"--sample", "99", "--preset", "sched"}).sample_hz == 99);
+  CHECK(request_from({"--preset", "io"}).sample_hz == 0);
+  CHECK(filtered_events({"--preset", "io,power", "-e", "sched:sched_wakeup", "-f", "pid == 1"}) ==
+        Words{"sched:sched_wakeup|pid == 1", "sched:sched_switch|", "sched:sched_wakeup_new|", "irq:irq_handler_e*|",
+              "irq:softirq_e*|"});
+  CHECK(std::ranges::count(request_from({"--preset", "sched,power"}).optional_events, "power:cpu_idle") == 1);
+  CHECK_THROWS_WITH(request_from({"--preset", "shed"}), Catch::Contains("give sched, profile, io or power"));
 }
 
 TEST_CASE("a request's values are checked") {

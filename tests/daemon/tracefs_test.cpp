@@ -126,5 +126,14 @@ TEST_CASE("each event is chosen once, and keeps its filter") {
   CHECK_THROWS_AS(choose_events({{"../../trace", ""}}, offered), SetupError);
 }
 
+TEST_CASE("optional events that the kernel lacks make one notice") {
+  std::vector<std::string> notices;
+  const auto choices = available_choices({"mmc:*", "ipi:* irq_vectors:*", "clk:* rpm:*", " "}, {"irq_vectors:x"},
+                                         [&](const std::string& text) { notices.push_back(text); });
+  REQUIRE(choices.size() == 1);
+  CHECK(choices[0].pattern == "irq_vectors:*");
+  CHECK(notices == std::vector<std::string>{"this kernel lacks mmc:*, clk:*; the rest is recorded"});
+}
+
 }  // namespace
 }  // namespace sonde

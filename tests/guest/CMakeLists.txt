@@ -19,6 +19,9 @@ add_executable(chain programs/chain.cpp)
 target_compile_options(chain PRIVATE -fno-optimize-sibling-calls)
 target_link_libraries(chain PRIVATE sonde_settings)
 
+add_executable(held_up programs/held_up.cpp)
+target_link_libraries(held_up PRIVATE sonde_settings)
+
 add_executable(counted programs/counted.cpp)
 target_link_libraries(counted PRIVATE sonde_settings)
 
