@@ -27,6 +27,7 @@ struct ExportFormat {
 
 const std::vector<ExportFormat>& export_formats() {
   static const std::vector<ExportFormat> formats{
+      {"perfetto", export_perfetto, ExportFormat::Files::several},
       {"trace.dat", export_trace_dat, ExportFormat::Files::one},
       {"kallsyms", export_kallsyms, ExportFormat::Files::one},
   };

@@ -1,4 +1,5 @@
 #include "host/model/names.hpp"
+#include "host/output/clock_text.hpp"
 #include "host/output/counts.hpp"
 #include "host/output/documents.hpp"
 #include "host/output/json_value.hpp"
@@ -79,6 +80,14 @@ void write_info_json(const Input& input, const Summary& summary, Writer& out) {
                         {"until_ns", snapshot->until_ns},
                         {"skipped_before", snapshot->skipped_before},
                         {"skipped_during", snapshot->skipped_during}};
+  }
+  info["host_clock"] = nullptr;
+  if (const auto facts = host_clock_facts(input.clock_log())) {
+    info["host_clock"] = {{"id", facts->clock},
+                          {"offset_ns", facts->offset_ns},
+                          {"bound_ns", facts->bound_ns},
+                          {"round_trips", facts->round_trips},
+                          {"steady", facts->steady}};
   }
   info["notices"] = status.notices;
   info["irregular"] = status.irregular;

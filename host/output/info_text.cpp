@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include "common/base/text.hpp"
+#include "host/output/clock_text.hpp"
 #include "host/output/documents.hpp"
 #include "host/output/wording.hpp"
 
@@ -43,6 +44,7 @@ void write_info_text(const Input& input, const Summary& summary, Writer& out) {
   line("kernel", device.kernel_release);
   line("machine", machine_text(device));
   line("clock", device.clock);
+  if (const auto facts = host_clock_facts(input.clock_log())) line("offset", host_clock_text(*facts));
   if (summary.first_time_ns && summary.last_time_ns) {
     line("time",
          fmt::format("{} to {} ({} s)", seconds_text(*summary.first_time_ns), seconds_text(*summary.last_time_ns),

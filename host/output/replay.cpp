@@ -1,9 +1,13 @@
 #include "host/output/replay.hpp"
 
+#include <deque>
+
 #include <fmt/core.h>
 
 #include "host/analysis/event_choice.hpp"
 #include "host/analysis/summary.hpp"
+#include "host/output/clock_text.hpp"
+#include "host/output/device_labels.hpp"
 #include "host/output/printing_thread.hpp"
 #include "host/output/wording.hpp"
 
@@ -25,15 +29,20 @@ std::unique_ptr<ReplayPrinter> printer_for(const ReplayOptions& options) {
 
 class Replayer {
  public:
-  Replayer(Input& input, const ReplayOptions& options, Writer& out)
+  // Takes a record's lines in place of `out`, for an input whose records come with other times than its own.
+  using Relay = std::function<void(std::string_view lines)>;
+
+  Replayer(Input& input, const ReplayOptions& options, Writer& out, Relay relay = {})
       : input_{input},
         options_{options},
         out_{out},
+        relay_{std::move(relay)},
         time_{chosen_time(options)},
         choice_{options.events},
         symbolizer_{options.symbols, machine_, input.device(), input.kernel_symbols()},
         unwinder_{options.unwind, symbolizer_, machine_, input.device()},
         printer_{printer_for(options)} {
+    if (relay_) return;
     input.need_only({.time = time_});
     if (!options.two_threads) return;
     thread_ = std::make_unique<PrintingThread>(printer_for(options), input.kernel_symbols(), out);
@@ -97,8 +106,8 @@ class Replayer {
       return;
     }
     if (thread_) return thread_->add_event(record, task, event);
-    if (!printer_->print_event(record, task, event, out_.buffer())) ++damaged_;
-    out_.flush_if_full();
+    if (!printer_->print_event(record, task, event, relay_ ? lines_ : out_.buffer())) ++damaged_;
+    relay_ ? send_lines() : out_.flush_if_full();
   }
 
   void add_sample(const Record& record, const Sample& sample) {
@@ -144,13 +153,18 @@ class Replayer {
   }
 
   void send_lines() {
-    thread_ ? thread_->add_lines(lines_) : out_.write(lines_);
+    if (relay_) {
+      relay_(lines_);
+    } else {
+      thread_ ? thread_->add_lines(lines_) : out_.write(lines_);
+    }
     lines_.clear();
   }
 
   Input& input_;
   const ReplayOptions& options_;
   Writer& out_;
+  Relay relay_;
   TimeRange time_;
   Machine machine_;
   EventChoice choice_;
@@ -179,6 +193,30 @@ std::vector<std::string> replay(Input& input, const ReplayOptions& options, Writ
   }
   replayer.finish();
   return out.closed() ? std::vector<std::string>{} : replayer.warnings();
+}
+
+std::vector<std::string> replay(SharedAxis& axis, const ReplayOptions& options, Writer& out) {
+  const DeviceLabels labels{axis, options.json};
+  out.write(labels.heading());
+  const SharedAxis::Placed* placed = nullptr;
+  const auto relay = [&](std::string_view lines) {
+    labels.append(*placed, lines, out.buffer());
+    out.flush_if_full();
+  };
+  std::deque<Replayer> replayers;
+  for (const auto& member : axis.members()) replayers.emplace_back(member.input, options, out, relay);
+  while (!out.closed() && (placed = axis.next()) != nullptr) replayers[placed->member].add(placed->record);
+  out.flush();
+  if (out.closed()) return {};
+
+  auto warnings = axis_warnings(axis);
+  for (std::size_t i = 0; i < replayers.size(); ++i) {
+    const auto& member = axis.members()[i];
+    for (const auto& list : {replayers[i].warnings(), input_warnings(member.input)}) {
+      for (const auto& warning : list) warnings.push_back(member.label + ": " + warning);
+    }
+  }
+  return warnings;
 }
 
 }  // namespace sonde

@@ -10,6 +10,8 @@
 
 namespace sonde {
 
+class SharedAxis;
+
 struct ReplayOptions {
   bool json = false;
   std::vector<std::string> events;  // Patterns; none means all.
@@ -28,5 +30,7 @@ struct ReplayOptions {
 //
 // Returns its own warnings; input_warnings() has those about the recording.
 std::vector<std::string> replay(Input& input, const ReplayOptions& options, Writer& out);
+// The same for several recordings, on one thread. Each line says its device, and times are those of the axis.
+std::vector<std::string> replay(SharedAxis& axis, const ReplayOptions& options, Writer& out);
 
 }  // namespace sonde

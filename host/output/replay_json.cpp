@@ -163,4 +163,6 @@ class JsonPrinter final : public ReplayPrinter {
 
 std::unique_ptr<ReplayPrinter> json_printer() { return std::make_unique<JsonPrinter>(); }
 
+std::string json_string(std::string_view text) { return json_text(text); }
+
 }  // namespace sonde

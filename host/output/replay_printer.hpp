@@ -48,6 +48,8 @@ class ReplayPrinter {
 
 std::unique_ptr<ReplayPrinter> text_printer();
 std::unique_ptr<ReplayPrinter> json_printer();
+// With its quotes, as the JSON printer would write it.
+std::string json_string(std::string_view text);
 
 // The `text` of a line, as the device gave it: not yet safe for a terminal.
 bool append_event_text(const ReplayEvent& event, std::string& out);
