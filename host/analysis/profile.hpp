@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -8,6 +9,8 @@
 
 // Where a recording's samples fell. Lists are largest first, and ties in an order that is the same on every host.
 namespace sonde {
+
+struct TimelineWindow;
 
 // Some samples. Their amount is their number, or the nanoseconds or events that they stand for.
 struct Weight {
@@ -63,6 +66,15 @@ struct ThreadStack {
   friend auto operator<=>(const ThreadStack&, const ThreadStack&) = default;
 };
 
+// When a sample was taken, or from when to when its thread was off the CPU.
+struct SampleTime {
+  std::uint64_t from_ns = 0;
+  std::uint64_t to_ns = 0;
+  std::uint64_t period = 1;
+  std::optional<std::uint32_t> thread;  // The timeline's.
+  std::optional<std::uint32_t> cpu;
+};
+
 struct CounterProfile {
   std::string name;
   bool timed = false;      // Its samples stand for time off the CPU.
@@ -71,7 +83,8 @@ struct CounterProfile {
   std::vector<SelfRow> rows;
   std::vector<FunctionRow> functions;  // By total.
   std::vector<Weighed<LineKey>> lines;
-  std::vector<Weighed<ThreadStack>> stacks;  // In the order of their keys.
+  std::vector<Weighed<ThreadStack>> stacks;                 // In the order of their keys.
+  std::vector<std::pair<ThreadStack, SampleTime>> moments;  // Only with a timeline, and in time order.
 
   // In samples. Those that are neither have only the call chain that the kernel recorded.
   std::uint64_t reach_entry = 0;
@@ -105,7 +118,8 @@ struct Profile {
   std::vector<CountedDoubt> unverified;
   std::vector<CountedCut> cuts;
   std::vector<std::string> symbol_warnings;
-  Summary recording;  // Of all records, chosen or not.
+  Summary recording;                               // Of all records, chosen or not.
+  std::shared_ptr<const TimelineWindow> timeline;  // If it was asked for.
 
   std::string_view comm_of(std::uint32_t group) const {
     return threads[group].comm ? std::string_view{*threads[group].comm} : "[unknown]";

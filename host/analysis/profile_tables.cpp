@@ -152,7 +152,10 @@ void fill_tables(Profile& profile, NamedStacks named, const std::vector<StackTal
     named.frames_of(stack, path);
     if (symbol && std::ranges::none_of(path, is_wanted)) continue;
     add_totals(profile.counters[tally.counter], tally, stack);
-    sums[tally.counter].add(tally, named.places[stack.places.front()], paths.intern(path));
+    const std::uint32_t path_number = paths.intern(path);
+    sums[tally.counter].add(tally, named.places[stack.places.front()], path_number);
+    for (const SampleTime& moment : tally.moments)
+      profile.counters[tally.counter].moments.emplace_back(ThreadStack{tally.threads, path_number}, moment);
     shortfalls.add(tally, stack);
   }
   shortfalls.move_into(profile);
@@ -167,6 +170,7 @@ void fill_tables(Profile& profile, NamedStacks named, const std::vector<StackTal
     counter.lines = largest_first(sums[i].lines);
     counter.stacks = in_key_order(sums[i].stacks);
     counter.functions = function_rows(profile, counter);
+    std::ranges::stable_sort(counter.moments, {}, [](const auto& timed) { return timed.second.from_ns; });
   }
   std::erase_if(profile.counters, [](const CounterProfile& counter) { return counter.weight.samples == 0; });
 }

@@ -12,6 +12,7 @@ struct StackTally {
   Weight weight;
   std::uint64_t waits_into_losses = 0;
   std::uint64_t waits_at_end = 0;
+  std::vector<SampleTime> moments{};
 };
 
 // Fills in a profile that has its threads and the names of its counters, and drops the counters that stay empty.

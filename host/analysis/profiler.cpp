@@ -4,6 +4,7 @@
 
 #include "host/analysis/periods.hpp"
 #include "host/analysis/profile_tables.hpp"
+#include "host/analysis/timeline_window.hpp"
 #include "host/analysis/waits.hpp"
 
 namespace sonde {
@@ -11,12 +12,16 @@ namespace {
 
 class Profiler {
  public:
-  Profiler(const Input& input, const ProfileOptions& options)
-      : input_{input}, filter_{options.filter}, collector_{options.stacks, machine_, input} {}
+  Profiler(Input& input, const ProfileOptions& options)
+      : input_{input}, filter_{options.filter}, collector_{options.stacks, machine_, input} {
+    if (options.timeline_limit > 0)
+      timeline_.emplace(input, machine_, TimeRange{filter_.from_ns, filter_.to_ns}, options.timeline_limit);
+  }
 
   void add(const Record& record) {
     machine_.apply(record);
     waits_.apply(record);
+    if (timeline_) timeline_->apply(record);
     const auto* sample = std::get_if<Sample>(&record.body);
     if (sample == nullptr) return;
     const Task task = machine_.task_of(record);
@@ -28,9 +33,17 @@ class Profiler {
                   collector_.add(*sample, task.pid)};
     const std::uint32_t index = keys_.intern(key);
     if (index == tallies_.size()) tallies_.push_back({key[0], key[1], key[2], {}});
+    const bool is_shown = timeline_ && timeline_->reaches(record.time_ns);
+    const auto thread = is_shown ? timeline_->thread_of(record) : std::nullopt;
     if (sample->leaves_cpu) {
-      waits_.begin(*task.tid, record.time_ns, index);
+      const auto tag = waiter_tags_.intern({index, thread});
+      if (tag == waiters_.size()) waiters_.emplace_back(index, thread);
+      waits_.begin(*task.tid, record.time_ns, tag);
     } else {
+      if (is_shown) {
+        tallies_[index].moments.push_back(
+            {record.time_ns, record.time_ns, sample->period.value_or(1), thread, record.cpu});
+      }
       tallies_[index].weight += {sample->period.value_or(1), 1};
       periods_[sample->counter].add(sample->period.value_or(1));
     }
@@ -38,6 +51,7 @@ class Profiler {
 
   void finish(Profile& profile) {
     waits_.finish(input_.status().complete);
+    if (timeline_) profile.timeline = std::make_shared<const TimelineWindow>(timeline_->finish(last_wait_ns_));
     // Counters were numbered as they came, and are shown as the recording declares them.
     const auto seen = counters_.take();
     auto declared = seen;
@@ -59,7 +73,8 @@ class Profiler {
   }
 
  private:
-  using Key = std::array<std::uint32_t, 3>;  // As a StackTally opens.
+  using Key = std::array<std::uint32_t, 3>;                                       // As a StackTally opens.
+  using Waiter = std::pair<std::uint32_t, std::optional<Timeline::ThreadIndex>>;  // A tally, and who waited.
   struct KeyHash {
     std::size_t operator()(const Key& key) const {
       return static_cast<std::size_t>(hash_step(hash_step(hash_step(0, key[0]), key[1]), key[2]));
@@ -68,8 +83,15 @@ class Profiler {
 
   void add_wait(const Wait& wait) {
     if (wait.to_ns < filter_.from_ns) return;
-    StackTally& tally = tallies_[wait.tag];
-    tally.weight += {std::min(wait.to_ns, filter_.to_ns) - std::max(wait.from_ns, filter_.from_ns), 1};
+    const auto [index, thread] = waiters_[wait.tag];
+    StackTally& tally = tallies_[index];
+    const SampleTime moment{
+        std::max(wait.from_ns, filter_.from_ns), std::min(wait.to_ns, filter_.to_ns), 1, thread, {}};
+    tally.weight += {moment.to_ns - moment.from_ns, 1};
+    if (timeline_ && timeline_->reaches(moment.from_ns)) {
+      tally.moments.push_back(moment);
+      last_wait_ns_ = std::max(last_wait_ns_, moment.to_ns);
+    }
     if (wait.to_ns > filter_.to_ns) return;
     if (wait.end == Wait::End::lost_data) ++tally.waits_into_losses;
     if (wait.end == Wait::End::recording) ++tally.waits_at_end;
@@ -86,6 +108,10 @@ class Profiler {
   HashInterner<Key, KeyHash> keys_;
   std::map<std::uint32_t, Periods> periods_;  // By Sample::counter.
   std::vector<StackTally> tallies_;           // By the numbers of their keys.
+  Interner<Waiter> waiter_tags_;
+  std::vector<Waiter> waiters_;  // By Wait::tag.
+  std::optional<TimelineWindowBuilder> timeline_;
+  std::uint64_t last_wait_ns_ = 0;
 };
 
 }  // namespace

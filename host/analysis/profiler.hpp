@@ -23,9 +23,10 @@ struct SampleFilter {
 struct ProfileOptions {
   StackOptions stacks;
   SampleFilter filter;
+  std::uint64_t timeline_limit = 0;  // The most events and samples in Profile::timeline. With 0 there is none.
 };
 
-// Its memory grows with the distinct stacks, and not with the samples.
+// Without a timeline, its memory grows with the distinct stacks, and not with the samples.
 Profile build_profile(Input& input, const ProfileOptions& options);
 
 }  // namespace sonde

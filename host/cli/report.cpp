@@ -4,6 +4,7 @@
 #include "common/base/event_names.hpp"
 #include "common/base/output_file.hpp"
 #include "common/base/text.hpp"
+#include "host/analysis/timeline_window.hpp"
 #include "host/cli/commands.hpp"
 #include "host/cli/reading.hpp"
 #include "host/cli/report_arguments.hpp"
@@ -74,6 +75,7 @@ std::vector<std::string> write_report(const ReportArguments& arguments, const Re
   const Profile& profile = report.profile;
   if (arguments.html_path) {
     out.write_page(report_page(report));
+    if (profile.timeline && profile.timeline->limit_hit) return {timeline_limit_sentence(*profile.timeline)};
   } else if (arguments.json) {
     write_report_json(report, arguments.view, out.text);
   } else if (!arguments.folded) {
@@ -134,7 +136,7 @@ void run_report(ReportArguments& arguments) {
 
 Command report_command() {
   const auto arguments = std::make_shared<ReportArguments>();
-  return {"report", "Show where the samples fell: tables, call trees and flame graphs",
+  return {"report", "Show where the samples fell: tables, call trees, flame graphs and a timeline",
           "sonde report board.sonde --sysroot rootfs/ --html flame.html", arguments->declare(),
           [arguments] { run_report(*arguments); }};
 }

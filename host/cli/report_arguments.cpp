@@ -5,11 +5,15 @@
 #include <filesystem>
 
 #include "common/base/error.hpp"
+#include "common/options/values.hpp"
 #include "host/cli/reading.hpp"
 #include "host/cli/sample_filter.hpp"
 
 namespace sonde {
 namespace {
+
+constexpr std::uint64_t usual_timeline_limit = 3'000'000;
+constexpr std::uint64_t highest_timeline_limit = 10'000'000;
 
 std::int64_t parse_share(const std::string& text) {
   double percent = -1;
@@ -39,7 +43,12 @@ std::vector<Option> ReportArguments::declare() {
       optional_text("--diff", "BEFORE", "Show what changed since this other recording", before_path),
       flag_option("--folded", "Print one line a stack, for flame graph tools", folded),
       flag_option("--json", "Print one JSON object", json),
-      optional_text("--html", "OUT", "Write a flame graph as one web page that needs no network", html_path),
+      optional_text("--html", "OUT", "Write a timeline and a flame graph as one web page that needs no network",
+                    html_path),
+      {"--timeline-limit", "N", "The most events and samples in that timeline (3000000); 0 leaves it out",
+       [this](const std::string& text) {
+         timeline_limit = parse_count("--timeline-limit", text, 0, highest_timeline_limit);
+       }},
       {"--min-percent", "PERCENT", "Leave out smaller rows and branches (0.5, but no self rows)",
        [this](const std::string& text) { view.least_share = parse_share(text); }},
       {"--no-inline", "", "Count inlined functions as part of their callers",
@@ -64,11 +73,16 @@ void ReportArguments::settle() {
   if (view.least_share && (folded || html_path)) {
     throw UsageError{"--folded and --html always hold every stack", "leave out --min-percent"};
   }
+  const bool has_timeline = html_path && !before_path;
+  if (timeline_limit && !has_timeline) {
+    throw UsageError{"only --html without --diff has a timeline", "leave out --timeline-limit"};
+  }
   if (path == "-" && before_path == "-") throw UsageError{"standard input holds only one recording", "name a file"};
   if (html_path) refuse_overwriting(path, *html_path);
   if (html_path && before_path) refuse_overwriting(*before_path, *html_path);
 
   settle_filter(options.filter, json);
+  if (has_timeline) options.timeline_limit = timeline_limit.value_or(usual_timeline_limit);
   options.stacks.lines = view.lines;
   view.symbol = options.filter.symbol;
 }

@@ -14,6 +14,7 @@ struct ReportArguments {
   bool folded = false;
   bool json = false;
   std::optional<std::string> html_path;
+  std::optional<std::uint64_t> timeline_limit;
 
   // The options point into this.
   std::vector<Option> declare();

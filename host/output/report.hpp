@@ -37,7 +37,7 @@ void write_report_text(const Profile& profile, const ReportView& view, Writer& o
 void write_report_json(const Report& report, const ReportView& view, Writer& out);
 // Counts are samples or, for time off the CPU, microseconds.
 void write_folded(const Profile& profile, const CounterProfile& counter, Writer& out);
-// A web page with a flame graph, which holds all that it needs.
+// A web page with a flame graph and any timeline, which holds all that it needs.
 std::string report_page(const Report& report);
 
 struct Comparison {

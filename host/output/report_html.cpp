@@ -4,6 +4,7 @@
 #include "common/base/text.hpp"
 #include "host/output/json_value.hpp"
 #include "host/output/page/template.hpp"
+#include "host/output/page_timeline.hpp"
 #include "host/output/report.hpp"
 #include "host/output/report_notes.hpp"
 #include "host/output/wording.hpp"
@@ -23,11 +24,15 @@ std::string_view page_kind(const Function& function) {
   return function.reason ? "unknown" : "user";
 }
 
-// For each stack: its threads, its amount, how many frames it shares with the one before, how many follow, and those.
-Json packed_stacks(const Profile& profile, const CounterProfile& counter) {
+std::vector<Weighed<ThreadStack>> stacks_by_frames(const Profile& profile, const CounterProfile& counter) {
   auto stacks = counter.stacks;
   std::ranges::sort(stacks, {},
                     [&](const auto& stack) { return std::tie(profile.paths[stack.what.path], stack.what.threads); });
+  return stacks;
+}
+
+// For each stack: its threads, its amount, how many frames it shares with the one before, how many follow, and those.
+Json packed_stacks(const Profile& profile, const std::vector<Weighed<ThreadStack>>& stacks) {
   Json packed = Json::array();
   std::span<const Frame> previous;
   for (const auto& [stack, weight] : stacks) {
@@ -53,7 +58,9 @@ Json page_counter(const Profile& profile, const CounterProfile& counter) {
             {"samples", counter.weight.samples},  {"amount", counter.weight.amount},
             {"reach_entry", counter.reach_entry}, {"cut", counter.cut},
             {"with_unknown", with_unknown},       {"by_period", counter.by_period}};
-  data["stacks"] = packed_stacks(profile, counter);
+  const auto stacks = stacks_by_frames(profile, counter);
+  data["stacks"] = packed_stacks(profile, stacks);
+  if (profile.timeline) data["moments"] = page_moments(*profile.timeline, counter, stacks);
   return data;
 }
 
@@ -92,6 +99,8 @@ Json page_recording(const Report& report) {
             {"threads", Json::array()},
             {"counters", Json::array()}};
   add_losses(data, recording.losses);
+  data["events"] = recording.events;
+  if (profile.timeline) data["timeline"] = page_timeline(*profile.timeline);
   for (const Function& function : profile.functions) {
     data["functions"].push_back(
         {printable(function.label), page_kind(function), printable(function.file.value_or(""))});
@@ -115,7 +124,8 @@ std::string page_with(const Json& recordings) {
 }  // namespace
 
 std::string report_page(const Report& report) {
-  Json recordings = Json::array({page_recording(report)});
+  Json recordings = Json::array();
+  recordings.push_back(page_recording(report));
   for (const auto& counter : report.profile.counters)
     recordings[0]["counters"].push_back(page_counter(report.profile, counter));
   return page_with(recordings);

@@ -6,6 +6,7 @@
 
 #include "common/base/text.hpp"
 #include "host/analysis/share.hpp"
+#include "host/analysis/timeline_window.hpp"
 #include "host/output/wording.hpp"
 #include "host/unwind/unwinder.hpp"
 
@@ -68,6 +69,13 @@ std::vector<std::string> counter_notes(const CounterProfile& counter) {
   }
   if (counter.reach_entry + counter.cut > 0) notes.push_back(stacks_sentence(counter));
   return notes;
+}
+
+std::string timeline_limit_sentence(const TimelineWindow& window) {
+  return fmt::format(
+      "the timeline ends early, at its limit of {0} events and samples; see the rest with --from {1}, or raise "
+      "--timeline-limit",
+      window.limit_hit.value_or(0), seconds_text(window.time.last_ns));
 }
 
 std::vector<std::string> loss_sentences(const LossTally& losses) {

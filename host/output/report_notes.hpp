@@ -16,6 +16,8 @@ std::string counter_heading(const CounterProfile& counter);
 // How whole its stacks and waits are, one sentence each.
 std::vector<std::string> counter_notes(const CounterProfile& counter);
 std::vector<std::string> loss_sentences(const LossTally& losses);
+// For a timeline that has hit its limit.
+std::string timeline_limit_sentence(const TimelineWindow& window);
 
 // What happened, then any details and the remedy.
 std::vector<std::string> doubt_clauses(const CountedDoubt& counted);

@@ -12,8 +12,9 @@ const names = new Names(!compares);
 const counterStacks = sides[1].counters.map((_, index) =>
   sides.flatMap((recording, side) => (recording ? unpackStacks(recording, recording.counters[index], side, names) : [])),
 );
+const counterMoments = sides[1].counters.map(({ moments }) => moments && unpackRows(moments));
 
-const view = { stacks: [], wholes: [0, 0], path: [], matches: null };
+const view = { stacks: [], wholes: [0, 0], path: [], matches: null, range: null };
 const shownSide = () => Number(byId("side").value);
 const shownCounter = () => sides[shownSide()].counters[byId("counter").value];
 // Process IDs do not carry over from one recording to another.
@@ -60,7 +61,7 @@ function draw({ keepScroll = false } = {}) {
   byId("reset").disabled = view.path.length === 0;
   showFunctions(stacks, view.wholes, names, compares, searchFor);
   holder.replaceChildren();
-  if (focus.value === 0) return holder.append(element("p", "quiet", "There are no samples to show."));
+  if (focus.value === 0) return holder.append(element("p", "quiet", `There are no samples ${view.range ? "in the selection" : "to show"}.`));
 
   const chart = flamegraph
     .default()
@@ -115,16 +116,25 @@ function searchFor(label) {
 
 let processes = [];
 
-function chooseStacks() {
-  const all = counterStacks[byId("counter").value] ?? [];
+function chooseStacks({ keepZoom = false } = {}) {
+  const index = byId("counter").value;
+  const inRange = view.range && shownCounter();
+  const all = inRange ? stacksInRange(counterStacks[index], counterMoments[index], shownCounter().timed, view.range) : (counterStacks[index] ?? []);
   const process = processes[byId("process").selectedIndex - 1];
   view.stacks = process ? all.filter((stack) => processOf(stack) === process.id) : all;
   view.wholes = sumBySide(view.stacks);
-  view.path = [];
+  if (!keepZoom) view.path = [];
+  byId("range-note").textContent = inRange ? `${amountText(shownCounter(), view.wholes[1])} in the selection` : "";
   showFigures(sides[shownSide()], shownCounter());
   showNotes(sides[shownSide()], shownCounter());
   if (shownCounter()) findMatches();
   draw();
+}
+
+// The timeline's selection, or null for all.
+function showRange(range) {
+  view.range = range;
+  chooseStacks({ keepZoom: true });
 }
 
 // Lists the counter's processes, largest first, each under the name of its busiest threads.
@@ -162,20 +172,16 @@ document.title = `${recordings.map((recording) => recording.name).join(" \u2192 
 byId("title").textContent = recordings.map((recording) => recording.name).join(" \u2192 ");
 byId("side-label").hidden = !compares;
 sides[1].counters.forEach(({ name, timed }, index) => byId("counter").append(new Option(timed ? `off-CPU time (${name})` : name, index)));
-for (const [colour, caption] of legendEntries(counterStacks.flat(), names, compares)) {
-  const swatch = element("i");
-  swatch.style.background = colour;
-  byId("legend").append(element("li", "", swatch, caption));
-}
+showLegend("legend", legendEntries(counterStacks.flat(), names, compares));
+for (const id of ["controls", "strip", "details", "functions-card"]) byId(id).hidden = counterStacks.length === 0;
 byId("counter").onchange = byId("side").onchange = chooseCounter;
 byId("process").onchange = chooseStacks;
 byId("inverted").onchange = byId("reset").onclick = () => zoomTo(null);
 byId("search").oninput = afterPause(search);
-byId("search").disabled = counterStacks.length === 0;
 byId("regex").onchange = search;
 window.onresize = afterPause(draw);
 document.onkeydown = (event) => {
-  if (event.target === byId("search")) return;
+  if (event.target.matches("input:not([type=checkbox])")) return;
   if (event.key === "Escape") zoomTo(null);
   if (event.key === "/") {
     event.preventDefault();

@@ -9,6 +9,16 @@ function element(tag, className, ...children) {
   return made;
 }
 
+function swatchOf(colour) {
+  const swatch = element("i", "swatch");
+  swatch.style.background = colour;
+  return swatch;
+}
+
+function showLegend(id, entries) {
+  byId(id).replaceChildren(...entries.map(([colour, caption]) => element("li", "", swatchOf(colour), caption)));
+}
+
 const countText = (count) => count.toLocaleString("en-US");
 const shareOf = (part, whole) => (whole > 0 ? part / whole : 0);
 const percentText = (share) => `${(100 * share).toFixed(2)}%`;
@@ -27,6 +37,7 @@ function showFigures(recording, counter) {
   const figure = (value, caption, warns) => element("li", warns ? "warn" : "", element("b", "", value), caption);
   const part = (samples) => percentText(shareOf(samples, counter.samples));
   const figures = [figure(timeText(recording.duration_ns), recording.complete ? "recorded" : "recorded, incomplete", !recording.complete)];
+  if (recording.events > 0) figures.push(figure(countText(recording.events), "events"));
   if (counter) {
     figures.push(figure(countText(counter.samples), `${counter.timed ? "waits" : "samples"} of ${counter.name}`));
     if (counter.timed) figures.push(figure(timeText(counter.amount), "off the CPU, over all threads"));
@@ -46,6 +57,7 @@ function showNotes(recording, counter) {
   const lists = [...recording.notes];
   if (counter) lists.unshift({ heading: counter.heading, entries: counter.notes.map((note) => [note]) });
   byId("notes").replaceChildren();
+  byId("notes").hidden = lists.length === 0;
   for (const { heading, entries } of lists) {
     const list = element("ul");
     for (const [what, ...details] of entries) {

@@ -1,0 +1,60 @@
+#pragma once
+
+#include "host/analysis/interner.hpp"
+#include "host/timeline/timeline_builder.hpp"
+
+namespace sonde {
+
+// A bounded part of a recording's timeline, and the events in it. Rows may reach outside it, or lie there.
+struct TimelineWindow {
+  struct EventKind {
+    std::string system;
+    std::string name;
+  };
+  struct Event {
+    std::uint64_t time_ns = 0;
+    std::uint32_t kind = 0;
+    std::optional<Timeline::ThreadIndex> thread;
+    std::optional<std::uint32_t> cpu;
+  };
+
+  TimeRange time;
+  Timeline tables;
+  std::vector<EventKind> event_kinds;
+  std::vector<Event> events;
+  std::optional<std::uint64_t> limit_hit;  // The number of events and samples after which it ends early.
+};
+
+class TimelineWindowBuilder {
+ public:
+  // Events this near the window tell what is under way at its edges.
+  static constexpr std::uint64_t margin_ns = 1'000'000'000;
+
+  // Keeps the references. The window ends after `limit` events and samples, if `time` has more.
+  TimelineWindowBuilder(Input& input, const Machine& machine, TimeRange time, std::uint64_t limit)
+      : input_{input}, builder_{input, machine}, limit_{limit} {
+    window_.time = time;
+  }
+
+  // Takes every record in time order, after the machine has.
+  void apply(const Record& record);
+  // Whether anything that begins then can be in the window.
+  bool reaches(std::uint64_t time_ns) const { return time_ns <= window_.time.last_ns; }
+  // Of the last record.
+  std::optional<Timeline::ThreadIndex> thread_of(const Record& record);
+  // `busy_until_ns` is the end of what else the window is to show.
+  TimelineWindow finish(std::uint64_t busy_until_ns);
+
+ private:
+  void add_event(const Record& record, const TraceEvent& event);
+
+  Input& input_;
+  TimelineBuilder builder_;
+  std::uint64_t limit_;
+  std::uint64_t count_ = 0;
+  std::uint64_t latest_ns_ = 0;
+  TimelineWindow window_;
+  Interner<std::uint32_t> kinds_;  // By format ID.
+};
+
+}  // namespace sonde
