@@ -29,6 +29,7 @@ const std::vector<ExportFormat>& export_formats() {
   static const std::vector<ExportFormat> formats{
       {"perfetto", export_perfetto, ExportFormat::Files::several},
       {"trace.dat", export_trace_dat, ExportFormat::Files::one},
+      {"perf.data", export_perf_data, ExportFormat::Files::one},
       {"kallsyms", export_kallsyms, ExportFormat::Files::one},
   };
   return formats;
@@ -52,6 +53,7 @@ struct ExportArguments {
   std::string format;
   std::string output;
   StackOptions stacks;
+  bool keep_stack_copies = false;
 };
 
 void check_export_files(const ExportArguments& arguments, const ExportFormat& format) {
@@ -106,11 +108,15 @@ class ExportDestination {
 
 void run_export(const ExportArguments& arguments) {
   const ExportFormat& format = export_format_named(arguments.format);
+  if (arguments.keep_stack_copies && format.write != export_perf_data) {
+    throw UsageError{"only perf.data can hold stack copies", "leave out --stack-copies"};
+  }
   check_export_files(arguments, format);
   ExportDestination destination{arguments.output};
   std::deque<Reading> readings;
   ExportJob job{
       {}, destination.path(), arguments.stacks, [&](const std::string& text) { readings.front().show_progress(text); }};
+  job.keep_stack_copies = arguments.keep_stack_copies;
   for (const auto& path : arguments.paths) job.sources.push_back({path, readings.emplace_back(path).input()});
 
   const ExportResult result = format.write(job);
@@ -139,6 +145,8 @@ Command export_command() {
        text_option("--to", "FORMAT", "One of " + export_format_names(), arguments->format, Option::Count::required),
        text_option("-o,--output", "OUT", "The file to write; - is standard output", arguments->output,
                    Option::Count::required),
+       flag_option("--stack-copies", "In perf.data, keep registers and stack copies instead of unwinding them",
+                   arguments->keep_stack_copies),
        unwind_option(arguments->stacks.unwind)},
       [arguments] { run_export(*arguments); }};
   return with_options(command, symbol_options(arguments->stacks.symbols));

@@ -17,7 +17,8 @@ class ExportNotes {
   }
 
   void append_to(std::vector<std::string>& warnings) const {
-    for (const auto& [key, number] : counts_) warnings.push_back(count_text(number, key.first).append(" ").append(key.second));
+    for (const auto& [key, number] : counts_)
+      warnings.push_back(count_text(number, key.first).append(" ").append(key.second));
   }
 
  private:

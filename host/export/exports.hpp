@@ -17,6 +17,7 @@ struct ExportJob {
   std::string path;             // Of a new, empty file. The caller puts it in its place if nothing is thrown.
   StackOptions stacks;
   std::function<void(const std::string&)> show_progress;  // For long work after the reading.
+  bool keep_stack_copies = false;                         // perf.data holds them in place of unwound call chains.
 };
 
 struct ExportResult {

@@ -21,7 +21,8 @@ void append_text_option(TargetBytes& out, DatOption id, std::string_view text) {
 // Names stand between spaces, brackets or newlines.
 std::string dat_word(std::string_view name) {
   auto word = printable(name.substr(0, 255));
-  std::ranges::replace_if(word, [](char letter) { return letter == ' ' || letter == '[' || letter == ']'; }, '_');
+  std::ranges::replace_if(
+      word, [](char letter) { return letter == ' ' || letter == '[' || letter == ']'; }, '_');
   return word;
 }
 
@@ -47,9 +48,9 @@ TargetBytes dat_options(const Device& device, const PageStreams& buffers,
   }
   append_text_option(out, DatOption::trace_clock, clock_list(device));
   if (!device.arch.empty() || !device.kernel_release.empty()) {
-    append_text_option(
-        out, DatOption::uname,
-        fmt::format("Linux {} {} {}", dat_word(device.hostname), dat_word(device.kernel_release), dat_word(device.arch)));
+    append_text_option(out, DatOption::uname,
+                       fmt::format("Linux {} {} {}", dat_word(device.hostname), dat_word(device.kernel_release),
+                                   dat_word(device.arch)));
   }
   return out.u16(static_cast<std::uint16_t>(DatOption::done));
 }

@@ -39,9 +39,9 @@ std::uint32_t exported_page_size(const Device& device) {
 }
 
 TargetBytes tracing_data_of(Input& input, UsedFormats formats, const TracingTexts& texts) {
-  // trace-cmd prints a tracer's event with the help of its siblings' formats.
+  // trace-cmd looks for a function's exit even where only entries were kept.
   for (const auto* format : input.catalog()->formats()) {
-    if (format->system == "ftrace") formats.use(*format);
+    if (format->system == "ftrace" && format->name.starts_with("funcgraph_")) formats.use(*format);
   }
   std::map<std::string_view, std::vector<const EventFormat*>> systems;
   for (const auto& [id, format] : formats.by_id()) systems[format->system].push_back(format);

@@ -94,11 +94,12 @@ std::string_view KernelSymbols::module_of(const Entry& entry) const {
 
 std::string KernelSymbols::listing() const {
   settle();
-  const std::array<std::pair<std::string_view, std::optional<TargetAddress>>, 5> marks{{{"_stext", image_.text_start},
-                                                                                        {"_etext", image_.text_end},
-                                                                                        {"_sinittext", image_.init_start},
-                                                                                        {"_einittext", image_.init_end},
-                                                                                        {"_end", image_.end}}};
+  const std::array<std::pair<std::string_view, std::optional<TargetAddress>>, 5> marks{
+      {{"_stext", image_.text_start},
+       {"_etext", image_.text_end},
+       {"_sinittext", image_.init_start},
+       {"_einittext", image_.init_end},
+       {"_end", image_.end}}};
   const char data_type = image_.lists_data ? 'd' : 'r';
   std::string text;
   for (const Entry& entry : entries_) {

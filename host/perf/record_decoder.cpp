@@ -149,6 +149,11 @@ void read_map(Cursor& in, const PerfRecord& record, Record& out) {
   if (map.kernel) out.pid = out.tid = std::nullopt;
 }
 
+// The kernel never writes 0. `sonde export` does, for a gap of unknown size.
+std::optional<std::uint64_t> lost_count(std::uint64_t count) {
+  return count != 0 ? std::optional{count} : std::nullopt;
+}
+
 void read_fork_or_exit(Cursor& in, const PerfRecord& record, Record& out) {
   ThreadForked fork;
   out.pid = in.i32();
@@ -198,7 +203,7 @@ PerfDecoded decode_perf_record(const PerfRecord& record, const PerfLayout& layou
       break;
     case PERF_RECORD_LOST:
       in.u64();
-      out.body = Loss{LossSource::records, LossCause::ring_full, std::nullopt, in.u64()};
+      out.body = Loss{LossSource::records, LossCause::ring_full, std::nullopt, lost_count(in.u64())};
       break;
     case PERF_RECORD_LOST_SAMPLES:
       out.body = Loss{LossSource::samples, LossCause::driver, std::nullopt, in.u64()};

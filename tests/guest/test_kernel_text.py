@@ -1,6 +1,7 @@
 """Every kind of event prints as this very kernel prints it."""
 
 import re
+import subprocess
 import shutil
 from collections import Counter
 
@@ -55,6 +56,11 @@ def test_markers_of_every_shape(guest, path):
     assert_all_equal(pairs)
     assert len(pairs) == 7
     assert r"bad \xff\xfe bytes\x1b[2J" in sonde("replay", path).stdout
+    texts = [b"no newline", b"with newline", rb'100%s "quoted" \n', b"bad \xff\xfe bytes\x1b[2J", b"%01000d" % 7]
+    for to, reader in ("trace.dat", ["trace-cmd", "report"]), ("perf.data", ["perf", "script"]):
+        sonde("export", path, "--to", to, "-o", f"{path}.{to}")
+        printed = subprocess.check_output([*reader, "-i", f"{path}.{to}"])
+        assert re.findall(rb"print: +\w+: (.*)", printed) == [*texts, b"B|12|frame", b"E|12"]
 
 
 @pytest.mark.parametrize("codec", ["light", "dense"])

@@ -1,7 +1,9 @@
 """Time off the CPU, beside what the scheduler's own events say."""
 
+import subprocess
+
 import pytest
-from harness import document, replay
+from harness import document, replay, sonde
 
 
 @pytest.mark.guests("armhf")
@@ -18,3 +20,9 @@ def test_a_wait_lasts_as_long_as_the_scheduler_says(guest, path):
     # The two are stamped at different points of a switch, and an emulated CPU can stall between them.
     assert counter["time_ns"] == pytest.approx(longest, rel=0.2)
     assert document("report", path, "--pid", pid)["counters"][0]["waits_at_end"] == 0
+
+    sonde("export", path, "--to", "perf.data", "-o", f"{path}.data", *guest.sysroots)
+    (exported,) = document("report", f"{path}.data", "--pid", pid, "--counter", "off-cpu", *guest.sysroots)["counters"]
+    assert exported["time_ns"] == document("report", path, "--pid", pid)["counters"][0]["time_ns"]
+    printed = subprocess.check_output(["perf", "script", "-F", "event", "-G", "-i", f"{path}.data"], text=True)
+    assert printed.count("off-cpu:") == document("info", path)["samples"]

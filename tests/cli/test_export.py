@@ -1,0 +1,182 @@
+"""The export command, and trace.dat against trace-cmd."""
+
+import re
+import struct
+import subprocess
+from collections import Counter
+
+import pytest
+from exports import KEPT, LOSSY, SONDE, Bench
+
+LINE = re.compile(
+    r"^ *(?P<comm>.*?)-(?P<tid>\d+) +\[(?P<cpu>\d+)\] +(?P<time>\d+\.\d{9}): (?P<event>\w+): *(?P<text>.*)"
+    r"|^CPU:(?P<gap_cpu>\d+) \[(?P<lost>\d*) ?EVENTS DROPPED\]",
+    re.MULTILINE,
+)
+
+
+@pytest.fixture
+def bench(tmp_path):
+    return Bench(tmp_path)
+
+
+def report(bench, path):
+    """Without plugins, which shorten the text of some events."""
+    return list(LINE.finditer(bench.run("trace-cmd", "report", "-N", "-t", "-i", path)))
+
+
+def head(line):
+    return int(line["time"].replace(".", "")), int(line["cpu"]), int(line["tid"]), line["event"]
+
+
+def in_order(events):
+    """The tools break ties between CPUs differently."""
+    return sorted(events, key=lambda event: (event["time_ns"], event["cpu"]))
+
+
+@pytest.mark.parametrize("name", [*LOSSY, "s390x-dense-snapshot.sonde"])
+def test_trace_cmd_prints_every_event(bench, name):
+    path = bench.find(name)
+    ours = in_order(bench.replay(path, "event"))
+    theirs = [line for line in report(bench, bench.export(path, "trace.dat")) if line["event"]]
+    assert f"wrote {len(ours)} events" in bench.warnings
+    assert list(map(head, theirs)) == [(each["time_ns"], each["cpu"], each["tid"], each["event"]) for each in ours]
+    last_names = {event["tid"]: event["comm"] for event in ours if event["comm"]}
+    compared = 0
+    for line, event in zip(theirs, ours):
+        assert line["comm"] == last_names.get(event["tid"], line["comm"])
+        # Without kallsyms, each tool has its own form for a marker's address.
+        if event["event"] == "print":
+            assert line["text"].partition(": ")[2] == event["text"].partition(": ")[2]
+        elif event["system"] == "sched":
+            assert line["text"] == event["text"]
+        compared += event["system"] in ("sched", "ftrace")
+    assert compared > 100
+
+
+@pytest.mark.parametrize("name", LOSSY)
+def test_trace_cmd_shows_each_gap_on_its_cpu(bench, name):
+    path = bench.find(name)
+    records = [each for each in bench.replay(path, "event", "loss") if each["fields"].get("source") != "samples"]
+    lines = report(bench, bench.export(path, "trace.dat"))
+    assert "the recording lost" in bench.warnings and re.search(r"\d+ samples left out", bench.warnings)
+    assert any(line["lost"] for line in lines)
+    for cpu in (0, 1):
+        ours = [
+            -each["fields"]["count"] if each["kind"] == "loss" else each["time_ns"]
+            for each in records
+            if each["cpu"] == cpu
+        ]
+        theirs = [
+            head(line)[0] if line["event"] else -int(line["lost"])
+            for line in lines
+            if int(line["cpu"] or line["gap_cpu"]) == cpu
+        ]
+        assert theirs == ours
+
+
+def test_damage_is_a_gap_of_unknown_size_on_every_cpu(bench):
+    data = bytearray((KEPT / "s390x.sonde").read_bytes())
+    data[len(data) // 2] ^= 0xFF
+    (path := bench.folder / "damaged").write_bytes(data)
+    exported = bench.export(path, "trace.dat")
+    assert "the recording is damaged" in bench.warnings
+    assert sum(bool(line["event"]) for line in report(bench, exported)) == bench.info(path)["events"]
+    assert {loss["cpu"] for loss in bench.replay(exported, "loss") if loss["fields"]["count"] is None} == {0, 1}
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "corpus/trace-dat/arm32-exynos-bprint.dat",
+        "corpus/trace-dat/i686-4.13-function-graph.dat",
+        "corpus/trace-dat/x86_64-5.15-v7-zstd-stacks.dat",
+        "fixtures/armhf-all-events.dat.zst",
+        "fixtures/ppc32-all-events.dat.zst",
+        "fixtures/s390x-all-events.dat.zst",
+    ],
+)
+def test_trace_cmd_prints_the_same_from_a_trace_dat_and_its_export(bench, name):
+    path = bench.find(name)
+    exported = bench.export(path, "trace.dat")
+    before, after = (report(bench, each) for each in (path, exported))
+    assert len(after) == len(before) > 0
+    assert [(old[0], new[0]) for old, new in zip(before, after) if old[0] != new[0]][:3] == []
+    assert bench.replay(exported, "event") == bench.replay(path, "event")
+
+
+def test_the_instances_of_a_trace_dat_stay_apart(bench):
+    path = bench.export(KEPT / "armhf.sonde", "trace.dat")
+    data = bytearray(path.read_bytes().replace(b"overrun: 290", b"overrun: 000"))
+    # The option that names the device becomes one for an instance, which takes over the pages of CPU 1.
+    uname, table = data.index(b"Linux guest"), data.index(b"flyrecord\0")
+    data[uname - 6] = 3
+    data[uname : uname + 13] = struct.pack("<Q", len(data)) + b"mine\0"
+    data += data[table : table + 57]
+    data[table + 34 : table + 42] = data[-39:-31] = bytes(8)
+    path.write_bytes(data)
+    exported = bench.export(path, "trace.dat")
+    before, after = (bench.run("trace-cmd", "report", "-t", "-i", each) for each in (path, exported))
+    assert after == before and "mine: CPU:1 [290 EVENTS DROPPED]\n" in after
+    after = after.replace("CPU:1 [290 EVENTS DROPPED]\n", "")
+    assert set(re.findall(r"(?m)^(mine:)? .*?\[00(\d)\]", after)) == {("", "0"), ("mine:", "1")}
+
+
+def test_the_tracepoints_of_a_perf_data_become_events(bench):
+    path = bench.find("corpus/perf-data/x86_64-6.3-tracepoints.perf.data")
+    ours = [(each["time_ns"], each["cpu"]) for each in bench.replay(path, "sample", "event")]
+    theirs = [head(line)[:2] for line in report(bench, bench.export(path, "trace.dat"))]
+    assert sorted(theirs) == sorted(ours) != []
+
+
+@pytest.mark.parametrize("hostile, shown", [(b'a\n1 \x1b[\xff"', r'a\x0a1 \x1b[\xff"'), (b" " * 8, "<...>")])
+def test_a_name_cannot_spoil_the_list_of_names(bench, hostile, shown):
+    path = bench.export(KEPT / "armhf.sonde", "perf.data")
+    names = Counter(line["comm"] for line in report(bench, bench.export(path, "trace.dat")))
+    # Only the name records: the events' own fields have twice the room.
+    path.write_bytes(re.sub(rb"(?s)(\x03\0\0\0..@\0.{8})workload", lambda m: m[1] + hostile, path.read_bytes()))
+    names[shown] += names.pop("workload")
+    assert Counter(line["comm"] for line in report(bench, bench.export(path, "trace.dat"))) == names
+    if hostile.strip():
+        assert shown in bench.run("perf", "script", "-F", "comm", "-G", "-i", bench.export(path, "perf.data"))
+
+
+def test_a_pipe_gets_the_same_bytes_and_the_format_may_be_in_capitals(bench):
+    path = KEPT / "armhf.sonde"
+    command = [SONDE, "export", "-", "--to", "TRACE.dat", "-o", "-"]
+    piped = subprocess.run(command, input=path.read_bytes(), capture_output=True, env={"TMPDIR": bench.folder})
+    assert list(bench.folder.iterdir()) == []
+    assert piped.stdout == bench.export(path, "trace.dat").read_bytes()
+
+
+@pytest.mark.parametrize(
+    "arguments, status, expected",
+    [
+        ("in --to trace.dat -o link", 2, "would overwrite the recording"),
+        ("in --to ctf -o old", 2, "knows no format 'ctf'; give one of"),
+        ("in in --to trace.dat -o old", 2, "trace.dat holds one recording"),
+        ("--to trace.dat -o old", 2, "no recording is named"),
+        ("in --to trace.dat -o old --stack-copies", 2, "only perf.data"),
+        ("absent --to trace.dat -o old", 1, "No such file"),
+        ("in --to trace.dat -o absent/out", 1, "cannot create absent/out"),
+        ("in --to trace.dat -o old", 1, "has no trace events"),
+        ("in --to perf.data -o old", 1, "has neither samples nor trace events"),
+        ("in --to kallsyms -o old", 1, "holds no kernel symbols"),
+    ],
+)
+def test_a_failed_export_changes_nothing(bench, arguments, status, expected):
+    (bench.folder / "in").write_bytes((KEPT / "armhf.sonde").read_bytes()[:100])
+    (bench.folder / "link").symlink_to("in")
+    (bench.folder / "old").write_text("precious")
+    before = {path: path.read_bytes() for path in bench.folder.iterdir()}
+    done = bench.attempt(SONDE, "export", *arguments.split())
+    assert done.returncode == status and expected in done.stderr.decode()
+    assert {path: path.read_bytes() for path in bench.folder.iterdir()} == before
+
+
+@pytest.mark.parametrize("to", ["trace.dat", "perf.data"])
+def test_an_export_that_runs_out_of_room_keeps_the_old_file(bench, to):
+    (bench.folder / "old").write_text("precious")
+    done = bench.attempt("prlimit", "--fsize=20000", SONDE, "export", KEPT / "s390x.sonde", "--to", to, "-o", "old")
+    assert done.returncode == 1 and b"File too large" in done.stderr
+    assert [path.read_text() for path in bench.folder.iterdir()] == ["precious"]
