@@ -15,6 +15,7 @@ Command info_command();
 Command replay_command();
 Command maps_command();
 Command report_command();
+Command sched_command();
 Command c2c_command();
 Command annotate_command();
 Command types_command();

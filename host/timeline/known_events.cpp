@@ -92,9 +92,7 @@ bool KnownEvent::is_in_interrupt() const {
   return (number_in(known_.flags) & (hardirq | softirq)) != 0;
 }
 
-std::string_view KnownEvent::end_state() {
-  return number(3) == 0 ? "R" : printed_word(number(3), "prev_state=", ' ');
-}
+std::string_view KnownEvent::end_state() { return number(3) == 0 ? "R" : printed_word(number(3), "prev_state=", ' '); }
 
 std::string_view KnownEvent::interrupt_name() {
   const EventFormat& format = *known_.format;

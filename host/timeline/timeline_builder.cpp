@@ -211,7 +211,8 @@ class TimelineBuilder::Work {
   std::uint64_t last_event_ns_ = 0;
 };
 
-TimelineBuilder::TimelineBuilder(Input& input, const Machine& machine) : work_{std::make_unique<Work>(input, machine)} {}
+TimelineBuilder::TimelineBuilder(Input& input, const Machine& machine)
+    : work_{std::make_unique<Work>(input, machine)} {}
 TimelineBuilder::~TimelineBuilder() = default;
 
 void TimelineBuilder::apply(const Record& record) { work_->apply(record); }

@@ -17,7 +17,7 @@ def fails(status, program, *arguments):
     return result.stderr
 
 
-@pytest.mark.parametrize("command", ["info", "replay", "maps", "report", "c2c"])
+@pytest.mark.parametrize("command", ["info", "replay", "maps", "report", "c2c", "sched"])
 @pytest.mark.parametrize(
     "content, expected",
     [

@@ -38,9 +38,12 @@ long long cpu_time_ms() {
   return time.tv_sec * 1000LL + time.tv_nsec / 1'000'000;
 }
 
+// Until it is asleep, however slow the machine: only then does a thread below it run.
 void wait_for_victim() {
   sem_wait(&done);
-  usleep(5000);  // It has yet to fall asleep.
+  pthread_setschedprio(pthread_self(), 10);
+  pthread_setschedprio(pthread_self(), 90);
+  usleep(1000);
 }
 
 }  // namespace

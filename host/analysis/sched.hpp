@@ -1,0 +1,106 @@
+#pragma once
+
+#include "host/analysis/profiler.hpp"
+#include "host/timeline/timeline.hpp"
+
+// What `sonde sched` tells. Threads and texts are the timeline's. No figure includes a span that crosses a loss.
+namespace sonde {
+
+struct Durations {
+  // Bounds go 1, 2, 5, 10 and so on, from a microsecond.
+  struct Bucket {
+    std::uint64_t from_ns = 0;
+    std::uint64_t below_ns = 0;
+    std::uint64_t count = 0;
+  };
+
+  std::uint64_t count = 0;
+  std::uint64_t total_ns = 0;
+  std::uint64_t p50_ns = 0;  // By nearest rank.
+  std::uint64_t p90_ns = 0;
+  std::uint64_t p99_ns = 0;
+  std::uint64_t max_ns = 0;
+  std::vector<Bucket> histogram;  // Those that are not empty.
+};
+
+struct ThreadTimes {
+  Timeline::ThreadIndex thread = 0;
+  std::optional<std::int32_t> priority;  // Its last.
+  std::uint64_t running_ns = 0;
+  std::uint64_t runnable_ns = 0;
+  std::uint64_t sleeping_ns = 0;
+  std::uint64_t blocked_ns = 0;  // The part of its sleep that was uninterruptible.
+  std::uint64_t slices = 0;
+  std::uint64_t preemptions = 0;
+  std::uint64_t spans_left_out = 0;
+  bool partly_seen = false;  // A filter hid some of its switches, so only its running time is told, as a least value.
+  Durations latency;
+};
+
+struct InterruptTimes {
+  Timeline::Interrupt::Kind kind{};
+  std::int32_t number = 0;
+  Timeline::TextIndex name = 0;
+  Durations durations;
+};
+
+struct CpuTimes {
+  std::uint64_t busy_ns = 0;
+  std::uint64_t idle_ns = 0;
+  std::uint64_t irq_ns = 0;  // This and softirq_ns are parts of the two above.
+  std::uint64_t softirq_ns = 0;
+  std::map<std::int64_t, std::uint64_t> ns_by_khz;
+  std::map<std::int64_t, std::uint64_t> ns_by_idle_state;
+};
+
+// A thread or an interrupt that had the CPU during a delay. With neither, the time that the recording does not show.
+struct Holder {
+  struct SampledPath {
+    std::uint32_t path = 0;  // Index into Profile::paths.
+    std::uint64_t samples = 0;
+  };
+
+  std::uint32_t cpu = 0;
+  std::optional<std::uint32_t> slice;      // Its first row.
+  std::optional<std::uint32_t> interrupt;  // Likewise.
+  std::uint64_t time_ns = 0;               // Less what interrupted it.
+  std::uint64_t count = 0;
+  std::vector<SampledPath> stacks{};  // Most samples first.
+};
+
+struct ExplainedDelay {
+  Timeline::Delay delay;
+  std::vector<Holder> holders{};                // Longest first.
+  std::vector<Timeline::Delay> also_waiting{};  // Ordinary threads that waited even longer behind a real-time one.
+};
+
+struct Schedule {
+  Timeline timeline;
+  std::uint64_t from_ns = 0;  // What the figures cover.
+  std::uint64_t to_ns = 0;
+  std::vector<ThreadTimes> threads;        // The chosen ones, by running time.
+  std::vector<InterruptTimes> interrupts;  // By total time.
+  std::vector<CpuTimes> cpus;
+  std::vector<ExplainedDelay> worst;
+  Profile profile;  // Of the samples taken during the worst delays.
+
+  bool has_wake_ups = false;
+  bool has_stacks = false;
+  bool is_filtered = false;  // It was recorded for some threads only.
+  std::uint64_t spans_left_out = 0;
+  std::optional<Timeline::Delay> longest_left_out;
+};
+
+struct ScheduleOptions {
+  static constexpr std::size_t most_worst = 1000;
+  StackOptions stacks;
+  SampleFilter filter;  // Its pid, comm and times.
+  std::size_t worst = 3;
+};
+
+Schedule build_schedule(Input& input, const ScheduleOptions& options);
+
+inline std::uint64_t length_of(const Timeline::Span& span) { return span.to_ns - span.from_ns; }
+constexpr bool is_real_time(std::int32_t priority) { return priority < 100; }
+
+}  // namespace sonde
