@@ -82,8 +82,8 @@ void PerfDataExport::take(const Record& record, const TraceEvent& event) {
   }
   PerfSource*& source = event_sources_[format->id];
   if (source == nullptr) {
+    // Not `every_event`: sched_switch would then be read as a second set of off-CPU samples.
     source = &add_source(format->system + ":" + format->name, {PERF_TYPE_TRACEPOINT, format->id}, PERF_SAMPLE_RAW);
-    source->every_event = true;
   }
   Sample sample;
   sample.mode = CpuMode::kernel;
