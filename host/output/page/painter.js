@@ -26,6 +26,11 @@ class Painter {
     return Math.round(Math.max(-4, Math.min(this.width + 4, (time - this.range.from) / this.pixelNs)));
   }
 
+  // A crowd at the very end stays in sight.
+  barX(start) {
+    return Math.min(this.x(start), this.width - crowdPixels);
+  }
+
   ink(colour) {
     if (colour !== this.colour) this.pen.fillStyle = this.colour = colour;
   }
@@ -62,7 +67,7 @@ class Painter {
     this.walk(layer, onSpan, (start, first, end) => {
       const filled = (lane.before[end] - lane.before[first]) / (crowdPixels * this.pixelNs);
       const tall = Math.round(height * Math.max(least, Math.min(1, filled))), row = lane.rows[lane.middleOf(first, end)];
-      this.box(layer.colour(row), this.x(start), layer.hangs ? y : y + height - tall, crowdPixels, tall, alphaOf(row));
+      this.box(layer.colour(row), this.barX(start), layer.hangs ? y : y + height - tall, crowdPixels, tall, alphaOf(row));
     });
   }
 
@@ -79,7 +84,7 @@ class Painter {
   // Instants, as bars that are scaled to the tallest in view.
   density(layer, y) {
     const bars = [];
-    this.walk(layer, null, (start, first, end) => bars.push([this.x(start), end - first]));
+    this.walk(layer, null, (start, first, end) => bars.push([this.barX(start), end - first]));
     const most = Math.max(2, ...bars.map(([, count]) => count));
     for (const [x, count] of bars) {
       const tall = Math.ceil((layer.height * count) / most);
@@ -144,7 +149,7 @@ class Painter {
 
   bars(shares) {
     shares.forEach((share, i) => {
-      const tall = Math.ceil(share * (this.height - 3));
+      const tall = Math.ceil(share * (this.height - 3) - 0.01);
       this.box(trackColours.event, i * crowdPixels, this.height - tall, crowdPixels, tall);
     });
   }
