@@ -54,6 +54,8 @@ struct Place {
   std::vector<Frame> frames;      // The symbol's, then those inlined into it.
   std::vector<SourceLine> lines;  // One for each frame.
   std::optional<std::uint32_t> doubt;
+  std::optional<std::uint32_t> file{};      // The FileId of the map that held it.
+  std::optional<std::uint64_t> position{};  // An offset in the file for mapped user code, else the address.
 };
 
 struct PlaceStack {

@@ -87,6 +87,8 @@ Place StackCollector::name_place(const CodeLocation& location) {
   const CodeName name = symbolizer_.name(location);
   Function function = function_at(location, name);
   Place place{{{functions_.intern(function)}}, {{}}, {}};
+  if (location.file) place.file = static_cast<std::uint32_t>(*location.file);
+  place.position = location.position;
   if (name.reason || name.unverified()) place.doubt = doubts_.intern(doubt_about(machine_, location, name));
   if (!options_.inlined_frames && !options_.lines) return place;
 

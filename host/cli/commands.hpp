@@ -16,6 +16,7 @@ Command replay_command();
 Command maps_command();
 Command report_command();
 Command sched_command();
+Command query_command();
 Command c2c_command();
 Command annotate_command();
 Command types_command();

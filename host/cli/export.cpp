@@ -30,6 +30,8 @@ const std::vector<ExportFormat>& export_formats() {
       {"perfetto", export_perfetto, ExportFormat::Files::several},
       {"trace.dat", export_trace_dat, ExportFormat::Files::one},
       {"perf.data", export_perf_data, ExportFormat::Files::one},
+      {"pprof", export_pprof, ExportFormat::Files::one},
+      {"sqlite", export_sqlite, ExportFormat::Files::one},
       {"kallsyms", export_kallsyms, ExportFormat::Files::one},
   };
   return formats;

@@ -12,12 +12,6 @@ namespace {
 // Counted anew by their text, since two names can become one once they are harmless.
 using FoldedLines = std::map<std::string, std::array<Weight, 2>>;
 
-std::string folded_name(std::string_view name) {
-  auto text = name.empty() ? "[unknown]" : printable(name);
-  std::ranges::replace(text, ';', ':');
-  return text;
-}
-
 void fold(const Profile& profile, const CounterProfile& counter, std::size_t column, FoldedLines& lines) {
   std::vector<std::string> labels;
   labels.reserve(profile.functions.size());
@@ -35,6 +29,12 @@ std::uint64_t folded_count(const CounterProfile& counter, const Weight& weight) 
 }
 
 }  // namespace
+
+std::string folded_name(std::string_view name) {
+  auto text = name.empty() ? "[unknown]" : printable(name);
+  std::ranges::replace(text, ';', ':');
+  return text;
+}
 
 void write_folded(const Profile& profile, const CounterProfile& counter, Writer& out) {
   FoldedLines lines;
