@@ -89,7 +89,7 @@ struct Timeline {
   std::uint64_t last_ns = 0;
   std::uint32_t cpus = 0;              // Records of a CPU from most_cpus on are passed over.
   std::uint64_t missing_switches = 0;  // Those that no loss explains: a filter left them out.
-  std::vector<std::string> texts;  // The first is empty.
+  std::vector<std::string> texts;      // The first is empty.
   std::vector<Thread> threads;
   std::vector<Slice> slices;
   std::vector<Delay> delays;

@@ -1,12 +1,14 @@
 """`sonde sched` on kept traces of three ABIs, beside the kernel's text of the same events."""
 
 import os
+import re
 import subprocess
 from pathlib import Path
 
 import pytest
 from harness import PROJECT, document, sonde
 from kernel_text import parse
+from made_samples import tool
 from sched_count import Count, assert_same_durations, assert_same_thread
 
 FIXTURES = Path(os.environ.get("SONDE_SHARED", PROJECT.parent / "shared")) / "fixtures"
@@ -38,6 +40,21 @@ def test_times_equal_a_count_over_the_kernels_text(arch, tmp_path):
     assert {"RCU", "TIMER"} <= {each["name"] for each in handlers}
     for delay in schedule["worst"]:
         assert sum(holder["time_ns"] for holder in delay["holders"]) == delay["delay_ns"]
+
+
+def test_a_perf_data_gives_the_same_times_and_perf_sched_agrees(tmp_path):
+    trace, exported = unpacked("armhf-all-events.dat", tmp_path), tmp_path / "perf.data"
+    sonde("export", trace, "--to", "perf.data", "-o", exported)
+    ours = {thread["tid"]: thread for thread in document("sched", exported)["threads"]}
+    for thread in document("sched", trace)["threads"]:
+        assert {**thread, "pid": None} == {**ours[thread["tid"]], "pid": None}
+    text = tool("perf", "sched", "latency", "-f", "-p", "-i", exported)
+    theirs = re.findall(r":(\d+) +\| +([\d.]+) ms .* max: +([\d.]+) ms", text)
+    assert len(theirs) == len(ours)
+    for tid, running_ms, longest_ms in theirs:
+        # perf starts a delay a little later, at sched_wakeup, and takes run times from sched_stat_runtime.
+        assert -0.001 < ours[int(tid)]["latency"]["max_ns"] / 1e6 - float(longest_ms) < 0.2
+        assert ours[int(tid)]["running_ns"] / 1e6 == pytest.approx(float(running_ms), rel=0.1, abs=0.2)
 
 
 def test_a_choice_of_nothing_names_the_remedy():

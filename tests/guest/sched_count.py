@@ -21,7 +21,7 @@ class Count:
         self.sleeps: dict[int, list[int]] = defaultdict(list)
         self.handlers: dict[tuple[str, int], list[int]] = defaultdict(list)
         self.states: dict[int, tuple[str, int]] = {}
-        # A thread is plain if the text begins and ends with it off the CPU, and it is never woken while on one.
+        # A thread is plain if the text begins and ends with it off the CPU.
         self.odd: set[int] = {0}
         entered = {}
         for line in lines:
@@ -40,10 +40,13 @@ class Count:
 
     def move(self, tid: int, state: str, now: int) -> None:
         old, since = self.states.get(tid, ("unknown", now))
+        if state == "woken" and old in ("running", "preempted"):
+            return  # If it falls asleep all the same, it is next seen running.
         lists = {
             ("running", "asleep"): self.runs,
             ("running", "preempted"): self.runs,
             ("woken", "running"): self.latencies,
+            ("asleep", "running"): self.latencies,
             ("preempted", "running"): self.preemptions,
             ("asleep", "woken"): self.sleeps,
         }
