@@ -12,7 +12,7 @@ from made_samples import KERNEL, Map, addr2line, build_id, instructions, place, 
 SOURCE = """\
 struct stats { int hits; char kind; long long total; };
 struct table { int size; unsigned dirty : 1, level : 7; char name[60]; struct stats stats; int* last; };
-static inline int hits_of(struct table* t) { return t->stats.hits; }  // \x1b[31m
+static inline int hits_of(struct table* t) { return t->stats.hits ^ 5; }  // \x1b[31m
 __attribute__((noipa)) int leaf(int n) { return n * 3; }
 __attribute__((noipa)) int size_of(struct table* t) { return t->size; }
 __attribute__((noipa)) int walk(struct table* t, int n) {
@@ -44,7 +44,11 @@ class Program:
             (folder / name).write_text(text)
         tool("gcc", "-O2", "-g", "-Wl,--build-id", *flags, *sources, "-o", self.path, arch=arch, cwd=folder)
         self.map = Map("/app", build_id(self.path))
-        self.labels = instructions(self.path, arch, "-C")
+        # objdump counts the padding after a function as its own.
+        sized = re.findall(r"(?m)^(\w+) (\w+) [tT] ", tool("nm", "-S", self.path, arch=arch))
+        bodies = [(int(start, 16) & ~(arch == "arm"), int(size, 16)) for start, size in sized]
+        labels = instructions(self.path, arch, "-C").items()
+        self.labels = {at: label for at, label in labels if any(0 <= at - start < size for start, size in bodies)}
 
     def code(self, *functions):
         return [at for at, label in self.labels.items() if label in functions]
@@ -76,7 +80,7 @@ def app(tmp_path):
 def test_instructions_have_their_samples_lines_targets_and_members(tmp_path, arch):
     app = Program(tmp_path, arch, "-fno-unroll-loops")
     listed = app.sample([]).annotated("walk")
-    code = [at for at in app.code("walk") if at <= max(listed)]  # objdump adds the padding.
+    code = app.code("walk")
     assert list(listed) == code
     samples = Counter({at: 1 + index for index, at in enumerate(code)})
     listed = app.sample(list(samples.elements())).annotated("walk")
@@ -129,7 +133,7 @@ def test_a_name_may_mean_several_functions_or_one_without_samples(app):
     assert [each["samples"] for each in app.json("annotate", "twin")["functions"]] == [0, 0]
     assert "leaf in /app: no samples" in app.run("annotate", "leaf").stdout
     first, *_, last = app.code("twin")
-    app.sample([first, last - 2, last - 2])
+    app.sample([first, last, last])
     assert [each["samples"] for each in app.json("annotate", "twin")["functions"]] == [2, 1]
 
 
