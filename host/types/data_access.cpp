@@ -20,6 +20,8 @@ ReasonText describe(Untyped reason) {
       return {"untyped_pointer", "the pointer is to void, or to a struct that is only declared", ""};
     case Untyped::ambiguous_union:
       return {"ambiguous_union", "the pointer came from a union whose members differ in type", ""};
+    case Untyped::ambiguous_index:
+      return {"ambiguous_index", "with its index unknown, the address suits more than one array or member", ""};
     case Untyped::misfit:
       return {"misfit", "the access suits no member of the type that is known, as after a cast", ""};
     case Untyped::stack_temporary:

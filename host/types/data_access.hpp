@@ -19,6 +19,7 @@ enum class Untyped : std::uint8_t {
   paths_disagree,
   untyped_pointer,
   ambiguous_union,
+  ambiguous_index,
   misfit,
   stack_temporary,
   unnamed_global,

@@ -86,23 +86,52 @@ class AccessNamer {
     // PowerPC opens a frame with a link to the last, and keeps its TOC pointer there around calls.
     const bool is_fixed =
         std::ranges::any_of(listing_.fixed, [&](const auto& fixed) { return fixed.number == move.target; });
-    const bool is_link = move.target == listing_.convention.stack_pointer && move.kind == isa::Effect::Kind::store &&
-                         listing_.items[where.item].instruction.effects.size() > 1;
-    return moved.is(Value::Kind::callers) || is_fixed || is_link ? std::optional{Untyped::saved_register}
-                                                                 : std::nullopt;
+    const auto stack_pointer = listing_.convention.stack_pointer;
+    const bool moves_stack =
+        std::ranges::any_of(listing_.items[where.item].instruction.effects, [&](const isa::Effect& effect) {
+          return effect.kind == isa::Effect::Kind::set && effect.target == stack_pointer;
+        });
+    // A floating-point register is pushed only to be saved.
+    const bool is_pushed = moves_stack && (move.target == stack_pointer || move.is_float);
+    return moved.is(Value::Kind::callers) || is_fixed || is_pushed ? std::optional{Untyped::saved_register}
+                                                                   : std::nullopt;
+  }
+
+  // DWARF moves a variable to its slot only after the store, and at times only after a branch that follows.
+  Place place_after(const isa::Effect& store, const Value& address, std::uint64_t size, Where where) {
+    constexpr int most_steps = 12;
+    const auto& items = listing_.items;
+    Place place{.reason = Untyped::stack_temporary};
+    auto item = where.item;
+    for (int step = 0; step < most_steps && place.type == nullptr; ++step) {
+      const isa::Instruction& instruction = items[item].instruction;
+      const auto changes_slot = [&](const isa::Effect& effect) {
+        return effect.kind == isa::Effect::Kind::store ? effect.sum == store.sum : effect.target == store.sum.base;
+      };
+      if (step > 0 && std::ranges::any_of(instruction.effects, changes_slot)) break;
+      if (instruction.flow == isa::Flow::next || instruction.flow == isa::Flow::call || instruction.may_skip) {
+        ++item;
+      } else if (instruction.flow == isa::Flow::jump && instruction.targets.size() == 1) {
+        item = static_cast<std::size_t>(
+            std::ranges::lower_bound(items, instruction.targets[0], {}, &isa::Item::address) - items.begin());
+        if (item < items.size() && items[item].address != instruction.targets[0]) break;
+      } else {
+        break;
+      }
+      if (item == items.size() || items[item].kind != isa::Item::Kind::instruction) break;
+      place = resolver_.place_of(address, size, {item, where.state});
+    }
+    return place;
   }
 
   Place place_of(const isa::Effect& move, std::uint64_t size, Where where) {
     Place place = interpreter_.place_of(move.sum, size, where);
     const Value address = interpreter_.evaluate(move.sum, where.state);
     if (!address.is_exact(Value::Kind::frame)) return place;
-    // DWARF moves a variable to its slot only after the store.
-    if (move.kind == isa::Effect::Kind::store && where.item + 1 < listing_.items.size()) {
-      auto offset = address.offset;
-      const Variable* variable = resolver_.stack_variable(offset, where);
-      if (variable == nullptr || variable->location.is_listed) {
-        place = resolver_.place_of(address, size, {where.item + 1, where.state});
-      }
+    auto offset = address.offset;
+    const Variable* variable = resolver_.stack_variable(offset, where);
+    if (move.kind == isa::Effect::Kind::store && (variable == nullptr || variable->location.is_listed)) {
+      place = place_after(move, address, size, where);
     }
     // A spill, or an argument, has the type of its value.
     const DataType* declared = moved_in_frame(move, address, where).declared;
@@ -122,7 +151,8 @@ class AccessNamer {
     }
     if (!facts_.is_described()) return Untyped::no_debug_info;
     // It is the reason why an earlier load had no type, and its result is the address here.
-    return is_housekeeping(reason) ? Untyped::untracked : reason;
+    const bool is_second_hand = reason == Untyped::stack_temporary && !address.is(Value::Kind::frame);
+    return is_housekeeping(reason) || is_second_hand ? Untyped::untracked : reason;
   }
 
   Program& program_;

@@ -18,6 +18,10 @@ FunctionFacts::FunctionFacts(Program& program, const isa::Listing& listing)
       if (target >= items_.front().address) is_entered_[item_from(target)] = true;
     }
   }
+  for (std::size_t item = 0; item <= items_.size(); ++item) {
+    const bool is_edge = item == 0 || item == items_.size() || is_entered_[item];
+    if (is_edge || items_[item - 1].instruction.flow == isa::Flow::jump) block_starts_.push_back(item);
+  }
   read_function(*function);
   order_facts();
   // With -g1, functions have their lines and nothing else.
@@ -27,6 +31,12 @@ FunctionFacts::FunctionFacts(Program& program, const isa::Listing& listing)
 
 std::size_t FunctionFacts::item_from(std::uint64_t address) const {
   return static_cast<std::size_t>(std::ranges::lower_bound(items_, address, {}, &isa::Item::address) - items_.begin());
+}
+
+FunctionFacts::Stretch FunctionFacts::whole_blocks(Stretch stretch) const {
+  if (stretch.first >= stretch.second) return stretch;
+  return {*std::prev(std::ranges::upper_bound(block_starts_, stretch.first)),
+          *std::ranges::lower_bound(block_starts_, stretch.second)};
 }
 
 FunctionFacts::Scope FunctionFacts::scope_of(Dwarf_Die& die) const {
@@ -42,7 +52,8 @@ void FunctionFacts::read_function(Dwarf_Die& function) {
   walk_below(function, [&](Dwarf_Die& die, std::size_t depth) {
     scopes.resize(depth + 1);
     const int tag = dwarf_tag(&die);
-    if (tag == DW_TAG_variable || tag == DW_TAG_formal_parameter) add_variable(die, function, scopes.back());
+    if (tag == DW_TAG_variable || tag == DW_TAG_formal_parameter)
+      add_variable(die, function, scopes.back(), depth == 0);
     if (tag == DW_TAG_call_site || tag == DW_TAG_GNU_call_site) add_call_site(die);
     if (tag != DW_TAG_lexical_block && tag != DW_TAG_inlined_subroutine && tag != DW_TAG_GNU_formal_parameter_pack) {
       return false;
@@ -52,15 +63,24 @@ void FunctionFacts::read_function(Dwarf_Die& function) {
   });
 }
 
-void FunctionFacts::add_variable(Dwarf_Die& die, Dwarf_Die& function, const Scope& scope) {
+void FunctionFacts::add_variable(Dwarf_Die& die, Dwarf_Die& function, const Scope& scope, bool is_outermost) {
   for (const Location& location : locations_of(die, function)) {
     if (++fact_count_ > most_facts) return;
     variables_.push_back({location, &program_.types.type_of(die), text_attribute(die, DW_AT_name),
                           dwarf_tag(&die) == DW_TAG_formal_parameter});
+    const bool is_resident = !location.is_listed && location.kind == Location::Kind::in_memory;
+    if (is_resident && is_outermost) {
+      throughout_.push_back({static_cast<std::uint32_t>(variables_.size() - 1), true});
+      continue;
+    }
     if (!location.is_listed) {
-      for (const Stretch& stretch : scope) add_facts(stretch, scope);
-      if (location.kind == Location::Kind::in_memory)
-        resident_.push_back({static_cast<std::uint32_t>(variables_.size() - 1)});
+      // The compiler moves loads and stores out of their scope, but seldom out of their basic block.
+      std::size_t done = 0;
+      for (const Stretch& own : scope) {
+        const Stretch stretch = is_resident ? whole_blocks(own) : own;
+        add_facts({std::max(stretch.first, done), stretch.second}, scope);
+        done = std::max(done, stretch.second);
+      }
       continue;
     }
     Stretch stretch{item_from(location.start), item_from(location.end)};

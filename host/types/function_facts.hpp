@@ -34,8 +34,8 @@ class FunctionFacts {
   // Before the item runs. The most telling come last: those in scope, and among them those of the larger struct.
   std::span<const Fact> at(std::size_t item) const { return facts_[item]; }
   const Variable& operator[](Fact fact) const { return variables_[fact.variable]; }
-  // Those with one place in memory for all their life. The compiler may touch it a little outside their scope.
-  const std::vector<Fact>& resident() const { return resident_; }
+  // The function's own variables that have one place in memory. at() leaves them out.
+  std::span<const Fact> throughout() const { return throughout_; }
   Call call_at(std::size_t item) const;
 
  private:
@@ -43,9 +43,10 @@ class FunctionFacts {
   using Scope = std::vector<Stretch>;
 
   void read_function(Dwarf_Die& function);
-  void add_variable(Dwarf_Die& die, Dwarf_Die& function, const Scope& scope);
+  void add_variable(Dwarf_Die& die, Dwarf_Die& function, const Scope& scope, bool is_outermost);
   void add_call_site(Dwarf_Die& die);
   void add_facts(Stretch stretch, const Scope& scope);
+  Stretch whole_blocks(Stretch stretch) const;
   Scope scope_of(Dwarf_Die& die) const;
   std::size_t item_from(std::uint64_t address) const;
   Call call_of(Dwarf_Die& callee) const;
@@ -55,10 +56,11 @@ class FunctionFacts {
   const std::vector<isa::Item>& items_;
   bool is_described_ = false;
   std::vector<bool> is_entered_;  // By a branch, so that the item before it need not have run.
+  std::vector<std::size_t> block_starts_;
   std::vector<Variable> variables_;
   std::vector<std::vector<Fact>> facts_;
   std::size_t fact_count_ = 0;
-  std::vector<Fact> resident_;
+  std::vector<Fact> throughout_;
   std::unordered_map<std::uint64_t, Dwarf_Die> callees_;  // By return address.
 };
 

@@ -12,6 +12,18 @@ Value read_register(const State& state, isa::Register number) {
 
 bool has_bit(std::uint64_t set, std::size_t number) { return (set >> number & 1) != 0; }
 
+void mark_origins(std::size_t item, const isa::Instruction& instruction, State& state) {
+  for (const isa::Effect& effect : instruction.effects) {
+    for (const auto number : {effect.sum.base, effect.sum.index}) {
+      if (effect.kind != isa::Effect::Kind::set || number >= isa::register_count) continue;
+      Value& value = state.registers[number];
+      if (!value.is(Value::Kind::number) || value.stride != 1 || value.origin != 0) continue;
+      value.origin = static_cast<std::uint32_t>(item * isa::register_count + number + 1);
+      value.multiple = 1;
+    }
+  }
+}
+
 // The address of the secret, where another file holds it.
 constexpr Value imported_guard{.kind = Value::Kind::unknown, .reason = Untyped::stack_guard};
 
@@ -205,6 +217,7 @@ void Interpreter::run(std::size_t item, State& state) {
     return;
   }
   const isa::Instruction& instruction = listing_.items[item].instruction;
+  mark_origins(item, instruction, state);
   std::vector<std::pair<isa::Register, Value>> results;
   std::vector<State::Slot> slots;
   for (const isa::Effect& effect : instruction.effects) {

@@ -124,11 +124,18 @@ std::optional<Member> MemberFinder::in_struct(const DataType& type, std::uint64_
   }
   if (touched.empty()) return std::nullopt;
   // To reach a bit-field, the compiler may load its neighbours too.
-  std::vector<Member> bit_fields;
-  for (const DataMember* member : touched) {
-    if (member->bit_size != 0) bit_fields.push_back(in_member(*member, offset, size).value());
+  const bool has_bit_field =
+      std::ranges::any_of(touched, [](const DataMember* member) { return member->bit_size != 0; });
+  if (has_bit_field && size <= word_bytes_) {
+    std::vector<Member> choices;
+    for (const DataMember* member : touched) {
+      if (member->bit_size == 0 && (member->offset < offset || member->offset + member->size > end)) continue;
+      const DataType* content = member->type->kind == DataType::Kind::integer ? member->type : nullptr;
+      choices.push_back(
+          {member->name, member->type->name, member->offset, member->size, Member::Fit::exact, false, content});
+    }
+    return one_of(choices, type.name);
   }
-  if (bit_fields.size() == touched.size()) return one_of(bit_fields, type.name);
   // A member may lie in the padding of a base class, so the last is asked first.
   const bool starts_before = touched.back()->offset <= offset;
   if (auto found = starts_before ? in_member(*touched.back(), offset, size) : std::nullopt) return found;
@@ -140,7 +147,7 @@ std::optional<Member> MemberFinder::in_struct(const DataType& type, std::uint64_
   Member span = edge(*touched.front(), std::max(offset, touched.front()->offset));
   const Member last = edge(*touched.back(), std::min(end, touched.back()->offset + touched.back()->size) - 1);
   // No copy starts in the middle of a number.
-  if (span.offset < offset && !span.in_array && bit_fields.empty()) return std::nullopt;
+  if (span.offset < offset && !span.in_array && !has_bit_field) return std::nullopt;
   if (last.path != span.path) {
     span.path = '{' + span.path + ".." + last.path + '}';
     span.type_name = type.name;

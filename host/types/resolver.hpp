@@ -15,6 +15,7 @@ struct Place {
   DataAccess::Storage storage = DataAccess::Storage::pointer;
   const char* variable = nullptr;
   bool is_loose = false;  // The access is wider than the number that the pointer is said to point to.
+  bool is_first_element = false;
 
   // Of two readings of one access, the higher tells more.
   int rank() const;
@@ -59,7 +60,8 @@ class Resolver {
   std::optional<Value> as_pointer(const Value& value, Where where);
   Place place_at(const Value& pointer, std::uint64_t offset, std::uint64_t size);
   Place place_in_element(const Value& pointer, std::uint64_t size);
-  Place indexed_place(const Value& address, std::uint64_t size, Where where);
+  Place strided_place(const Value& address, std::uint64_t size, Where where);
+  Place indexed_array(const Value& address, std::uint64_t size, Where where);
   Place array_place(const Value& address, std::uint64_t size, Where where);
 
   Program& program_;

@@ -31,6 +31,7 @@ std::optional<Value> Resolver::global_pointer(const Value& number) {
   if (address - global->address >= type.size) return std::nullopt;
   return Value{.kind = Value::Kind::pointer,
                .storage = DataAccess::Storage::global,
+               .has_index = number.has_index,
                .offset = static_cast<std::int64_t>(address - global->address),
                .stride = number.stride,
                .pointee = &type,
@@ -50,25 +51,17 @@ const Variable* Resolver::stack_variable(std::int64_t& offset, Where where) cons
     if (within >= (location.piece_size != 0 ? location.piece_size : variable.type->size)) return std::nullopt;
     return static_cast<std::int64_t>(within + location.piece_offset);
   };
-  // A local may be said to lie in a member of a struct whose value it shares, so the larger wins.
-  const Variable* best = nullptr;
-  for (const auto fact : facts_.at(where.item)) {
-    const Variable& variable = facts_[fact];
-    if (offset_in(variable) && (best == nullptr || variable.type->size >= best->type->size)) best = &variable;
-  }
-  if (best == nullptr || best->location.is_listed) {
-    // Variables of different scopes share their places.
-    const Variable* only = nullptr;
-    bool is_shared = false;
-    for (const auto fact : facts_.resident()) {
-      const Variable& variable = facts_[fact];
-      if (!offset_in(variable)) continue;
-      is_shared = is_shared || (only != nullptr && (only->type->fingerprint != variable.type->fingerprint ||
-                                                    offset_in(*only) != offset_in(variable)));
-      only = &variable;
+  // A local may be said to lie in a member of a struct whose value it shares, so the struct wins.
+  const auto weight = [&](FunctionFacts::Fact fact) {
+    return std::tuple{!facts_[fact].location.is_listed, fact.is_in_scope, facts_[fact].type->size};
+  };
+  const FunctionFacts::Fact* chosen = nullptr;
+  for (const auto facts : {facts_.at(where.item), facts_.throughout()}) {
+    for (const auto& fact : facts) {
+      if (offset_in(facts_[fact]) && (chosen == nullptr || weight(fact) >= weight(*chosen))) chosen = &fact;
     }
-    if (only != nullptr && !is_shared) best = only;
   }
+  const Variable* best = chosen != nullptr ? &facts_[*chosen] : nullptr;
   if (best != nullptr) offset = offset_in(*best).value_or(0);
   return best;
 }
@@ -81,6 +74,7 @@ std::optional<Value> Resolver::as_pointer(const Value& value, Where where) {
   if (variable == nullptr) return std::nullopt;
   return Value{.kind = Value::Kind::pointer,
                .storage = DataAccess::Storage::stack,
+               .has_index = value.has_index,
                .offset = offset,
                .stride = value.stride,
                .pointee = variable->type,
@@ -116,30 +110,53 @@ Place Resolver::place_in_element(const Value& pointer, std::uint64_t size) {
 
 Place Resolver::array_place(const Value& address, std::uint64_t size, Where where) {
   const auto pointer = as_pointer(address, where);
-  const Place place = pointer ? place_within(*pointer, size) : Place{};
-  const bool is_array = place.type != nullptr && (place.member->in_array || place.type != pointer->pointee);
-  return is_array ? place : no_place(Untyped::misfit);
+  Place place = pointer ? place_within(*pointer, size) : Place{};
+  if (place.type == nullptr || (!place.member->in_array && place.type == pointer->pointee))
+    return no_place(Untyped::misfit);
+  place.is_first_element = static_cast<std::uint64_t>(pointer->offset) - place.member->offset < place.member->size;
+  return place;
 }
 
-// For an address with an unknown index.
-Place Resolver::indexed_place(const Value& address, std::uint64_t size, Where where) {
+// The constant part of array[i - k] lies before the array, and perhaps in another.
+Place Resolver::indexed_array(const Value& address, std::uint64_t size, Where where) {
+  constexpr std::uint64_t most_elements_before = 64;
+  const Place around = array_place(address, size, where);
+  if (!address.has_index || (around.type != nullptr && around.is_first_element)) return around;
+  for (std::uint64_t before = 1; before <= most_elements_before; ++before) {
+    const auto distance = static_cast<std::int64_t>(before * address.stride);
+    const Place later = array_place(shifted(address, distance, program_.word_bytes), size, where);
+    const bool suits = later.rank() >= 2 && later.member->fit != Member::Fit::span && later.is_first_element;
+    if (!suits || (later.member == around.member && later.variable == around.variable)) continue;
+    if (around.rank() >= 2) return no_place(Untyped::ambiguous_index);
+    return before == 1 ? later : no_place(Untyped::ambiguous_index);
+  }
+  return around;
+}
+
+// For an address that is known but for a multiple of its stride.
+Place Resolver::strided_place(const Value& address, std::uint64_t size, Where where) {
   const bool is_row = address.is(Value::Kind::pointer) && address.storage == DataAccess::Storage::pointer;
-  const auto element_size = is_row ? address.pointee->size : 0;
-  const bool is_open = is_row && open_end_of(*address.pointee);
-  if (is_row && !is_open && element_size != 0 && address.stride % element_size == 0) {
-    stepped_.insert(address.pointee->fingerprint);
+  if (!is_row || address.pointee->size == 0) return indexed_array(address, size, where);
+  const DataType& element = *address.pointee;
+  const auto open_end = open_end_of(element);
+  const bool is_in_open_end = open_end && address.offset >= static_cast<std::int64_t>(*open_end) && address.has_index;
+  if (!is_in_open_end && address.stride % element.size == 0) {
+    stepped_.insert(element.fingerprint);
     return place_in_element(address, size);
   }
-  Place place = array_place(address, size, where);
-  // Of array[i - 1], the constant part lies one element before the array.
-  if (place.type == nullptr) {
-    place = array_place(shifted(address, static_cast<std::int64_t>(address.stride), program_.word_bytes), size, where);
+  if (const Place inside = array_place(address, size, where); inside.type != nullptr)
+    return indexed_array(address, size, where);
+
+  // An index that was multiplied in steps shows only a factor of the element's size. A count of bytes shows none.
+  const bool is_stepped = !element.has_members() || stepped_.contains(element.fingerprint);
+  Place in_row;
+  if (element.size % address.stride == 0 && (is_stepped || address.stride >= 4)) {
+    in_row = is_stepped ? place_in_element(address, size) : place_within(address, size);
   }
-  if (place.type != nullptr || element_size == 0 || element_size % address.stride != 0) return place;
-  // An index that was multiplied in steps shows only a factor of the element's size.
-  const bool may_step = !address.pointee->has_members() || stepped_.contains(address.pointee->fingerprint);
-  place = may_step ? place_in_element(address, size) : place_within(address, size);
-  return place.rank() >= 2 ? place : no_place(Untyped::misfit);
+  const Place after = indexed_array(address, size, where);
+  if (in_row.rank() < 2)
+    return after.type != nullptr || in_row.type != nullptr ? after : no_place(Untyped::ambiguous_index);
+  return after.type == nullptr ? in_row : no_place(Untyped::ambiguous_index);
 }
 
 Place Resolver::place_of(const Value& address, std::uint64_t size, Where where) {
@@ -147,16 +164,15 @@ Place Resolver::place_of(const Value& address, std::uint64_t size, Where where) 
   if (address.is(Value::Kind::unknown)) return no_place(address.reason);
   if (address.is(Value::Kind::thread)) return no_place(Untyped::thread_local_storage);
   if (!is_number && !address.is(Value::Kind::pointer) && !address.is(Value::Kind::frame)) return {};
-  if (address.stride != 0) {
-    if (const Place place = indexed_place(address, size, where); place.type != nullptr) return place;
-  }
+  const Place strided = address.stride != 0 ? strided_place(address, size, where) : Place{};
+  if (strided.type != nullptr) return strided;
   const auto pointer = as_pointer(address, where);
   if (!pointer && !is_number) return no_place(Untyped::stack_temporary);
   if (!pointer) {
     const bool is_in_file = program_.image.region_of(program_.as_address(address.offset)) != ProgramImage::Region::none;
     return no_place(is_in_file ? Untyped::unnamed_global : Untyped::untracked);
   }
-  if (address.stride != 0) return no_place(Untyped::misfit);
+  if (address.stride != 0) return strided;
   const Place place = place_within(*pointer, size);
   const DataType& type = *pointer->pointee;
   const bool may_step = !type.has_members() || stepped_.contains(type.fingerprint);

@@ -96,8 +96,9 @@ Value Resolver::joined(const Value& first, const Value& second, bool closes_loop
     const bool is_same_array = stepped.member != nullptr && start.member != nullptr &&
                                stepped.member->path == start.member->path &&
                                (first.is(Value::Kind::pointer) || stepped.variable == start.variable);
-    if (is_same_array || (closes_loop && stepped.member != nullptr && start.member == nullptr))
-      return covering(first, second);
+    const bool starts_beside = closes_loop && stepped.member != nullptr &&
+                               (start.member == nullptr || covering(first, second).stride <= stepped.member->size);
+    if (is_same_array || starts_beside) return covering(first, second);
   }
   if (!left || !right || element_of(*left->pointee).fingerprint != element_of(*right->pointee).fingerprint ||
       !is_whole_elements_apart(*left, *right)) {

@@ -89,6 +89,11 @@ const DataType& TypeTable::read_new(Dwarf_Die& die, std::size_t depth) {
       type.kind = TypeKind::pointer;
       type.size = abi_.word_bytes();
       return *pointers_.emplace(&keep(std::move(type)), die).first->first;
+    case DW_TAG_ptr_to_member_type: {
+      auto member = die_attribute(die, DW_AT_type);
+      const bool is_function = member && dwarf_tag(&*member) == DW_TAG_subroutine_type;
+      return keep({TypeKind::integer, "pointer to member", abi_.word_bytes() * (is_function ? 2 : 1), nullptr, {}});
+    }
     case DW_TAG_base_type:
     case DW_TAG_enumeration_type: {
       const auto encoding = number_attribute(die, DW_AT_encoding).value_or(0);

@@ -24,16 +24,21 @@ struct Value {
   Kind kind = Kind::unknown;
   Untyped reason = Untyped::untracked;
   DataAccess::Storage storage = DataAccess::Storage::pointer;  // Unless this, `pointee` is the whole of a variable.
-  // It is `offset` plus an unknown multiple of `stride`.
+  // It is `offset` plus an unknown multiple of `stride`. Unless it has an index, as a pointer that a loop moves on
+  // has not, `offset` is a value that it really takes.
+  bool has_index = false;
   std::int64_t offset = 0;
   std::uint64_t stride = 0;
+  // Numbers of one origin are known multiples of one index, which tells that x * 8 - x is a multiple of 7.
+  std::uint32_t origin = 0;
+  std::int32_t multiple = 0;
   const DataType* pointee = nullptr;
   const char* variable = nullptr;
   const DataType* declared = nullptr;  // The type of the value itself, where the source gives it one.
 
   static Value unknown(Untyped reason) { return {.reason = reason}; }
   static Value exactly(std::int64_t number) { return {.kind = Kind::number, .offset = number}; }
-  static Value any_number() { return {.kind = Kind::number, .stride = 1}; }
+  static Value any_number() { return {.kind = Kind::number, .has_index = true, .stride = 1}; }
   static Value in_frame(std::int64_t offset) { return {.kind = Kind::frame, .offset = offset}; }
 
   bool is(Kind wanted) const { return kind == wanted; }

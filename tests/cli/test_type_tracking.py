@@ -15,6 +15,10 @@ struct value { union { struct point* point; struct wide* wide; } as; int kind; }
 struct text { int length; char bytes[]; };
 struct stack { struct point* top; };
 typedef struct { unsigned low : 4, high : 4; } Nibbles;
+struct two { int head[8], tail[8]; };
+struct record { int key, v[6]; };
+struct one { int x, y; char flag[1]; };
+struct mixed { short id; unsigned flag : 3; };
 struct hidden;
 struct wide shapes[8];
 int total;
@@ -65,10 +69,22 @@ CASES = {
         " case 5: return w->link.next != 0; } return 0; }",
         {"struct point.x", *(f"struct wide.{m}" for m in "origin tag corner.x corner.y counts[] link.next".split())},
     ),
+    "second": (
+        "int second(struct two* t, int n) { int s = 0; for (int i = 0; i < n; ++i) s += t->tail[i]; return s; }",
+        {"struct two.tail[]"},
+    ),
+    "rows": (
+        "int rows(struct one* p, int n) { int s = 0; for (int i = 0; i < n; ++i) s += p[i].y; return s; }",
+        {"struct one.y"},
+    ),
     # No answer is better than one that only looks right.
     "container": (
         "int container(struct link* l) { return ((struct wide*)((char*)l - 24))->tag; }",
         {"misfit"},
+    ),
+    "packet": (
+        "int packet(struct point* p) { return *(int*)((char*)p + p->y); }",
+        {"struct point.y", "ambiguous_index"},
     ),
     "cast": ("int cast(void* p) { return ((struct point*)p)->y; }", {"untyped_pointer"}),
     "either": ("int either(struct value* v) { return v->as.point->y; }", {"struct value.as", "ambiguous_union"}),
@@ -97,7 +113,7 @@ def answers(program, function, frame=False):
 @pytest.mark.parametrize("build", BUILDS, ids=" ".join)
 def test_each_access_gets_its_member_or_the_reason_for_none(tmp_path, build):
     source = PRELUDE + "".join(f"F {text}\n" for text, _ in CASES.values())
-    program = Program(tmp_path, *build, sources={"a.c": source, "b.c": ELSEWHERE}).sample([])
+    program = Program(tmp_path, *build, "-fno-unroll-loops", sources={"a.c": source, "b.c": ELSEWHERE}).sample([])
     assert {name: answers(program, name) for name in CASES} == {name: wanted for name, (_, wanted) in CASES.items()}
 
 
@@ -115,6 +131,26 @@ def test_a_spilled_pointer_keeps_its_type(tmp_path, arch):
     program = Program(tmp_path, arch, "-fno-pie", "-no-pie", sources={"a.c": source, "b.c": ELSEWHERE}).sample([])
     found = answers(program, "spilled", frame=True) - {"saved_register"}
     assert found - {"struct wide *.", "struct point *."} == {"struct wide.origin", "struct point.y"} and len(found) == 3
+
+
+@pytest.mark.parametrize("arch", ["arm", "aarch64", "powerpc", "x86_64"])
+def test_what_the_code_leaves_open_is_not_guessed(tmp_path, arch):
+    cases = {
+        "int last(struct two* t, long i) { return t->tail[i - 1]; }": {"struct two.tail[]"},
+        "int digit(struct two* t, long c) { return t->tail[c - 5]; }": {"struct two.tail[]"},
+        "int key(struct record* p, long i) { return p[i].key; }": {"struct record.key"},
+        "int flag(struct mixed* m) { return m->flag; }": {"struct mixed.flag", "struct mixed.{id|flag}"},
+        "int local(long n) { int a[16]; short b[16]; use(a); use(b); return a[n - 1]; }": {"int."},
+        "int scoped(int k) { if (k) { struct point p; use(&p); return p.y; } use(&(struct stack){(void*)8}); return 0; }": {
+            "struct point.y",
+            "stack_temporary",
+        },
+    }
+    source = PRELUDE + "".join(f"F {text}\n" for text in cases)
+    program = Program(tmp_path, arch, sources={"a.c": source, "b.c": ELSEWHERE}).sample([])
+    for text, right in cases.items():
+        found = answers(program, text[4 : text.index("(")], frame=True) - {"saved_register", "long int."}
+        assert found and found <= right | {"ambiguous_index"}, text
 
 
 def test_the_stack_protector_is_housekeeping(tmp_path):
@@ -147,7 +183,8 @@ def test_the_stack_protector_is_housekeeping(tmp_path):
         ),
         ("arm", "mov r3, r0; cmp r1, #0; it eq; ldreq r3, [r0, #32]; ldr r2, [r3]", "paths_disagree"),
         ("arm", "mov r3, r0; cmp r1, #0; itt eq; ldreq r3, [r0, #32]; bxeq lr; ldr r2, [r3]", "struct wide.tag"),
-        ("powerpc", "lwz 9,32(3); add 9,4,9; lwz 10,4(9)", "struct point.y"),
+        ("powerpc", "lwz 9,32(3); slwi 4,4,3; add 9,4,9; lwz 10,4(9)", "struct point.y"),
+        ("powerpc", "li 9,4; addco. 9,9,3; lwz 10,4(9)", "struct wide.corner.y"),
         ("powerpc", "lwz 9,32(3); add 9,3,9; lwz 10,4(9)", "untracked"),
         ("powerpc", "mr 0,3; addic 9,0,4; lwz 10,4(9)", "struct wide.corner.y"),
         ("powerpc", "mr 0,3; addi 9,0,4; lwz 10,4(9)", "untracked"),
