@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -47,6 +48,10 @@ struct Effect {
   Sum sum{};
   std::uint16_t size = 0;  // 0 for a prefetch, and where it is not known.
   bool is_float = false;   // It moves one floating-point number.
+  // What else is known of a `number`, or of what a scale of 0 adds: that it is the product of two registers, or its
+  // negative, and that its lowest bits are zero.
+  std::array<Register, 2> factors{no_register, no_register};
+  std::uint8_t zero_bits = 0;
 
   bool touches_memory() const { return kind == Kind::load || kind == Kind::store; }
   friend bool operator==(const Effect&, const Effect&) = default;

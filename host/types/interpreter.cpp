@@ -12,6 +12,15 @@ Value read_register(const State& state, isa::Register number) {
 
 bool has_bit(std::uint64_t set, std::size_t number) { return (set >> number & 1) != 0; }
 
+Value number_of(const isa::Effect& effect, const State& state, std::size_t word_bytes) {
+  std::int64_t factor = std::int64_t{1} << std::min<unsigned>(effect.zero_bits, 16);
+  for (const auto number : effect.factors) {
+    const bool is_constant = number < isa::register_count && state.registers[number].is_exact(Value::Kind::number);
+    if (is_constant) factor = state.registers[number].offset;
+  }
+  return scaled(Value::any_number(), factor, word_bytes);
+}
+
 void mark_origins(std::size_t item, const isa::Instruction& instruction, State& state) {
   for (const isa::Effect& effect : instruction.effects) {
     for (const auto number : {effect.sum.base, effect.sum.index}) {
@@ -166,9 +175,14 @@ Value Interpreter::loaded(const isa::Effect& load, Resolver::Where where) {
 Value Interpreter::result_of(const isa::Effect& effect, Resolver::Where where) {
   switch (effect.kind) {
     case isa::Effect::Kind::number:
-      return Value::any_number();
-    case isa::Effect::Kind::set:
-      return evaluate(effect.sum, where.state);
+      return number_of(effect, where.state, program_.word_bytes);
+    case isa::Effect::Kind::set: {
+      if (effect.sum.scale != 0 || effect.sum.index == isa::no_register) return evaluate(effect.sum, where.state);
+      isa::Sum sum = effect.sum;
+      sum.scale = 1;
+      sum.index = isa::thread_pointer;  // Any that is not the base.
+      return evaluate(sum, read_register(where.state, sum.base), number_of(effect, where.state, program_.word_bytes));
+    }
     case isa::Effect::Kind::choose:
       return resolver_.joined(read_register(where.state, effect.sum.base), read_register(where.state, effect.sum.index),
                               false, where);

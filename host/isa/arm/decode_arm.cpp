@@ -85,8 +85,9 @@ Instruction arm_multiply_or_exclusive(Encoding encoding) {
   const Register low = encoding.register_at(12);
   if (!encoding.bit(24)) {
     const bool is_long = encoding.bit(23) || encoding.field(23, 20) == 4;
-    if (!is_long && encoding.bit(21)) return accumulating(encoding.register_at(16), low, encoding.register_at(0));
-    return numeric(encoding.register_at(16), is_long ? low : no_register);
+    if (is_long) return numeric(encoding.register_at(16), low);
+    const auto sum = accumulating(encoding.register_at(16), encoding.bit(21) ? low : pc, encoding.register_at(0));
+    return multiplying(sum, encoding.register_at(0), encoding.register_at(8));
   }
   const Addressing addressing{encoding.register_at(16)};
   const bool load = encoding.bit(20) || !encoding.bit(23);  // SWP counts as a load.

@@ -30,8 +30,10 @@ Instruction narrow_registers(Encoding encoding) {
   if (!encoding.bit(10)) {
     const auto opcode = encoding.field(9, 6);
     if (opcode == 8 || opcode == 10 || opcode == 11) return writing();
-    const bool gives_number = (0x229cU >> opcode & 1) != 0;  // The shifts, NEG and MUL.
-    return gives_number ? numeric(encoding.low_register_at(0)) : writing(encoding.low_register_at(0));
+    const Register target = encoding.low_register_at(0);
+    if (opcode == 13) return multiplying(numeric(target), target, encoding.low_register_at(3));
+    const bool gives_number = (0x029cU >> opcode & 1) != 0;  // The shifts and NEG.
+    return gives_number ? numeric(target) : writing(target);
   }
   const auto destination = static_cast<Register>(encoding.field(7, 7) << 3 | encoding.field(2, 0));
   const Register source = encoding.register_at(3);

@@ -156,7 +156,10 @@ Instruction wide_multiply_or_shift(Encoding encoding) {
   if (destination == pc || (!encoding.bit(24) && low != pc)) return {};
   const bool extends = encoding.matches(0x01a00080, 0x00000080);
   if (extends) return accumulating(destination, encoding.register_at(16), encoding.register_at(0));
-  if (encoding.field(24, 21) == 8) return accumulating(destination, low, encoding.register_at(16));  // MLA, MLS, SMLAxy
+  if (encoding.field(24, 21) == 8) {  // MLA, MLS, SMLAxy
+    const auto sum = accumulating(destination, low, encoding.register_at(16));
+    return encoding.bit(20) ? sum : multiplying(sum, encoding.register_at(16), encoding.register_at(0));
+  }
   if (encoding.matches(0x01f000f0, 0x00900080) || encoding.matches(0x01f000f0, 0x00a00080)) {
     return writing(destination);  // REV and SEL may leave an address.
   }

@@ -65,6 +65,10 @@ constexpr Instruction accumulating(Register destination, Register source, Regist
   if (source == pc) return numeric(destination);
   return detailed(indexed(computing(Operation::add, destination, source), index, 0, {.is_scrambled = true}));
 }
+constexpr Instruction multiplying(Instruction instruction, Register first, Register second) {
+  instruction.factors = {first, second};
+  return instruction;
+}
 // RSB: destination = (index << shift) - source
 constexpr Instruction reverse_difference(Register destination, Register source, Register index, bool is_shifted) {
   if (is_shifted) return numeric(destination);

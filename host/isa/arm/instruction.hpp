@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <bit>
 #include <cstdint>
 
@@ -62,6 +63,7 @@ struct Instruction {
   Register destination = no_register;  // Also the register whose byte or halfword is loaded or stored.
   Register source = no_register;
   Register index = no_register;
+  std::array<Register, 2> factors{no_register, no_register};  // Of MUL, MLA and MLS.
   std::uint8_t shift = 0;
   IndexUse index_use{};
   std::uint16_t writes = 0;  // A bit for each register that it changes, the PC aside if it is a branch or a call.

@@ -13,6 +13,8 @@ class Translation {
   isa::Instruction run() {
     add_effects();
     forget_the_rest();
+    if (result_.effects.size() == 1)
+      result_.effects[0].factors = {general(instruction_.factors[0]), general(instruction_.factors[1])};
     set_flow();
     result_.is_padding = instruction_.operation == Operation::padding;
     return std::move(result_);

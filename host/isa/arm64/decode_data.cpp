@@ -94,9 +94,13 @@ isa::Instruction multiply(Encoding encoding) {
   const auto addend = encoding.register_at(10);
   const auto factor = encoding.register_at(5);
   const bool gives_high_half = encoding.bit(22);
-  if (addend == no_register || factor == no_register || gives_high_half)
-    return writing(Kind::number, encoding.register_at(0));
-  return result_of(encoding, Kind::set, encoding.register_at(0), {addend, factor, 0});
+  auto result = addend == no_register || factor == no_register || gives_high_half
+                    ? writing(Kind::number, encoding.register_at(0))
+                    : result_of(encoding, Kind::set, encoding.register_at(0), {addend, factor, 0});
+  const bool is_product =
+      !gives_high_half && !result.effects.empty() && (addend == no_register || result.effects[0].kind == Kind::set);
+  if (is_product) result.effects[0].factors = {factor, encoding.register_at(16)};
+  return result;
 }
 
 }  // namespace

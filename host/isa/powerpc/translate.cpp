@@ -32,7 +32,10 @@ Effect rotate_word(Word word, WordSize size) {
   if (shift == 0 && first == 0 && last == 31) return copies(word.ra(), word.rs());
   // Aligning an address, or clearing a tag in it, leaves most of its bits.
   const bool keeps_most = (last - first) % 32 >= 16;
-  return keeps_most && (shift == 0 || (first == 0 && last == 31)) ? forgets(word.ra()) : computes(word.ra());
+  if (keeps_most && (shift == 0 || (first == 0 && last == 31))) return forgets(word.ra());
+  return {.kind = Effect::Kind::number,
+          .target = word.ra(),
+          .zero_bits = static_cast<std::uint8_t>(first <= last ? 31 - last : 0)};
 }
 
 Effect rotate_doubleword(Word word) {
@@ -86,9 +89,11 @@ Effects extended_effects(Word word) {
   const auto xo = word.xo_opcode();
   if (xo == 40 || xo == 8) return {{Effect::Kind::set, word.rt(), {word.rb(), word.ra(), -1}}};  // subf, subfc
   if (is_among(xo, {136, 200, 232})) return {forgets(word.rt())};  // subfe, subfze, subfme
-  // neg, products and quotients.
-  if (is_among(xo, {104, 235, 233, 75, 11, 73, 9, 491, 459, 489, 457, 427, 395, 425, 393}))
-    return {computes(word.rt())};
+  if (xo == 235 || xo == 233) {                                    // mullw, mulld
+    return {{.kind = Effect::Kind::number, .target = word.rt(), .factors = {word.ra(), word.rb()}}};
+  }
+  // neg, the high halves of products, and quotients.
+  if (is_among(xo, {104, 75, 11, 73, 9, 491, 459, 489, 457, 427, 395, 425, 393})) return {computes(word.rt())};
   // Whatever else there is writes one of these, if any.
   return {forgets(word.rt()), forgets(word.ra())};
 }
