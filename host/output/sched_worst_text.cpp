@@ -41,8 +41,8 @@ std::string short_stack_text(const Profile& profile, std::uint32_t path) {
   std::vector<std::string> labels;
   std::map<Function::Kind, std::size_t> seen;
   const auto& frames = profile.paths[path];
-  for (auto frame = frames.rbegin(); frame != frames.rend(); ++frame) {
-    const Function& function = profile.functions[frame->function];
+  for (std::size_t i = frames.size(); i-- > 0;) {
+    const Function& function = profile.functions[frames[i].function];
     const auto rank = seen[function.kind]++;
     if (rank <= most_of_a_kind) labels.push_back(rank < most_of_a_kind ? function.label : "...");
   }

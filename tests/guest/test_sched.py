@@ -4,7 +4,7 @@ import re
 
 import pytest
 from harness import TRACEFS, document, replay, sonde
-from kernel_text import parse
+from kernel_text import Line, parse
 from sched_count import Count, assert_same_sum, assert_same_thread
 
 WITNESS = f"{TRACEFS}/instances/witness"
@@ -51,7 +51,8 @@ def test_a_held_up_thread_is_the_worst_and_its_times_are_the_kernels(guest, path
     assert victim["slices"] == len(theirs.runs[tid]) and victim["latency"]["count"] == len(theirs.latencies[tid]) > 10
     assert worst["delay_ns"] / 1000 == pytest.approx(max(theirs.latencies[tid]), rel=0.2)
     assert hog["running_ns"] / 1000 == pytest.approx(sum(theirs.runs[hog["tid"]]), rel=0.2)
-    exact = Count(parse(sonde("replay", path, "-e", "sched").stdout))
+    events = [record for record in replay(path, "-e", "sched") if record["kind"] == "event"]
+    exact = Count([Line(e["tid"], e["cpu"], e["time_ns"] // 1000, f"{e['event']}: {e['text']}") for e in events])
     assert_same_thread(victim, exact)
     assert_same_sum(victim["sleeping_ns"], exact.sleeps[tid], 1)
 
