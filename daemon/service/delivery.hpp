@@ -39,7 +39,7 @@ class Delivery {
   const Device& device_;
   std::uint64_t round_trip_room_;
   std::optional<wire::TimeAnswer> time_answer_;  // Waits for an idle link, so that answers cannot pile up.
-  std::unique_ptr<Feed> feed_;  // Until its End.
+  std::unique_ptr<Feed> feed_;                   // Until its End.
   std::size_t window_;
   std::chrono::milliseconds link_timeout_;
   Outbox outbox_;

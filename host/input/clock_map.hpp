@@ -19,7 +19,7 @@ class ClockMap {
 
   explicit ClockMap(const ClockLog::Host& host);
 
-  Estimate at(std::uint64_t time_ns) const;
+  Estimate at(std::uint64_t recorded_ns) const;
   // No time of the log's span has a larger bound.
   std::uint64_t bound_over(const ClockLog& log) const;
   // False if the trips prove more drift, or a step. The bounds then rest on the order of the trips alone.

@@ -46,7 +46,7 @@ class Trace:
         events = (
             {**event, "cpu": each["cpu"]} for each in self.all("ftrace_events") for event in each.get("event", [])
         )
-        self.events = sorted(events, key=lambda event: event["timestamp"])
+        self.events = sorted(events, key=lambda event: int(event["timestamp"]))
         self.threads = [thread for tree in self.all("process_tree") for thread in tree["threads"]]
         self.processes = [process for tree in self.all("process_tree") for process in tree.get("processes", [])]
 

@@ -114,15 +114,16 @@ int main(int argc, char** argv) {
   std::signal(SIGPIPE, SIG_IGN);
   Simulation simulation;
   ServiceOptions options;
-  Command command{"simulated_device",
-                  "Serves a kept recording as sonded would a new one",
-                  "",
-                  {text_option("recording", "FILE", "What every host gets", simulation.path, Option::Count::required),
-                   text_option("--name", "NAME", "Its host name", simulation.name),
-                   text_option("--boot-id", "ID", "Its boot ID, else a new one", simulation.boot_id),
-                   text_option("--clock", "HOST_NS,NS,PPM", "Its time at one boot time, and its drift", simulation.clock),
-                   flag_option("--hold", "Keep the End back until the host stops the recording", simulation.holds_end)},
-                  [&] { simulate(simulation, options); }};
+  Command command{
+      "simulated_device",
+      "Serves a kept recording as sonded would a new one",
+      "",
+      {text_option("recording", "FILE", "What every host gets", simulation.path, Option::Count::required),
+       text_option("--name", "NAME", "Its host name", simulation.name),
+       text_option("--boot-id", "ID", "Its boot ID, else a new one", simulation.boot_id),
+       text_option("--clock", "HOST_NS,NS,PPM", "Its time at one boot time, and its drift", simulation.clock),
+       flag_option("--hold", "Keep the End back until the host stops the recording", simulation.holds_end)},
+      [&] { simulate(simulation, options); }};
   options.add_to(command.options);
   return run_command_line(command, {}, argc, argv);
 }

@@ -79,3 +79,12 @@ def test_each_receive_follows_its_send_within_the_bound(guest, request, tmp_path
     assert "lined up within" in sonde("export", *paths, "--to", "perfetto", "-o", tmp_path / "both").stderr
     shown = {each["name"]: each["timestamp"] for each in Trace(tmp_path / "both").track_events()}
     assert all(shown[name] == line["time_ns"] for name, line in marks.items())
+
+
+@pytest.mark.guests("armhf")
+def test_round_trips_fit_within_max_size(guest, path):
+    with guest.recording(path, "-e", "ftrace:print", "--max-size", "100K") as capture:
+        while capture.process.poll() is None:
+            guest.run("workload noise 50")
+    info = document("info", path)
+    assert info["complete"] and info["host_clock"]["round_trips"] > 0 and path.stat().st_size <= 100 << 10

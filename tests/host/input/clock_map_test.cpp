@@ -8,8 +8,10 @@ namespace {
 
 TEST_CASE("a quick round trip narrows a slow one, and the bound grows with the distance from them") {
   // The host is 5 s ahead. The second answer was held up for 90 ms on its way back.
-  const ClockMap map{{"host", 0, {{5'999'900'000, 1'000'000'000, 1'000'000'000, 6'000'100'000},
-                                  {7'999'900'000, 3'000'000'000, 3'000'000'000, 8'090'000'000}}}};
+  const ClockMap map{{"host",
+                      0,
+                      {{5'999'900'000, 1'000'000'000, 1'000'000'000, 6'000'100'000},
+                       {7'999'900'000, 3'000'000'000, 3'000'000'000, 8'090'000'000}}}};
   CHECK(map.is_steady());
   CHECK(map.at(1'000'000'000).host_ns == 6'000'000'000);
   CHECK(map.at(1'000'000'000).bound_ns == 100'000);
