@@ -65,8 +65,8 @@ class SampledCode {
   bool by_period = false;                   // Each sample stands for its own number of events.
   bool has_off_cpu_samples = false;
   Weight weight;
-  std::vector<SampledFunction> functions;  // Largest first.
-  DoubtTally unplaced;                     // The samples in none of them.
+  std::vector<SampledFunction> functions;                // Largest first.
+  DoubtTally unplaced;                                   // The samples in none of them.
   std::map<std::string, DoubtTally> unplaced_by_symbol;  // The same. Those without a name are under "".
   CodeReader& reader() { return reader_; }
   std::vector<std::string> warnings() const { return symbolizer_.warnings(); }

@@ -26,7 +26,8 @@ class MemberLister {
       }
       const std::uint64_t start = offset + member.offset;
       if (inner != member.type || !inner->has_members()) {
-        layout.rows.push_back({{name, member.type->name, start, member.size}, false, member.bit_size, member.bit_offset});
+        layout.rows.push_back(
+            {{name, member.type->name, start, member.size}, false, member.bit_size, member.bit_offset});
       }
       add_members(*inner, name, start, depth + 1);
     }

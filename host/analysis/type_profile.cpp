@@ -72,7 +72,8 @@ TypeProfile profile_types(SampledCode& code, const std::function<void(std::size_
       const Weight& weight = charged.items[i];
       if (weight.samples == 0) continue;
       const auto& access = read.accesses[i];
-      for (AccessTotals* totals : {&own, &profile.totals}) add_to_totals(*totals, read.listing.items[i], access, weight);
+      for (AccessTotals* totals : {&own, &profile.totals})
+        add_to_totals(*totals, read.listing.items[i], access, weight);
       if (!access || access->type == nullptr) continue;
       tallies[{access->type->name, access->type->fingerprint}].add(*access, weight, sampled.function->name);
     }

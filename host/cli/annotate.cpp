@@ -60,14 +60,14 @@ void run_annotate(AnnotateArguments& arguments) {
 
 Command annotate_command() {
   const auto arguments = std::make_shared<AnnotateArguments>();
-  return with_options({"annotate",
-                       "Show a function's instructions with their samples, source lines and the data that they touch",
-                       "sonde annotate board.sonde parse_packet --sysroot rootfs/",
-                       {file_argument(arguments->path),
-                        text_option("symbol", "SYMBOL", "The function, as report names it", arguments->symbol,
-                                    Option::Count::required)},
-                       [arguments] { run_annotate(*arguments); }},
-                      arguments->declare());
+  return with_options(
+      {"annotate",
+       "Show a function's instructions with their samples, source lines and the data that they touch",
+       "sonde annotate board.sonde parse_packet --sysroot rootfs/",
+       {file_argument(arguments->path), text_option("symbol", "SYMBOL", "The function, as report names it",
+                                                    arguments->symbol, Option::Count::required)},
+       [arguments] { run_annotate(*arguments); }},
+      arguments->declare());
 }
 
 }  // namespace sonde

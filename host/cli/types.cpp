@@ -58,14 +58,15 @@ void run_types(TypesArguments& arguments) {
 
 Command types_command() {
   const auto arguments = std::make_shared<TypesArguments>();
-  return with_options({"types",
-                       "Show the data types and struct members that the sampled loads and stores touch",
-                       "sonde types board.sonde --sysroot rootfs/ --type 'struct packet'",
-                       {file_argument(arguments->path),
-                        optional_text("--type", "NAME", "Only this type, with all its members and holes", arguments->type),
-                        line_size_option(arguments->line_size)},
-                       [arguments] { run_types(*arguments); }},
-                      arguments->declare());
+  return with_options(
+      {"types",
+       "Show the data types and struct members that the sampled loads and stores touch",
+       "sonde types board.sonde --sysroot rootfs/ --type 'struct packet'",
+       {file_argument(arguments->path),
+        optional_text("--type", "NAME", "Only this type, with all its members and holes", arguments->type),
+        line_size_option(arguments->line_size)},
+       [arguments] { run_types(*arguments); }},
+      arguments->declare());
 }
 
 }  // namespace sonde

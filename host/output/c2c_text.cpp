@@ -112,7 +112,8 @@ void write_line_details(const Contention& contention, const CacheLine& line, Wri
   std::vector<TextTable::Column> columns{{"offset", right}, {"share", right}};
   add_count_headings(counts, columns);
   columns.insert(columns.end(), {{"weight", right}, {"cpus", right}, {"thread"}});
-  const bool has_types = std::ranges::any_of(line.details, [](const auto& each) { return each.code.data_type.has_value(); });
+  const bool has_types =
+      std::ranges::any_of(line.details, [](const auto& each) { return each.code.data_type.has_value(); });
   if (has_types) columns.push_back({"data"});
   columns.insert(columns.end(), {{"code"}, {"symbol"}});
   TextTable table{columns};

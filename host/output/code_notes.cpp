@@ -49,7 +49,8 @@ std::vector<std::string> doubt_sentences(const DoubtTally& doubts) {
     }
   }
   if (in_modules > 0) {
-    sentences.push_back(fmt::format("{}: {}", count_text(in_modules, "samples"), describe(UnknownReason::module_code).cause));
+    sentences.push_back(
+        fmt::format("{}: {}", count_text(in_modules, "samples"), describe(UnknownReason::module_code).cause));
   }
   if (in_the_rest > 0) {
     sentences.push_back(count_text(in_the_rest, "samples") + " in further files, which 'sonde types --json' lists");

@@ -33,7 +33,8 @@ void write_hottest_members(const TypeProfile& profile, Writer& out) {
   for (const auto& [what, weight] : members) {
     const MemberUse& member = *what.second;
     table.add_row({share_cell(weight, on_memory(profile.totals)), count_cell(weight.samples),
-                   std::to_string(member.offset), std::to_string(member.size), member_text(what.first->name, member.name)});
+                   std::to_string(member.offset), std::to_string(member.size),
+                   member_text(what.first->name, member.name)});
   }
   out.write("\nHottest members\n");
   table.write(out);
@@ -79,7 +80,8 @@ void write_type(const TypeUse& use, const Weight& whole, const TypesView& view, 
     const MemberUse& member = row.member;
     if (member.offset / line_size != line) {
       line = member.offset / line_size;
-      table.add_row({"", "", "", "", std::to_string(line * line_size), "", fmt::format("---- cache line {} ----", line)});
+      table.add_row(
+          {"", "", "", "", std::to_string(line * line_size), "", fmt::format("---- cache line {} ----", line)});
     }
     table.add_row({share_cell(member.weight, whole), count_cell(member.weight.samples), count_cell(member.loads),
                    count_cell(member.stores), std::to_string(member.offset), std::to_string(member.size),

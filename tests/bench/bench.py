@@ -75,7 +75,9 @@ def main() -> int:
 
     command = benchmarks.add_parser("types", help="how many samples on real programs' loads and stores get a type")
     command.set_defaults(run=data_types)
-    command.add_argument("--work", type=Path, default=PROJECT / "build/bench/types", metavar="DIR", help="for recordings")
+    command.add_argument(
+        "--work", type=Path, default=PROJECT / "build/bench/types", metavar="DIR", help="for recordings"
+    )
     command.add_argument("--no-build", action="store_true", help="use the sonde and sonded that are in build/")
     add_types_options(command)
 

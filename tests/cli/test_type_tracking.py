@@ -141,7 +141,7 @@ def test_what_the_code_leaves_open_is_not_guessed(tmp_path, arch):
         "int key(struct record* p, long i) { return p[i].key; }": {"struct record.key"},
         "int flag(struct mixed* m) { return m->flag; }": {"struct mixed.flag", "struct mixed.{id|flag}"},
         "int local(long n) { int a[16]; short b[16]; use(a); use(b); return a[n - 1]; }": {"int."},
-        "int scoped(int k) { if (k) { struct point p; use(&p); return p.y; } use(&(struct stack){(void*)8}); return 0; }": {
+        "int scoped(int k) { if (k) { struct point p; use(&p); return p.y; } use(&(long[]){8}); return 0; }": {
             "struct point.y",
             "stack_temporary",
         },

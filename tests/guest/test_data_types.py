@@ -95,7 +95,10 @@ def test_the_hot_member_comes_first(runs, function):
 
 
 def test_global_and_stack_variables_are_named(runs):
-    for function, variable in {"global": ("totals", "global", None), "on_stack": ("frame", "stack", "on_stack")}.items():
+    for function, variable in {
+        "global": ("totals", "global", None),
+        "on_stack": ("frame", "stack", "on_stack"),
+    }.items():
         for run in runs[function]:
             first = document("types", *run.arguments)["types"][0]["variables"][0]
             assert (first["name"], first["storage"], first["function"]) == variable

@@ -47,10 +47,9 @@ struct frame {
   volatile unsigned width;
 };
 
-#define LOOP(hot, cold)            \
-  _Pragma("GCC unroll 1") do {     \
-    hot += n, hot ^= 5, cold = n;  \
-  } while (--n)
+#define LOOP(hot, cold)                                        \
+  _Pragma("GCC unroll 1") do { hot += n, hot ^= 5, cold = n; } \
+  while (--n)
 
 HOT through_pointer(struct bus* bus, unsigned n) { LOOP(bus->device->state, bus->device->cold); }
 HOT nested(struct bus* bus, unsigned n) { LOOP(bus->device->stats.hits, bus->device->stats.misses); }
@@ -97,7 +96,8 @@ HOT carried(struct bus* bus, unsigned n) {
 }
 #endif
 
-#define CASE(function) {#function, function}
+#define CASE(function) \
+  { #function, function }
 static const struct {
   const char* name;
   void (*run)(struct bus*, unsigned);
