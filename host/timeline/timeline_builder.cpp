@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "host/input/event_gaps.hpp"
 #include "host/timeline/gap_index.hpp"
 #include "host/timeline/known_events.hpp"
 #include "host/timeline/nested_spans.hpp"
@@ -179,12 +180,6 @@ class TimelineBuilder::Work {
     if (admit_cpu(cpu)) draft.tables.levels.push_back({moment.time_ns, kind, cpu, 0, 0, value});
   }
 
-  bool hides_events(const Loss& loss) const {
-    if (loss.source == LossSource::events || loss.source == LossSource::frames) return true;
-    if (loss.source != LossSource::samples && loss.source != LossSource::records) return false;
-    return input_.format_name() == "perf.data" && loss.cause != LossCause::throttled;
-  }
-
   void take_loss(const Record& record, const Loss& loss) {
     const auto cpu = record.cpu && admit_cpu(*record.cpu) ? record.cpu : std::nullopt;
     const auto before_ns = cpu ? last_ns_by_cpu_[*cpu].value_or(first_ns_) : std::max(first_ns_, draft.tables.last_ns);
@@ -193,8 +188,8 @@ class TimelineBuilder::Work {
     if (from_ns != 0) first_ns_ = std::min(first_ns_, from_ns);
     first_ns_ = std::min(first_ns_, record.time_ns);
     draft.tables.last_ns = std::max(draft.tables.last_ns, record.time_ns);
-    draft.tables.gaps.push_back({std::max(from_ns, first_ns_), record.time_ns, cpu, loss, hides_events(loss)});
-    if (!hides_events(loss)) return;
+    draft.tables.gaps.push_back({std::max(from_ns, first_ns_), record.time_ns, cpu, loss, hides_events(input_, loss)});
+    if (!hides_events(input_, loss)) return;
     scheduler_.lose(cpu);
     for (auto each = cpu.value_or(0); each < (cpu ? *cpu + 1 : draft.tables.cpus); ++each) {
       interrupts_.cut(each, from_ns, true);
