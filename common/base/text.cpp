@@ -9,11 +9,19 @@ namespace {
 
 constexpr std::string_view white_space = " \t\r\n";
 
-// The length of the well-formed multi-byte character that opens `text` (RFC 3629), or 0. The C1 controls count as 0.
+// U+202A to U+202E and U+2066 to U+2069, which can turn the rest of a line round.
+bool opens_with_bidi_control(ByteView text) {
+  if (text.size() < 3 || text[0] != 0xe2) return false;
+  return (text[1] == 0x80 && text[2] >= 0xaa && text[2] <= 0xae) ||
+         (text[1] == 0x81 && text[2] >= 0xa6 && text[2] <= 0xa9);
+}
+
+// The length of the well-formed multi-byte character that opens `text` (RFC 3629), or 0. The C1 and bidirectional
+// controls count as 0.
 std::size_t printable_utf8_length(ByteView text) {
   const auto lead = text[0];
   const std::size_t length = lead >= 0xf0 ? 4 : lead >= 0xe0 ? 3 : 2;
-  if (lead < 0xc2 || lead > 0xf4 || length > text.size()) return 0;
+  if (lead < 0xc2 || lead > 0xf4 || length > text.size() || opens_with_bidi_control(text)) return 0;
   const int lowest = lead == 0xc2 || lead == 0xe0 ? 0xa0 : lead == 0xf0 ? 0x90 : 0x80;
   const int highest = lead == 0xed ? 0x9f : lead == 0xf4 ? 0x8f : 0xbf;
   if (text[1] < lowest || text[1] > highest) return 0;
