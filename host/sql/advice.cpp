@@ -53,6 +53,53 @@ std::set<std::string> fields_named_in(std::string_view statement) {
   return names;
 }
 
+// Takes `word` and the white space before it, if they come next.
+bool take_token(std::string_view& text, std::string_view word) {
+  text.remove_prefix(std::min(text.find_first_not_of(" \t\r\n"), text.size()));
+  if (lower_case(text.substr(0, word.size())) != word) return false;
+  text.remove_prefix(word.size());
+  return true;
+}
+
+// The NAME of each event = 'NAME', event != 'NAME' and event IN ('NAME', 'NAME').
+std::set<std::string> events_named_in(std::string_view statement) {
+  constexpr std::string_view column = "event";
+  const auto lower = lower_case(statement);
+  std::set<std::string> names;
+  for (auto at = lower.find(column); at != std::string::npos; at = lower.find(column, at + 1)) {
+    if (at > 0 && (std::isalnum(static_cast<unsigned char>(lower[at - 1])) != 0 || lower[at - 1] == '_')) continue;
+    auto rest = statement.substr(at + column.size());
+    const auto take = [&](std::string_view word) { return take_token(rest, word); };
+    take("\"");
+    take("not");
+    const bool is_list = take("in") && take("(");
+    if (!is_list && !take("==") && !take("=") && !take("!=") && !take("<>")) continue;
+    while (take("'")) {
+      const auto name = take_until(rest, '\'');
+      if (!rest.starts_with('\'') && !take("||")) names.emplace(name);  // Or it is only the start of a text.
+      if (!is_list || !take(",")) break;
+    }
+    at = statement.size() - rest.size() - 1;
+  }
+  return names;
+}
+
+void doubt_event_names(Database& database, std::string_view table, std::set<std::string> names,
+                       std::vector<std::string>& doubts) {
+  std::vector<std::string> known;
+  auto rows = database.prepare(fmt::format("SELECT DISTINCT event FROM {} WHERE event NOT NULL", table));
+  while (!names.empty() && rows.step()) names.erase(known.emplace_back(rows.text(0)));
+  if (known.empty()) return;
+  for (const auto& name : names) {
+    const auto bare = name.substr(name.find_last_of(":/") + 1);
+    const auto hint = std::ranges::count(known, bare) > 0
+                          ? fmt::format("did you mean {}? The system is a column of its own, and ", bare)
+                          : did_you_mean(bare, known);
+    doubts.push_back(
+        fmt::format("no event here is named '{}'; {}SELECT DISTINCT event FROM {} lists the names", name, hint, table));
+  }
+}
+
 // A quoted address that is too short or, if addresses are read, one that is a number.
 bool has_odd_address(std::string_view statement, const Demand& demand) {
   const bool reads_addresses = demand.has("samples", "address") || demand.has("samples", "data_address") ||
@@ -83,6 +130,20 @@ bool mentions(std::string_view statement, std::string_view word) {
   return lower_case(statement).find(word) != std::string::npos;
 }
 
+std::string_view from_first_word(std::string_view statement) {
+  const auto skip = [&](std::string_view opening, std::string_view closing) {
+    if (!statement.starts_with(opening)) return false;
+    const auto end = statement.find(closing, opening.size());
+    statement.remove_prefix(end == std::string_view::npos ? statement.size() : end + closing.size());
+    return true;
+  };
+  constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
+  do {
+    statement.remove_prefix(std::min(statement.find_first_not_of("; \t\r\n\f\v"), statement.size()));
+  } while (skip("--", "\n") || skip("/*", "*/") || skip(byte_order_mark, ""));
+  return statement;
+}
+
 UsageError wrong_statement(Database& database, std::string_view statement, std::string_view message) {
   auto name = message;
   const auto kind = take_until(name, ':');
@@ -101,6 +162,9 @@ std::vector<std::string> doubts_about(Database& database, std::string_view state
     if (database.texts(fmt::format("SELECT 1 FROM {} LIMIT 1", table.name)).empty()) {
       doubts.push_back(fmt::format("the table {} is empty; {}", table.name, table.if_empty));
     }
+  }
+  if (const auto* table = demand.has("events", "event") ? "events" : "formats"; demand.has(table, "event")) {
+    doubt_event_names(database, table, events_named_in(statement), doubts);
   }
   if (demand.has("formats", "field")) {
     const auto known = database.texts("SELECT DISTINCT field FROM formats");

@@ -4,6 +4,7 @@
 #include <sqlite3.h>
 
 #include <array>
+#include <cerrno>
 #include <filesystem>
 
 #include <fmt/core.h>
@@ -19,6 +20,17 @@ std::string uri_of(const std::string& path) {
   std::string uri = path.starts_with('/') ? "file:" : "file:./";
   for (const std::uint8_t byte : as_bytes(path)) uri += fmt::format("%{:02x}", byte);
   return uri;
+}
+
+// Why the database's own file could not be written, or 0. A temporary database has no name.
+int write_error_of(sqlite3* handle) {
+  const int code = sqlite3_errcode(handle);
+  if (code != SQLITE_FULL && code != SQLITE_IOERR) return 0;
+  const char* path = sqlite3_db_filename(handle, "main");
+  if (path == nullptr || *path == '\0' || sqlite3_db_readonly(handle, "main") != 0) return 0;
+  int error = ENOSPC;
+  if (code == SQLITE_IOERR) sqlite3_file_control(handle, "main", SQLITE_FCNTL_LAST_ERRNO, &error);
+  return error;
 }
 
 }  // namespace
@@ -90,6 +102,9 @@ std::vector<std::string> Database::texts(const std::string& statement) {
 
 SetupError failure_of(sqlite3* handle) {
   const std::string cause = "SQLite: " + printable(sqlite3_errmsg(handle));
+  if (const int error = write_error_of(handle); error != 0) {
+    return system_failure(std::string{"write "} + sqlite3_db_filename(handle, "main"), error);
+  }
   switch (sqlite3_errcode(handle)) {
     case SQLITE_NOMEM:
     case SQLITE_TOOBIG:

@@ -114,8 +114,7 @@ void Query::drop_unused_indexes() {
     return;
   }
   std::string searches;
-  const auto start = text_.find_first_not_of("; \t\r\n");
-  for (auto plan = database_.prepare("EXPLAIN QUERY PLAN " + text_.substr(start)); plan.step();) {
+  for (auto plan = database_.prepare(fmt::format("EXPLAIN QUERY PLAN {}", from_first_word(text_))); plan.step();) {
     if (plan.text(3).starts_with("SEARCH")) searches += plan.text(3);
   }
   for (const auto table : tables_by_time) {

@@ -292,6 +292,9 @@ def test_a_wrong_statement_gets_its_remedy(arguments, expected):
         ("SELECT 1", "lost 290 events in 1 gap"),
         ("SELECT * FROM interrupts", "the table interrupts is empty; 'sonde record -e irq'"),
         ("SELECT fields ->> 'next_pdi' FROM events", "no event here has a field 'next_pdi'; did you mean next_pid"),
+        ("SELECT 1 FROM events WHERE event='sched:sched_switch'", "'sched:sched_switch'; did you mean sched_switch?"),
+        ("SELECT 1 FROM fields WHERE EVENT IN ('print', 'sched_swich')", "'sched_swich'; did you mean sched_switch"),
+        ("SELECT 1 FROM formats f WHERE f.event != 'nothing'", "no event here is named 'nothing'"),
         ("SELECT id FROM samples WHERE address > 0x8000", "printf('0x%016x'"),
         ("SELECT id FROM samples WHERE address = '0x8000'", "printf('0x%016x'"),
     ],
@@ -304,6 +307,21 @@ def test_a_sound_query_adds_no_warnings():
     statement = "SELECT fields ->> 'next_pid', fields ->> '$.prev_state' & 0x1 FROM events"
     file = KEPT / "armhf-light-stacks.sonde"
     assert sonde("query", file, statement).stderr == sonde("info", file).stderr
+
+
+def test_an_event_that_occurs_adds_no_warning():
+    statement = "SELECT count(*) FROM events WHERE event = 'sched_switch' OR event = 'sched_' || 'x' OR comm = 'x'"
+    assert "no event here" not in sonde("query", ARM, statement).stderr
+
+
+@pytest.mark.parametrize("front", ["/* x */ ; ", "-- x\n;\f;/**/"])
+def test_comments_and_empty_statements_may_come_first(front):
+    assert output(ARM, "--csv", "--", front + "select 1") == "1\r\n1\r\n"
+
+
+def test_text_cannot_turn_a_line_round():
+    shown = output(ARM, "SELECT char(0x202e, 0x2066, 0x202f, 0x5d0) AS text")
+    assert shown == "text\n" + r"\xe2\x80\xae\xe2\x81\xa6" + "\u202f\u05d0\n"
 
 
 def test_a_cut_recording_from_a_pipe():
