@@ -11,7 +11,9 @@
 #include "common/base/text.hpp"
 #include "host/cli/commands.hpp"
 #include "host/cli/reading.hpp"
+#include "host/cli/removal_on_signal.hpp"
 #include "host/export/exports.hpp"
+#include "host/input/perf_data.hpp"
 #include "host/output/wording.hpp"
 
 namespace sonde {
@@ -79,11 +81,13 @@ void check_export_files(const ExportArguments& arguments, const ExportFormat& fo
 class ExportDestination {
  public:
   explicit ExportDestination(const std::string& path) : output_{path} {
-    if (output_.is_plain_file()) return;
-    std::error_code absent;
-    const auto folder = std::filesystem::temp_directory_path(absent);
-    if (absent) throw SetupError{"there is no folder for temporary files", "set TMPDIR to one"};
-    temporary_.emplace(folder / ("sonde-" + new_uuid()));
+    if (!output_.is_plain_file()) {
+      std::error_code absent;
+      const auto folder = std::filesystem::temp_directory_path(absent);
+      if (absent) throw SetupError{"there is no folder for temporary files", "set TMPDIR to one"};
+      temporary_.emplace(folder / ("sonde-" + new_uuid()));
+    }
+    removal_.emplace(this->path());
   }
 
   const std::string& path() const { return (temporary_ ? *temporary_ : output_).current_path(); }
@@ -91,6 +95,7 @@ class ExportDestination {
   void commit() {
     if (temporary_) copy_to_output();
     output_.commit();
+    if (!temporary_) removal_.reset();
   }
 
  private:
@@ -104,6 +109,7 @@ class ExportDestination {
     }
   }
 
+  std::optional<RemovalOnSignal> removal_;  // It outlasts the files.
   OutputFile output_;
   std::optional<OutputFile> temporary_;
 };
@@ -129,6 +135,8 @@ void run_export(const ExportArguments& arguments) {
   print_warnings(result.warnings);
   for (const auto& source : job.sources) {
     auto warnings = input_warnings(source.input);
+    if (has_branch_stacks(source.input))
+      warnings.emplace_back("the branch stacks are left out: sonde does not decode them");
     for (auto& warning : warnings) warning.insert(0, job.sources.size() > 1 ? source.name + ": " : "");
     print_warnings(warnings);
   }

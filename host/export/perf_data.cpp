@@ -5,6 +5,7 @@
 #include "host/export/perf_data_chains.hpp"
 #include "host/export/perf_data_file.hpp"
 #include "host/export/tracing_data_writer.hpp"
+#include "host/input/event_gaps.hpp"
 #include "host/input/perf_data_build_ids.hpp"
 
 namespace sonde {
@@ -33,6 +34,7 @@ class PerfDataExport {
   PerfSource& add_source(std::string name, CounterCode code, std::uint64_t fields);
   PerfSource& source_of(const Sample& sample, const EventFormat* format);
   bool write_sample(const Record& record, const Sample& sample, const PerfSource& source);
+  void write_loss(const Record& record, const Loss& loss);
   void count_if_too_long(bool written) { notes_.count("records", "left out, for being over 64 KiB", written ? 0 : 1); }
   ExportResult result() const;
 
@@ -55,7 +57,9 @@ class PerfDataExport {
 
 ExportResult PerfDataExport::run() {
   PerfSource side{PerfRecordWriter::side_id, "dummy", {PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY}};
+  Record end{};
   while (const Record* record = input_.next()) {
+    end.time_ns = std::max(end.time_ns, record->time_ns);
     machine_.apply(*record);
     side.switch_records = side.switch_records || std::holds_alternative<ThreadResumed>(record->body);
     std::visit([&](const auto& body) { take(*record, body); }, record->body);
@@ -64,6 +68,7 @@ ExportResult PerfDataExport::run() {
     throw SetupError{job_.sources.front().name + " has neither samples nor trace events",
                      "record with --sample HZ or -e EVENT"};
   }
+  if (const auto loss = loss_at_cut(input_)) write_loss(end, *loss);
   writer_.write_total_of_losses();
   facts_.sources.push_back(side);
   facts_.cpus = std::max(facts_.cpus, input_.device().cpus.value_or(1));
@@ -134,6 +139,10 @@ void PerfDataExport::take(const Record& record, MapAdded map) {
 
 void PerfDataExport::take(const Record& record, const Loss& loss) {
   losses_.add(loss);
+  write_loss(record, loss);
+}
+
+void PerfDataExport::write_loss(const Record& record, const Loss& loss) {
   if (loss.source == LossSource::stacks || loss.count == 0U) return;  // No record is missing.
   if (!loss.count && loss.cause != LossCause::throttled) notes_.count("gaps", "of unknown size, written as 'lost 0'");
   writer_.write(record, loss);
@@ -178,6 +187,7 @@ PerfSource& PerfDataExport::source_of(const Sample& sample, const EventFormat* f
 bool PerfDataExport::write_sample(const Record& record, const Sample& sample, const PerfSource& source) {
   constexpr std::uint32_t most_cpus = 8192;  // The kernel's own limit.
   if (record.cpu < most_cpus) facts_.cpus = std::max(facts_.cpus, record.cpu.value_or(0) + 1);
+  if (!record.cpu) notes_.count("samples", "put on CPU 0, since the recording does not tell the CPU");
   facts_.first_sample_ns = std::min(facts_.first_sample_ns, record.time_ns);
   facts_.last_sample_ns = std::max(facts_.last_sample_ns, record.time_ns);
   const bool written = writer_.write(record, sample, source);

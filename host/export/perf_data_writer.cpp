@@ -33,7 +33,8 @@ bool PerfRecordWriter::write(const Record& record, const Sample& sample, const P
   body_.u64(source.id).u64(value_of(sample.address.value_or(TargetAddress{})));
   add_task(record).u64(record.time_ns);
   if (holds(PERF_SAMPLE_ADDR)) body_.u64(value_of(sample.memory.address.value_or(TargetAddress{})));
-  body_.u32(record.cpu.value_or(UINT32_MAX)).u32(0).u64(sample.period.value_or(1));
+  // Not -1, as in other records: perf report -C indexes a bitmap with it.
+  body_.u32(record.cpu.value_or(0)).u32(0).u64(sample.period.value_or(1));
   if (holds(PERF_SAMPLE_CALLCHAIN)) body_.u64(sample.call_chain.size() / 8).bytes(sample.call_chain);
   if (holds(PERF_SAMPLE_RAW))
     body_.u32((4 + sample.tracepoint.size() + 7) / 8 * 8 - 4).bytes(sample.tracepoint).align(8);

@@ -6,6 +6,7 @@
 #include "host/export/exports.hpp"
 #include "host/export/perfetto_events.hpp"
 #include "host/export/perfetto_samples.hpp"
+#include "host/input/event_gaps.hpp"
 #include "host/output/clock_text.hpp"
 
 namespace sonde {
@@ -68,10 +69,11 @@ class DeviceWriter {
     losses_.add(loss);
     tracks_.add_loss(record, loss);
     const auto cpu = ids_.cpu(record.cpu.value_or(0));
-    if (cpu && loss.source == LossSource::samples && loss.count.value_or(0) != 0) {
+    const bool of_perf = loss.source == LossSource::samples || loss.source == LossSource::records;
+    if (cpu && of_perf && loss.count.value_or(0) != 0) {
       samples_.add_loss(record.time_ns, *cpu, *loss.count);
     }
-    if (loss.source != LossSource::events && loss.source != LossSource::frames) return;
+    if (!hides_events(member_.input, loss)) return;
     for (const auto& [own, number] : ids_.cpus()) {
       if (!record.cpu || own == *record.cpu) events_.add_loss(number);
     }

@@ -154,11 +154,6 @@ bool Events::add_typed(Message& out, const ReplayEvent& event, Format& format, s
   const bool stands_in = format.known.role == EventRole::woken && !has_waking_;
   const Tag tag = stands_in ? ftrace_event::sched_waking : format.typed->tag;
   out.add_message(tag, typed_);
-  // They tell whether an interrupt did the waking.
-  if (const FieldFormat* flags = format.known.flags; tag == ftrace_event::sched_waking && flags != nullptr) {
-    out.add_uint32(ftrace_event::common_flags,
-                   static_cast<std::uint32_t>(bytes.unsigned_at(flags->offset, 1).value_or(0)));
-  }
   return true;
 }
 

@@ -21,9 +21,9 @@ namespace bundle {
 constexpr Tag cpu = 1, event = 2, lost_events = 3;
 }
 namespace ftrace_event {
-constexpr Tag timestamp = 1, pid = 2, print = 3, sched_switch = 4, common_flags = 5, cpu_frequency = 11, cpu_idle = 13,
-              sched_wakeup = 17, sched_waking = 20, softirq_entry = 24, softirq_exit = 25, irq_handler_entry = 36,
-              irq_handler_exit = 37, sched_process_free = 240, generic = 327;
+constexpr Tag timestamp = 1, pid = 2, print = 3, sched_switch = 4, cpu_frequency = 11, cpu_idle = 13, sched_wakeup = 17,
+              sched_waking = 20, softirq_entry = 24, softirq_exit = 25, irq_handler_entry = 36, irq_handler_exit = 37,
+              sched_process_free = 240, generic = 327;
 }
 namespace print {
 constexpr Tag buf = 2;

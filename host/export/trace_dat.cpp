@@ -3,6 +3,7 @@
 #include "host/export/export_notes.hpp"
 #include "host/export/trace_dat_file.hpp"
 #include "host/export/tracing_data_writer.hpp"
+#include "host/input/event_gaps.hpp"
 #include "host/input/trace_dat_layout.hpp"
 #include "host/model/machine.hpp"
 
@@ -50,7 +51,12 @@ class TraceDatExport {
 
 ExportResult TraceDatExport::run() {
   buffers_[""];
-  while (const Record* record = input_.next()) take(*record);
+  Record end{};
+  while (const Record* record = input_.next()) {
+    take(*record);
+    end.time_ns = std::max(end.time_ns, record->time_ns);
+  }
+  if (const auto loss = loss_at_cut(input_)) add_loss(end, *loss);
   if (events_ == 0) {
     throw SetupError{job_.sources.front().name + " has no trace events, and a trace.dat holds nothing else",
                      "record with -e EVENT, or export samples with --to perf.data"};
@@ -78,6 +84,7 @@ void TraceDatExport::take(const Record& record) {
     if (!sample->call_chain.empty() || sample->user) notes_.count("stacks", "left out; --to perf.data holds them");
     add_event(record, sample->tracepoint, top_level);
   } else if (const auto* loss = std::get_if<Loss>(&record.body)) {
+    losses_.add(*loss);
     add_loss(record, *loss);
   }
 }
@@ -103,11 +110,7 @@ void TraceDatExport::add_event(const Record& record, ByteView payload, const std
 }
 
 void TraceDatExport::add_loss(const Record& record, const Loss& loss) {
-  losses_.add(loss);
-  const bool events_are_samples = input_.format_name() == "perf.data";
-  const bool among_events = loss.source == LossSource::events || loss.source == LossSource::frames ||
-                            (events_are_samples && loss.source != LossSource::tasks);
-  if (!among_events || loss.count == 0U) return;
+  if (!hides_events(input_, loss) || loss.count == 0U) return;
   if (record.cpu && *record.cpu < most_dat_cpus) return gaps_[*record.cpu].add(loss.count, record.time_ns);
   for (std::uint32_t cpu = 0; cpu < cpus(); ++cpu) gaps_[cpu].add(std::nullopt, record.time_ns);
 }

@@ -82,6 +82,12 @@ class PerfData final : public Input {
     return &record_;
   }
 
+  bool has_branch_stacks() const {
+    return std::ranges::any_of(description_.attrs.attrs(), [](const PerfAttr& attr) {
+      return (attr.layout.sample_type & PERF_SAMPLE_BRANCH_STACK) != 0;
+    });
+  }
+
  private:
   // The first map of a path must already know whether a later one shows another file.
   void observe_all_maps() {
@@ -203,6 +209,11 @@ bool has_perf_data_magic(std::string_view start) {
 std::unique_ptr<Input> open_perf_data(std::unique_ptr<ByteSource> source) {
   const auto start = read_perf_data_start(*source);
   return std::make_unique<PerfData>(std::move(source), start);
+}
+
+bool has_branch_stacks(const Input& input) {
+  const auto* perf_data = dynamic_cast<const PerfData*>(&input);
+  return perf_data != nullptr && perf_data->has_branch_stacks();
 }
 
 }  // namespace sonde

@@ -1,6 +1,8 @@
 """The export command, and trace.dat against trace-cmd."""
 
+import os
 import re
+import signal
 import struct
 import subprocess
 from collections import Counter
@@ -174,9 +176,50 @@ def test_a_failed_export_changes_nothing(bench, arguments, status, expected):
     assert {path: path.read_bytes() for path in bench.folder.iterdir()} == before
 
 
-@pytest.mark.parametrize("to", ["trace.dat", "perf.data"])
+@pytest.mark.parametrize("to", ["trace.dat", "perf.data", "sqlite"])
 def test_an_export_that_runs_out_of_room_keeps_the_old_file(bench, to):
     (bench.folder / "old").write_text("precious")
     done = bench.attempt("prlimit", "--fsize=20000", SONDE, "export", KEPT / "s390x.sonde", "--to", to, "-o", "old")
-    assert done.returncode == 1 and b"File too large" in done.stderr
+    assert done.returncode == 1 and re.search(rb"cannot write .*old\.part: File too large", done.stderr)
     assert [path.read_text() for path in bench.folder.iterdir()] == ["precious"]
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+@pytest.mark.parametrize("out", ["out", "-"])
+def test_a_signal_leaves_no_file(bench, number, out):
+    command = ["env", "--default-signal", f"TMPDIR={bench.folder}", SONDE, "export", "-", "--to", "sqlite", "-o", out]
+    with subprocess.Popen(
+        command, cwd=bench.folder, stdin=subprocess.PIPE, stdout=subprocess.PIPE, pipesize=4096
+    ) as run:
+        # More than the pipe holds, so the export is under way.
+        run.stdin.write((KEPT / "s390x.sonde").read_bytes()[: 40_000 + os.sysconf("SC_PAGESIZE")])
+        run.stdin.flush()
+        assert len(list(bench.folder.iterdir())) == 1
+        run.send_signal(number)
+        assert run.wait() == -number
+    assert list(bench.folder.iterdir()) == []
+
+
+def test_throttling_drops_no_events(bench):
+    path = bench.find("corpus/perf-data/arm64-4.4-simpleperf-tracepoint.perf.data")
+    assert {loss["fields"]["cause"] for loss in bench.replay(path, "loss")} == {"throttled"}
+    exported = bench.export(path, "trace.dat")
+    assert "DROPPED" not in bench.run("trace-cmd", "report", "-i", exported) and bench.replay(exported, "loss") == []
+
+
+@pytest.mark.parametrize("to, gaps", [("trace.dat", 2), ("perf.data", 1)])
+def test_a_cut_recording_ends_with_a_gap(bench, to, gaps):
+    path = bench.folder / "cut"
+    path.write_bytes((KEPT / "s390x.sonde").read_bytes()[:40_000])
+    assert bench.replay(path, "loss") == []
+    records = bench.replay(bench.export(path, to), "event", "sample", "loss")
+    losses = [(each["time_ns"], each["fields"]["count"]) for each in records if each["kind"] == "loss"]
+    assert losses == [(records[-1]["time_ns"], None)] * gaps and records[-1]["kind"] == "loss"
+
+
+@pytest.mark.parametrize(
+    "name, branches, instructions", [("branch", True, False), ("intel-pt", False, True), ("group-desc", False, False)]
+)
+def test_what_the_reader_passes_over_is_told(bench, name, branches, instructions):
+    bench.export(bench.find(f"corpus/perf-data/x86_64-4.14-{name}.perf.data"), "perf.data")
+    assert ("branch stacks" in bench.warnings, "hardware trace" in bench.warnings) == (branches, instructions)

@@ -121,3 +121,12 @@ def test_perf_prints_the_same_from_a_perf_data_and_its_export(bench, name, field
     before, after = (script(bench, each, "comm,pid,tid,time,period,event,ip," + fields) for each in (path, exported))
     assert Counter(after.split()) == Counter(before.split()) and len(before) > 1000
     assert bench.info(exported)["lost"] == bench.info(path)["lost"]
+
+
+def test_samples_without_a_cpu_are_on_the_first(bench):
+    path = bench.find("corpus/perf-data/x86_64-4.14-lost-samples.perf.data")
+    count = bench.info(path)["samples"]
+    exported = bench.export(path, "perf.data")
+    assert f"{count:,} samples put on CPU 0" in bench.warnings
+    report = bench.run("perf", "report", "-i", exported, "--stdio", "-C", "0", "-F", "sample,cpu")
+    assert sum(map(int, re.findall(r"(?m)^ +(\d+) +0+ *$", report))) == count

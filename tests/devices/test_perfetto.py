@@ -23,8 +23,10 @@ def export(tmp_path, *paths):
 
 
 def kind_of(event):
-    (kind,) = event.keys() - {"timestamp", "pid", "cpu", "common_flags"}
-    return kind
+    """Perfetto's importer makes an event of each field besides these. The CPU is the bundle's."""
+    kinds = event.keys() - {"timestamp", "pid", "cpu"}
+    assert len(kinds) == 1
+    return kinds.pop()
 
 
 def generic_fields(event):
@@ -120,6 +122,15 @@ def test_losses_are_flagged_and_shown(tmp_path):
     ]
     assert shown[0]["track"] == shown[1]["track"] != shown[2]["track"] == shown[3]["track"]
     assert "lost 12 events in 1 gap" in messages
+
+
+def test_the_lost_records_of_a_perf_data_are_flagged(tmp_path):
+    sonde("export", KEPT / "armhf.sonde", "--to", "perf.data", "-o", tmp_path / "perf.data", *NO_FILES)
+    trace, _ = export(tmp_path, tmp_path / "perf.data")
+    assert [each for each in trace.all("perf_sample") if "kernel_records_lost" in each] == [
+        {"cpu": 1, "kernel_records_lost": 290}
+    ]
+    assert [bundle["cpu"] for bundle in trace.all("ftrace_events") if "lost_events" in bundle] == [1]
 
 
 def test_hostile_text_stays_text(tmp_path):
