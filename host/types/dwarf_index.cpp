@@ -84,12 +84,10 @@ void DwarfIndex::add_variable(Dwarf_Die& die) {
 
 void DwarfIndex::add_definition(Dwarf_Die& die) {
   if (dwarf_hasattr(&die, DW_AT_byte_size) == 0) return;
-  const auto [known, is_new] = definitions_.try_emplace(full_name(die), die);
-  if (is_new || !known->second) return;
-  const auto differs = [&](unsigned name) {
-    return number_attribute(die, name) != number_attribute(*known->second, name);
-  };
-  if (differs(DW_AT_byte_size) || differs(DW_AT_decl_line)) known->second.reset();
+  auto& known = definitions_.try_emplace(full_name(die), die).first->second;
+  if (!known) return;
+  const auto differs = [&](unsigned name) { return number_attribute(die, name) != number_attribute(*known, name); };
+  if (differs(DW_AT_byte_size) || differs(DW_AT_decl_line)) known.reset();
 }
 
 std::optional<Dwarf_Die> DwarfIndex::function_at(std::uint64_t address) {

@@ -109,8 +109,8 @@ Place Interpreter::place_of(const isa::Sum& address, std::uint64_t size, Resolve
   const Value index = read_register(where.state, address.index);
   Place best = resolver_.place_of(evaluate(address, base, index), size, where);
   const auto facts = facts_.at(where.item);
-  for (auto fact = facts.rbegin(); fact != facts.rend(); ++fact) {
-    const Variable& variable = facts_[*fact];
+  for (auto count = facts.size(); count > 0; --count) {
+    const Variable& variable = facts_[facts[count - 1]];
     const Location& location = variable.location;
     const bool is_base = location.number == address.base;
     if (location.number == isa::no_register || (!is_base && (location.number != address.index || address.scale != 1)))

@@ -130,10 +130,11 @@ const DataType& TypeTable::read_array(Dwarf_Die& die, std::size_t depth) {
   const DataType* type = &type_of(die, depth);
   const std::string element_name = type->name;
   std::string bounds;
-  for (auto count = counts.rbegin(); count != counts.rend(); ++count) {
-    if (type->size == 0 || *count > largest_type / type->size || ++depth > deepest_nesting) return nothing_;
-    bounds.insert(0, *count != 0 ? fmt::format("[{}]", *count) : "[]");
-    type = &keep({TypeKind::array, element_name + bounds, *count * type->size, type, {}});
+  std::ranges::reverse(counts);
+  for (const auto count : counts) {
+    if (type->size == 0 || count > largest_type / type->size || ++depth > deepest_nesting) return nothing_;
+    bounds.insert(0, count != 0 ? fmt::format("[{}]", count) : "[]");
+    type = &keep({TypeKind::array, element_name + bounds, count * type->size, type, {}});
   }
   return *type;
 }
