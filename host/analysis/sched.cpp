@@ -63,12 +63,11 @@ Schedule build_schedule(Input& input, const ScheduleOptions& options) {
   auto samples = read_schedule(input, options, schedule);
   settle_range(schedule, options.filter);
   if (schedule.from_ns > schedule.to_ns) return schedule;
-  const ScheduleIndex index{schedule.timeline, input.format_name() == "sonde"};
+  const ScheduleIndex index{schedule.timeline};
   const auto chosen = chosen_threads(schedule.timeline, options.filter);
   schedule.has_wake_ups = std::ranges::any_of(schedule.timeline.delays, &Timeline::Delay::is_wake_up);
-  schedule.is_filtered = index.is_filtered;
   add_times(schedule, index, chosen);
-  schedule.worst = choose_worst(schedule, index, chosen, options.worst);
+  schedule.worst = choose_worst(schedule, chosen, options.worst);
   explain_worst(schedule, index, std::move(samples));
   return schedule;
 }

@@ -33,7 +33,7 @@ struct ThreadTimes {
   std::uint64_t slices = 0;
   std::uint64_t preemptions = 0;
   std::uint64_t spans_left_out = 0;
-  bool partly_seen = false;  // A filter hid some of its switches, so only its running time is told, as a least value.
+  bool partly_seen = false;  // A filter hid some of its switches, so only its running time is told.
   Durations latency;
 };
 
@@ -86,7 +86,6 @@ struct Schedule {
 
   bool has_wake_ups = false;
   bool has_stacks = false;
-  bool is_filtered = false;  // It was recorded for some threads only.
   std::uint64_t spans_left_out = 0;
   std::optional<Timeline::Delay> longest_left_out;
 };

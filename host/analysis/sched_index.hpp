@@ -4,30 +4,22 @@
 
 namespace sonde {
 
-// A timeline by CPU, and how far it can be believed.
+// A timeline by CPU.
 class ScheduleIndex {
  public:
   struct Cpu {
     std::vector<std::uint32_t> slices;  // Rows, in order.
     std::vector<std::uint32_t> interrupts;
-    std::uint64_t busy_since_ns = 0;  // From then to the end, every switch is seen and none is to idle.
   };
 
-  // `by_sonded` says that the recorder left its own threads out.
-  ScheduleIndex(const Timeline& timeline, bool by_sonded);
-
-  // False for a delay that may have ended earlier, at a switch that a filter hid.
-  bool is_credible(const Timeline::Delay& delay) const;
+  explicit ScheduleIndex(const Timeline& timeline);
 
   GapIndex gaps;
   std::vector<Cpu> cpus;
   std::vector<std::optional<std::uint32_t>> interrupted;  // For each interrupt, the row of the one around it.
-  std::vector<bool> partly_seen;                          // By thread.
-  bool is_filtered = false;
 
  private:
   void nest_interrupts(const Timeline& timeline);
-  void judge_threads(const Timeline& timeline, bool by_sonded);
 };
 
 // The length of the part of a span that lies between two times.

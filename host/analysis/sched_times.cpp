@@ -58,7 +58,7 @@ class TimeAccounts {
       end_sleep(account, schedule_.to_ns);
       if (!chosen_[thread] || !account.is_in_range) continue;
       account.times.thread = thread;
-      account.times.partly_seen = index_.partly_seen[thread];
+      account.times.partly_seen = timeline_.threads[thread].partly_seen;
       account.times.latency = durations_of(std::move(account.latencies));
       schedule_.threads.push_back(std::move(account.times));
     }
@@ -135,7 +135,7 @@ class TimeAccounts {
     if (slice.from_ns <= schedule_.to_ns) account.times.priority = slice.priority;
     const std::string& state = timeline_.texts[slice.end_state];
     const bool sleeps = !state.empty() && !state.starts_with('R') && !is_last_state(state);
-    if (sleeps && slice.thread != 0 && !index_.partly_seen[slice.thread]) account.asleep_after = &slice;
+    if (sleeps && slice.thread != 0 && !timeline_.threads[slice.thread].partly_seen) account.asleep_after = &slice;
     if (!counts(account, slice)) return;
     CpuTimes& cpu = schedule_.cpus[slice.cpu];
     (slice.thread == 0 ? cpu.idle_ns : cpu.busy_ns) += part_in_range(slice);
@@ -147,7 +147,7 @@ class TimeAccounts {
   void add_delay(const Timeline::Delay& delay) {
     Account& account = threads_[delay.thread];
     end_sleep(account, delay.from_ns);
-    if (!index_.is_credible(delay) && !delay.crosses_loss) return;
+    if (delay.is_open && length_of(delay) == 0 && !delay.crosses_loss) return;
     if (!account.times.priority) account.times.priority = delay.priority;
     if (counts(account, delay)) {
       account.times.runnable_ns += part_in_range(delay);

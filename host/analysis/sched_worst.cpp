@@ -9,15 +9,13 @@ namespace {
 
 using DelayRows = std::vector<const Timeline::Delay*>;
 
-std::uint32_t cpu_waited_for(const Timeline::Delay& delay) { return delay.queued_cpu.value_or(delay.cpu.value_or(0)); }
-
 // Whatever holds up a real-time thread holds up the ordinary ones on its CPU for longer. That is one incident.
 const Timeline::Delay* incident_of(const Timeline::Delay& delay, const DelayRows& real_time) {
   if (is_real_time(delay.priority)) return &delay;
   for (const auto* other : real_time) {
     if (length_of(*other) <= length_of(delay) / 2) break;
     const bool covers_most = overlap_of(*other, delay.from_ns, delay.to_ns) > length_of(delay) / 2;
-    if (covers_most && length_of(*other) <= length_of(delay) && cpu_waited_for(*other) == cpu_waited_for(delay)) {
+    if (covers_most && length_of(*other) <= length_of(delay) && other->queued_cpu == delay.queued_cpu) {
       return other;
     }
   }
@@ -31,21 +29,31 @@ struct QueueStay {
   std::uint64_t to_ns = 0;
 };
 
-std::vector<QueueStay> stays_of(const Timeline::Delay& delay) {
-  const auto first = cpu_waited_for(delay);
-  if (!delay.moved_ns || delay.cpu.value_or(first) == first) return {{first, delay.from_ns, delay.to_ns}};
-  const auto moved_ns = std::clamp(*delay.moved_ns, delay.from_ns, delay.to_ns);
-  return {{first, delay.from_ns, moved_ns}, {*delay.cpu, moved_ns, delay.to_ns}};
+using QueueStays = std::vector<QueueStay>;
+
+std::map<std::uint32_t, QueueStays> stays_by_cpu(const Timeline::Delay& delay) {
+  std::map<std::uint32_t, QueueStays> stays;
+  QueueStay stay{delay.queued_cpu, delay.from_ns, delay.to_ns};
+  for (const auto& move : delay.moves) {
+    const auto moved_ns = std::clamp(move.time_ns, stay.from_ns, stay.to_ns);
+    stays[stay.cpu].push_back({stay.cpu, stay.from_ns, moved_ns});
+    stay = {move.cpu, moved_ns, delay.to_ns};
+  }
+  stays[stay.cpu].push_back(stay);
+  return stays;
 }
 
-// Divides a stay among the threads and interrupts that had the CPU.
+// Divides the stays on one CPU among the threads and interrupts that had it.
 class HolderTally {
  public:
-  HolderTally(const Timeline& timeline, const ScheduleIndex& index, const QueueStay& stay)
-      : timeline_{timeline}, index_{index}, cpu_{index.cpus[stay.cpu]}, stay_{stay} {
-    unseen_ = {stay.cpu, std::nullopt, std::nullopt, stay.to_ns - stay.from_ns, 1};
-    add_slices();
-    add_interrupts();
+  HolderTally(const Timeline& timeline, const ScheduleIndex& index, std::uint32_t cpu, const QueueStays& stays)
+      : timeline_{timeline}, index_{index}, cpu_{index.cpus[cpu]}, unseen_{cpu, std::nullopt, std::nullopt, 0, 1} {
+    for (const auto& stay : stays) {
+      stay_ = stay;
+      unseen_.time_ns += stay.to_ns - stay.from_ns;
+      add_slices();
+      add_interrupts();
+    }
   }
 
   void move_into(std::vector<Holder>& holders) {
@@ -124,15 +132,17 @@ class HolderTally {
 };
 
 // Tallies the samples of each thread that held the CPU. A tally's `threads` is its holder's place in `owners`.
-void tally_samples(const Timeline& timeline, const QueueStay& stay, const std::vector<TimedStack>& samples,
+void tally_samples(const Timeline& timeline, const QueueStays& stays, const std::vector<TimedStack>& samples,
                    std::vector<Holder>& holders, std::vector<Holder*>& owners, std::vector<StackTally>& tallies) {
   std::map<Timeline::ThreadIndex, std::map<std::uint32_t, std::uint64_t>> counts;
-  for (auto sample = std::ranges::lower_bound(samples, stay.from_ns, {}, &TimedStack::time_ns);
-       sample != samples.end() && sample->time_ns < stay.to_ns; ++sample) {
-    ++counts[sample->thread][sample->stack];
+  for (const auto& stay : stays) {
+    for (auto sample = std::ranges::lower_bound(samples, stay.from_ns, {}, &TimedStack::time_ns);
+         sample != samples.end() && sample->time_ns < stay.to_ns; ++sample) {
+      ++counts[sample->thread][sample->stack];
+    }
   }
   for (Holder& holder : holders) {
-    if (!holder.slice || holder.cpu != stay.cpu) continue;
+    if (!holder.slice || holder.cpu != stays.front().cpu) continue;
     for (const auto& [stack, count] : counts[timeline.slices[*holder.slice].thread]) {
       tallies.push_back({0, static_cast<std::uint32_t>(owners.size()), stack, {count, count}});
     }
@@ -142,14 +152,12 @@ void tally_samples(const Timeline& timeline, const QueueStay& stay, const std::v
 
 }  // namespace
 
-std::vector<ExplainedDelay> choose_worst(const Schedule& schedule, const ScheduleIndex& index,
-                                         const std::vector<bool>& chosen, std::size_t count) {
+std::vector<ExplainedDelay> choose_worst(const Schedule& schedule, const std::vector<bool>& chosen, std::size_t count) {
   if (count == 0) return {};
   DelayRows longest;
   for (const auto& delay : schedule.timeline.delays) {
     const bool is_in_range = overlap_of(delay, schedule.from_ns, schedule.to_ns) != 0;
-    if (is_in_range && chosen[delay.thread] && !delay.crosses_loss && index.is_credible(delay))
-      longest.push_back(&delay);
+    if (is_in_range && chosen[delay.thread] && !delay.crosses_loss) longest.push_back(&delay);
   }
   std::ranges::stable_sort(longest, std::greater{}, [](const auto* delay) { return length_of(*delay); });
   DelayRows real_time;
@@ -158,15 +166,18 @@ std::vector<ExplainedDelay> choose_worst(const Schedule& schedule, const Schedul
   }
 
   std::vector<ExplainedDelay> worst;
-  std::map<const Timeline::Delay*, DelayRows> followers;
+  std::map<const Timeline::Delay*, std::size_t> places;
+  auto shortest_ns = UINT64_MAX;  // Of the chosen incidents' own delays. None that waits behind one is shorter.
   for (const auto* delay : longest) {
-    if (const auto* incident = incident_of(*delay, real_time); incident != delay) {
-      followers[incident].push_back(delay);
-      continue;
+    if (worst.size() == count && length_of(*delay) < shortest_ns) break;
+    const auto* incident = incident_of(*delay, real_time);
+    if (!places.contains(incident)) {
+      if (worst.size() == count) continue;
+      places.emplace(incident, worst.size());
+      worst.push_back({*incident});
+      shortest_ns = std::min(shortest_ns, length_of(*incident));
     }
-    worst.push_back({*delay});
-    for (const auto* follower : followers[delay]) worst.back().also_waiting.push_back(*follower);
-    if (worst.size() == count) break;
+    if (incident != delay) worst[places.at(incident)].also_waiting.push_back(*delay);
   }
   return worst;
 }
@@ -176,11 +187,11 @@ void explain_worst(Schedule& schedule, const ScheduleIndex& index, SampledStacks
   std::vector<Holder*> owners;
   std::vector<StackTally> tallies;
   for (ExplainedDelay& explained : schedule.worst) {
-    const auto stays = stays_of(explained.delay);
-    for (const auto& stay : stays) HolderTally{schedule.timeline, index, stay}.move_into(explained.holders);
+    const auto stays = stays_by_cpu(explained.delay);
+    for (const auto& [cpu, list] : stays) HolderTally{schedule.timeline, index, cpu, list}.move_into(explained.holders);
     std::ranges::stable_sort(explained.holders, std::greater{}, &Holder::time_ns);
-    for (const auto& stay : stays) {
-      tally_samples(schedule.timeline, stay, samples.by_cpu[stay.cpu], explained.holders, owners, tallies);
+    for (const auto& [cpu, list] : stays) {
+      tally_samples(schedule.timeline, list, samples.by_cpu[cpu], explained.holders, owners, tallies);
     }
   }
   Profile& profile = schedule.profile;

@@ -16,9 +16,8 @@ struct SampledStacks {
   NamedStacks named;
 };
 
-// The chosen threads' longest delays, longest first.
-std::vector<ExplainedDelay> choose_worst(const Schedule& schedule, const ScheduleIndex& index,
-                                         const std::vector<bool>& chosen, std::size_t count);
+// The chosen threads' worst incidents, in the order of each one's longest delay.
+std::vector<ExplainedDelay> choose_worst(const Schedule& schedule, const std::vector<bool>& chosen, std::size_t count);
 // Fills in the holders of the schedule's worst delays, and its profile.
 void explain_worst(Schedule& schedule, const ScheduleIndex& index, SampledStacks samples);
 

@@ -8,12 +8,20 @@ void TimelineWindowBuilder::apply(const Record& record) {
   // A loss is told at its end, and may reach back into the window from any later time.
   if (std::holds_alternative<Loss>(record.body)) return builder_.apply(record);
   const TimeRange& time = window_.time;
-  if (window_.limit_hit || (!reaches(record.time_ns) && record.time_ns - time.last_ns > margin_ns)) return;
+  if (window_.limit_hit) return;
   const auto* event = std::get_if<TraceEvent>(&record.body);
+  if (!reaches(record.time_ns) && record.time_ns - time.last_ns > margin_ns) {
+    if (event != nullptr) builder_.extend_to(time.last_ns + margin_ns);
+    return;
+  }
   if (event == nullptr && !std::holds_alternative<Sample>(record.body)) return builder_.apply(record);
 
   if (record.time_ns < time.first_ns) {
-    if (time.first_ns - record.time_ns <= margin_ns) builder_.apply(record);
+    if (time.first_ns - record.time_ns <= margin_ns) {
+      builder_.apply(record);
+    } else if (event != nullptr) {
+      builder_.apply_early(record, *event);
+    }
   } else if (!reaches(record.time_ns)) {
     builder_.apply(record);
   } else if (count_ == limit_) {

@@ -27,7 +27,7 @@ struct TimelineWindow {
 
 class TimelineWindowBuilder {
  public:
-  // Events this near the window tell what is under way at its edges.
+  // Events this near the window tell what is under way at its edges. The scheduler's are followed from the start.
   static constexpr std::uint64_t margin_ns = 1'000'000'000;
 
   // Keeps the references. The window ends after `limit` events and samples, if `time` has more.

@@ -32,7 +32,11 @@ Report read_report(const std::string& path, const ProfileOptions& options) {
   Report report{path, build_profile(input, options), input.device(), input.status(), input_warnings(input)};
   reading.end_progress();
   for (const auto& warning : report.profile.symbol_warnings) report.warnings.push_back(warning);
-  if (report.profile.counters.empty())
+  // A timeline of events is a whole result, where no samples were asked for.
+  const Summary& recording = report.profile.recording;
+  const bool shows_only_events =
+      report.profile.timeline && recording.events != 0 && recording.samples == 0 && report.device.counters.empty();
+  if (report.profile.counters.empty() && !shows_only_events)
     report.warnings.insert(report.warnings.begin(), why_report_is_empty(report, options.filter));
   return report;
 }

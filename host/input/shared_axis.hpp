@@ -7,7 +7,8 @@
 
 namespace sonde {
 
-// Several inputs as one run of records, on a time axis whose 0 is the earliest record. A single input keeps its times.
+// Several inputs as one run of records, on a time axis whose 0 is the earliest record of any kind. A single input
+// keeps its times.
 class SharedAxis {
  public:
   static constexpr std::size_t most_inputs = 200;

@@ -139,6 +139,7 @@ Json page_timeline(const TimelineWindow& window) {
             {"first_ns", window.time.first_ns - epoch_ns},
             {"last_ns", window.time.last_ns - epoch_ns},
             {"limit_note", window.limit_hit ? Json(timeline_limit_sentence(window)) : Json()},
+            {"filter_note", window.tables.is_filtered ? Json(filtered_switches_sentence()) : Json()},
             {"texts", Json::array()},
             {"threads", Json::array()},
             {"event_kinds", Json::array()}};

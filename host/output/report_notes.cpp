@@ -78,6 +78,11 @@ std::string timeline_limit_sentence(const TimelineWindow& window) {
       window.limit_hit.value_or(0), seconds_text(window.time.last_ns));
 }
 
+std::string filtered_switches_sentence() {
+  return "only some threads' switches were recorded, so what looks idle may be other threads, whose delays are not "
+         "known; record the whole device (no --pid, or --all with a command)";
+}
+
 std::vector<std::string> loss_sentences(const LossTally& losses) {
   auto sentences = loss_phrases(losses);
   for (auto& sentence : sentences) sentence.insert(0, "lost ");

@@ -18,6 +18,7 @@ std::vector<std::string> counter_notes(const CounterProfile& counter);
 std::vector<std::string> loss_sentences(const LossTally& losses);
 // For a timeline that has hit its limit.
 std::string timeline_limit_sentence(const TimelineWindow& window);
+std::string filtered_switches_sentence();
 
 // What happened, then any details and the remedy.
 std::vector<std::string> doubt_clauses(const CountedDoubt& counted);

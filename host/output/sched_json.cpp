@@ -134,7 +134,7 @@ void write_sched_json(const Schedule& schedule, Writer& out) {
     return json;
   });
   document["cpus"] = sched_list(schedule.cpus, [&](const auto& each) { return cpu_times_json(schedule, each); });
-  document["filtered"] = schedule.is_filtered;
+  document["filtered"] = schedule.timeline.is_filtered;
   document["spans_left_out"] = schedule.spans_left_out;
   document["longest_left_out"] = schedule.longest_left_out ? delay_json(timeline, *schedule.longest_left_out) : Json();
   add_losses(document, schedule.profile.recording.losses);

@@ -39,11 +39,7 @@ std::vector<std::string> sched_notes(const Schedule& schedule) {
   std::vector<std::string> notes;
   add_loss_notes(schedule, notes);
   add_absence_notes(schedule, notes);
-  if (schedule.is_filtered) {
-    notes.emplace_back(
-        "only some threads' switches were recorded, so what looks idle may be other threads; record the whole "
-        "device (no --pid, or --all with a command), and give --pid to sched");
-  }
+  if (schedule.timeline.is_filtered) notes.push_back(filtered_switches_sentence() + ", and give --pid to sched");
   for (const auto& doubt : schedule.profile.unverified) notes.push_back(join(doubt_clauses(doubt), "; "));
   for (const auto& doubt : schedule.profile.unknown) notes.push_back("no name for " + join(doubt_clauses(doubt), "; "));
   return notes;

@@ -24,7 +24,7 @@ constexpr std::array role_rows{
     RoleRow{"sched", "sched_waking", EventRole::waking, wake_up_fields},
     RoleRow{"sched", "sched_wakeup", EventRole::woken, wake_up_fields},
     RoleRow{"sched", "sched_wakeup_new", EventRole::woken_new, wake_up_fields},
-    RoleRow{"sched", "sched_migrate_task", EventRole::migrated, "pid"},
+    RoleRow{"sched", "sched_migrate_task", EventRole::migrated, "pid dest_cpu"},
     RoleRow{"sched", "sched_process_fork", EventRole::forked, "child_pid"},
     RoleRow{"irq", "irq_handler_entry", EventRole::interrupt_entry, "irq name"},
     RoleRow{"irq", "irq_handler_exit", EventRole::interrupt_exit, "irq"},

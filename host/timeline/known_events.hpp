@@ -16,7 +16,7 @@ enum class EventRole : std::uint8_t {
   waking,           // comm, pid, prio, target_cpu
   woken,            // the same
   woken_new,        // the same
-  migrated,         // pid
+  migrated,         // pid, dest_cpu
   forked,           // child_pid
   interrupt_entry,  // its number and its name, where it has them
   interrupt_exit,   // its number, likewise

@@ -24,7 +24,9 @@ void SchedulerTracker::witness(const Moment& moment) {
     cpu.stranger.reset();
   } else if (!cpu.stranger || cpu.stranger->thread != moment.thread) {
     cpu.has_history = cpu.has_history || cpu.stranger;
-    cpu.stranger = {*moment.thread, moment.time_ns};
+    cpu.stranger = {*moment.thread, moment.time_ns, moment.time_ns};
+  } else {
+    cpu.stranger->last_ns = moment.time_ns;
   }
 }
 
@@ -38,6 +40,7 @@ void SchedulerTracker::switch_threads(const Moment& moment, Party previous, std:
 
   if (Thread& thread = thread_at(next.thread); thread.delay && !thread.cpu) {
     thread.delay->cpu = moment.cpu;
+    if (!thread.delay_is_queued && thread.delay->moves.empty()) thread.delay->queued_cpu = moment.cpu;
     end_delay(thread, moment.time_ns);
   }
   begin_slice(moment.cpu, next, moment.time_ns);
@@ -59,6 +62,7 @@ void SchedulerTracker::adopt(std::uint32_t cpu_number, Party party, std::uint64_
   if (thread.known_until_ns) {
     from_ns = std::clamp(*thread.known_until_ns, std::min(from_ns, time_ns), time_ns);
   } else if (!cpu.has_history && !follows_loss && (was_seen || !cpu.stranger)) {
+    cpu.edges.first_ns = from_ns;
     from_ns = std::min(from_ns, *first_switch_ns_);  // Any switch since then would have been recorded.
   }
   // A wake-up since its arrival found it running.
@@ -108,6 +112,7 @@ void SchedulerTracker::leave(const Moment& moment, Party party, std::string_view
     delay.priority = party.priority;
     delay.queued_cpu = moment.cpu;
     thread.delay_is_sure = true;
+    thread.delay_is_queued = true;
   } else if (is_last_state(end_state)) {
     thread.delay.reset();
     draft_.note_death(party.thread);
@@ -119,15 +124,16 @@ void SchedulerTracker::leave(const Moment& moment, Party party, std::string_view
 void SchedulerTracker::wake(const Moment& moment, const WakeUp& wake_up) {
   if (wake_up.woken.thread == TimelineDraft::idle) return;
   Thread& thread = thread_at(wake_up.woken.thread);
-  const bool is_queued = wake_up.queued_cpu.has_value();
+  const bool is_queued = wake_up.is_queued;
   if (thread.cpu && is_queued) {
     thread.delay.reset();  // It never slept.
     return;
   }
   if (thread.delay && !thread.delay->is_wake_up) return;  // It was preempted on its way to sleep.
-  if (thread.delay && is_queued && !thread.delay->queued_cpu) {
-    thread.delay->queued_cpu = wake_up.queued_cpu;
-    thread.delay->moved_ns.reset();
+  if (thread.delay && is_queued && !thread.delay_is_queued) {
+    thread.delay->queued_cpu = wake_up.cpu;
+    thread.delay->moves.clear();
+    thread.delay_is_queued = true;
     thread.delay_is_sure = true;
     return;
   }
@@ -141,13 +147,14 @@ void SchedulerTracker::wake(const Moment& moment, const WakeUp& wake_up) {
   delay.waker_interrupt = wake_up.interrupt;
   delay.woken_by_interrupt = wake_up.by_interrupt || wake_up.interrupt;
   delay.priority = wake_up.woken.priority;
-  delay.queued_cpu = wake_up.queued_cpu;
+  delay.queued_cpu = wake_up.cpu;
+  thread.delay_is_queued = is_queued;
   thread.delay_is_sure = !thread.cpu;
   if (is_queued) thread.known_until_ns = moment.time_ns;
 }
 
-void SchedulerTracker::migrate(std::uint64_t time_ns, Timeline::ThreadIndex thread) {
-  if (auto& delay = thread_at(thread).delay; delay && delay->queued_cpu) delay->moved_ns = time_ns;
+void SchedulerTracker::migrate(std::uint64_t time_ns, Timeline::ThreadIndex thread, std::uint32_t cpu) {
+  if (auto& delay = thread_at(thread).delay) delay->moves.push_back({time_ns, cpu});
 }
 
 // Ends a delay whose thread has run unseen, at any time since its start.
@@ -174,14 +181,15 @@ void SchedulerTracker::lose(std::optional<std::uint32_t> cpu) {
   cpus_[*cpu].leaving.reset();
 }
 
-void SchedulerTracker::finish(std::uint64_t end_ns) {
+std::vector<EdgeSightings> SchedulerTracker::finish(std::uint64_t end_ns) {
   if (!first_switch_ns_) {
     draft_.tables.delays.clear();
-    return;
+    return {};
   }
   for (std::uint32_t number = 0; number < cpus_.size(); ++number) {
     if (const auto stranger = cpus_[number].stranger; stranger && !thread_at(stranger->thread).cpu) {
       adopt(number, {stranger->thread, thread_at(stranger->thread).priority}, end_ns);
+      end_span(*cpus_[number].slice, stranger->last_ns);
     }
   }
   for (Thread& thread : threads_) {
@@ -189,11 +197,15 @@ void SchedulerTracker::finish(std::uint64_t end_ns) {
     thread.delay->is_open = true;
     end_delay(thread, end_ns);
   }
+  std::vector<EdgeSightings> edges;
   for (Cpu& cpu : cpus_) {
+    edges.push_back(cpu.edges);
     if (!cpu.slice) continue;
+    edges.back().last_ns = cpu.slice->to_ns;
     cpu.slice->is_open = true;
     end_slice(cpu, cpu.stranger ? cpu.slice->to_ns : end_ns);
   }
+  return edges;
 }
 
 }  // namespace sonde

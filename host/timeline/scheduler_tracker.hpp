@@ -1,5 +1,6 @@
 #pragma once
 
+#include "host/timeline/hidden_switches.hpp"
 #include "host/timeline/timeline_draft.hpp"
 
 namespace sonde {
@@ -13,7 +14,8 @@ class SchedulerTracker {
   };
   struct WakeUp {
     Party woken;
-    std::optional<std::uint32_t> queued_cpu;  // Nothing for sched_waking, which comes before a CPU is chosen.
+    std::uint32_t cpu = 0;
+    bool is_queued = false;  // Not at sched_waking, which comes before a CPU is chosen, and names the last one.
     std::optional<std::uint32_t> interrupt;
     bool by_interrupt = false;
   };
@@ -24,19 +26,22 @@ class SchedulerTracker {
   void witness(const Moment& moment);
   void switch_threads(const Moment& moment, Party previous, std::string_view end_state, Party next);
   void wake(const Moment& moment, const WakeUp& wake_up);
-  void migrate(std::uint64_t time_ns, Timeline::ThreadIndex thread);
+  void migrate(std::uint64_t time_ns, Timeline::ThreadIndex thread, std::uint32_t cpu);
   void lose(std::optional<std::uint32_t> cpu);
-  void finish(std::uint64_t end_ns);
+  // Returns a row for each CPU.
+  std::vector<EdgeSightings> finish(std::uint64_t end_ns);
 
  private:
   struct Sighting {
     Timeline::ThreadIndex thread = 0;
     std::uint64_t first_ns = 0;
+    std::uint64_t last_ns = 0;
   };
   struct Cpu {
     std::optional<Timeline::Slice> slice;  // It ends where its thread was last seen.
     std::optional<Timeline::ThreadIndex> leaving;
     std::optional<Sighting> stranger;  // A thread that is here with no switch to it.
+    EdgeSightings edges;
     bool has_history = false;
     std::uint64_t losses = 0;
     std::uint64_t losses_at_switch = 0;
@@ -45,6 +50,7 @@ class SchedulerTracker {
     std::optional<std::uint32_t> cpu;
     std::optional<Timeline::Delay> delay;
     bool delay_is_sure = false;  // A wake-up that finds its thread on a CPU may come to nothing.
+    bool delay_is_queued = false;
     std::optional<std::uint64_t> known_until_ns;
     std::int32_t priority = 120;
   };

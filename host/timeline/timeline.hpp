@@ -17,7 +17,8 @@ struct Timeline {
   struct Thread {
     std::int32_t tid = 0;
     std::optional<std::int32_t> pid;
-    std::string name;  // Its last.
+    std::string name;          // Its last.
+    bool partly_seen = false;  // A filter hid some of its switches.
   };
 
   struct Span {
@@ -35,8 +36,13 @@ struct Timeline {
     TextIndex end_state = 0;    // As the kernel prints it: "R", "R+", "S", "D". Empty if it is not known.
   };
 
-  // A thread that could run, and waited for a CPU.
+  // A thread that could run, and waited for a CPU. If it may have got one unseen, the delay is open and has no length.
   struct Delay : Span {
+    struct Move {
+      std::uint64_t time_ns = 0;
+      std::uint32_t cpu = 0;
+    };
+
     ThreadIndex thread = 0;
     std::optional<std::uint32_t> cpu;  // The one that it got.
     bool is_wake_up = false;           // Otherwise it was preempted.
@@ -45,8 +51,8 @@ struct Timeline {
     std::optional<std::uint32_t> waker_interrupt;  // and the row of `interrupts` that had interrupted it.
     bool woken_by_interrupt = false;               // Known even where the interrupt has no row.
     std::int32_t priority = 0;
-    std::optional<std::uint32_t> queued_cpu;  // Where it began to wait,
-    std::optional<std::uint64_t> moved_ns;    // and when it was last moved from one CPU's queue to another's.
+    std::uint32_t queued_cpu = 0;  // Where it began to wait,
+    std::vector<Move> moves;       // and the queues that it was moved to.
   };
 
   struct Interrupt : Span {
@@ -89,6 +95,7 @@ struct Timeline {
   std::uint64_t last_ns = 0;
   std::uint32_t cpus = 0;              // Records of a CPU from most_cpus on are passed over.
   std::uint64_t missing_switches = 0;  // Those that no loss explains: a filter left them out.
+  bool is_filtered = false;            // It was recorded for some threads only.
   std::vector<std::string> texts;      // The first is empty.
   std::vector<Thread> threads;
   std::vector<Slice> slices;

@@ -40,6 +40,18 @@ void mark_losses(Timeline& timeline) {
   for (auto& row : timeline.markers) row.crosses_loss = !row.is_instant && gaps.on_any_cpu(row.from_ns, row.to_ns);
 }
 
+bool is_scheduler_role(EventRole role) {
+  return role == EventRole::switched || role == EventRole::waking || role == EventRole::woken ||
+         role == EventRole::woken_new || role == EventRole::migrated || role == EventRole::forked;
+}
+
+// The latest rows stay, since they show whether there is a filter.
+template <class Row>
+void forget_oldest(std::vector<Row>& rows) {
+  constexpr std::ptrdiff_t kept = 50'000;
+  if (std::ssize(rows) > 2 * kept) rows.erase(rows.begin(), rows.end() - kept);
+}
+
 }  // namespace
 
 class TimelineBuilder::Work {
@@ -60,9 +72,20 @@ class TimelineBuilder::Work {
     }
   }
 
+  void apply_early(const Record& record, const TraceEvent& event) {
+    if (cover(record)) take_event(record, event.payload, event.buffer, true);
+    forget_oldest(draft.tables.slices);
+    forget_oldest(draft.tables.delays);
+  }
+
+  void extend_to(std::uint64_t time_ns) {
+    last_event_ns_ = std::max(last_event_ns_, time_ns);
+    draft.tables.last_ns = std::max(draft.tables.last_ns, time_ns);
+  }
+
   Timeline finish() {
     Timeline& tables = draft.tables;
-    scheduler_.finish(last_event_ns_);
+    const auto edges = scheduler_.finish(last_event_ns_);
     interrupts_.finish(last_event_ns_);
     markers_.finish(last_event_ns_);
     tables.first_ns = std::min(first_ns_, tables.last_ns);
@@ -74,6 +97,8 @@ class TimelineBuilder::Work {
     sort_by_start(tables.gaps, &Timeline::Gap::from_ns);
     sort_interrupts(tables);
     mark_losses(tables);
+    allow_for_hidden_switches(tables, edges);
+    sort_by_start(tables.slices, &Timeline::Span::from_ns);
     return std::move(tables);
   }
 
@@ -108,7 +133,7 @@ class TimelineBuilder::Work {
     }
   }
 
-  void take_event(const Record& record, ByteView payload, std::uint64_t source) {
+  void take_event(const Record& record, ByteView payload, std::uint64_t source, bool only_scheduler = false) {
     EventCatalog* catalog = input_.catalog();
     const EventFormat* format = catalog == nullptr ? nullptr : catalog->format_of(payload);
     if (format == nullptr) return;
@@ -119,7 +144,7 @@ class TimelineBuilder::Work {
     if (format->id >= formats_.size()) formats_.resize(std::size_t{format->id} + 1);
     auto& known = formats_[format->id];
     if (!known || known->format != format) known = std::make_unique<KnownFormat>(recognize_format(*format));
-    if (known->role == EventRole::none) return;
+    if (known->role == EventRole::none || (only_scheduler && !is_scheduler_role(known->role))) return;
     // Two buffers may each have a copy of the same event.
     if (!known->source) known->source = source;
     if (known->source != source && known->role != EventRole::marker) return;
@@ -138,7 +163,7 @@ class TimelineBuilder::Work {
       case EventRole::woken_new:
         return take_wake_up(moment, known.role, event);
       case EventRole::migrated:
-        return scheduler_.migrate(moment.time_ns, draft.thread(event.int32(0)));
+        return take_move(moment, event);
       case EventRole::forked:
         return draft.note_birth(event.int32(0), TimelineDraft::Birth::fork_event);
       case EventRole::interrupt_entry:
@@ -170,9 +195,15 @@ class TimelineBuilder::Work {
     const auto target = static_cast<std::uint32_t>(event.int32(3));
     if (!admit_cpu(target)) return;
     scheduler_.wake(moment, {{draft.living_thread(event.int32(1), event.text(0)), event.int32(2)},
-                             role == EventRole::waking ? std::nullopt : std::optional{target},
+                             target,
+                             role != EventRole::waking,
                              interrupts_.current(moment.cpu),
                              event.is_in_interrupt()});
+  }
+
+  void take_move(const Moment& moment, const KnownEvent& event) {
+    const auto target = static_cast<std::uint32_t>(event.int32(1));
+    if (admit_cpu(target)) scheduler_.migrate(moment.time_ns, draft.thread(event.int32(0)), target);
   }
 
   void add_level(const Moment& moment, Timeline::Level::Kind kind, std::int32_t cpu_id, std::int64_t value) {
@@ -211,6 +242,8 @@ TimelineBuilder::TimelineBuilder(Input& input, const Machine& machine)
 TimelineBuilder::~TimelineBuilder() = default;
 
 void TimelineBuilder::apply(const Record& record) { work_->apply(record); }
+void TimelineBuilder::apply_early(const Record& record, const TraceEvent& event) { work_->apply_early(record, event); }
+void TimelineBuilder::extend_to(std::uint64_t time_ns) { work_->extend_to(time_ns); }
 Timeline::ThreadIndex TimelineBuilder::thread(std::int32_t tid) { return work_->draft.thread(tid); }
 Timeline TimelineBuilder::finish() { return work_->finish(); }
 

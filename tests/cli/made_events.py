@@ -103,3 +103,15 @@ class TraceDat:
                 data += (struct.pack("<QQ", time_ns, commit) + events + struct.pack("<Q", missed)).ljust(PAGE, b"\0")
         path.write_bytes(head.ljust(start, b"\0") + data)
         return path
+
+
+def one_thread_only() -> TraceDat:
+    """As with --pid 7. `kworker` is woken at 51 ms and runs unseen. `late` is last seen 2 ms into its slice."""
+    data = TraceDat({7: b"app", 8: b"kworker", 9: b"x", 10: b"y", 11: b"late", 12: b"early"})
+    for ms, other in (0, 9), (10, 10), (20, 9), (30, 10):
+        data.switch(ms, 0, 7).switch(ms + 1, 0, other)
+        data.running[0] = 0
+    data.switch(50, 0, 7).wake(51, 0, 8).switch(52, 0, 0).switch(3000, 0, 7).switch(3001, 0, 8)
+    data.running = [0, 12]
+    data.add(3047, 1, "block:block_plug", 0).switch(3050, 1, 7).switch(3051, 1, 11).add(3053, 1, "block:block_plug", 0)
+    return data.switch(4000, 0, 7).switch(4001, 0, 0)

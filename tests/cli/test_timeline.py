@@ -9,7 +9,7 @@ from types import SimpleNamespace
 
 import pytest
 import test_flame_graph
-from made_events import TraceDat
+from made_events import TraceDat, one_thread_only
 from profiles import HOSTILE_COMM, PROJECT, SONDE, PerfData, sonde, usual_recording
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.common.actions.wheel_input import ScrollOrigin
@@ -220,6 +220,22 @@ def test_from_and_to_cut_the_timeline_and_keep_what_was_under_way(show):
     ]
     assert timeline.point_at("CPU 1 frequency", 30)[0] == "frequency: 800 MHz"
     assert "Losses" not in timeline.tracks() and "logger" not in timeline.tracks()
+
+
+@pytest.mark.parametrize("busy", [False, True])
+def test_what_began_long_before_from_is_under_way(show, busy):
+    data = TraceDat({7: b"hog", 8: b"audio"}).switch(0, 0, 7).wake(100, 0, 8)
+    for ms in range(200, 5000, 100) if busy else ():
+        data.add(ms, 0, "block:block_plug", 0)
+    timeline = Timeline(show(data.switch(5000, 0, 8).switch(5001, 0, 0), "--from", "102.25", "--to", "102.75"))
+    times = {row[-1]: row[:2] for row in timeline.threads()}
+    assert times["hog (7)"][0] == times["audio (8)"][1] == "500.00 ms"
+
+
+def test_a_filter_is_noted_and_makes_no_delay(show):
+    page = show(one_thread_only())
+    assert "only some threads' switches were recorded" in page["limit"].text
+    assert Timeline(page).run("return timeline.trace.delays.to[0] - timeline.trace.delays.from[0]") == 0
 
 
 def test_the_limit_ends_the_timeline_and_says_so_but_spares_the_flame_graph(show, program, tmp_path):

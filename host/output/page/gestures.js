@@ -92,7 +92,7 @@ function startTimeline(packed) {
   if (timeline.allTracks.length === 0) return null;
   byId("timeline").hidden = false;
   byId("threads-card").hidden = packed.slices.count === 0;
-  byId("limit").textContent = packed.limit_note ?? "";
+  byId("limit").textContent = [packed.limit_note, packed.filter_note].filter(Boolean).join("; ");
   byId("from").placeholder = clockText(packed, packed.first_ns);
   byId("to").placeholder = clockText(packed, packed.last_ns);
   const tracks = byId("tracks");

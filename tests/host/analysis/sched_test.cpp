@@ -67,9 +67,43 @@ TEST_CASE("a delay is divided among the threads and interrupts that had the CPU"
 
 TEST_CASE("a thread that is moved waits for two CPUs in turn") {
   Script script;
-  script.to(0, 10).on(1, 0).to(0, 20).wake(100, 50).wake(400, 50, Script::sched_migrate_task).to(450, 50);
+  script.to(0, 10).on(1, 0).to(0, 20).wake(100, 50).wake(400, 50, Script::sched_migrate_task, 1).to(450, 50);
   const auto schedule = schedule_of(script);
   CHECK(holders_of(schedule, schedule.worst.at(0)) == Texts{"t10 300", "t20 50"});
+}
+
+TEST_CASE("a thread that is moved there and back has each CPU's holders once") {
+  Script script;
+  const auto sample = test::sample_at(CpuMode::kernel, 0xc0000104);
+  script.to(0, 10).on(1, 0).to(0, 20).on(0, 10).wake(100, 50).add(150, sample);
+  script.wake(200, 50, Script::sched_migrate_task, 1).add(300, sample).wake(700, 50, Script::sched_migrate_task, 0);
+  script.add(720, sample).to(750, 50);
+  const auto schedule = schedule_of(script);
+  REQUIRE(holders_of(schedule, schedule.worst.at(0)) == Texts{"t20 500", "t10 150"});
+  const auto& stacks = schedule.worst[0].holders[1].stacks;
+  CHECK((stacks.size() == 1 && stacks[0].samples == 2));
+}
+
+TEST_CASE("a thread that still waits at the end is on the last queue that an event names") {
+  Script script;
+  script.to(0, 10).on(1, 0).to(0, 20).wake(100, 50, GENERATE(Script::sched_waking, Script::sched_wakeup), 1);
+  const bool is_moved = GENERATE(false, true);
+  if (is_moved) script.wake(200, 50, Script::sched_migrate_task, 0);
+  script.event(900, Script::cpu_idle, {-1, 1});
+  const auto schedule = schedule_of(script);
+  CHECK(holders_of(schedule, schedule.worst.at(0)) == (is_moved ? Texts{"t10 700", "t20 100"} : Texts{"t20 800"}));
+}
+
+TEST_CASE("an incident ranks by its longest delay") {
+  Script script;
+  script.to(0, 10).wake(1, 100).wake(40, 50).to(100, 50).to(101, 100).to(102, 0);
+  script.on(1, 0).to(200, 101).wake(201, 102, Script::sched_wakeup, 1).to(271, 102);
+  ScheduleOptions options;
+  options.worst = 1;
+  const auto schedule = schedule_of(script, options);
+  REQUIRE(schedule.worst.size() == 1);
+  CHECK(length_of(schedule.worst[0].delay) == 60);
+  CHECK(length_of(schedule.worst[0].also_waiting.at(0)) == 100);
 }
 
 TEST_CASE("ordinary threads behind a real-time one are the same incident, and a starved one is shown") {

@@ -87,9 +87,10 @@ class EventScript {
             R"("prev_comm=%s prev_state=%s%s ==> next_comm=%s", REC->prev_comm, REC->prev_state & 2047 ? )"
             R"(__print_flags(REC->prev_state & 2047, "|", {1, "S"}, {2, "D"}, {64, "x"}) : "R", )"
             R"(REC->prev_state & 2048 ? "+" : "", REC->next_comm)");
-    for (const auto* name : {"sched_waking", "sched_wakeup", "sched_wakeup_new", "sched_migrate_task"}) {
+    for (const auto* name : {"sched_waking", "sched_wakeup", "sched_wakeup_new"}) {
       declare("sched", name, {"pid", "prio", "target_cpu"}, {"comm"});
     }
+    declare("sched", "sched_migrate_task", {"pid", "prio", "dest_cpu"}, {"comm"});
     declare("irq", "irq_handler_entry", {"irq"}, {"name"});
     declare("irq", "irq_handler_exit", {"irq"});
     for (const auto* name : {"softirq_entry", "softirq_exit"}) {

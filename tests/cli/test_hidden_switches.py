@@ -1,0 +1,46 @@
+"""What `sched`, `query` and `report` make of switches that a filter left out."""
+
+import json
+
+import pytest
+from made_events import TraceDat, one_thread_only
+from profiles import PROJECT, sonde
+
+
+def schedule_of(path):
+    return json.loads(sonde("sched", path, "--json").stdout)
+
+
+def test_a_partly_seen_thread_runs_only_between_its_sightings(tmp_path):
+    schedule = schedule_of(one_thread_only().write(tmp_path / "trace.dat"))
+    running = {thread["comm"]: thread["running_ns"] for thread in schedule["threads"]}
+    assert (running["early"], running["late"]) == (3_000_000, 2_000_000)
+    assert (schedule["cpus"][1]["busy_ns"], schedule["cpus"][1]["unseen_ns"]) == (6_000_000, 3_995_000_000)
+
+
+@pytest.mark.parametrize("name, tid", [("armhf", 14), ("ppc32", 647)])
+def test_a_kept_recording_has_no_slice_drawn_out_to_its_end(name, tid):
+    threads = schedule_of(PROJECT / f"tests/recordings/v1/{name}.sonde")["threads"]
+    (thread,) = [thread for thread in threads if thread["tid"] == tid]
+    assert thread["partly_seen"] and thread["running_ns"] < 20_000_000
+
+
+def test_the_delays_table_gives_a_doubtful_delay_no_length(tmp_path):
+    path = one_thread_only().write(tmp_path / "trace.dat")
+    rows = sonde("query", path, "SELECT comm, duration_ns, is_open FROM delays", "--csv").stdout
+    assert rows.split()[1:] == ["kworker,0,1"]
+
+
+@pytest.mark.parametrize("carrier", [b"sshd", b"sshd-session", b"dropbear", b"adbd"])
+@pytest.mark.parametrize("recorder, worst_ms", [(b"sonded", [1]), (b"other", [998, 1])])
+def test_the_carrier_is_partly_seen_where_sonded_appears(tmp_path, carrier, recorder, worst_ms):
+    data = TraceDat({7: b"app", 8: carrier, 9: recorder}).switch(0, 0, 8).wake(1, 0, 7).switch(2, 0, 7, sleeps=False)
+    data.switch(3, 0, 9).switch(4, 0, 0).switch(1000, 0, 8).switch(1001, 0, 0)
+    assert [delay["delay_ns"] / 1e6 for delay in schedule_of(data.write(tmp_path / "trace.dat"))["worst"]] == worst_ms
+
+
+def test_a_page_of_events_does_not_miss_samples(tmp_path):
+    path = one_thread_only().write(tmp_path / "trace.dat")
+    page = sonde("report", path, "--html", "-")
+    assert page.stderr == "" and "holds no samples" not in page.stdout
+    assert "holds no samples" in sonde("report", path, "--html", "-", "--timeline-limit", 0).stderr
