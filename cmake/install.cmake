@@ -1,0 +1,31 @@
+# cmake --install. docs/install.md lists the components and their files.
+
+include(GNUInstallDirs)
+# systemd looks in lib on every architecture, so these do not follow CMAKE_INSTALL_LIBDIR.
+set(SONDE_SYSTEMD_UNIT_DIR lib/systemd/system CACHE STRING "Where the systemd units go; empty leaves them out")
+set(SONDE_SYSUSERS_DIR lib/sysusers.d CACHE STRING "Where the file that makes the unit's user goes; empty leaves it out")
+cmake_path(GET PROJECT_BINARY_DIR FILENAME build_name)
+set(SONDE_DAEMON_KIND ${build_name} CACHE STRING "The KIND under which ssh:// finds this build's sonded")
+
+if(SONDE_HOST)
+  set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME sonde)
+  install(TARGETS sonde)
+  install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/doc/sonde)
+endif()
+
+if(SONDE_DAEMON)
+  set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME sonded)
+  install(TARGETS sonded)
+  install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/doc/sonded)
+  if(SONDE_SYSTEMD_UNIT_DIR)
+    install(FILES systemd/sonded.socket DESTINATION ${SONDE_SYSTEMD_UNIT_DIR})
+  endif()
+  if(SONDE_SYSUSERS_DIR)
+    install(FILES systemd/sonded.sysusers DESTINATION ${SONDE_SYSUSERS_DIR} RENAME sonded.conf)
+  endif()
+  configure_file(cmake/install_service.cmake.in install_service.cmake @ONLY)
+  install(SCRIPT ${PROJECT_BINARY_DIR}/install_service.cmake)
+
+  # A board's daemon on the workstation, where host/capture/ssh_daemons.cpp looks for it.
+  install(TARGETS sonded DESTINATION lib/sonde/${SONDE_DAEMON_KIND} COMPONENT ssh EXCLUDE_FROM_ALL)
+endif()
