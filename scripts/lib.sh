@@ -93,8 +93,15 @@ debian_source() {
 cross_triplet() {
   case $1 in
     armhf*) echo arm-linux-gnueabihf ;;
+    armel*) echo arm-linux-gnueabi ;;
+    amd64*) echo x86_64-linux-gnu ;;
     arm64*) echo aarch64-linux-gnu ;;
     s390x*) echo s390x-linux-gnu ;;
     ppc32*) echo powerpc-linux-gnu ;;
   esac
+}
+
+# cross_compiler PRESET: the package of a cross preset's compiler. For this machine's own architecture, that is g++.
+cross_compiler() {
+  if [ "${1%-host}" = "$(dpkg --print-architecture)" ]; then echo g++; else echo "g++-$(cross_triplet "$1" | tr _ -)"; fi
 }

@@ -23,7 +23,11 @@ struct DaemonKind {
 
 // A machine's best kind comes first.
 constexpr auto daemon_kinds = std::to_array<DaemonKind>({
+    {"armv5tel", "armel", EM_ARM, true},
+    {"armv5tejl", "armel", EM_ARM, true},
+    {"armv6l", "armel", EM_ARM, true},  // Debian's armhf needs ARMv7.
     {"armv7l", "armhf", EM_ARM, true},
+    {"armv7l", "armel", EM_ARM, true},
     {"armv8l", "armhf", EM_ARM, true},
     {"aarch64", "arm64", EM_AARCH64, true},
     {"aarch64", "armhf", EM_ARM, true},
@@ -31,7 +35,7 @@ constexpr auto daemon_kinds = std::to_array<DaemonKind>({
     {"ppc", "ppc32", EM_PPC, true},
     {"ppc64", "ppc64", EM_PPC64, false},
     {"ppc64", "ppc32", EM_PPC, true},
-    {"x86_64", "x86_64", EM_X86_64, false},
+    {"x86_64", "amd64", EM_X86_64, true},
 });
 
 std::vector<std::string> daemon_roots(const std::filesystem::path& bin) {
@@ -75,7 +79,9 @@ DaemonFile find_daemon(const std::string& machine, std::endian byte_order) {
   }
   std::vector<DaemonKind> kinds;
   std::ranges::copy_if(daemon_kinds, std::back_inserter(kinds), [&](auto kind) { return kind.machine == machine; });
-  if (kinds.empty()) kinds.push_back({machine, machine, EM_NONE, false});
+  // A folder with the machine's own name serves any machine.
+  if (std::ranges::count(kinds, machine, &DaemonKind::folder) == 0)
+    kinds.push_back({machine, machine, kinds.empty() ? EM_NONE : kinds.front().elf_machine, false});
 
   std::error_code ignored;
   const auto bin = std::filesystem::read_symlink("/proc/self/exe", ignored).parent_path();
