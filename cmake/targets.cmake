@@ -1,5 +1,7 @@
 # One target a folder. A target is named after its path: host/model is host_model.
 
+include(${CMAKE_CURRENT_LIST_DIR}/folders.cmake)
+
 add_library(sonde_settings INTERFACE)
 target_include_directories(sonde_settings INTERFACE ${PROJECT_SOURCE_DIR})
 # 64-bit offsets and times keep stat and readdir working on 32-bit devices.
@@ -32,6 +34,7 @@ function(sonde_library folder)
   folder_target(${folder})
   add_library(${target} STATIC ${sources})
   target_link_libraries(${target} PUBLIC sonde_settings ${ARGN})
+  own_folder(${target} ${folder})
   shrink(${target})
 endfunction()
 

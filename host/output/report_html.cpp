@@ -3,7 +3,7 @@
 
 #include "common/base/text.hpp"
 #include "host/output/json_value.hpp"
-#include "host/output/page/template.hpp"
+#include "host/output/page_template.hpp"
 #include "host/output/page_timeline.hpp"
 #include "host/output/report.hpp"
 #include "host/output/report_notes.hpp"
