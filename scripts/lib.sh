@@ -28,15 +28,19 @@ install_packages() {
 }
 
 # private_apt ARCH: prints the config file of an apt with its own state, fed by this machine's Debian mirrors.
-# It leaves the machine's packages and architectures alone and needs no root. ARCH "source" gives source packages.
+# It leaves the machine's packages and architectures alone and needs no root. ARCH "source" gives source packages, and
+# ARCH@SUITE those of another release, such as armhf@trixie.
 private_apt() {
-  local arch=$1 kind=deb state=$cache/apt/$1
+  local arch=${1%@*} kind=deb state=$cache/apt/$1 suite=
+  if [[ $1 == *@* ]]; then suite=${1#*@}; fi
   if [ "$arch" = source ]; then kind=deb-src arch=$(dpkg --print-architecture); fi
   mkdir -p "$state"/{lists/partial,cache/archives/partial,empty}
   touch "$state/status"
   # shellcheck disable=SC2016  # apt expands these.
   apt-get indextargets --no-release-info --format '$(REPO_URI) $(RELEASE) $(COMPONENT)' 'Created-By: Packages' |
-    awk -v kind=$kind '$2 ~ /^bookworm/ && $3 == "main" {print kind, $0}' | sort -u > "$state/sources.list"
+    awk -v kind=$kind -v suite="$suite" '$3 != "main" {next}
+      suite == "" && $2 ~ /^bookworm/ {print kind, $0}
+      suite != "" && $2 == "bookworm" {print kind, $1, suite, $3}' | sort -u > "$state/sources.list"
   [ -s "$state/sources.list" ] || die "apt has no Debian 12 (bookworm) source; add one under /etc/apt"
   cat > "$state/apt.conf" << CONF
 APT::Architecture "$arch";
