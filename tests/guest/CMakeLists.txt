@@ -43,5 +43,5 @@ if(TARGET sonded AND NOT CMAKE_CROSSCOMPILING AND NOT CMAKE_CXX_FLAGS MATCHES sa
   file(GENERATE OUTPUT proc_scan_unset.cpp CONTENT "${code}")
   add_executable(sonded_unset_generation ${PROJECT_SOURCE_DIR}/daemon/main.cpp ${CMAKE_CURRENT_BINARY_DIR}/proc_scan_unset.cpp)
   target_compile_options(sonded_unset_generation PRIVATE -O0 -fexceptions)
-  target_link_libraries(sonded_unset_generation PRIVATE daemon_service daemon_flight)
+  target_link_libraries(sonded_unset_generation PRIVATE daemon_cli)
 endif()

@@ -1,0 +1,156 @@
+#include "daemon/cli/daemon_command.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <memory>
+
+#include <asio/io_context.hpp>
+
+#include "common/base/error.hpp"
+#include "common/options/request_options.hpp"
+#include "common/options/values.hpp"
+#include "daemon/flight/flight_recorder.hpp"
+#include "daemon/service/service.hpp"
+#include "daemon/service/service_manager.hpp"
+#include "daemon/service/setup_options.hpp"
+#include "daemon/service/this_device.hpp"
+#include "daemon/session/budget.hpp"
+#include "daemon/session/file_output.hpp"
+#include "daemon/session/log.hpp"
+#include "daemon/sources/pmu_report.hpp"
+#include "daemon/sources/task_list.hpp"
+
+namespace sonde {
+namespace {
+
+struct DaemonOptions {
+  ServiceOptions service;
+  SetupOptions setup;
+  FlightOptions flight;
+  RequestOptions what;
+  FileOutput output;
+};
+
+std::uint64_t parse_memory(const std::string& text) {
+  const auto memory = parse_size("--memory", text);
+  if (memory >= Budget::smallest && memory <= Budget::largest) return memory;
+  throw UsageError{"--memory cannot be '" + text + "'", "give a size from 1M to 1G"};
+}
+
+// With no host to hold event tables, counters go by what this kernel knows.
+wire::Request own_request(const RequestOptions& what) {
+  auto request = what.request();
+  if (const auto wish = what.counters())
+    request.counters = choices_of(resolve_counters(*wish, report_pmus()), log_line);
+  return request;
+}
+
+// The command reads nothing, and writes to standard error.
+void serve_stdio(const DaemonOptions& options) {
+  own_the_carrier();
+  File input{::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 3)};
+  File output{::fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 3)};
+  ::dup2(File::open("/dev/null", O_RDONLY).descriptor(), STDIN_FILENO);
+  ::dup2(STDERR_FILENO, STDOUT_FILENO);
+  std::optional<HeldCommand> command;
+  if (!options.output.command.empty()) command.emplace(options.output.command, true);
+  asio::io_context io;
+  std::optional<CommandRun> run;
+  if (command) run.emplace(io, *command, options.output.whole_device);
+  ThisDevice device{options.output.memory, run ? &*run : nullptr};
+  Service service{io, options.service, {}, device, nullptr};
+  service.serve_pipes(std::move(input), std::move(output));
+  io.run();
+}
+
+void serve_network(DaemonOptions& options, ServiceManager& manager) {
+  options.setup.make_key_if_missing(options.service.trust);
+  const bool reachable = options.service.listen || options.service.connect || manager.has_sockets();
+  const auto trust = reachable ? options.service.trust.trust("sonded") : Trust{};
+  options.service.server.on_status = [&](const std::string& text) { manager.status(text); };
+  options.service.on_stopping = [&] { manager.stopping(); };
+  asio::io_context io;
+  ThisDevice device{options.output.memory, nullptr};
+  std::unique_ptr<Standby> flight;
+  if (options.flight.wanted())
+    flight = make_flight_recorder(io, options.flight.settings(own_request(options.what), options.output.memory));
+  Service service{io, options.service, trust, device, flight.get()};
+  for (auto& socket : manager.take_sockets()) service.listen(std::move(socket), trust);
+  manager.ready();
+  const auto feeding = manager.feed_watchdog(io);
+  io.run();
+}
+
+// Touches nothing, so that a config file can be checked anywhere.
+void validate(const DaemonOptions& options, bool has_sockets) {
+  const auto& service = options.service;
+  const bool listens = service.listen || has_sockets;
+  const bool to_file = !options.output.path.empty();
+  const bool flight = options.flight.wanted();
+  if (flight && (service.stdio || to_file))
+    throw UsageError{"--flight goes with neither --stdio nor --output", "leave one out"};
+  const auto ways = std::ranges::count(std::array{listens, !!service.connect, service.stdio, to_file}, true);
+  if (ways > 1 || (ways == 0 && !flight)) {
+    throw UsageError{"give one of --listen, --connect, --stdio and --output",
+                     has_sockets ? "the socket unit counts as --listen" : "see 'sonded --help'"};
+  }
+  if (options.setup.make_key && service.trust.key_path().empty()) {
+    throw UsageError{"--make-key has no file to make", "add --key FILE"};
+  }
+  if (to_file) {
+    options.what.request();
+    return;
+  }
+  if (flight) options.flight.settings(options.what.request(), options.output.memory);
+  if (!flight && options.what.any_given())
+    throw UsageError{"the host chooses what to record", "give those options to 'sonde'"};
+  if (service.stdio) return;
+  if (!options.output.command.empty()) throw UsageError{"a command needs --output or --stdio", "leave it out"};
+  if (ways != 0) service.trust.require_one();
+}
+
+void run_daemon(DaemonOptions& options) {
+  if (options.setup.run_instead([&] { validate(options, false); })) return;
+  ServiceManager manager;
+  validate(options, manager.has_sockets());
+  if (manager.has_sockets()) options.service.listen.reset();
+  auto& output = options.output;
+  if (output.memory == 0) output.memory = Budget::default_for_this_device();
+  if (!output.path.empty()) {
+    output.request = own_request(options.what);
+    return record_to_file(output);
+  }
+  return options.service.stdio ? serve_stdio(options) : serve_network(options, manager);
+}
+
+}  // namespace
+
+Command daemon_command() {
+  const auto owned = std::make_shared<DaemonOptions>();
+  auto& options = *owned;
+  auto& output = options.output;
+  Command command{"sonded",
+                  "Records this device's kernel events and stack samples, for a host or into a file",
+                  "sonded --check\n"
+                  "  sonded --listen 0.0.0.0:7447 --key board.key\n"
+                  "  sonded --output make.sonde -e sched --sample 999 -- make",
+                  {},
+                  [owned] { run_daemon(*owned); },
+                  [&](std::vector<std::string> words) { output.command = std::move(words); }};
+  options.service.add_to(command.options);
+  command.options.insert(
+      command.options.end(),
+      {{"--memory", "SIZE", "Budget for the kernel's rings and our queues (an eighth of RAM, 4M to 64M)",
+        [&](const auto& text) { output.memory = parse_memory(text); }},
+       text_option("-o,--output", "FILE", "Record into this file instead; a COMMAND after -- is run and recorded",
+                   output.path),
+       flag_option("--all", "While COMMAND runs, record the whole device and not just it", output.whole_device)});
+  options.setup.add_to(command);
+  options.flight.add_to(command.options);
+  options.what.add_to(command.options);
+  return command;
+}
+
+}  // namespace sonde
