@@ -5,6 +5,7 @@
 
 #include "common/base/error.hpp"
 #include "common/options/config_file.hpp"
+#include "common/options/standard_options.hpp"
 
 namespace sonde {
 namespace {
@@ -61,9 +62,9 @@ class OptionTable {
     return text + "\nExample:\n  " + program_.example + '\n';
   }
 
-  const Option help{"-h,--help", "", "Print this help message and exit", {}};
-  const Option config{"--config", "FILE", "Take options from this file too, as lines of KEY = VALUE", {}};
-  const Option version{"--version", "", "Display program version information and exit", {}};
+  const Option help = help_option();
+  const Option config = config_option();
+  const Option version = version_option();
 
  private:
   static constexpr int first_long_code = 256;

@@ -8,6 +8,7 @@
 #include "common/base/event_names.hpp"
 #include "common/options/command.hpp"
 #include "common/options/config_file.hpp"
+#include "common/options/standard_options.hpp"
 
 namespace sonde {
 namespace {
@@ -77,7 +78,8 @@ int run_command_line(const Command& program, const std::vector<Command>& subcomm
   try {
     OptionsByHandle options;
     declare(app, program, options);
-    app.set_version_flag("--version", program.name + " " SONDE_VERSION);
+    app.set_help_flag(help_option().names, help_option().help);
+    app.set_version_flag(version_option().names, program.name + " " SONDE_VERSION, version_option().help);
     for (const auto& command : subcommands) {
       // "pmu list" goes inside "pmu", which comes before it.
       const auto space = command.name.find(' ');

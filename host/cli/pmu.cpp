@@ -76,7 +76,10 @@ void run_pmu_encode(const PmuArguments& arguments) {
 
 }  // namespace
 
-Command pmu_command() { return {"pmu", "Search and encode a CPU's hardware events", "", {}, {}}; }
+Command pmu_command() {
+  return {
+      "pmu", "Search and encode a CPU's hardware events", "sonde pmu list cycles --target ssh://root@board", {}, {}};
+}
 
 Command pmu_list_command() {
   const auto arguments = std::make_shared<PmuArguments>();
