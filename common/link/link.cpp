@@ -4,9 +4,9 @@
 
 #include <asio/io_context.hpp>
 #include <asio/post.hpp>
-#include <asio/steady_timer.hpp>
 
 #include "common/base/error.hpp"
+#include "common/link/alarm.hpp"
 #include "common/options/values.hpp"
 
 namespace sonde {
@@ -15,7 +15,7 @@ using namespace std::chrono_literals;
 
 // Silence is counted in beats and not by the clock, so that time in which we were stopped or busy is not the peer's.
 struct Link::Pulse {
-  asio::steady_timer timer;
+  Alarm next_beat;
   std::chrono::milliseconds timeout{};
   std::chrono::milliseconds silence{};
   bool heard = false;
@@ -28,7 +28,7 @@ Link::Link(asio::io_context& io, std::shared_ptr<Channel> channel, std::string p
     : io_{io},
       channel_{std::move(channel)},
       peer_{std::move(peer)},
-      pulse_{new Pulse{asio::steady_timer{io}}},
+      pulse_{new Pulse{Alarm{io}}},
       parser_{max_payload} {
   wire::append_preamble(queued_);
 }
@@ -114,9 +114,9 @@ void Link::watch(std::chrono::milliseconds timeout) {
 }
 
 void Link::await_beat() {
-  pulse_->timer.expires_after(pulse_->interval());
-  pulse_->timer.async_wait([this, self = shared_from_this()](const std::error_code& error) {
-    if (!error) complete({}, [&] { beat(); });
+  pulse_->next_beat.set(pulse_->interval(), [this] {
+    const auto self = shared_from_this();  // A failure makes the owner let go.
+    complete({}, [&] { beat(); });
   });
 }
 
@@ -135,7 +135,7 @@ void Link::finish() {
 
 void Link::close() {
   if (!std::exchange(open_, false)) return;
-  pulse_->timer.cancel();
+  pulse_->next_beat.cancel();
   channel_->close();
 }
 

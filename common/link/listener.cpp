@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include <asio/io_context.hpp>
-#include <asio/steady_timer.hpp>
 
 #include "common/link/admission.hpp"
+#include "common/link/alarm.hpp"
 #include "common/link/listening_socket.hpp"
 #include "common/link/log_ration.hpp"
 #include "common/link/plain_channel.hpp"
@@ -70,13 +70,12 @@ class Listener::Door : public std::enable_shared_from_this<Door> {
   }
 
  private:
-  using Clock = std::chrono::steady_clock;
   struct Visitor {
     std::string address;
     std::string network;
     std::shared_ptr<Channel> socket;
     std::shared_ptr<TlsChannel> tls;  // Until it is refused.
-    asio::steady_timer deadline;
+    Alarm deadline;
     bool waiting = true;
   };
   using Handle = std::shared_ptr<Visitor>;
@@ -93,10 +92,7 @@ class Listener::Door : public std::enable_shared_from_this<Door> {
       await_peer();
       make_room();
     } else {
-      pause_.expires_after(std::chrono::seconds{1});  // Trying again at once would spin.
-      pause_.async_wait([this, self = shared_from_this()](std::error_code) {
-        if (acceptor_.is_open()) await_peer();
-      });
+      pause_.set(std::chrono::seconds{1}, [this] { await_peer(); });  // Trying again at once would spin.
       log("cannot take a connection: " + error.message());
     }
   }
@@ -106,13 +102,12 @@ class Listener::Door : public std::enable_shared_from_this<Door> {
     if (!settings_) return handlers_.on_connection({plain_channel(std::move(socket)), std::move(address), ""});
     if (visitors_.size() == most_handshakes_) make_room();
     if (!acceptor_.is_open()) return;
-    const auto visitor = visitors_.emplace_back(std::make_shared<Visitor>(
-        Visitor{std::move(address), network_of(peer.address()), socket,
-                std::make_shared<TlsChannel>(io_, settings_, socket), asio::steady_timer{io_, handshake_deadline}}));
+    const auto visitor = visitors_.emplace_back(
+        std::make_shared<Visitor>(Visitor{std::move(address), network_of(peer.address()), socket,
+                                          std::make_shared<TlsChannel>(io_, settings_, socket), Alarm{io_}}));
     const auto self = shared_from_this();
-    visitor->deadline.async_wait([this, self, visitor](std::error_code) {
-      if (visitor->waiting) turn_away(visitor, "it proved no key in time");
-    });
+    visitor->deadline.set(handshake_deadline,
+                          [this, self, visitor] { turn_away(visitor, "it proved no key in time"); });
     // The channel keeps this handler, which must not keep the channel in turn.
     visitor->tls->shake_hands([this, self, weak = std::weak_ptr{visitor}](TlsChannel::Outcome outcome) {
       if (const auto shaken = weak.lock(); shaken && shaken->waiting) conclude(shaken, outcome);
@@ -141,11 +136,10 @@ class Listener::Door : public std::enable_shared_from_this<Door> {
 
   void make_room() {
     std::vector<Applicant> applicants;
-    const auto now = Clock::now();
     for (const auto& visitor : visitors_) {
       auto state = Applicant::State::refused;
       if (visitor->tls) state = visitor->tls->has_heard_peer() ? Applicant::State::talking : Applicant::State::silent;
-      applicants.push_back({visitor->network, state, now - (visitor->deadline.expiry() - handshake_deadline)});
+      applicants.push_back({visitor->network, state, handshake_deadline - visitor->deadline.time_left()});
     }
     turn_away(Handle{visitors_[least_deserving(applicants)]}, "too many handshakes are under way");
   }
@@ -167,13 +161,13 @@ class Listener::Door : public std::enable_shared_from_this<Door> {
   }
 
   void log(std::string text) {
-    const auto line = ration_.admit(std::move(text), Clock::now());
+    const auto line = ration_.admit(std::move(text), std::chrono::steady_clock::now());
     if (line && handlers_.on_refusal) handlers_.on_refusal(*line);
   }
 
   asio::io_context& io_;
   asio::ip::tcp::acceptor acceptor_;
-  asio::steady_timer pause_;
+  Alarm pause_;
   std::size_t most_handshakes_;
   Handlers handlers_;
   std::shared_ptr<TlsSettings> settings_;  // None with --insecure.

@@ -3,9 +3,9 @@
 #include <fcntl.h>
 
 #include <asio/io_context.hpp>
-#include <asio/steady_timer.hpp>
 
 #include "common/link/admission.hpp"
+#include "common/link/alarm.hpp"
 #include "common/link/plain_channel.hpp"
 #include "common/link/socket_channel.hpp"
 #include "common/link/tls_channel.hpp"
@@ -66,11 +66,7 @@ class TcpAttempt : public std::enable_shared_from_this<TcpAttempt> {
   using Endpoints = asio::ip::tcp::resolver::results_type::const_iterator;
 
   void after(std::chrono::seconds time, std::function<void()> act) {
-    deadline_.expires_after(time);
-    deadline_.async_wait([this, self = shared_from_this(), act = std::move(act)](std::error_code error) {
-      // A timer that has fired cannot be cancelled.
-      if (!error && !over_ && deadline_.expiry() <= std::chrono::steady_clock::now()) act();
-    });
+    deadline_.set(time, [self = shared_from_this(), act = std::move(act)] { act(); });
   }
 
   void connect(const Endpoints& next) {
@@ -136,7 +132,7 @@ class TcpAttempt : public std::enable_shared_from_this<TcpAttempt> {
   Route::Handlers handlers_;
   asio::ip::tcp::resolver resolver_;
   asio::ip::tcp::socket socket_;
-  asio::steady_timer deadline_;
+  Alarm deadline_;
   std::shared_ptr<TlsChannel> tls_;
   bool refused_ = false;
   bool over_ = false;

@@ -3,7 +3,6 @@
 #include <asio/io_context.hpp>
 #include <asio/post.hpp>
 #include <asio/signal_set.hpp>
-#include <asio/steady_timer.hpp>
 
 #include "common/link/alarm.hpp"
 #include "common/options/values.hpp"
@@ -26,7 +25,7 @@ class FlightRecorder final : public Standby, private SnapshotDesk {
         settings_{std::move(settings)},
         store_{settings_.folder, settings_.quota},
         gate_{settings_.holdoff_ns, settings_.daily_limit},
-        retry_timer_{io},
+        retry_{io},
         signals_{io, SIGUSR1},
         next_turn_{io} {
     await_signal();
@@ -85,9 +84,8 @@ class FlightRecorder final : public Standby, private SnapshotDesk {
   }
 
   void start_after(std::chrono::seconds delay) {
-    retry_timer_.expires_after(delay);
-    retry_timer_.async_wait([this](std::error_code cancelled) {
-      if (!cancelled && !paused_ && !exiting_ && !recorder_) start();
+    retry_.set(delay, [this] {
+      if (!paused_ && !exiting_ && !recorder_) start();
     });
   }
 
@@ -228,7 +226,7 @@ class FlightRecorder final : public Standby, private SnapshotDesk {
   const FlightSettings settings_;
   const SnapshotStore store_;
   TriggerGate gate_;
-  asio::steady_timer retry_timer_;
+  Alarm retry_;
   std::chrono::seconds retry_delay_ = first_retry;
   asio::signal_set signals_;
   Alarm next_turn_;

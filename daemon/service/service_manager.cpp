@@ -8,9 +8,6 @@
 #include <cstddef>
 #include <cstdlib>
 
-#include <asio/io_context.hpp>
-#include <asio/steady_timer.hpp>
-
 #include "common/base/error.hpp"
 #include "daemon/session/log.hpp"
 
@@ -51,24 +48,6 @@ std::chrono::microseconds watchdog_time() {
 
 }  // namespace
 
-class ServiceManager::Feeder : public std::enable_shared_from_this<Feeder> {
- public:
-  Feeder(asio::io_context& io, const ServiceManager& manager) : manager_{manager}, timer_{io} {}
-
-  void feed() {
-    manager_.send("WATCHDOG=1");
-    // Not the usual half: this leaves three quarters of the time for a slow step that holds the loop.
-    timer_.expires_after(manager_.watchdog_ / 4);
-    timer_.async_wait([weak = weak_from_this()](std::error_code) {
-      if (const auto self = weak.lock()) self->feed();
-    });
-  }
-
- private:
-  const ServiceManager& manager_;
-  asio::steady_timer timer_;
-};
-
 ServiceManager::ServiceManager()
     : address_{take_variable("NOTIFY_SOCKET")}, watchdog_{watchdog_time()}, sockets_{passed_sockets()} {
   if (address_.empty()) return;
@@ -88,11 +67,17 @@ void ServiceManager::status(std::string_view text) const {
   send("STATUS=" + printable(text.substr(0, longest)));
 }
 
-std::shared_ptr<void> ServiceManager::feed_watchdog(asio::io_context& io) const {
+std::unique_ptr<Alarm> ServiceManager::feed_watchdog(asio::io_context& io) const {
   if (!socket_ || watchdog_.count() == 0) return nullptr;
-  auto feeder = std::make_shared<Feeder>(io, *this);
-  feeder->feed();
-  return feeder;
+  auto next_feeding = std::make_unique<Alarm>(io);
+  feed(*next_feeding);
+  return next_feeding;
+}
+
+void ServiceManager::feed(Alarm& next) const {
+  send("WATCHDOG=1");
+  // Not the usual half: this leaves three quarters of the time for a slow step that holds the loop.
+  next.set(std::chrono::ceil<std::chrono::milliseconds>(watchdog_ / 4), [this, &next] { feed(next); });
 }
 
 // Addressed each time, since the manager's socket may be a new one after `systemctl daemon-reexec`.

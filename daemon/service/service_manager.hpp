@@ -4,10 +4,7 @@
 #include <memory>
 
 #include "common/base/file.hpp"
-
-namespace asio {
-class io_context;
-}
+#include "common/link/alarm.hpp"
 
 namespace sonde {
 
@@ -29,10 +26,10 @@ class ServiceManager {
 
   // Feeds the watchdog from `io`, so that a loop that hangs is noticed, until the result is destroyed. That must happen
   // before `io` or this object goes. With no watchdog, there is no timer.
-  [[nodiscard]] std::shared_ptr<void> feed_watchdog(asio::io_context& io) const;
+  [[nodiscard]] std::unique_ptr<Alarm> feed_watchdog(asio::io_context& io) const;
 
  private:
-  class Feeder;
+  void feed(Alarm& next) const;
   void send(std::string_view message) const;
 
   std::string address_;
