@@ -12,6 +12,7 @@
 #include <tuple>
 
 #include "common/base/error.hpp"
+#include "common/base/sync.hpp"
 
 namespace sonde {
 namespace {
@@ -25,13 +26,6 @@ void sync(const File& file, const std::string& path) {
   if (::fdatasync(file.descriptor()) == 0 || errno == EINVAL || errno == EROFS) return;
   const int error = errno;
   throw system_failure("write " + path, error);
-}
-
-// A folder that we may write but not read cannot be synced.
-void sync_name(const std::string& path) {
-  const auto slash = path.rfind('/');
-  const auto folder = File::try_open(slash == std::string::npos ? "." : path.substr(0, slash + 1), O_RDONLY);
-  if (folder) ::fsync(folder.descriptor());
 }
 
 }  // namespace
@@ -94,7 +88,7 @@ void OutputFile::cut(std::uint64_t size) {
 std::function<void()> OutputFile::sync_task() {
   return [file = file_, path = current_path_, with_name = !std::exchange(name_is_synced_, true)] {
     sync(*file, path);
-    if (with_name) sync_name(path);
+    if (with_name) try_sync_name(path);
   };
 }
 
@@ -113,7 +107,7 @@ void OutputFile::commit() {
   kept_ = true;
   sync(*file_, current_path_);  // Or a power cut could leave neither the old content nor the new.
   move_into_place();
-  if (!name_is_synced_) sync_name(path_);
+  if (!name_is_synced_) try_sync_name(path_);
 }
 
 void OutputFile::move_into_place() {

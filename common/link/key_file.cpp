@@ -12,6 +12,7 @@
 
 #include "common/base/error.hpp"
 #include "common/base/file.hpp"
+#include "common/base/sync.hpp"
 #include "common/base/text.hpp"
 
 namespace sonde {
@@ -123,8 +124,7 @@ Key make_key_file(const std::string& path) {
     line[i] = as_bytes("0123456789abcdef")[i % 2 == 0 ? secret[i / 2] / 16 : secret[i / 2] % 16];
   }
 
-  const auto folder = path.substr(0, path.rfind('/') + 1);
-  auto draft = folder + ".sonde-key-XXXXXX";
+  auto draft = path.substr(0, path.rfind('/') + 1) + ".sonde-key-XXXXXX";
   const File file{::mkostemp(draft.data(), O_CLOEXEC)};
   // Unlike rename, link replaces nothing.
   const bool made = file && ::fchmod(file.descriptor(), 0600) == 0 && file.write_all(line) &&
@@ -135,7 +135,7 @@ Key make_key_file(const std::string& path) {
     throw SetupError{path + " exists, and a key replaces nothing", "choose another name, or remove it first"};
   }
   if (!made) throw system_failure("write the key " + path, error);
-  ::fsync(File::try_open(folder + ".", O_RDONLY | O_DIRECTORY).descriptor());
+  try_sync_name(path);
   return key_of(secret);
 }
 

@@ -9,6 +9,7 @@
 #include <cstdio>
 
 #include "common/base/error.hpp"
+#include "common/base/sync.hpp"
 #include "common/options/values.hpp"
 #include "common/wire/archive.hpp"
 #include "common/wire/messages.hpp"
@@ -25,19 +26,13 @@ void require(bool success, const char* action, const std::string& path) {
   if (!success) throw system_failure(action + (' ' + path), error);
 }
 
-// Some file systems cannot sync a folder, and need not.
-void sync_folder(const std::string& path) {
-  const File folder = File::open(path, O_RDONLY | O_DIRECTORY);
-  require(::fsync(folder.descriptor()) == 0 || errno == EINVAL, "sync", path);
-}
-
 void create_folders(const std::string& path) {
   for (std::size_t end = 0; end != std::string::npos;) {
     end = path.find('/', end + 1);
     const auto part = path.substr(0, end);
     if (path_exists(part)) continue;
     require(::mkdir(part.c_str(), 0700) == 0, "create", part);
-    sync_folder(part + "/..");
+    sync_path(part + "/..");
   }
 }
 
@@ -163,7 +158,7 @@ void Draft::flush() {
 void Draft::commit() {
   require(::fsync(file_.descriptor()) == 0, "write", path_);
   require(std::rename(path_.c_str(), store_.path_of(id_).c_str()) == 0, "rename", path_);
-  sync_folder(store_.folder());
+  sync_path(store_.folder());
   store_.forget_numbers_before(id_.number);
 }
 

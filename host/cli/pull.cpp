@@ -1,13 +1,11 @@
-#include <fcntl.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
-#include <cerrno>
 #include <filesystem>
 
 #include <fmt/chrono.h>
 
 #include "common/base/error.hpp"
+#include "common/base/sync.hpp"
 #include "common/base/text.hpp"
 #include "common/options/values.hpp"
 #include "common/wire/archive.hpp"
@@ -26,12 +24,6 @@ struct PullArguments {
   bool list = false;
   bool remove = false;
 };
-
-void sync_path(const std::string& path) {
-  if (::fsync(File::open(path, O_RDONLY).descriptor()) == 0 || errno == EINVAL) return;
-  const int error = errno;
-  throw system_failure("sync " + path, error);
-}
 
 // Goes through the device's list: brings each snapshot that the folder lacks, and then has it removed if asked to.
 class Collector {
