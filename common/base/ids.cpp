@@ -1,5 +1,7 @@
 #include "common/base/ids.hpp"
 
+#include <sys/utsname.h>
+
 #include <cerrno>
 
 #include "common/base/error.hpp"
@@ -16,5 +18,11 @@ std::string new_uuid() {
 }
 
 std::string boot_id() { return std::string{trim(read_file("/proc/sys/kernel/random/boot_id").value_or(""))}; }
+
+std::string host_name() {
+  utsname names{};
+  ::uname(&names);
+  return names.nodename;
+}
 
 }  // namespace sonde

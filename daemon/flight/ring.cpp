@@ -17,10 +17,6 @@ bool overlap(const Ring::Window& a, const Ring::Window& b) {
   return a.from_ns <= b.until_ns && b.from_ns <= a.until_ns;
 }
 
-wire::Loss loss_of(const wire::Block& block) {
-  return {block.stream, LossCause::spool_full, block.first_ns, block.last_ns, block.count};
-}
-
 }  // namespace
 
 std::size_t Ring::cost_of(const Item& item) {
@@ -91,13 +87,7 @@ void Ring::drop_bulk() {
     bulk_from_ns_ = std::max(bulk_from_ns_, span_of(item).until_ns + 1);
     if (is_unread(bulk_.front())) {
       const auto* block = std::get_if<wire::Block>(&item);
-      const auto loss = block != nullptr ? loss_of(*block) : std::get<wire::Loss>(item);
-      const auto [place, is_new] = reading_->shed.try_emplace({loss.stream, loss.cause}, loss);
-      if (auto& sum = place->second; !is_new) {
-        sum.since_ns = std::min(sum.since_ns, loss.since_ns);
-        sum.until_ns = std::max(sum.until_ns, loss.until_ns);
-        sum.count = sum.count && loss.count ? std::optional{*sum.count + *loss.count} : std::nullopt;
-      }
+      add_loss(reading_->shed, block != nullptr ? loss_of(*block) : std::get<wire::Loss>(item));
     }
   }
   bulk_bytes_ -= cost_of(item);

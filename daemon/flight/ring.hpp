@@ -1,10 +1,10 @@
 #pragma once
 
 #include <deque>
-#include <map>
 #include <variant>
 
 #include "common/wire/messages.hpp"
+#include "daemon/session/loss_sums.hpp"
 
 namespace sonde {
 
@@ -65,7 +65,7 @@ class Ring {
     Window window;
     std::uint64_t next_bulk = 0;
     std::uint64_t next_state = 0;
-    std::map<std::pair<wire::Stream, LossCause>, wire::Loss> shed{};
+    LossSums shed{};
     bool over = false;
   };
 

@@ -1,9 +1,8 @@
 #include "daemon/flight/snapshot_writer.hpp"
 
-#include <sys/utsname.h>
-
 #include <algorithm>
 
+#include "common/base/ids.hpp"
 #include "common/base/text.hpp"
 #include "common/wire/archive.hpp"
 #include "daemon/sources/clock.hpp"
@@ -15,10 +14,8 @@ constexpr std::uint64_t closing_room = 4096;
 
 // The device may have learnt its name and the date since it began to record.
 wire::Description described_now(wire::Description description) {
-  description.recording_id = trim(read_file("/proc/sys/kernel/random/uuid").value_or(""));
-  utsname names{};
-  ::uname(&names);
-  description.hostname = names.nodename;
+  description.recording_id = new_uuid();
+  description.hostname = host_name();
   description.time_ns = now_ns();
   description.wall_ns = wall_ns();
   return description;

@@ -1,7 +1,5 @@
 #include "daemon/service/this_device.hpp"
 
-#include <sys/utsname.h>
-
 #include "common/base/error.hpp"
 #include "common/base/ids.hpp"
 #include "daemon/session/count_errand.hpp"
@@ -19,11 +17,7 @@ ThisDevice::ThisDevice(std::uint64_t memory, CommandRun* command) : memory_{memo
   }
 }
 
-std::string ThisDevice::hostname() const {
-  utsname names{};
-  ::uname(&names);
-  return names.nodename;
-}
+std::string ThisDevice::hostname() const { return host_name(); }
 
 std::string ThisDevice::boot_id() const { return sonde::boot_id(); }
 

@@ -46,7 +46,7 @@ Recorder::Recorder(const wire::Request& request, std::uint64_t memory, std::func
     : wake_{std::move(wake)},
       compressor_{request.effort},
       instruments_{std::make_unique<Instruments>(
-          checked(request), memory, [this](const std::string& text) { notify(text); }, [this] { request_wake(); })},
+          checked(request), memory, [this](const std::string& text) { notify(text); }, [this] { wake_.request(); })},
       packer_{*instruments_, request.effort, compressor_, build_ids_},
       window_{instruments_->budget().window},
       spool_{instruments_->budget().spool},
@@ -60,11 +60,7 @@ Recorder::Recorder(const wire::Request& request, std::uint64_t memory, std::func
     switch_on();
     return false;
   });
-  request_wake();
-}
-
-void Recorder::request_wake() {
-  if (!wake_pending_.exchange(true)) wake_();
+  wake_.request();
 }
 
 void Recorder::notify(const std::string& text) { jobs_.push_back(send_frame(wire::encode(wire::Notice{text}))); }
@@ -102,12 +98,12 @@ std::optional<std::chrono::milliseconds> Recorder::work_in() {
 }
 
 void Recorder::work() {
-  wake_pending_ = false;
+  wake_.begin_turn();
   if (instruments_) instruments_->drain().tend([this](Drained item) { accept(std::move(item)); });
   // Shed blocks add nothing to the spool, so the items are counted too.
   const auto enough = spool_.used() + packing_turn_size;
   for (int items = 0; instruments_; ++items) {
-    if (spool_.used() >= enough || items == 32) return request_wake();
+    if (spool_.used() >= enough || items == 32) return wake_.request();
     auto item = instruments_->drain().take();
     if (!item) return;
     accept(std::move(*item));
@@ -173,7 +169,7 @@ std::vector<wire::Frame> Recorder::take_frames() {
     run_next_job(frames);
   }
   if (jobs_.empty() && spool_.front() == nullptr && !instruments_ && !ended_) take_end(frames);
-  if (frames.empty() && (!jobs_.empty() || spool_.front() != nullptr)) request_wake();
+  if (frames.empty() && (!jobs_.empty() || spool_.front() != nullptr)) wake_.request();
   for (auto& frame : frames) frame.sequence = ++sequence_;
   return frames;
 }
@@ -213,7 +209,7 @@ bool Recorder::admit(const wire::Frame& frame) {
   stop(end_.reason);
   spool_.close(LossCause::size_limit);
   if (!instruments_) spool_.finish();
-  request_wake();
+  wake_.request();
   return false;
 }
 

@@ -1,12 +1,11 @@
 #pragma once
 
-#include <atomic>
-
 #include "daemon/session/block_packer.hpp"
 #include "daemon/session/feed.hpp"
 #include "daemon/session/instruments.hpp"
 #include "daemon/session/metadata.hpp"
 #include "daemon/session/spool.hpp"
+#include "daemon/session/wake_up.hpp"
 
 namespace sonde {
 
@@ -27,7 +26,6 @@ class Recorder final : public Feed {
   void notify(const std::string& text);
 
  private:
-  void request_wake();
   void switch_on();
   void accept(Drained item);
   void send_images();
@@ -37,8 +35,7 @@ class Recorder final : public Feed {
   bool admit(const wire::Frame& frame);
   void take_end(std::vector<wire::Frame>& out);
 
-  std::function<void()> wake_;
-  std::atomic<bool> wake_pending_ = false;
+  WakeUp wake_;
   wire::Compressor compressor_;
   BuildIds build_ids_;
   ModuleWatch modules_;

@@ -75,21 +75,13 @@ void Spool::shed_waiting_stacks(std::size_t room_needed) {
   }
 }
 
-void Spool::shed(const wire::Block& block) {
-  add(wire::Loss{block.stream, closed_.value_or(LossCause::spool_full), block.first_ns, block.last_ns, block.count});
-}
+void Spool::shed(const wire::Block& block) { add(loss_of(block, closed_.value_or(LossCause::spool_full))); }
 
 void Spool::add(const wire::Loss& loss) {
   tasks_lost_ = tasks_lost_ || loss.stream.kind == LossSource::tasks;
-  const std::pair key{loss.stream, loss.cause};
   // The kernel's losses are separate gaps, and stay so while there is room.
-  if (loss.cause != LossCause::spool_full && open_losses_.contains(key)) queue_open_losses();
-  const auto [place, is_new] = open_losses_.try_emplace(key, loss);
-  if (is_new) return;
-  auto& open = place->second;
-  open.since_ns = std::min(open.since_ns, loss.since_ns);
-  open.until_ns = std::max(open.until_ns, loss.until_ns);
-  open.count = open.count && loss.count ? std::optional{*open.count + *loss.count} : std::nullopt;
+  if (loss.cause != LossCause::spool_full && open_losses_.contains({loss.stream, loss.cause})) queue_open_losses();
+  add_loss(open_losses_, loss);
 }
 
 // A watermark without room is left out: the next one says all that it would have.

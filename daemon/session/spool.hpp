@@ -2,10 +2,10 @@
 
 #include <array>
 #include <deque>
-#include <map>
 #include <variant>
 
 #include "common/wire/messages.hpp"
+#include "daemon/session/loss_sums.hpp"
 
 namespace sonde {
 
@@ -52,7 +52,7 @@ class Spool {
   std::size_t stack_bytes_ = 0;  // Part of the bulk.
   std::deque<Item> queue_;
   // Still growing. No watermark may pass them.
-  std::map<std::pair<wire::Stream, LossCause>, wire::Loss> open_losses_;
+  LossSums open_losses_;
   std::optional<LossCause> closed_;
   bool tasks_lost_ = false;
 };

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <algorithm>
+#include <map>
+
+#include "common/wire/messages.hpp"
+
+namespace sonde {
+
+// Losses that wait to be told, as one for each stream and cause.
+using LossSums = std::map<std::pair<wire::Stream, LossCause>, wire::Loss>;
+
+inline void add_loss(LossSums& sums, const wire::Loss& loss) {
+  const auto [place, is_new] = sums.try_emplace({loss.stream, loss.cause}, loss);
+  if (is_new) return;
+  auto& sum = place->second;
+  sum.since_ns = std::min(sum.since_ns, loss.since_ns);
+  sum.until_ns = std::max(sum.until_ns, loss.until_ns);
+  sum.count = sum.count && loss.count ? std::optional{*sum.count + *loss.count} : std::nullopt;
+}
+
+// What a block that is shed leaves in its place.
+inline wire::Loss loss_of(const wire::Block& block, LossCause cause = LossCause::spool_full) {
+  return {block.stream, cause, block.first_ns, block.last_ns, block.count};
+}
+
+}  // namespace sonde
