@@ -4,6 +4,7 @@
 
 #include "daemon/flight/store.hpp"
 #include "daemon/session/log.hpp"
+#include "daemon/session/request_limits.hpp"
 #include "daemon/sources/clock.hpp"
 
 namespace sonde {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "daemon/flight/store.hpp"
-#include "daemon/session/standby.hpp"
+#include "daemon/session/errand.hpp"
 
 namespace sonde {
 

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "common/wire/control.hpp"
+#include "daemon/session/errand.hpp"
 #include "daemon/session/feed.hpp"
-#include "daemon/session/standby.hpp"
 #include "daemon/sources/clock.hpp"
 
 namespace sonde {

@@ -6,6 +6,7 @@
 #include "common/link/log_ration.hpp"
 #include "daemon/service/delivery.hpp"
 #include "daemon/service/device.hpp"
+#include "daemon/session/standby.hpp"
 
 namespace sonde {
 

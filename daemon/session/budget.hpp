@@ -41,8 +41,4 @@ struct Budget {
   std::size_t window = 0;  // For frames that were sent and are not yet acknowledged.
 };
 
-// Each throws if the request passes a limit, or names a process that is not there.
-void check_request(const wire::Request& request);
-void check_request(const wire::CountRequest& request);
-
 }  // namespace sonde

@@ -4,9 +4,9 @@
 #include <memory>
 
 #include "common/wire/control.hpp"
+#include "daemon/session/errand.hpp"
 #include "daemon/session/feed.hpp"
 #include "daemon/session/held_command.hpp"
-#include "daemon/session/standby.hpp"
 
 namespace asio {
 class io_context;

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "common/wire/archive.hpp"
-#include "daemon/session/budget.hpp"
+#include "daemon/session/request_limits.hpp"
 
 namespace sonde {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "common/link/alarm.hpp"
-#include "daemon/session/standby.hpp"
+#include "daemon/session/errand.hpp"
 #include "daemon/sources/counter_set.hpp"
 
 namespace sonde {

@@ -6,6 +6,7 @@
 #include "common/wire/archive.hpp"
 #include "common/wire/clocks.hpp"
 #include "common/wire/recording_writer.hpp"
+#include "daemon/session/request_limits.hpp"
 #include "daemon/sources/clock.hpp"
 
 namespace sonde {

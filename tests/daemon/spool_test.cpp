@@ -4,6 +4,7 @@
 #include <rapidcheck.h>
 
 #include "daemon/session/budget.hpp"
+#include "daemon/session/request_limits.hpp"
 
 namespace sonde {
 namespace {
