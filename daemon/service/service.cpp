@@ -1,9 +1,9 @@
 #include "daemon/service/service.hpp"
 
 #include <asio/io_context.hpp>
-#include <asio/signal_set.hpp>
 
 #include "common/base/error.hpp"
+#include "common/link/end_signals.hpp"
 #include "common/link/link_timeout_option.hpp"
 #include "common/link/listener.hpp"
 #include "common/link/pipe_channel.hpp"
@@ -97,7 +97,7 @@ class Service::Parts {
   Standby* standby_;
   std::function<void(const std::string&)> on_status_;
   std::function<void()> on_stopping_;
-  asio::signal_set signals_{io_, SIGINT, SIGTERM, SIGHUP};
+  EndSignals signals_{io_};
   Server server_;
   std::list<Listener> listeners_;
   std::optional<Caller> caller_;

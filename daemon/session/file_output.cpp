@@ -2,9 +2,9 @@
 
 #include <asio/io_context.hpp>
 #include <asio/post.hpp>
-#include <asio/signal_set.hpp>
 
 #include "common/link/alarm.hpp"
+#include "common/link/end_signals.hpp"
 #include "common/options/capture_status.hpp"
 #include "common/wire/recording_writer.hpp"
 #include "daemon/session/command_run.hpp"
@@ -19,7 +19,7 @@ void record_to_file(const FileOutput& output) {
   // The command has the terminal, so the status line would tangle with its output.
   CaptureStatus status{"sonded", !command};
   asio::io_context io;
-  asio::signal_set signals{io, SIGINT, SIGTERM, SIGHUP};
+  EndSignals signals{io};
 
   std::function<void()> pump;
   const auto wake = [&] { asio::post(io, [&] { pump(); }); };

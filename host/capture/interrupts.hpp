@@ -4,7 +4,7 @@
 #include <functional>
 #include <optional>
 
-#include <asio/signal_set.hpp>
+#include "common/link/end_signals.hpp"
 
 namespace sonde {
 
@@ -12,7 +12,7 @@ namespace sonde {
 class Interrupts {
  public:
   Interrupts(asio::io_context& io, std::function<void(bool insists)> handler)
-      : signals_{io, SIGINT, SIGTERM, SIGHUP}, handler_{std::move(handler)} {
+      : signals_{io}, handler_{std::move(handler)} {
     await();
   }
 
@@ -31,7 +31,7 @@ class Interrupts {
     });
   }
 
-  asio::signal_set signals_;
+  EndSignals signals_;
   std::function<void(bool)> handler_;
   std::optional<std::chrono::steady_clock::time_point> first_;
 };

@@ -5,6 +5,7 @@ import resource
 import shutil
 import signal
 import subprocess
+from pathlib import Path
 
 import pytest
 from proxy import FAULTS, Proxy
@@ -240,3 +241,21 @@ def test_a_second_reboot_before_the_start_spares_the_first_file(bench, path):
     host.wait()
     assert content(path) == content(SOURCE)[:-1]
     assert_whole(path.with_name("test-2.sonde"), SOURCE)
+
+
+@pytest.mark.parametrize("side", ["device", "host"])
+@pytest.mark.parametrize("nohup", [False, True])
+def test_a_hang_up_ends_a_recording_except_under_nohup(bench, path, side, nohup):
+    before = ["nohup"] if nohup else []
+    device = bench.start(*before, DEVICE, SOURCE, "--listen", "127.0.0.1:0", *bench.trust, "--hold")
+    host = bench.start(*before, SONDE, "record", device.address(), *bench.trust, "-o", path)
+    wait_for_all_but_the_end(path)
+    process = {"device": device, "host": host}[side].process
+    process.send_signal(signal.SIGHUP)
+    if nohup:
+        # The kernel has dropped such a signal already, so there is nothing to wait for.
+        status = dict(line.split(":", 1) for line in Path(f"/proc/{process.pid}/status").read_text().splitlines())
+        assert int(status["SigIgn"], 16) >> signal.SIGHUP - 1 & 1
+        process.terminate()
+    host.wait()
+    assert_whole(path, SOURCE)
