@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <mbedtls/md.h>
-#include <sys/random.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -14,6 +13,7 @@
 #include "common/base/file.hpp"
 #include "common/base/sync.hpp"
 #include "common/base/text.hpp"
+#include "common/link/random.hpp"
 
 namespace sonde {
 namespace {
@@ -59,14 +59,6 @@ Key read_key(const File& file, const std::string& path) {
 }
 
 }  // namespace
-
-bool fill_randomly(std::span<std::uint8_t> bytes) {
-  constexpr std::size_t most_at_once = 256;
-  for (std::size_t done = 0; done < bytes.size(); done += most_at_once) {
-    if (::getentropy(&bytes[done], std::min(most_at_once, bytes.size() - done)) != 0) return false;
-  }
-  return true;
-}
 
 Key parse_key(std::string_view text, const std::string& path) {
   if (text.find('\0') != std::string_view::npos) throw no_key(path, "it is binary or UTF-16, not plain text");

@@ -9,9 +9,6 @@ namespace sonde {
 constexpr std::size_t largest_key_file = 4096;
 constexpr std::size_t most_keys = 100'000;
 
-// From the kernel's generator. Early in a boot, it waits until that is seeded.
-[[nodiscard]] bool fill_randomly(std::span<std::uint8_t> bytes);
-
 // One line of 64 hex digits, among blank lines and # comments. Throws in the name of `path`, quoting nothing.
 Key parse_key(std::string_view text, const std::string& path);
 

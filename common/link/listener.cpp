@@ -48,6 +48,8 @@ class Listener::Door : public std::enable_shared_from_this<Door> {
         handlers_{std::move(handlers)} {
     if (!trust.keys.empty()) settings_ = std::make_shared<TlsSettings>(TlsSettings::Role::server, std::move(trust));
     acceptor_.non_blocking(true);
+    // Or Asio would hide that error and wait for the next peer, holding the event loop (socket_ops::sync_accept).
+    acceptor_.set_option(asio::socket_base::enable_connection_aborted{true});
   }
 
   // It waits first, since accept() lacks a descriptor even when nobody is there.
@@ -85,7 +87,7 @@ class Listener::Door : public std::enable_shared_from_this<Door> {
     asio::ip::tcp::endpoint peer;
     asio::ip::tcp::socket socket{io_};
     acceptor_.accept(socket, peer, error);
-    if (!error || error == asio::error::would_block) {
+    if (!error || error == asio::error::would_block || error == asio::error::connection_aborted) {
       await_peer();
       if (!error) admit(socket_channel(std::move(socket)), peer);
     } else if (error == asio::error::no_descriptors && !visitors_.empty()) {

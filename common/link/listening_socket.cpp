@@ -24,8 +24,9 @@ std::vector<tcp::endpoint> local_endpoints(asio::io_context& io, const NetworkAd
   for (const auto& entry :
        tcp::resolver{io}.resolve(host, std::to_string(address.port), tcp::resolver::numeric_service, error))
     endpoints.push_back(entry.endpoint());
+  // No UsageError, after which systemd would not try again: the name may only be unknown this early in a boot.
   if (endpoints.empty()) {
-    throw UsageError{"cannot listen on the address '" + address.host + "': " + error.message(),
+    throw SetupError{"cannot listen on the address '" + address.host + "': " + error.message(),
                      "give an IP address and a port, such as 0.0.0.0:7447"};
   }
   std::stable_partition(endpoints.begin(), endpoints.end(),

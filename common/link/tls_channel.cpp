@@ -144,10 +144,14 @@ void TlsChannel::read_some(std::span<std::uint8_t> into, Done done) {
   });
 }
 
+bool TlsChannel::is_broken() const { return read_error_ == make_error_code(LinkError::bad_record); }
+
 void TlsChannel::write(ByteView bytes, Done done) { write_from(bytes, 0, std::move(done)); }
 
 void TlsChannel::write_from(ByteView bytes, std::size_t offset, Done done) {
   if (finished_) return complete_later(std::move(done), asio::error::broken_pipe, offset);
+  // After a failed read, Mbed TLS would send its alert in place of these bytes, and count them as written.
+  if (is_broken()) return complete_later(std::move(done), read_error_, offset);
   const auto end = offset + std::min(batch_size, bytes.size() - offset);
   outgoing_.reserve(end - offset + 256);
   while (offset < end) {
@@ -164,7 +168,7 @@ void TlsChannel::write_from(ByteView bytes, std::size_t offset, Done done) {
 void TlsChannel::finish() {
   if (std::exchange(finished_, true)) return;
   // A last write may have left without its completion having run.
-  if (!outgoing_.empty() || mbedtls_ssl_close_notify(&context_) != 0) return below_->finish();
+  if (is_broken() || !outgoing_.empty() || mbedtls_ssl_close_notify(&context_) != 0) return below_->finish();
   flush([this](const std::error_code&) { below_->finish(); });
 }
 

@@ -46,6 +46,7 @@ class TlsChannel final : public Channel, public std::enable_shared_from_this<Tls
   Outcome outcome_of(int result) const;
 
   std::size_t decrypt(std::span<std::uint8_t> into);
+  bool is_broken() const;
   void write_from(ByteView bytes, std::size_t offset, Done done);
   void complete_later(Done done, std::error_code error, std::size_t size);
 

@@ -5,7 +5,7 @@
 
 #include "common/base/bytes.hpp"
 #include "common/base/error.hpp"
-#include "common/link/key_file.hpp"
+#include "common/link/random.hpp"
 
 namespace sonde {
 namespace {

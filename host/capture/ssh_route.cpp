@@ -11,7 +11,7 @@
 
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
-#include "common/link/key_file.hpp"
+#include "common/link/random.hpp"
 #include "common/options/address.hpp"
 #include "host/capture/exec_child.hpp"
 #include "host/capture/ssh_daemons.hpp"

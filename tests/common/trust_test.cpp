@@ -1,12 +1,47 @@
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <set>
+
 #include <asio/error.hpp>
 #include <asio/io_context.hpp>
 #include <catch2/catch.hpp>
 
+#include "common/base/error.hpp"
 #include "common/link/admission.hpp"
 #include "common/link/key_file.hpp"
 #include "common/link/listener.hpp"
 #include "common/link/log_ration.hpp"
+#include "common/link/pipe_channel.hpp"
+#include "common/link/plain_channel.hpp"
+#include "common/link/random.hpp"
 #include "common/link/tcp_route.hpp"
+#include "common/link/tls_channel.hpp"
+
+namespace {
+
+// What the two calls below fail with, unless it is 0.
+int next_accept_error = 0;
+int getentropy_error = 0;
+
+}  // namespace
+
+// These take the place of the C library's.
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
+extern "C" int accept(int listening, sockaddr* peer, socklen_t* size) {
+  sonde::File socket{::accept4(listening, peer, size, 0)};
+  if (next_accept_error == 0) return socket.release();
+  errno = std::exchange(next_accept_error, 0);
+  return -1;
+}
+
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
+extern "C" int getentropy(void* into, std::size_t size) {
+  errno = getentropy_error;
+  return getentropy_error != 0 || ::syscall(SYS_getrandom, into, size, 0) < 0 ? -1 : 0;
+}
 
 namespace sonde {
 namespace {
@@ -140,6 +175,67 @@ TEST_CASE("a plain route learns that its peer asks for a key") {
   meeting.open();
   CHECK_THAT(meeting.failure, Catch::Contains("the peer uses a key"));
   CHECK(meeting.lasting);
+}
+
+TEST_CASE("a peer that is gone before it is accepted does not hold the event loop") {
+  next_accept_error = GENERATE(ECONNABORTED, EPROTO);
+  Meeting meeting{Trust{{named_key('1', "")}}, Trust{{named_key('1', "")}}};
+  CHECK_THAT(meeting.failure, Catch::Contains("closed the connection during the TLS handshake"));
+
+  meeting.failure.clear();
+  meeting.open();
+  CHECK(meeting.client.channel);
+}
+
+TEST_CASE("a name that cannot be listened on is no mistake of usage, since it may be known later") {
+  asio::io_context io;
+  try {
+    const Listener listener{io, {"fe80::1%absent0", 0}, {}, 1, {}};
+    FAIL("it listens");
+  } catch (const SetupError& error) {
+    CHECK(dynamic_cast<const UsageError*>(&error) == nullptr);
+    CHECK_THAT(error.what(), Catch::Contains("cannot listen on the address 'fe80::1%absent0'"));
+  }
+}
+
+TEST_CASE("a kernel without getrandom gives random bytes too, and no other failure is passed over") {
+  getentropy_error = ENOSYS;
+  Bytes bytes(1000);
+  CHECK(fill_randomly(bytes));
+  CHECK(std::set(bytes.end() - 200, bytes.end()).size() > 50);
+  CHECK(Meeting{Trust{{named_key('1', "")}}, Trust{{named_key('1', "")}}}.client.channel);
+
+  getentropy_error = EPERM;
+  CHECK_FALSE(fill_randomly(bytes));
+  getentropy_error = 0;
+}
+
+TEST_CASE("TLS that has met a damaged record claims to write no more") {
+  asio::io_context io;
+  std::array<int, 2> ends{};
+  REQUIRE(::socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data()) == 0);
+  const auto shake_hands = [&](TlsSettings::Role role, int end) {
+    auto tls = std::make_shared<TlsChannel>(io, std::make_shared<TlsSettings>(role, Trust{{named_key('1', "")}}),
+                                            pipe_channel(io, File{end}, File{::dup(end)}));
+    tls->shake_hands([](TlsChannel::Outcome outcome) { CHECK(outcome == TlsChannel::Outcome::proved); });
+    return tls;
+  };
+  const auto client = shake_hands(TlsSettings::Role::client, ends[0]);
+  const auto server = shake_hands(TlsSettings::Role::server, ends[1]);
+  io.run();
+
+  const std::array<std::uint8_t, 5 + 32> forged{23, 3, 3, 0, 32};
+  REQUIRE(File{::dup(ends[0])}.write_all(forged));
+  Bytes bytes(100);
+  std::vector<std::error_code> errors;
+  const auto note = [&](const std::error_code& error, std::size_t) { errors.push_back(error); };
+  server->read_some(bytes, [&](const std::error_code& error, std::size_t size) {
+    note(error, size);
+    server->write(bytes, note);
+  });
+  io.restart();
+  io.run();
+  CHECK(errors == std::vector(2, make_error_code(LinkError::bad_record)));
 }
 
 TEST_CASE("the least deserving handshake makes room") {
