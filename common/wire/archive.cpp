@@ -23,6 +23,7 @@ Frame encode(const Message& message) {
   frame.type = Message::type;
   // Blocks wait in memory, where a vector that had doubled would waste half.
   if constexpr (std::is_same_v<Message, Block>) frame.payload.reserve(80 + message.data.size() + message.stacks.size());
+  // Cereal notes class versions in a table without a lock, so only one thread may encode. Any may decode.
   ByteOutputArchive{frame.payload}(message);
   return frame;
 }

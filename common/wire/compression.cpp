@@ -4,6 +4,7 @@
 
 #include <zstd.h>
 
+#include "common/abi/cursor.hpp"
 #include "common/wire/frame.hpp"
 
 namespace sonde::wire {
@@ -35,6 +36,8 @@ std::optional<Bytes> decompress(ByteView packed) {
   std::uint64_t size = 0;
   auto rest = packed;
   do {
+    // A library built with legacy support would also take the frames of zstd 0.x, into decoders that are not kept up.
+    if (Cursor{rest, std::endian::little}.u32() != ZSTD_MAGICNUMBER) return std::nullopt;
     const auto frame_size = ZSTD_findFrameCompressedSize(rest.data(), rest.size());
     const auto content_size = ZSTD_getFrameContentSize(rest.data(), rest.size());
     if (ZSTD_isError(frame_size) != 0 || content_size > max_payload_size - size) return std::nullopt;

@@ -195,7 +195,8 @@ TEST_CASE("zstd data must state a size within the limit, and hold just that") {
   CHECK(as_text(decompress(from_hex("28b52ffd 20 05 2b0000 78")).value()) == "xxxxx");
   CHECK_FALSE(decompress(from_hex("28b52ffd 20 06 2b0000 78")));
   CHECK_FALSE(decompress(from_hex("28b52ffd 20 04 2b0000 78")));
-  CHECK_FALSE(decompress(from_hex("28b52ffd 00 00 2b0000 78")));  // No size.
+  CHECK_FALSE(decompress(from_hex("28b52ffd 00 00 2b0000 78")));                 // No size.
+  CHECK_FALSE(decompress(from_hex("27b52ffd 20 05 400005 7878787878 c00000")));  // Of zstd 0.7.
   CHECK_FALSE(decompress({}));
 
   Compressor compressor{Effort::light};
