@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from harness import PATIENCE_S, PROJECT, wait_until
+from xxhash import xxh32_intdigest as xxh32
 
 BUILD = PROJECT / "build" / os.environ.get("SONDE_TEST_BUILD", "native")
 SONDE = BUILD / "bin/sonde"
@@ -24,30 +25,6 @@ DESCRIPTION, TEXTS, NOTICE, STARTED, BLOCK, END = 1, 2, 3, 5, 6, 9
 
 def info(path: Path) -> Any:
     return json.loads(subprocess.run([SONDE, "info", path, "--json"], capture_output=True, check=True).stdout)
-
-
-def xxh32(data: bytes) -> int:
-    """By xxHash's specification, with the seed 0."""
-    p1, p2, p3, p4, p5, mask = 2654435761, 2246822519, 3266489917, 668265263, 374761393, 0xFFFFFFFF
-
-    def turn(value: int, bits: int) -> int:
-        value &= mask
-        return (value << bits | value >> 32 - bits) & mask
-
-    stripes = len(data) // 16 * 16
-    lanes = [p1 + p2, p2, 0, -p1]
-    for words in struct.iter_unpack("<4I", data[:stripes]):
-        lanes = [turn(lane + word * p2, 13) * p1 for lane, word in zip(lanes, words)]
-    value = (sum(map(turn, lanes, (1, 7, 12, 18))) if stripes else p5) + len(data)
-    whole_words = len(data) // 4 * 4
-    for (word,) in struct.iter_unpack("<I", data[stripes:whole_words]):
-        value = turn(value + word * p3, 17) * p4
-    for byte in data[whole_words:]:
-        value = turn(value + byte * p5, 11) * p1
-    for shift, factor in (15, p2), (13, p3), (16, 1):
-        value &= mask
-        value = (value ^ value >> shift) * factor
-    return value & mask
 
 
 @dataclass(frozen=True)

@@ -3,9 +3,7 @@
 No test times a refusal. Each checks the logged reason instead, which differs from that of the deadline.
 """
 
-import ctypes
 import hmac
-import os
 import random
 import re
 import resource
@@ -14,29 +12,16 @@ import stat
 import struct
 import subprocess
 import threading
-import time
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import pytest
+from harness import PATIENCE_S, SONDE, sonde
+from simulation import DEVICE, KEPT, PREAMBLE, Bench, Program, xxh32
 
-PROJECT = Path(__file__).resolve().parents[2]
-SONDE = PROJECT / "build/native/bin/sonde"
-DEVICE = [PROJECT / "build/native/tests/simulated_device", PROJECT / "tests/recordings/v1/armhf.sonde"]
-PREAMBLE = b"\x89SONDE\r\n\x01\0\0\0"
+RECORDING = KEPT / "armhf.sonde"
 SUITE = "ECDHE-PSK-CHACHA20-POLY1305"
-PATIENCE_S = int(os.environ.get("SONDE_TEST_PATIENCE", 120))
-
-
-def sonde(*arguments, status=0):
-    result = subprocess.run([SONDE, *map(str, arguments)], capture_output=True, text=True, timeout=PATIENCE_S)
-    assert result.returncode == status, result.stderr
-    return result
-
-
-def new_key(path):
-    sonde("keygen", path)
-    return path
+new_key = Bench.keygen
 
 
 def identity(key):
@@ -48,10 +33,8 @@ def psk(key):
 
 
 def header_of_size(size):
-    xxh32 = ctypes.CDLL("libxxhash.so.0").XXH32
-    xxh32.argtypes, xxh32.restype = [ctypes.c_char_p, ctypes.c_size_t, ctypes.c_uint32], ctypes.c_uint32
     header = b"\xf5\x53\x46\x9d" + struct.pack("<HHIQI", 0x100, 0, size, 0, 0)
-    return header + struct.pack("<I", xxh32(header, len(header), 0))
+    return header + struct.pack("<I", xxh32(header))
 
 
 def read_to_end(peer):
@@ -62,18 +45,18 @@ def read_to_end(peer):
     return answer
 
 
-class Daemon:
-    def __init__(self, process, log, trust):
-        self.process, self.log, self.trust = process, log, trust
-        self.port = int(self.wait_for(r"listening on \S+:(\d+)")[1])
-        self.target = f"127.0.0.1:{self.port}"
+class Daemon(Program):
+    def __init__(self, folder, trust, address):
+        super().__init__(folder / "log", DEVICE, RECORDING, "--listen", address, *trust)
+        self.trust = trust
 
-    def wait_for(self, pattern):
-        deadline = time.monotonic() + PATIENCE_S
-        while not (match := re.search(pattern, self.log.read_text())):
-            assert time.monotonic() < deadline and self.process.poll() is None, self.log.read_text()
-            time.sleep(0.01)
-        return match
+    @property
+    def port(self):
+        return int(self.address().rpartition(":")[2])
+
+    @property
+    def target(self):
+        return f"127.0.0.1:{self.port}"
 
     def connect(self, source="127.0.0.1"):
         return socket.create_connection(("127.0.0.1", self.port), PATIENCE_S, (source, 0))
@@ -94,13 +77,12 @@ class Daemon:
 
 @contextmanager
 def serving(folder, *trust, address="127.0.0.1:0"):
-    with (folder / "log").open("wb") as log:
-        process = subprocess.Popen([*DEVICE, "--listen", address, *trust], stderr=log)
+    daemon = Daemon(folder, trust, address)
     try:
-        yield Daemon(process, folder / "log", trust)
+        daemon.address()
+        yield daemon
     finally:
-        process.kill()
-        process.wait()
+        daemon.kill()
 
 
 @contextmanager
@@ -172,7 +154,7 @@ def test_a_folder_of_keys_is_checked(tmp_path):
 def test_a_keyed_recording_is_whole_and_shows_nothing_on_the_wire(daemon, key, tmp_path):
     with relay(daemon) as (target, sent, received):
         sonde("record", target, "--key", key, "-o", tmp_path / "copy.sonde")
-    assert sonde("replay", tmp_path / "copy.sonde").stdout == sonde("replay", DEVICE[1]).stdout
+    assert sonde("replay", tmp_path / "copy.sonde").stdout == sonde("replay", RECORDING).stdout
     assert len(received) > 10000 and b"SONDE" not in sent + received and b"simulated" not in received
 
 

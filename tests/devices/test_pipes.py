@@ -1,33 +1,18 @@
 """exec: and ssh:// targets. The device is simulated and ssh is a script, so nothing here traces."""
 
-import json
 import os
 import shlex
 import signal
 import subprocess
-import time
 from pathlib import Path
 
 import pytest
+import simulation
+from harness import PATIENCE_S, SONDE, sonde, wait_until
+from simulation import KEPT, info
 
-PROJECT = Path(__file__).resolve().parents[2]
-SONDE = PROJECT / "build/native/bin/sonde"
-RECORDING = PROJECT / "tests/recordings/v1/s390x.sonde"
-DEVICE = shlex.join([str(PROJECT / "build/native/tests/simulated_device"), str(RECORDING), "--stdio"])
-PATIENCE_S = int(os.environ.get("SONDE_TEST_PATIENCE", 120))
-
-
-def sonde(*arguments, status=0):
-    result = subprocess.run([SONDE, *map(str, arguments)], capture_output=True, text=True, timeout=PATIENCE_S)
-    assert result.returncode == status, result.stderr
-    return result
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + PATIENCE_S
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
+RECORDING = KEPT / "s390x.sonde"
+DEVICE = shlex.join([str(simulation.DEVICE), str(RECORDING), "--stdio"])
 
 
 def is_gone(pid):
@@ -55,12 +40,12 @@ def test_the_command_outlives_ctrl_c(tmp_path):
         next(line for line in host.stderr if "sonde: recording " in line)
         os.killpg(host.pid, signal.SIGINT)
         assert host.wait(PATIENCE_S) == 0, host.stderr.read()
-    assert json.loads(sonde("info", tmp_path / "copy", "--json").stdout)["complete"]
+    assert info(tmp_path / "copy")["complete"]
 
 
 def test_a_command_that_stays_is_ended_with_its_children(tmp_path):
     sonde("list", f"exec:sleep 600 & echo $$ $! > {tmp_path}/pids; {DEVICE}; wait")
-    wait_until(lambda: all(map(is_gone, (tmp_path / "pids").read_text().split())))
+    wait_until(lambda: all(map(is_gone, (tmp_path / "pids").read_text().split())), "their end")
 
 
 @pytest.fixture
