@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include <algorithm>
+#include <array>
 #include <cctype>
 #include <cerrno>
 
@@ -29,8 +30,10 @@ bool is_off(const Setting& setting) { return setting.option->value_name.empty() 
 
 // Outside quotes, such a value might not mean what it seems to.
 bool needs_quotes(std::string_view value) {
-  return value.starts_with('"') || value.starts_with('\'') || value.starts_with('#') || value != trim(value) ||
-         value.find(" #") != std::string_view::npos || value.find("\t#") != std::string_view::npos;
+  const auto spaced = ' ' + std::string{value};
+  const auto holds = [&](const char* comment) { return spaced.find(comment) != std::string::npos; };
+  return value.starts_with('"') || value.starts_with('\'') || value != trim(value) ||
+         std::ranges::any_of(std::array{" #", "\t#", " ;", "\t;"}, holds);
 }
 
 const Option& find_option(const Command& command, const std::string& key, const std::string& place) {

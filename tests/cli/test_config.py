@@ -53,6 +53,7 @@ def test_the_samples_commented_lines_are_valid(run):
     [
         "listen = [::]:7447\nkey = /keys/my board, no#2.key\n",
         "connect = [fe80::1]\nkey = '/keys/no #2'\n",
+        "listen = :1\nkey = '/keys/a ;b'\n",
         "output = a=b\nevent = sched:sched_switch, irq\n"
         'filter = prev_comm == "a b" && x != 1\n'
         "event = [st]*\nfilter = 'comm == \"a #b\"'\nkprobe = r:done vfs_read $retval\nevent = signal\n",
@@ -91,6 +92,8 @@ def test_the_command_line_wins(run, text, arguments, expected):
         ("memory =", "memory has no value"),
         ("listen = :2", "listen is set already, at a.conf:1"),
         ("key = /k # mine", "it is unclear where the value of key ends"),
+        ("key = /k ; mine", "it is unclear where the value of key ends"),
+        ("snapshot-dir = ;/data", "it is unclear where the value of snapshot-dir ends"),
         ('key = "/k', "it is unclear where the value of key ends"),
         ("memory 8M", "'memory 8M' is not a setting; write KEY = VALUE"),
         ("[sonded]", "'[sonded]' is not a setting"),
