@@ -1,8 +1,12 @@
-# Third-party libraries, each as a target named lib::NAME.
+# Third-party libraries, each as a target named lib::NAME. The toolchain file says where they are sought. Those in
+# toolchains/ name no sysroot, so the build machine's header-only libraries serve every architecture.
 
-# Header-only libraries serve every architecture from the build machine's own include folder.
+if(SONDE_STATIC)
+  set(CMAKE_FIND_LIBRARY_SUFFIXES .a)
+endif()
+
 function(header_library name header)
-  find_path(${name}_INCLUDE_DIR ${header} REQUIRED CMAKE_FIND_ROOT_PATH_BOTH)
+  find_path(${name}_INCLUDE_DIR ${header} REQUIRED)
   add_library(lib::${name} INTERFACE IMPORTED)
   target_include_directories(lib::${name} INTERFACE ${${name}_INCLUDE_DIR})
   target_compile_definitions(lib::${name} INTERFACE ${ARGN})
@@ -17,7 +21,6 @@ endfunction()
 find_package(Threads REQUIRED)
 header_library(asio asio.hpp ASIO_STANDALONE ASIO_NO_DEPRECATED)
 header_library(cereal cereal/cereal.hpp)
-header_library(cli11 CLI/CLI.hpp)
 header_library(xxhash xxhash.h XXH_INLINE_ALL)
 
 if(SONDE_ZSTD_SOURCE)
@@ -58,6 +61,7 @@ else()
 endif()
 
 if(SONDE_HOST)
+  header_library(cli11 CLI/CLI.hpp)
   header_library(json nlohmann/json.hpp)
   header_library(protozero protozero/pbf_writer.hpp)
   binary_library(fmt fmt/format.h)
