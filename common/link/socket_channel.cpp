@@ -1,7 +1,9 @@
 #include "common/link/socket_channel.hpp"
 
 #include <fcntl.h>
+#ifdef __GLIBC__
 #include <nss.h>
+#endif
 
 #include <asio/write.hpp>
 
@@ -50,10 +52,10 @@ std::shared_ptr<Channel> socket_channel(asio::ip::tcp::socket socket) {
   return std::make_shared<SocketChannel>(std::move(socket));
 }
 
-// A static program has these two built in. For any other in nsswitch.conf, it would load a library of the device,
-// made for another glibc.
+// A static glibc has these two built in. For any other in nsswitch.conf, it would load a library of the device, made
+// for another glibc. musl knows no others.
 void choose_name_services() {
-#ifdef SONDE_STATIC
+#if defined(SONDE_STATIC) && defined(__GLIBC__)
   [[maybe_unused]] static const int once = ::__nss_configure_lookup("hosts", "files dns");
 #endif
 }

@@ -1,5 +1,7 @@
 #include "common/link/tls_channel.hpp"
 
+#include <mbedtls/version.h>
+
 #include <algorithm>
 #include <utility>
 
@@ -16,6 +18,15 @@ constexpr std::size_t handshake_read_size = 1024;
 constexpr std::size_t record_read_size = 17 * 1024;  // A whole record, with its header and tag.
 constexpr std::size_t batch_size = 64 * 1024;        // Four records leave in one write.
 constexpr std::array<std::uint8_t, 7> handshake_failure_alert{21, 3, 3, 0, 2, 2, 40};
+
+// Neither version has a call that tells which alert ended a handshake.
+int received_alert(const mbedtls_ssl_context& context) {
+#if MBEDTLS_VERSION_MAJOR == 2
+  return context.in_msg[1];
+#else
+  return context.MBEDTLS_PRIVATE(in_msg)[1];
+#endif
+}
 
 }  // namespace
 
@@ -96,11 +107,10 @@ TlsChannel::Outcome TlsChannel::outcome_of(int result) const {
   switch (result) {
     case 0:
       return settings_->role() == TlsSettings::Role::client || key_ ? Outcome::proved : Outcome::wrong_key;
-    case MBEDTLS_ERR_SSL_INVALID_MAC:
-    case MBEDTLS_ERR_SSL_BAD_HS_FINISHED:
+    case MBEDTLS_ERR_SSL_INVALID_MAC:  // Finished is encrypted, so under another key it never gets to be compared.
       return Outcome::wrong_key;
     case MBEDTLS_ERR_SSL_FATAL_ALERT_MESSAGE: {
-      const int alert = context_.in_msg[1];
+      const int alert = received_alert(context_);
       return alert == MBEDTLS_SSL_ALERT_MSG_BAD_RECORD_MAC || alert == MBEDTLS_SSL_ALERT_MSG_DECRYPT_ERROR ||
                      alert == MBEDTLS_SSL_ALERT_MSG_UNKNOWN_PSK_IDENTITY
                  ? Outcome::wrong_key

@@ -1,5 +1,7 @@
 #include "common/link/tls_settings.hpp"
 
+#include <mbedtls/version.h>
+
 #include <algorithm>
 #include <cerrno>
 
@@ -11,7 +13,22 @@ namespace sonde {
 namespace {
 
 constexpr std::array<int, 2> cipher_suites{MBEDTLS_TLS_ECDHE_PSK_WITH_CHACHA20_POLY1305_SHA256, 0};
-constexpr std::array curves{MBEDTLS_ECP_DP_CURVE25519, MBEDTLS_ECP_DP_NONE};
+
+void keep_to_tls12_and_x25519(mbedtls_ssl_config& config) {
+#if MBEDTLS_VERSION_MAJOR == 2
+  static constexpr std::array curves{MBEDTLS_ECP_DP_CURVE25519, MBEDTLS_ECP_DP_NONE};
+  mbedtls_ssl_conf_min_version(&config, MBEDTLS_SSL_MAJOR_VERSION_3, MBEDTLS_SSL_MINOR_VERSION_3);
+  mbedtls_ssl_conf_max_version(&config, MBEDTLS_SSL_MAJOR_VERSION_3, MBEDTLS_SSL_MINOR_VERSION_3);
+  mbedtls_ssl_conf_curves(&config, curves.data());
+#elif MBEDTLS_VERSION_MAJOR == 3
+  static constexpr std::array<std::uint16_t, 2> groups{MBEDTLS_SSL_IANA_TLS_GROUP_X25519, 0};
+  mbedtls_ssl_conf_min_tls_version(&config, MBEDTLS_SSL_VERSION_TLS1_2);
+  mbedtls_ssl_conf_max_tls_version(&config, MBEDTLS_SSL_VERSION_TLS1_2);
+  mbedtls_ssl_conf_groups(&config, groups.data());
+#else
+#error "Sonde needs Mbed TLS 2.28 or 3.6"
+#endif
+}
 
 int random_for_tls(void*, unsigned char* bytes, std::size_t size) {
   return fill_randomly({bytes, size}) ? 0 : MBEDTLS_ERR_SSL_NO_RNG;
@@ -26,10 +43,8 @@ TlsSettings::TlsSettings(Role role, Trust trust) : role_{role}, keys_{std::move(
       mbedtls_ssl_config_defaults(&config_, role == Role::server ? MBEDTLS_SSL_IS_SERVER : MBEDTLS_SSL_IS_CLIENT,
                                   MBEDTLS_SSL_TRANSPORT_STREAM, MBEDTLS_SSL_PRESET_DEFAULT);
   mbedtls_ssl_conf_rng(&config_, random_for_tls, nullptr);
-  mbedtls_ssl_conf_min_version(&config_, MBEDTLS_SSL_MAJOR_VERSION_3, MBEDTLS_SSL_MINOR_VERSION_3);
-  mbedtls_ssl_conf_max_version(&config_, MBEDTLS_SSL_MAJOR_VERSION_3, MBEDTLS_SSL_MINOR_VERSION_3);
+  keep_to_tls12_and_x25519(config_);
   mbedtls_ssl_conf_ciphersuites(&config_, cipher_suites.data());
-  mbedtls_ssl_conf_curves(&config_, curves.data());
   // Renegotiation is off by default, and a server resumes nothing without a cache or a ticket key.
 #ifdef MBEDTLS_SSL_SESSION_TICKETS
   mbedtls_ssl_conf_session_tickets(&config_, MBEDTLS_SSL_SESSION_TICKETS_DISABLED);
