@@ -10,6 +10,7 @@
 #include "common/abi/trace_page.hpp"
 #include "common/base/event_names.hpp"
 #include "common/base/text.hpp"
+#include "daemon/sources/cpu_list.hpp"
 #include "daemon/sources/task_list.hpp"
 
 namespace sonde {
@@ -118,10 +119,15 @@ void Triggers::watch_markers(const TracingLease& lease, const std::string& filte
 }
 
 void Triggers::watch_events(Instruments& instruments, const std::vector<ChosenEvent>& events) {
-  const TraceFolder folder = instruments.lease().create_instance(TracingLease::triggers_name);
+  const auto instance = instruments.lease().create_instance(TracingLease::triggers_name);
+  if (!instance) {
+    throw SetupError{"this kernel has no ftrace instance in which to watch for triggers (Linux 4.4 has)",
+                     "leave --trigger out, and use 'sonde snapshot' or SIGUSR1"};
+  }
+  const TraceFolder& folder = *instance;
   folder.write("tracing_on", "0");
   folder.write("buffer_size_kb", std::to_string(trigger_ring_size / 1024));
-  folder.write("trace_clock", "mono");
+  folder.write("trace_clock", instruments.plan().clock);
   folder.write("options/overwrite", "1");  // Only then does a page tell how many came before it.
   folder.try_write("options/stacktrace", "0");
   folder.try_write("options/userstacktrace", "0");

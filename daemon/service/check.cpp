@@ -1,28 +1,15 @@
 #include "daemon/service/check.hpp"
 
-#include <sys/syscall.h>
-#include <unistd.h>
-
 #include <algorithm>
-#include <cerrno>
 #include <cstdio>
 
-#include "common/base/file.hpp"
 #include "common/base/text.hpp"
 #include "daemon/sources/description.hpp"
-#include "daemon/sources/task_list.hpp"
+#include "daemon/sources/perf_event.hpp"
 
 namespace sonde {
 
-KernelAccess KernelAccess::of_this_device() {
-  const auto try_event = [](perf_event_attr attributes) {
-    const auto cpus = cpus_that_are("online");
-    const auto cpu = cpus.empty() ? 0 : cpus.front();
-    const File event{static_cast<int>(::syscall(SYS_perf_event_open, &attributes, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC))};
-    return event ? 0 : errno;
-  };
-  return {"", describe_device("", {}).arch, sonde::find_tracefs, try_event};
-}
+KernelAccess KernelAccess::of_this_device() { return {"", kernel_arch(), sonde::find_tracefs, try_perf_event}; }
 
 bool can_record(const std::vector<Finding>& findings) {
   return std::ranges::all_of(findings, [](const auto& finding) { return finding.offered || !finding.essential; });

@@ -1,7 +1,6 @@
 #include <linux/capability.h>
 
 #include <cerrno>
-#include <ctime>
 
 #include "common/base/file.hpp"
 #include "common/base/text.hpp"
@@ -12,13 +11,6 @@
 
 namespace sonde {
 namespace {
-
-bool lists_word(std::string_view text, std::string_view wanted) {
-  while (!text.empty()) {
-    if (const auto word = take_word(text); word == wanted || word == ('[' + std::string{wanted}) + ']') return true;
-  }
-  return false;
-}
 
 // The first word after `label`.
 std::string_view word_after(std::string_view text, std::string_view label) {
@@ -32,14 +24,11 @@ std::string build_with(std::string_view options) { return std::string{"build the
 
 perf_event_attr probe_event(std::uint32_t type, std::uint64_t config) {
   perf_event_attr attributes{};
-  attributes.size = sizeof attributes;
   attributes.type = type;
   attributes.config = config;
   attributes.disabled = 1;
   attributes.sample_type = sample_sample_type;
   attributes.sample_period = 10'000'000;
-  attributes.use_clockid = 1;
-  attributes.clockid = CLOCK_MONOTONIC;
   return attributes;
 }
 
@@ -48,7 +37,7 @@ class KernelCheck {
   explicit KernelCheck(const KernelAccess& kernel) : kernel_{kernel} {}
 
   std::vector<Finding> run() {
-    add("tracing not locked down", !lists_word(read("/sys/kernel/security/lockdown"), "[confidentiality]"),
+    add("tracing not locked down", !lists_name(read("/sys/kernel/security/lockdown"), "[confidentiality]"),
         every_recording, "boot without lockdown=confidentiality or CONFIG_LOCK_DOWN_KERNEL_FORCE_CONFIDENTIALITY");
     check_tracefs();
     check_perf();
@@ -59,6 +48,7 @@ class KernelCheck {
 
  private:
   static constexpr std::string_view every_recording = "every recording";
+  static constexpr std::string_view on_scheduler_clock = "times are on the scheduler's clock, not CLOCK_MONOTONIC";
 
   bool add(std::string subject, bool offered, std::string_view cost, std::string remedy) {
     findings_.push_back({std::move(subject), offered, std::string{cost}, std::move(remedy), cost == every_recording});
@@ -82,31 +72,36 @@ class KernelCheck {
       add("tracefs", false, every_recording, error.what());
       return;
     }
-    const auto has = [this](std::string_view file) { return path_exists(top_->path(file)); };
+    const auto has = [this](std::string_view file) { return top_->has(file); };
     const auto tracers = top_->try_read("available_tracers").value_or("");
     add("tracefs", true, every_recording, "");
     add("trace events", has("events/header_page"), every_recording,
         build_with("CONFIG_FTRACE=y and CONFIG_ENABLE_DEFAULT_TRACERS=y"));
-    add("ftrace instances", has("instances"), "all events and tracers", "use Linux 3.10 or later");
-    add("the mono trace clock", lists_word(top_->try_read("trace_clock").value_or(""), "mono"),
-        "all events and tracers", "use Linux 3.17 or later");
+    add("ftrace instances", has("instances"), "events take the top-level buffer, and cannot be triggers",
+        "use Linux 4.4 or later");
+    add("the mono trace clock", lists_name(top_->try_read("trace_clock").value_or(""), "mono"), on_scheduler_clock,
+        "use Linux 3.17 or later");
+    add("events of one process", has("set_event_pid") && has("options/event-fork"),
+        "with --pid or a command, events are of all processes or miss new threads", "use Linux 4.7 or later");
+    add("buffer_percent", has("buffer_percent"), "sonded wakes more often", "use Linux 5.0 or later");
+    add("leaving sonded out of the trace", has("set_event_notrace_pid"), "its own events are recorded too",
+        "use Linux 5.7 or later");
     add("scheduler events", has("events/sched/sched_switch"), "the default recording, and --off-cpu",
         build_with("CONFIG_ENABLE_DEFAULT_TRACERS=y"));
     add("system call events", has("events/syscalls"), "-e syscalls", build_with("CONFIG_FTRACE_SYSCALLS=y"));
     add("markers", has("trace_marker") && has("events/ftrace/print"), "-e ftrace:print", build_with("CONFIG_FTRACE=y"));
     add("kprobes", has("kprobe_events"), "--kprobe", build_with("CONFIG_KPROBES=y and CONFIG_KPROBE_EVENTS=y"));
-    if (add("the function tracer", lists_word(tracers, "function"), "--tracer function",
+    if (add("the function tracer", lists_name(tracers, "function"), "--tracer function",
             build_with("CONFIG_FUNCTION_TRACER=y"))) {
       add("function filters", has("set_ftrace_filter"), "--function", build_with("CONFIG_DYNAMIC_FTRACE=y"));
     }
-    add("the function_graph tracer", lists_word(tracers, "function_graph"), "--tracer function_graph",
+    add("the function_graph tracer", lists_name(tracers, "function_graph"), "--tracer function_graph",
         build_with("CONFIG_FUNCTION_GRAPH_TRACER=y"));
   }
 
   std::string perf_remedy(int error) const {
     const auto paranoid = sysctl("perf_event_paranoid");
     if (!paranoid) return build_with("CONFIG_PERF_EVENTS=y");
-    if (error == EINVAL || error == E2BIG) return "use Linux 4.1 or later";
     // Levels above 2 are a patch of Debian's and Android's, which asks for CAP_SYS_ADMIN.
     const bool allowed = *paranoid <= 0 || capable(CAP_SYS_ADMIN) || (*paranoid <= 2 && capable(CAP_PERFMON));
     if (allowed || (error != EACCES && error != EPERM)) {
@@ -130,12 +125,15 @@ class KernelCheck {
         build_with(
             "its PMU driver (CONFIG_HW_PERF_EVENTS=y on ARM), and give the PMU its interrupt in the device tree"));
     check_stack_copies(timer);
+    const auto features = probe_perf_features(kernel_.try_event);
+    add("kernel call chains", features.kernel_only_chains, "a sample has only its address", "use Linux 3.7 or later");
+    add("MMAP2 and exec records", features.mmap2 && features.comm_exec,
+        "inodes of new maps, and build IDs of short-lived programs", "use Linux 3.16 or later");
+    add("a choice of perf's clock", features.clock_choice, on_scheduler_clock, "use Linux 4.1 or later");
     auto switches = probe_event(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
     switches.context_switch = 1;
     add("records of context switches", kernel_.try_event(switches) == 0, "--off-cpu", "use Linux 4.3 or later");
-    auto losses = timer;
-    losses.read_format = PERF_FORMAT_LOST;
-    add("exact counts of lost samples", kernel_.try_event(losses) == 0,
+    add("exact counts of lost samples", features.lost_totals,
         "samples lost at the very end of a recording may go uncounted", "use Linux 6.0 or later");
     add("locked memory for perf's rings",
         capable(CAP_IPC_LOCK) || sysctl("perf_event_paranoid") == -1 ||

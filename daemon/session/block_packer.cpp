@@ -16,7 +16,7 @@ std::uint64_t time_of(const PerfRecord& record, TargetAbi abi) {
       .value_or(0);
 }
 
-std::pair<std::int32_t, wire::Mapping> read_mmap2(const PerfRecord& record, std::endian order) {
+std::pair<std::int32_t, wire::Mapping> read_mmap(const PerfRecord& record, std::endian order) {
   Cursor in{record.body, order};
   in.u32();
   const auto tid = in.i32();
@@ -24,10 +24,12 @@ std::pair<std::int32_t, wire::Mapping> read_mmap2(const PerfRecord& record, std:
   map.start = in.u64();
   map.end = map.start + in.u64();
   map.offset = in.u64();
-  map.major = in.u32();
-  map.minor = in.u32();
-  map.inode = in.u64();
-  in.take(16);  // Generation, protection and flags.
+  if (record.type == PERF_RECORD_MMAP2) {
+    map.major = in.u32();
+    map.minor = in.u32();
+    map.inode = in.u64();
+    in.take(16);  // Generation, protection and flags.
+  }
   map.path = text_before_nul(in.rest());
   return {tid, std::move(map)};
 }
@@ -82,8 +84,9 @@ void BlockPacker::pack(const RawBlock& raw, wire::Block& block) {
 Bytes BlockPacker::with_build_ids(ByteView records) {
   Bytes out;
   for (ByteView rest = records; const auto record = take_perf_record(rest, abi_.byte_order); records = rest) {
-    if (record->type == PERF_RECORD_MMAP2 && (record->misc & PERF_RECORD_MISC_MMAP_DATA) == 0) {
-      const auto [tid, map] = read_mmap2(*record, abi_.byte_order);
+    const bool is_map = record->type == PERF_RECORD_MMAP2 || record->type == PERF_RECORD_MMAP;
+    if (is_map && (record->misc & PERF_RECORD_MISC_MMAP_DATA) == 0) {
+      const auto [tid, map] = read_mmap(*record, abi_.byte_order);
       const auto id = build_ids_.find(tid, map, time_of(*record, abi_));
       if (!id.empty()) append_build_id_record(out, id, abi_.byte_order);
     }

@@ -1,7 +1,7 @@
 #include "daemon/session/instruments.hpp"
 
-#include "common/base/text.hpp"
 #include "daemon/sources/clock.hpp"
+#include "daemon/sources/cpu_list.hpp"
 #include "daemon/sources/description.hpp"
 #include "daemon/sources/task_list.hpp"
 
@@ -20,21 +20,26 @@ Instruments::Instruments(const wire::Request& request, std::uint64_t memory, Not
     : request_{request},
       notify_{std::move(notify)},
       lease_{notify_},
+      perf_{probe_perf_features(try_perf_event)},
+      plan_{lease_, request, perf_.clock_choice, notify_},
       description_{describe()},
-      plan_{lease_, request, notify_},
       cpus_{cpus_that_are("present").size()},
       stacks_{stack_settings_for(request, description_.arch)},
       budget_{memory, needs()},
       drain_{budget_.blocks, budget_.block_size, std::move(wake)} {
   check_pid_namespace();
+  if (plan_.clock_follower) {
+    perf_.clock_choice = false;  // Perhaps only ftrace lacks it.
+    drain_.add(*plan_.clock_follower);
+  }
   for (const auto& buffer : plan_.buffers)
-    description_.buffers.emplace_back(buffer.top_level ? "" : TracingLease::own_name);
+    description_.buffers.emplace_back(buffer.top_level() ? "" : TracingLease::own_name);
   if (request.sample_hz != 0 || request.off_cpu) open_sampling();
   if (!request.recording_id.empty()) description_.recording_id = request.recording_id;
   description_.keeps_files = request.fetch;
   description_.task_sample_type = task_sample_type;
   try {
-    tasks_ = open_task_records(budget_.task_ring, wanted_maps() == ProcScan::Maps::all);
+    tasks_ = open_task_records(budget_.task_ring, wanted_maps() == ProcScan::Maps::all, perf_, notify_);
   } catch (const PerfError& error) {
     if (!samplers_.empty()) throw;
     notify_(std::string{"processes that start during the recording will lack names and maps: "} + error.what());
@@ -45,9 +50,9 @@ Instruments::Instruments(const wire::Request& request, std::uint64_t memory, Not
 }
 
 wire::Description Instruments::describe() {
-  auto header_page = lease_.top().read("events/header_page");
+  auto header_page = plan_.header_page();
   layout_ = checked_page_layout(header_page);
-  return describe_device(std::move(header_page), layout_);
+  return describe_device(std::move(header_page), layout_, plan_.clock);
 }
 
 Budget::Needs Instruments::needs() const {
@@ -55,7 +60,7 @@ Budget::Needs Instruments::needs() const {
   return {.cpus = cpus_,
           .trace_buffers = plan_.buffers.size(),
           .plain_counters = request_.stacks ? 0 : counters,
-          .page_size = layout_.page_size,
+          .page_size = description_.page_size,
           .ring_size = request_.buffer_size,
           .stack_counters = (request_.stacks ? counters : 0) + (request_.off_cpu ? 1U : 0U),
           .stacks = stacks_,
@@ -64,12 +69,10 @@ Budget::Needs Instruments::needs() const {
 }
 
 void Instruments::open_sampling() {
-  std::optional<std::uint64_t> tracepoint;
-  if (request_.off_cpu) {
-    tracepoint = parse_number<std::uint64_t>(trim(lease_.top().try_read("events/sched/sched_switch/id").value_or("")));
-    if (!tracepoint) throw SetupError{"this kernel has no sched:sched_switch event for perf", "leave --off-cpu out"};
-  }
-  auto samplers = open_samplers({.frequency_hz = request_.sample_hz,
+  std::optional<SwitchTracepoint> tracepoint;
+  if (request_.off_cpu) tracepoint = find_switch_tracepoint(lease_.top());
+  auto samplers = open_samplers({.features = perf_,
+                                 .frequency_hz = request_.sample_hz,
                                  .counters = request_.counters,
                                  .with_stacks = request_.stacks,
                                  .switch_tracepoint = tracepoint,
@@ -101,7 +104,7 @@ void Instruments::check_pid_namespace() const {
 
 std::uint64_t Instruments::switch_on() {
   const FtraceSettings settings{layout_, budget_.trace_ring, request_.functions, request_.event_stacks, request_.pids};
-  events_ = std::make_unique<FtraceSource>(plan_, settings, lease_.top_settings(), notify_);
+  events_ = std::make_unique<FtraceSource>(plan_, settings, notify_);
   const auto start_ns = now_ns();
   events_->switch_on();
   drain_.add(*events_);

@@ -37,9 +37,10 @@ class Instruments {
   wire::Request request_;
   Notify notify_;
   TracingLease lease_;
+  PerfFeatures perf_;
+  FtracePlan plan_;
   PageLayout layout_;
   wire::Description description_;
-  FtracePlan plan_;
   std::size_t cpus_;
   StackSettings stacks_;
   Budget budget_;

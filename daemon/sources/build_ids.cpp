@@ -33,20 +33,25 @@ std::string map_files_link(std::int32_t task, const wire::Mapping& map) {
 
 Bytes BuildIds::find(std::int32_t task, const wire::Mapping& map, std::uint64_t time_ns) {
   if (vdso) vdso->observe(task, map);
-  if (map.inode == 0 || !map.path.starts_with('/')) return {};
+  if (!map.path.starts_with('/')) return {};
   struct stat status {};
   // Opening anything but a regular file could block, or act on a device.
   const auto is_the_inode = [&](const std::string& path) {
     return ::stat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode) && status.st_ino == map.inode;
   };
-  // These links lead to the file even if it is deleted, but it may have been written over.
   const auto process = "/proc/" + std::to_string(task);
+  auto path = process + "/root" + map.path;
+  // An MMAP record has no inode. A file that is written, or renamed into its place, gets a new ctime.
+  if (map.inode == 0) {
+    const bool is_file = ::stat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode);
+    return is_file && !is_since(status.st_ctim, time_ns) ? read_cached(path, status) : Bytes{};
+  }
+  // These links lead to the file even if it is deleted, but it may have been written over.
   if (const auto link = map_files_link(task, map); is_the_inode(link)) {
     return is_since(status.st_mtim, time_ns) ? Bytes{} : read_cached(link, status);
   }
   // The range has been split or the process has gone, so only the name is left. Stacked file systems show another
   // device to stat than to the maps, so the device is compared only outside the process's own view.
-  auto path = process + "/root" + map.path;
   if (!is_the_inode(path)) {
     path = map.path;
     if (!is_the_inode(path) || status.st_dev != makedev(map.major, map.minor)) return {};

@@ -7,8 +7,8 @@
 #include <utility>
 
 #include "daemon/sources/clock.hpp"
-#include "daemon/sources/kept_files.hpp"
-#include "daemon/sources/task_list.hpp"
+#include "daemon/sources/cpu_list.hpp"
+#include "daemon/sources/open_file_limit.hpp"
 
 namespace sonde {
 namespace {
@@ -116,14 +116,14 @@ const File* CounterSet::leader_for(std::int32_t tid, std::int32_t cpu) const {
 // Backwards, so that a group starts as one with its leader. A clock starts after its event, and is read before it, so
 // that it never shows more time than an event that had the PMU to itself.
 void CounterSet::switch_on() {
-  start_ns_ = now_ns();
+  start_ns_ = monotonic_ns();
   for (auto index = events_.size(); index-- > 0;) ::ioctl(events_[index].file.descriptor(), PERF_EVENT_IOC_ENABLE, 0);
   for (const Event& event : events_) {
     if (event.clock) ::ioctl(event.clock.descriptor(), PERF_EVENT_IOC_ENABLE, 0);
   }
 }
 
-std::uint64_t CounterSet::elapsed_ns() const { return now_ns() - start_ns_; }
+std::uint64_t CounterSet::elapsed_ns() const { return static_cast<std::uint64_t>(monotonic_ns() - start_ns_); }
 
 wire::Counts CounterSet::read(bool last) {
   if (const auto online = read_file(online_cpus_path); online && std::exchange(online_, online) != online) {

@@ -35,7 +35,7 @@ class CounterSet {
   std::size_t group_start_ = 0;        // The events of the latest group's leader.
   std::size_t group_end_ = 0;
   std::vector<std::string> notices_;
-  std::uint64_t start_ns_ = 0;
+  std::int64_t start_ns_ = 0;  // Not by now_ns(), which a new recording may shift.
 };
 
 }  // namespace sonde

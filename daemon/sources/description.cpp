@@ -6,8 +6,8 @@
 
 #include "common/base/ids.hpp"
 #include "daemon/sources/clock.hpp"
+#include "daemon/sources/cpu_list.hpp"
 #include "daemon/sources/pmu_report.hpp"
-#include "daemon/sources/task_list.hpp"
 
 namespace sonde {
 namespace {
@@ -28,7 +28,7 @@ utsname kernel_names() {
 
 std::string kernel_arch() { return kernel_names().machine; }
 
-wire::Description describe_device(std::string header_page, const PageLayout& layout) {
+wire::Description describe_device(std::string header_page, const PageLayout& layout, std::string clock) {
   wire::Description description;
   description.recording_id = new_uuid();
   description.boot_id = boot_id();
@@ -45,7 +45,7 @@ wire::Description describe_device(std::string header_page, const PageLayout& lay
   description.page_size = static_cast<std::uint32_t>(::sysconf(_SC_PAGESIZE));
   description.cpus = static_cast<std::uint32_t>(cpus_that_are("online").size());
 
-  description.clock = "mono";
+  description.clock = std::move(clock);
   description.time_ns = now_ns();
   description.wall_ns = wall_ns();
   for (const auto& pmu : list_pmus()) description.pmus.push_back({pmu.name, pmu.type});

@@ -6,7 +6,7 @@
 namespace sonde {
 
 // The device's part of a description. The recording adds its buffers and counters.
-wire::Description describe_device(std::string header_page, const PageLayout& layout);
+wire::Description describe_device(std::string header_page, const PageLayout& layout, std::string clock);
 
 // As `uname -m` prints it.
 std::string kernel_arch();

@@ -5,7 +5,6 @@
 #include <map>
 
 #include "common/base/event_names.hpp"
-#include "common/base/file.hpp"
 #include "common/base/text.hpp"
 
 namespace sonde {
@@ -31,10 +30,10 @@ SetupError unknown_event(const std::string& pattern, const std::vector<std::stri
 }
 
 // After a refusal, the filter file holds the filter, a caret and "parse_error: WHY".
-std::string filter_complaint(const TraceFolder& instance, const ChosenEvent& event) {
+std::string filter_complaint(const TraceFolder& buffer, const ChosenEvent& event) {
   if (event.top_level()) return "the kernel cannot filter it";
   constexpr std::string_view mark = "parse_error: ";
-  const auto text = instance.try_read(event.folder() + "/filter").value_or("");
+  const auto text = buffer.try_read(event.folder() + "/filter").value_or("");
   const auto start = text.rfind(mark);
   return start == std::string::npos ? "it is malformed" : std::string{trim(text.substr(start + mark.size()))};
 }
@@ -44,7 +43,7 @@ std::string filter_complaint(const TraceFolder& instance, const ChosenEvent& eve
 wire::EventNames offered_names(const TraceFolder& top) {
   wire::EventNames names{words_of(top.read("available_events")), words_of(top.read("available_tracers"))};
   for (const std::string name : {"bprint", "bputs", "print"}) {
-    if (path_exists(top.path("events/ftrace/" + name))) names.events.push_back("ftrace:" + name);
+    if (top.has("events/ftrace/" + name)) names.events.push_back("ftrace:" + name);
   }
   std::ranges::sort(names.events);
   std::ranges::sort(names.tracers);
@@ -91,7 +90,7 @@ std::vector<wire::EventChoice> available_choices(const std::vector<std::string>&
   return choices;
 }
 
-void set_filters(const TraceFolder& instance, const std::vector<ChosenEvent>& events, const Notify& notify) {
+void set_filters(const TraceFolder& buffer, const std::vector<ChosenEvent>& events, const Notify& notify) {
   struct Outcome {
     bool fitted = false;
     std::vector<std::string> unfiltered;
@@ -101,11 +100,11 @@ void set_filters(const TraceFolder& instance, const std::vector<ChosenEvent>& ev
   for (const auto& event : events) {
     if (event.filter.empty()) continue;
     auto& outcome = outcomes[event.filter];
-    if (!event.top_level() && instance.try_write(event.folder() + "/filter", event.filter)) {
+    if (!event.top_level() && buffer.try_write(event.folder() + "/filter", event.filter)) {
       outcome.fitted = true;
       continue;
     }
-    if (outcome.unfiltered.empty()) outcome.complaint = filter_complaint(instance, event);
+    if (outcome.unfiltered.empty()) outcome.complaint = filter_complaint(buffer, event);
     outcome.unfiltered.push_back(event.full_name());
   }
   for (const auto& [filter, outcome] : outcomes) {
@@ -117,11 +116,11 @@ void set_filters(const TraceFolder& instance, const std::vector<ChosenEvent>& ev
   }
 }
 
-void enable_events(const TraceFolder& instance, const std::vector<ChosenEvent>& events, const Notify& notify) {
+void enable_events(const TraceFolder& buffer, const std::vector<ChosenEvent>& events, const Notify& notify) {
   std::vector<std::string> refused;
   int error = 0;
   for (const auto& event : events) {
-    if (event.top_level() || instance.try_write(event.folder() + "/enable", "1")) continue;
+    if (event.top_level() || buffer.try_write(event.folder() + "/enable", "1")) continue;
     error = errno;
     refused.push_back(event.full_name());
   }

@@ -29,7 +29,7 @@ std::vector<wire::EventChoice> available_choices(const std::vector<std::string>&
                                                  const std::vector<std::string>& offered, const Notify& notify);
 
 // Sets each filter on those of its events that have its fields; a filter that fits none is an error.
-void set_filters(const TraceFolder& instance, const std::vector<ChosenEvent>& events, const Notify& notify);
-void enable_events(const TraceFolder& instance, const std::vector<ChosenEvent>& events, const Notify& notify);
+void set_filters(const TraceFolder& buffer, const std::vector<ChosenEvent>& events, const Notify& notify);
+void enable_events(const TraceFolder& buffer, const std::vector<ChosenEvent>& events, const Notify& notify);
 
 }  // namespace sonde

@@ -1,30 +1,29 @@
 #pragma once
 
 #include "daemon/sources/event_selection.hpp"
+#include "daemon/sources/trace_buffer.hpp"
+#include "daemon/sources/trace_clock.hpp"
 #include "daemon/sources/tracing_lease.hpp"
 
 namespace sonde {
 
-// One ftrace buffer that a recording reads.
-struct TraceBuffer {
-  TraceFolder folder;
-  bool top_level = false;
-  std::string tracer;
-
-  bool markers_only() const { return top_level && tracer.empty(); }
-};
-
-// Which events and tracer go to which buffer. Making one checks the request, and creates our probes and our instance,
-// switched off.
+// Which events and tracer go to which buffer, and on which clock. Making one checks the request, and creates our probes
+// and our instance, switched off.
 struct FtracePlan {
-  FtracePlan(const TracingLease& lease, const wire::Request& request, const Notify& notify);
+  FtracePlan(TracingLease& lease, const wire::Request& request, bool perf_takes_clock, const Notify& notify);
 
   // The folders of the formats that the buffers' pages can need.
   std::vector<ChosenEvent> formats() const;
+  // The text that describes those pages.
+  std::string header_page() const {
+    return (buffers.empty() ? top : buffers.front().folder).read("events/header_page");
+  }
 
   TraceFolder top;
+  std::string clock;
   std::vector<ChosenEvent> events;
   std::vector<TraceBuffer> buffers;
+  std::optional<ClockFollower> clock_follower;  // Unless the clock is "mono". It needs draining.
 };
 
 }  // namespace sonde

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include <algorithm>
+#include <cerrno>
 
 #include "common/base/text.hpp"
 #include "daemon/sources/task_list.hpp"
@@ -10,81 +11,92 @@
 namespace sonde {
 namespace {
 
-// Writes a buffer's controls, saving first those that are not ours.
-class Controls {
- public:
-  Controls(const TraceBuffer& buffer, SavedSettings& saved) : buffer_{buffer}, saved_{saved} {}
-
-  const TraceFolder& claim(const std::string& file) const {
-    if (buffer_.top_level) saved_.save(file);
-    return buffer_.folder;
-  }
-  void set(const std::string& file, std::string_view value) const { claim(file).write(file, value); }
-  bool set_if_offered(const std::string& file, std::string_view value) const {
-    return claim(file).try_write(file, value);
-  }
-
- private:
-  const TraceBuffer& buffer_;
-  SavedSettings& saved_;
-};
-
 std::string id_lines(const std::vector<std::int32_t>& ids) {
   std::string lines;
   for (const auto id : ids) lines.append(std::to_string(id)).append("\n");
   return lines;
 }
 
-void size_rings(const Controls& controls, const TraceBuffer& buffer, std::size_t ring_size) {
-  // Rings of unequal sizes read as "X", and must be put back one by one.
-  if (buffer.folder.read("buffer_size_kb").starts_with('X')) {
-    for (const auto& cpu : list_folder(buffer.folder.path("per_cpu")))
-      controls.claim("per_cpu/" + cpu + "/buffer_size_kb");
-  }
-  controls.set("buffer_size_kb", std::to_string(std::max<std::size_t>(ring_size / 1024, 1)));
+// As tracing_cpumask takes it: hex digits, in groups of eight.
+std::string mask_of_all(std::size_t cpus) {
+  std::string mask = cpus % 4 == 0 ? "" : std::to_string((1U << cpus % 4) - 1);
+  for (auto digits = cpus / 4; digits > 0; --digits) mask.append(digits % 8 == 0 && !mask.empty() ? ",f" : "f");
+  return mask;
 }
 
-void set_up_rings(const Controls& controls, const TraceBuffer& buffer, const FtraceSettings& settings) {
-  controls.claim("tracing_on");  // Saved first, so put back last.
-  if (buffer.top_level) {
-    controls.set("current_tracer", "nop");
-    controls.set("set_event", "");
+void set_up_rings(const TraceBuffer& buffer, const FtraceSettings& settings, const std::string& clock) {
+  if (buffer.top_level()) {
+    buffer.set("current_tracer", "nop");
+    buffer.set("set_event", "");
+    buffer.set_if_offered("tracing_cpumask", mask_of_all(list_folder(buffer.folder.path("per_cpu")).size()));
   }
   // An instance copies the top level's options, so all that we rely on are set. Overwriting marks the place of each
   // loss.
-  controls.set("options/overwrite", "1");
-  controls.set_if_offered("options/stacktrace", settings.event_stacks ? "1" : "0");
-  controls.set_if_offered("options/userstacktrace", "0");
-  controls.set_if_offered("buffer_percent", "25");
-  size_rings(controls, buffer, settings.ring_size);
-  controls.set("trace_clock", "mono");  // Also empties the rings and zeroes their counters.
+  buffer.set("options/overwrite", "1");
+  buffer.set_if_offered("options/stacktrace", settings.event_stacks ? "1" : "0");
+  buffer.set_if_offered("options/userstacktrace", "0");
+  buffer.set_if_offered("buffer_percent", "25");
+  buffer.claim_sizes();
+  buffer.set("buffer_size_kb", std::to_string(std::max<std::size_t>(settings.ring_size / 1024, 1)));
+  buffer.set("trace_clock", clock);
+  // Setting the clock empties the rings and zeroes their counters, but not before Linux 3.8.
+  if (buffer.top_level()) buffer.folder.write("trace", "");
 }
 
-// `kind` is "event" or "ftrace" (the function tracers). Each has its own lists of threads.
-void choose_threads(const Controls& controls, const std::string& kind, const std::vector<std::int32_t>& pids,
+// Events and the function tracers each have their own lists of threads.
+struct ThreadControls {
+  const char* chosen;
+  const char* left_out;
+  const char* follow_forks;
+  const char* cannot_choose;
+  const char* cannot_follow;
+};
+constexpr ThreadControls event_threads{
+    "set_event_pid", "set_event_notrace_pid", "options/event-fork",
+    "this kernel cannot limit events to a process (Linux 4.4 can); those of all processes are recorded",
+    "this kernel cannot follow a process's new threads and children (Linux 4.7 can); their events are missed"};
+constexpr ThreadControls tracer_threads{
+    "set_ftrace_pid", "set_ftrace_notrace_pid", "options/function-fork",
+    "this kernel cannot limit the tracer to a process; all processes are traced",
+    "this kernel's tracer may miss a process's new threads and children (Linux 4.12 follows them)"};
+
+void choose_threads(const TraceBuffer& buffer, const ThreadControls& controls, const std::vector<std::int32_t>& pids,
                     const Notify& notify) {
   // Our own reads and writes would cause events without end. In a pid namespace, our IDs would name other threads.
-  if (!controls.set_if_offered("set_" + kind + "_notrace_pid", in_pid_namespace() ? "" : id_lines(own_threads()))) {
-    notify("this kernel cannot leave sonded's own threads out of the trace (Linux 5.7 can)");
-  }
-  controls.set_if_offered(kind == "event" ? "options/event-fork" : "options/function-fork", pids.empty() ? "0" : "1");
-  const auto list = "set_" + kind + "_pid";
+  buffer.set_if_offered(controls.left_out, in_pid_namespace() ? "" : id_lines(own_threads()));
+  const bool follows = buffer.set_if_offered(controls.follow_forks, pids.empty() ? "0" : "1");
   if (pids.empty()) {
-    controls.set_if_offered(list, "");
+    buffer.set_if_offered(controls.chosen, "");
     return;
   }
+  const TraceFolder& folder = buffer.claim(controls.chosen);
+  if (!folder.has(controls.chosen)) return notify(controls.cannot_choose);
+  if (!follows) notify(controls.cannot_follow);
+  if (!folder.try_write_lines(controls.chosen, id_lines(pids) + id_lines(family_threads(pids)))) {
+    const int error = errno;
+    throw system_failure("write " + folder.path(controls.chosen), error);
+  }
   // The kernel adds the children of listed threads, so a second look catches those born during the first.
-  controls.set(list, id_lines(pids) + id_lines(family_threads(pids)));
-  controls.claim(list).try_append(list, id_lines(family_threads(pids)));
+  folder.try_append(controls.chosen, id_lines(family_threads(pids)));
 }
 
-void choose_functions(const Controls& controls, const std::vector<std::string>& globs) {
+void tell_costs(const TraceFolder& top, bool traces_us, const Notify& notify) {
+  if (!top.has("buffer_percent")) {
+    notify("this kernel has no buffer_percent (Linux 5.0 has), so sonded wakes far more often and costs more CPU");
+  }
+  if (traces_us && !top.has(event_threads.left_out)) {
+    notify("this kernel cannot leave sonded's own threads out of the trace (Linux 5.7 can)");
+  }
+}
+
+void choose_functions(const TraceBuffer& buffer, const std::vector<std::string>& globs) {
   const std::string list = "set_ftrace_filter";
-  controls.set_if_offered(list, "");
-  controls.set_if_offered("set_ftrace_notrace", "");
+  for (const auto* file : {"set_ftrace_filter", "set_ftrace_notrace", "set_graph_function", "set_graph_notrace"}) {
+    buffer.set_if_offered(file, "");
+  }
   for (const auto& glob : globs) {
     // A colon would make it a command, such as "f:dump".
-    if (glob.find(':') != std::string::npos || !controls.claim(list).try_append(list, glob + '\n')) {
+    if (glob.find(':') != std::string::npos || !buffer.claim(list).try_append(list, glob + '\n')) {
       throw SetupError{"no kernel function that can be traced matches '" + glob + "'",
                        "see available_filter_functions in the device's tracefs"};
     }
@@ -93,32 +105,31 @@ void choose_functions(const Controls& controls, const std::vector<std::string>& 
 
 }  // namespace
 
-FtraceSource::FtraceSource(const FtracePlan& plan, const FtraceSettings& settings, SavedSettings& saved,
-                           const Notify& notify)
+FtraceSource::FtraceSource(const FtracePlan& plan, const FtraceSettings& settings, const Notify& notify)
     : buffers_{plan.buffers} {
+  if (buffers_.empty()) return;
+  tell_costs(plan.top, !std::ranges::all_of(buffers_, &TraceBuffer::markers_only), notify);
   for (std::size_t index = 0; index < buffers_.size(); ++index) {
     const TraceBuffer& buffer = buffers_[index];
-    const Controls controls{buffer, saved};
     // The top level stays on if it can: while it is off, programs that write markers get errors.
-    if (!buffer.tracer.empty()) controls.set("tracing_on", "0");
-    set_up_rings(controls, buffer, settings);
-    if (buffer.top_level) {
-      for (const auto& event : plan.events) {
-        if (event.top_level())
-          controls.set_if_offered(event.name == "print" ? "options/markers" : "options/trace_printk", "1");
-      }
-    } else {
-      choose_threads(controls, "event", settings.pids, notify);
+    if (!buffer.markers_only()) buffer.set("tracing_on", "0");
+    set_up_rings(buffer, settings, plan.clock);
+    for (const auto& event : plan.events) {
+      if (buffer.top_level() && event.top_level())
+        buffer.set_if_offered(event.name == "print" ? "options/markers" : "options/trace_printk", "1");
+    }
+    if (buffer.has_events) {
+      choose_threads(buffer, event_threads, settings.pids, notify);
       enable_events(buffer.folder, plan.events, notify);
     }
     if (!buffer.tracer.empty()) {
-      choose_threads(controls, "ftrace", settings.pids, notify);
-      choose_functions(controls, settings.functions);
-      controls.set("current_tracer", buffer.tracer);
+      choose_threads(buffer, tracer_threads, settings.pids, notify);
+      choose_functions(buffer, settings.functions);
+      buffer.set("current_tracer", buffer.tracer);
     }
     // If we are killed, closing free_buffer stops the buffer and frees its memory. Markers alone cost the device
     // nothing, and programs should go on writing them.
-    if (!buffer.markers_only() && controls.set_if_offered("options/disable_on_free", "1")) {
+    if (!buffer.markers_only() && buffer.set_if_offered("options/disable_on_free", "1")) {
       dead_mans_switches_.push_back(File::try_open(buffer.folder.path("free_buffer"), O_WRONLY));
     }
     for (const auto& name : list_folder(buffer.folder.path("per_cpu"))) {

@@ -16,7 +16,7 @@ struct FtraceSettings {
 // Sets up the buffers of a plan, and reads them.
 class FtraceSource final : public Source {
  public:
-  FtraceSource(const FtracePlan& plan, const FtraceSettings& settings, SavedSettings& saved, const Notify& notify);
+  FtraceSource(const FtracePlan& plan, const FtraceSettings& settings, const Notify& notify);
   void switch_on();
 
   void add_waits(std::vector<int>& descriptors) const override;

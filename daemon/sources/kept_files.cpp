@@ -1,21 +1,14 @@
 #include "daemon/sources/kept_files.hpp"
 
-#include <sys/resource.h>
 #include <sys/stat.h>
 
 #include <algorithm>
 
 #include "common/wire/control.hpp"
 #include "daemon/sources/clock.hpp"
+#include "daemon/sources/open_file_limit.hpp"
 
 namespace sonde {
-
-std::uint64_t raise_open_file_limit() {
-  rlimit files{};
-  ::getrlimit(RLIMIT_NOFILE, &files);
-  const rlimit raised{files.rlim_max, files.rlim_max};
-  return ::setrlimit(RLIMIT_NOFILE, &raised) == 0 ? files.rlim_max : files.rlim_cur;
-}
 
 KeptFiles::KeptFiles()
     : capacity_{

@@ -33,7 +33,4 @@ class KeptFiles {
   std::map<Bytes, Kept> files_;
 };
 
-// Raises the limit on open files as far as it may go, and returns it.
-std::uint64_t raise_open_file_limit();
-
 }  // namespace sonde

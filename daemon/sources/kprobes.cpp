@@ -4,7 +4,6 @@
 #include <cctype>
 #include <cerrno>
 
-#include "common/base/file.hpp"
 #include "common/base/text.hpp"
 
 namespace sonde {
@@ -52,7 +51,7 @@ KprobeDefinition define_kprobe(std::string_view spec, std::string_view group) {
 }
 
 void add_kprobe(const TraceFolder& top, const KprobeDefinition& probe) {
-  if (!path_exists(top.path("kprobe_events"))) {
+  if (!top.has("kprobe_events")) {
     throw SetupError{"this kernel has no kprobe events", "build it with CONFIG_KPROBE_EVENTS=y"};
   }
   const auto earlier_log = top.try_read("error_log");

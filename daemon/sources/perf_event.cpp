@@ -1,12 +1,14 @@
 #include "daemon/sources/perf_event.hpp"
 
+#include <fcntl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
 
-#include "daemon/sources/kept_files.hpp"
+#include "daemon/sources/cpu_list.hpp"
+#include "daemon/sources/open_file_limit.hpp"
 #include "daemon/sources/task_list.hpp"
 
 namespace sonde {
@@ -22,7 +24,7 @@ const char* perf_remedy(int error_number) {
     case EMFILE:
       return "follow fewer threads, or raise the limit on open files (ulimit -n)";
     default:
-      return "sampling needs Linux 4.1 or later";
+      return "'sonded --check' shows what this kernel lacks";
   }
 }
 
@@ -42,6 +44,14 @@ const char* counter_remedy(const wire::CounterChoice& counter, bool sampled, int
                  : "check the event's terms against its PMU's manual";
 }
 
+// Not with PERF_FLAG_FD_CLOEXEC, which needs Linux 3.14.
+File call_perf_event_open(perf_event_attr attributes, std::int32_t tid, std::int32_t cpu, int group) {
+  attributes.size = sizeof attributes;  // An older kernel takes that, if all that it does not know is zero.
+  File event{static_cast<int>(::syscall(SYS_perf_event_open, &attributes, tid, cpu, group, 0UL))};
+  if (event) ::fcntl(event.descriptor(), F_SETFD, FD_CLOEXEC);
+  return event;
+}
+
 }  // namespace
 
 PerfError::PerfError(int error_number)
@@ -49,21 +59,23 @@ PerfError::PerfError(int error_number)
       number{error_number} {}
 
 File open_perf_event(const perf_event_attr& attributes, std::int32_t tid, std::int32_t cpu, const File* leader) {
-  auto sized = attributes;
-  sized.size = sizeof sized;
-  const auto attempt = [&] {
-    const int group = leader != nullptr ? leader->descriptor() : -1;
-    return File{static_cast<int>(::syscall(SYS_perf_event_open, &sized, tid, cpu, group, PERF_FLAG_FD_CLOEXEC))};
-  };
-  File event = attempt();
-  if (!event && (errno == EINVAL || errno == EOPNOTSUPP) && sized.type != PERF_TYPE_SOFTWARE) {
+  const int group = leader != nullptr ? leader->descriptor() : -1;
+  File event = call_perf_event_open(attributes, tid, cpu, group);
+  if (!event && (errno == EINVAL || errno == EOPNOTSUPP) && attributes.type != PERF_TYPE_SOFTWARE) {
     const int first_error = errno;
-    sized.exclude_guest = 1;  // Apple's PMU takes nothing else (drivers/perf/apple_m1_cpu_pmu.c); others refuse it.
-    event = attempt();
+    auto on_host = attributes;
+    on_host.exclude_guest = 1;  // Apple's PMU takes nothing else (drivers/perf/apple_m1_cpu_pmu.c); others refuse it.
+    event = call_perf_event_open(on_host, tid, cpu, group);
     errno = first_error;
   }
   if (!event && errno != ESRCH) throw PerfError{errno};
   return event;
+}
+
+int try_perf_event(const perf_event_attr& attributes) {
+  const auto cpus = cpus_that_are("online");
+  const auto cpu = cpus.empty() ? 0 : static_cast<std::int32_t>(cpus.front());
+  return call_perf_event_open(attributes, any_thread, cpu, -1) ? 0 : errno;
 }
 
 perf_event_attr attributes_of(const wire::CounterChoice& counter) {

@@ -23,6 +23,8 @@ constexpr std::int32_t any_cpu = -1;
 
 // Empty if the thread has exited. `leader` is that of its group, or null. Throws PerfError.
 File open_perf_event(const perf_event_attr& attributes, std::int32_t tid, std::int32_t cpu, const File* leader);
+// Opens an event for a whole CPU, and closes it. Returns 0 or the errno.
+int try_perf_event(const perf_event_attr& attributes);
 
 // What to count, and in which modes.
 perf_event_attr attributes_of(const wire::CounterChoice& counter);

@@ -62,14 +62,15 @@ class SamplerOpener {
   }
 
   // A tracepoint can be filtered, which the counter of context switches cannot: so the kernel makes no copy for the
-  // idle task, for a thread's last switch (states 16 and 32), or for us, whom each copy would help to wake again.
-  void add_off_cpu(std::uint64_t tracepoint) {
+  // idle task, for a thread's last switch, or for us, whom each copy would help to wake again.
+  void add_off_cpu(const SwitchTracepoint& tracepoint) {
     add_resumes();
-    std::string filter = "prev_pid != 0 && prev_state != 16 && prev_state != 32";
+    std::string filter = "prev_pid != 0";
+    for (const auto state : tracepoint.last_states) filter += " && prev_state != " + std::to_string(state);
     for (const auto tid : in_pid_namespace() ? std::vector<std::int32_t>{} : own_threads()) {
       filter += " && prev_pid != " + std::to_string(tid);
     }
-    add_plain(wire::Counter::off_cpu_name, PERF_TYPE_TRACEPOINT, tracepoint, std::move(filter));
+    add_plain(wire::Counter::off_cpu_name, PERF_TYPE_TRACEPOINT, tracepoint.id, std::move(filter));
   }
 
   // They have their own rings, so that a count of lost samples is of samples alone.
@@ -98,7 +99,7 @@ class SamplerOpener {
     try {
       add_source(name, sampling_attributes(counter, with_stacks), std::move(settings));
     } catch (const PerfError& error) {
-      if (!with_stacks || (error.number != EINVAL && error.number != ENOSYS)) throw;
+      if (!with_stacks || (error.number != EINVAL && error.number != ENOSYS && error.number != E2BIG)) throw;
       throw SetupError{"this kernel refuses to sample with user stacks: " + error_text(error.number),
                        "use one with CONFIG_PERF_EVENTS and CONFIG_HAVE_PERF_USER_STACK_DUMP, or only --sample"};
     }
@@ -114,7 +115,7 @@ class SamplerOpener {
     attributes.sample_period = counter.period != 0 ? counter.period : sampling_.frequency_hz;  // Or the frequency.
     // The kernel walks user stacks by frame pointer, which invents frames in programs built without one.
     attributes.exclude_callchain_user = 1;
-    return attributes;
+    return sampling_.features.fitted(attributes);
   }
 
   void add_source(std::string_view name, perf_event_attr attributes, PerfSettings settings) {
@@ -141,6 +142,7 @@ class SamplerOpener {
 
   PerfSettings settings_for(LossSource kind, std::size_t ring_size) const {
     PerfSettings settings;
+    settings.features = sampling_.features;
     settings.kind = kind;
     settings.threads = threads_;
     settings.ring_size = ring_size;
@@ -155,7 +157,8 @@ class SamplerOpener {
 
 }  // namespace
 
-std::unique_ptr<PerfSource> open_task_records(std::size_t ring_size, bool with_data_maps) {
+std::unique_ptr<PerfSource> open_task_records(std::size_t ring_size, bool with_data_maps, const PerfFeatures& features,
+                                              const Notify& notify) {
   auto attributes = dummy_attributes();
   attributes.mmap = 1;  // mmap2 alone produces nothing.
   attributes.mmap2 = 1;
@@ -164,14 +167,27 @@ std::unique_ptr<PerfSource> open_task_records(std::size_t ring_size, bool with_d
   attributes.comm_exec = 1;
   attributes.task = 1;
   PerfSettings settings;
+  settings.features = features;
   settings.kind = LossSource::tasks;
   settings.ring_size = ring_size;
-  return std::make_unique<PerfSource>(attributes, std::move(settings));
+  auto source = std::make_unique<PerfSource>(attributes, std::move(settings));
+  if (!features.mmap2) {
+    notify(
+        "this kernel has no MMAP2 records (Linux 3.16 has); files that are mapped during the recording have no inode, "
+        "and a build ID only if their process lasts");
+  }
+  if (!features.comm_exec) {
+    notify("this kernel does not mark an exec (Linux 3.16 does); a process's earlier maps stay listed after one");
+  }
+  return source;
 }
 
 Samplers open_samplers(Sampling sampling, const Notify& notify) {
   sampling.frequency_hz = allowed_rate(sampling.frequency_hz, notify);
   check_groups(sampling.counters);
+  if (!sampling.features.kernel_only_chains) {
+    notify("this kernel cannot keep guessed user frames out of call chains (Linux 3.7 can); samples have none");
+  }
   if (sampling.pids.empty()) return SamplerOpener{sampling, {}}.open();
   Samplers samplers;
   attach_to_family(sampling.pids, notify, [&](const std::vector<std::int32_t>& threads) {

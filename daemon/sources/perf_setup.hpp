@@ -2,6 +2,7 @@
 
 #include "daemon/sources/perf_source.hpp"
 #include "daemon/sources/record_packers.hpp"
+#include "daemon/sources/switch_tracepoint.hpp"
 
 namespace sonde {
 
@@ -13,14 +14,16 @@ constexpr std::uint64_t memory_sample_type = PERF_SAMPLE_ADDR | PERF_SAMPLE_WEIG
 constexpr std::uint64_t stack_sample_type = PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
 
 // mmap2, comm, fork and exit records of every task. They have their own rings, so that samples cannot crowd them out.
-std::unique_ptr<PerfSource> open_task_records(std::size_t ring_size, bool with_data_maps);
+std::unique_ptr<PerfSource> open_task_records(std::size_t ring_size, bool with_data_maps, const PerfFeatures& features,
+                                              const Notify& notify);
 
 struct Sampling {
+  PerfFeatures features;
   std::uint32_t frequency_hz = 0;             // 0 for none.
   std::vector<wire::CounterChoice> counters;  // With none: cycles where there is a PMU, else cpu-clock.
   bool with_stacks = false;
-  std::optional<std::uint64_t> switch_tracepoint;  // The ID of sched_switch, to sample threads that leave a CPU.
-  std::vector<std::int32_t> pids;                  // If any, only these processes and their descendants.
+  std::optional<SwitchTracepoint> switch_tracepoint;  // To sample threads that leave a CPU.
+  std::vector<std::int32_t> pids;                     // If any, only these processes and their descendants.
   StackSettings stacks;
   std::size_t stack_slots = 0;
   std::size_t sample_ring = 0;

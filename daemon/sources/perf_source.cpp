@@ -10,7 +10,7 @@
 #include <utility>
 
 #include "daemon/sources/clock.hpp"
-#include "daemon/sources/task_list.hpp"
+#include "daemon/sources/cpu_list.hpp"
 
 namespace sonde {
 
@@ -82,6 +82,7 @@ PerfSource::PerfSource(const perf_event_attr& attributes, PerfSettings settings)
   attributes_.clockid = CLOCK_MONOTONIC;
   attributes_.watermark = 1;
   attributes_.wakeup_watermark = static_cast<std::uint32_t>(settings_.ring_size / 4);
+  attributes_ = settings_.features.fitted(attributes_);
   // An event that follows a thread can wait on a CPU that is offline; one that watches a CPU cannot.
   for (const auto cpu : settings_.threads.empty() ? online_ : cpus_that_are("present")) {
     if (wants(cpu)) open_cpu(cpu);
@@ -94,23 +95,14 @@ bool PerfSource::wants(std::uint32_t cpu) const {
   return settings_.cpus.empty() || std::ranges::binary_search(settings_.cpus, cpu);
 }
 
-File PerfSource::open_event(std::int32_t tid, std::uint32_t cpu) {
+File PerfSource::open_event(std::int32_t tid, std::uint32_t cpu) const {
   const File* leader = nullptr;
   if (settings_.leader != nullptr) {
     const auto& leaders = settings_.leader->cpus_;
     leader = leaders.contains(cpu) ? leaders.at(cpu)->event_of(tid) : nullptr;
     if (leader == nullptr) return {};
   }
-  try {
-    return open_perf_event(attributes_, tid, static_cast<std::int32_t>(cpu), leader);
-  } catch (const PerfError& error) {
-    if (error.number != EINVAL || attributes_.read_format == 0) throw;
-  }
-  auto older = attributes_;
-  older.read_format = 0;  // PERF_FORMAT_LOST needs Linux 6.0.
-  File event = open_perf_event(older, tid, static_cast<std::int32_t>(cpu), leader);
-  if (event) attributes_ = older;
-  return event;
+  return open_perf_event(attributes_, tid, static_cast<std::int32_t>(cpu), leader);
 }
 
 void PerfSource::open_cpu(std::uint32_t cpu) {

@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "daemon/sources/perf_event.hpp"
+#include "daemon/sources/perf_features.hpp"
 #include "daemon/sources/perf_ring.hpp"
 
 namespace sonde {
@@ -11,6 +12,7 @@ namespace sonde {
 class PerfSource;
 
 struct PerfSettings {
+  PerfFeatures features;
   LossSource kind{};
   std::uint16_t index = 0;
   std::vector<std::int32_t> threads;   // With none, it watches whole CPUs; with some, those and all that they start.
@@ -38,7 +40,7 @@ class PerfSource final : public Source {
  private:
   class CpuEvents;
   bool wants(std::uint32_t cpu) const;
-  File open_event(std::int32_t tid, std::uint32_t cpu);
+  File open_event(std::int32_t tid, std::uint32_t cpu) const;
   void open_cpu(std::uint32_t cpu);
   void follow_hotplug(Sink& sink);
 

@@ -28,7 +28,7 @@ class StackPacker final : public RecordPacker {
  public:
   enum class Threads : bool { all, others };  // Others than the idle task and our own.
   StackPacker(const StackSettings& settings, std::size_t slots, Threads threads, wire::Stream stream,
-              std::uint64_t sample_type = PERF_SAMPLE_PERIOD);
+              std::uint64_t sample_type);
 
   void take(Sink& sink, ByteView record) override;
   void flush(Sink& sink) override;

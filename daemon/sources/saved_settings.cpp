@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "common/base/file.hpp"
+#include "common/base/ids.hpp"
 #include "common/base/text.hpp"
 
 namespace sonde {
@@ -31,6 +32,10 @@ bool is_trusted(uid_t writer, const std::string& folder) {
 
 std::string setting_value(std::string_view file, std::string_view text) {
   if (file == "trace_clock") return std::string{between(text, '[', ']')};
+  // A filter that was refused is shown with its error, and is not in force.
+  if (file.ends_with("/filter")) {
+    return trim(text) == "none" || text.find("parse_error: ") != std::string_view::npos ? "0" : std::string{trim(text)};
+  }
   // A ring that was never used reads "7 (expanded: 1408)". Once any ring is sized, the kernel no longer grows it on
   // first use, so the later size is the one to give back.
   if (text.find("(expanded:") != std::string_view::npos) return std::string{between(text, ':', ')')};
@@ -59,7 +64,7 @@ void SavedSettings::save(const std::string& file) {
 
 // The file holds the boot ID, then names and values, each ended by a NUL.
 void SavedSettings::store() {
-  std::string content = read_file("/proc/sys/kernel/random/boot_id").value_or("") + '\0';
+  std::string content = boot_id() + '\0';
   for (const auto& [file, value] : saved_) content.append(file).append(1, '\0').append(value).append(1, '\0');
   for (const auto& folder : folders_) {
     const auto path = std::string{folder}.append(settings_file);
@@ -83,7 +88,7 @@ void SavedSettings::load() {
     stored_at_ = path;
     const auto content = file.read_to_end().value_or("");
     std::string_view rest = content;
-    if (take_until(rest, '\0') != read_file("/proc/sys/kernel/random/boot_id").value_or("")) return;
+    if (trim(take_until(rest, '\0')) != boot_id()) return;
     while (!rest.empty()) {
       const auto name = take_until(rest, '\0');
       saved_.emplace_back(name, take_until(rest, '\0'));
@@ -99,7 +104,8 @@ bool SavedSettings::restore() {
   if (has_saved("current_tracer")) top_.try_write("current_tracer", "nop");
   for (; !saved_.empty(); saved_.pop_back()) {
     const auto& [file, value] = saved_.back();
-    top_.try_write(file, value.empty() ? value : value + '\n');  // One failure must not keep the rest from returning.
+    // One failure must not keep the rest from returning.
+    top_.try_write_lines(file, value.empty() ? value : value + '\n');
   }
   if (!stored_at_.empty()) ::unlink(std::exchange(stored_at_, {}).c_str());
   return any;

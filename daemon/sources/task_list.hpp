@@ -20,9 +20,4 @@ bool in_pid_namespace();
 // Every thread of these processes and of their descendants, ours aside, in rising order.
 std::vector<std::int32_t> family_threads(const std::vector<std::int32_t>& pids);
 
-// A list such as "0-2,5", as in /sys/devices/system/cpu/online.
-std::vector<std::uint32_t> parse_cpu_list(std::string_view text);
-// `state` is "online", "present" or "possible".
-std::vector<std::uint32_t> cpus_that_are(const std::string& state);
-
 }  // namespace sonde

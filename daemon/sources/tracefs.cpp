@@ -15,9 +15,9 @@ bool write_control(const std::string& path, int flags, std::string_view text) {
   return file && file.write_all(as_bytes(text));
 }
 
-std::vector<std::string> tracefs_candidates() {
+std::vector<std::string> tracefs_candidates(const std::string& root) {
   std::vector<std::string> paths{"/sys/kernel/tracing", "/sys/kernel/debug/tracing"};
-  const auto mounts = read_file("/proc/mounts").value_or("");
+  const auto mounts = read_file(root + "/proc/mounts").value_or("");
   for (std::string_view rest = mounts; !rest.empty();) {
     auto line = take_until(rest, '\n');
     take_word(line);
@@ -29,7 +29,29 @@ std::vector<std::string> tracefs_candidates() {
   return paths;
 }
 
+std::string_view statistic_text(std::string_view stats, std::string_view name) {
+  while (!stats.empty()) {
+    if (auto line = take_until(stats, '\n'); take_until(line, ':') == name) return trim(line);
+  }
+  return {};
+}
+
+// Before Linux 4.1, the folder is a part of debugfs.
+SetupError tracefs_missing(const std::string& root) {
+  const auto known = read_file(root + "/proc/filesystems").value_or("tracefs");
+  if (lists_name(known, "tracefs")) {
+    return {"no tracefs at /sys/kernel/tracing", "mount it with: mount -t tracefs nodev /sys/kernel/tracing"};
+  }
+  if (lists_name(known, "debugfs") && !lists_name(read_file(root + "/proc/mounts").value_or(""), "debugfs")) {
+    return {"this kernel has no tracefs, and debugfs is not mounted",
+            "mount it with: mount -t debugfs nodev /sys/kernel/debug"};
+  }
+  return {"this kernel has no tracefs", "build it with CONFIG_FTRACE=y and CONFIG_ENABLE_DEFAULT_TRACERS=y"};
+}
+
 }  // namespace
+
+bool TraceFolder::has(std::string_view file) const { return path_exists(path(file)); }
 
 std::optional<std::string> TraceFolder::try_read(std::string_view file) const { return read_file(path(file)); }
 
@@ -57,18 +79,31 @@ void TraceFolder::write(std::string_view file, std::string_view text) const {
   throw system_failure(action, error);
 }
 
-TraceFolder find_tracefs() {
-  for (const auto& path : tracefs_candidates()) {
-    if (File::try_open(path + "/tracing_on", O_WRONLY)) return TraceFolder{path};
+// Before Linux 4.8, set_ftrace_pid takes one number a write, and refuses a thread that has gone.
+bool TraceFolder::try_write_lines(std::string_view file, std::string_view lines) const {
+  if (try_write(file, lines)) return true;
+  if (errno != EINVAL || !try_write(file, "")) return false;
+  bool any = false;
+  while (!lines.empty()) any = try_append(file, std::string{take_until(lines, '\n')} + '\n') || any;
+  return any;
+}
+
+TraceFolder find_tracefs_under(const std::string& root) {
+  for (const auto& path : tracefs_candidates(root)) {
+    if (File::try_open((root + path).append("/tracing_on"), O_WRONLY)) return TraceFolder{root + path};
     const int error = errno;
     if (error == EROFS) throw SetupError{path + " is read-only", "remount it with: mount -o remount,rw " + path};
     if (error == EACCES) throw SetupError{"no permission to use " + path, "run sonded as root"};
     if (error == EPERM) throw SetupError{"the kernel forbids tracing", "boot it without lockdown=confidentiality"};
   }
-  if (read_file("/proc/filesystems").value_or("tracefs").find("tracefs") == std::string::npos) {
-    throw SetupError{"this kernel has no tracefs", "build it with CONFIG_FTRACE=y and CONFIG_ENABLE_DEFAULT_TRACERS=y"};
+  throw tracefs_missing(root);
+}
+
+bool lists_name(std::string_view text, std::string_view name) {
+  for (auto word = take_word(text); !word.empty(); word = take_word(text)) {
+    if (word == name || (word.starts_with('[') && word.substr(1, word.size() - 2) == name)) return true;
   }
-  throw SetupError{"no tracefs at /sys/kernel/tracing", "mount it with: mount -t tracefs nodev /sys/kernel/tracing"};
+  return false;
 }
 
 PageLayout checked_page_layout(std::string_view header_page) {
@@ -81,15 +116,19 @@ PageLayout checked_page_layout(std::string_view header_page) {
 }
 
 std::optional<std::uint64_t> ring_statistic(std::string_view stats, std::string_view name, WordSize word_size) {
-  while (!stats.empty()) {
-    auto line = take_until(stats, '\n');
-    if (take_until(line, ':') != name) continue;
-    // Printed as signed, so a 32-bit kernel's counters turn negative at 2^31 (tracing_stats_read).
-    const auto value = parse_number<std::int64_t>(trim(line));
-    if (!value) break;
-    return static_cast<std::uint64_t>(*value) & (word_size == WordSize::bits32 ? UINT32_MAX : UINT64_MAX);
-  }
-  return std::nullopt;
+  // Printed as signed, so a 32-bit kernel's counters turn negative at 2^31 (tracing_stats_read).
+  const auto value = parse_number<std::int64_t>(statistic_text(stats, name));
+  if (!value) return std::nullopt;
+  return static_cast<std::uint64_t>(*value) & (word_size == WordSize::bits32 ? UINT32_MAX : UINT64_MAX);
+}
+
+// "now ts: SECONDS.MICROSECONDS"
+std::optional<std::int64_t> ring_time_ns(std::string_view stats) {
+  auto text = statistic_text(stats, "now ts");
+  const auto seconds = parse_number<std::uint32_t>(take_until(text, '.'));
+  const auto microseconds = parse_number<std::uint32_t>(text);
+  if (!seconds || !microseconds) return std::nullopt;
+  return std::int64_t{*seconds} * 1'000'000'000 + std::int64_t{*microseconds} * 1000;
 }
 
 }  // namespace sonde

@@ -17,6 +17,7 @@ class TraceFolder {
   const std::string& path() const { return path_; }
   std::string path(std::string_view file) const { return (path_ + '/').append(file); }
 
+  bool has(std::string_view file) const;
   std::optional<std::string> try_read(std::string_view file) const;
   std::string read(std::string_view file) const;
 
@@ -24,18 +25,26 @@ class TraceFolder {
   bool try_write(std::string_view file, std::string_view text) const;
   bool try_append(std::string_view file, std::string_view text) const;
   void write(std::string_view file, std::string_view text) const;
+  // Replaces a list. If the kernel refuses the lines together, they are offered one by one.
+  bool try_write_lines(std::string_view file, std::string_view lines) const;
 
  private:
   std::string path_;
 };
 
-// Throws if tracefs is not mounted or is closed to us.
-TraceFolder find_tracefs();
+// Or the same folder in debugfs. Throws if neither is mounted, or it is closed to us. `root` goes before every path.
+TraceFolder find_tracefs_under(const std::string& root);
+inline TraceFolder find_tracefs() { return find_tracefs_under(""); }
+
+// Whether a control file such as trace_clock has this word, be it the chosen one, in brackets.
+bool lists_name(std::string_view text, std::string_view name);
 
 // Throws unless the kernel's pages are laid out as parse_trace_page expects.
 PageLayout checked_page_layout(std::string_view header_page);
 
 // The numbers in per_cpu/cpuN/stats, as the kernel's unsigned long.
 std::optional<std::uint64_t> ring_statistic(std::string_view stats, std::string_view name, WordSize word_size);
+// The time on the ring's clock, from the same text.
+std::optional<std::int64_t> ring_time_ns(std::string_view stats);
 
 }  // namespace sonde

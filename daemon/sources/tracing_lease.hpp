@@ -16,13 +16,16 @@ class TracingLease {
 
   // Throws if another daemon holds it.
   explicit TracingLease(const Notify& notify);
+  // `settings_folders` are as for SavedSettings.
+  TracingLease(TraceFolder top, std::vector<std::string> settings_folders, const Notify& notify);
   TracingLease(const TracingLease&) = delete;
   TracingLease& operator=(const TracingLease&) = delete;
   ~TracingLease() { clear(); }
 
   const TraceFolder& top() const { return top_; }
   SavedSettings& top_settings() { return top_settings_; }
-  TraceFolder create_instance(std::string_view name = own_name) const;
+  // Nothing if the kernel has no instances, or none that leaves the top level alone.
+  std::optional<TraceFolder> create_instance(std::string_view name = own_name) const;
   // Has the kernel write a stack entry after each marker that passes `filter`, which may be empty.
   void add_marker_trigger(const std::string& filter) const;
 

@@ -19,6 +19,10 @@ struct MadeKernel {
                                            {"t/events/syscalls", ""},
                                            {"t/events/ftrace/print", ""},
                                            {"t/trace_marker", ""},
+                                           {"t/set_event_pid", ""},
+                                           {"t/options/event-fork", ""},
+                                           {"t/buffer_percent", ""},
+                                           {"t/set_event_notrace_pid", ""},
                                            {"t/kprobe_events", ""},
                                            {"t/set_ftrace_filter", ""},
                                            {"t/available_tracers", "function_graph function nop\n"},
@@ -55,6 +59,10 @@ TEST_CASE("a missing file names the option that brings it") {
       {"t/events/syscalls", "CONFIG_FTRACE_SYSCALLS=y", true},
       {"t/kprobe_events", "CONFIG_KPROBE_EVENTS=y", true},
       {"t/set_ftrace_filter", "CONFIG_DYNAMIC_FTRACE=y", true},
+      {"t/instances", "Linux 4.4", true},
+      {"t/options/event-fork", "Linux 4.7", true},
+      {"t/buffer_percent", "Linux 5.0", true},
+      {"t/set_event_notrace_pid", "Linux 5.7", true},
       {"proc/kallsyms", "CONFIG_KALLSYMS=y", true},
       {"proc/self/map_files/1000-2000", "CONFIG_CHECKPOINT_RESTORE=y", true},
   }));
@@ -89,6 +97,13 @@ TEST_CASE("a refusal of perf events is put down to its cause") {
   kernel.files.erase("proc/sys/kernel/perf_event_paranoid");
   CHECK_THAT(kernel.only_remedy(), Contains("CONFIG_PERF_EVENTS=y"));
   CHECK(can_record(kernel.lacking()));
+}
+
+TEST_CASE("a kernel that cannot choose perf's clock can still sample") {
+  MadeKernel kernel;
+  kernel.try_event = [](perf_event_attr event) { return event.clockid != 0 ? E2BIG : 0; };
+  CHECK_THAT(kernel.only_remedy(), Contains("Linux 4.1"));
+  CHECK(kernel.lacking().front().subject == "a choice of perf's clock");
 }
 
 TEST_CASE("no probe is ever switched on, and stack copies are probed by themselves") {

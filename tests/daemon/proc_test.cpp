@@ -11,6 +11,7 @@
 #include <catch2/catch.hpp>
 
 #include "daemon/sources/clock.hpp"
+#include "daemon/sources/cpu_list.hpp"
 #include "daemon/sources/elf_build_id.hpp"
 #include "daemon/sources/kernel_image.hpp"
 #include "daemon/sources/proc_scan.hpp"

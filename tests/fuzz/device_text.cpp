@@ -2,13 +2,13 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "daemon/sources/cpu_list.hpp"
 #include "daemon/sources/elf_build_id.hpp"
 #include "daemon/sources/event_selection.hpp"
 #include "daemon/sources/kernel_image.hpp"
 #include "daemon/sources/kprobes.hpp"
 #include "daemon/sources/proc_scan.hpp"
 #include "daemon/sources/saved_settings.hpp"
-#include "daemon/sources/task_list.hpp"
 
 namespace sonde {
 namespace {

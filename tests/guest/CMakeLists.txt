@@ -28,6 +28,9 @@ target_link_libraries(player PRIVATE sonde_settings)
 add_executable(counted programs/counted.cpp)
 target_link_libraries(counted PRIVATE sonde_settings)
 
+add_executable(old_kernel programs/old_kernel.cpp)
+target_link_libraries(old_kernel PRIVATE sonde_settings)
+
 # Static, so that it shares no page with the recorder whose PSS it reads.
 add_executable(meter programs/meter.cpp)
 target_link_libraries(meter PRIVATE sonde_settings)

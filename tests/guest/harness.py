@@ -180,6 +180,7 @@ class Guest:
     def tracing_state(self) -> str:
         files = (
             "tracing_on current_tracer trace_clock buffer_size_kb buffer_percent trace_options set_event "
-            "set_event_pid set_event_notrace_pid set_ftrace_filter set_ftrace_pid set_ftrace_notrace_pid kprobe_events"
+            "set_event_pid set_event_notrace_pid set_ftrace_filter set_ftrace_pid set_ftrace_notrace_pid kprobe_events "
+            "buffer_subbuf_size_kb tracing_cpumask"
         )
         return self.run(f"cd {TRACEFS}; grep '' {files} 2>/dev/null || :; ls instances /run /run/sonde")

@@ -1,0 +1,36 @@
+#pragma once
+
+#include "daemon/sources/source.hpp"
+#include "daemon/sources/tracefs.hpp"
+
+// Events, perf's records and our own stamps must be on one clock, whatever the kernel offers.
+namespace sonde {
+
+constexpr std::string_view monotonic_trace_clock = "mono";
+
+// "mono" if both ftrace and perf can use CLOCK_MONOTONIC. Otherwise ftrace's name for perf's own clock, the
+// scheduler's. `offered` is the text of trace_clock.
+std::string choose_trace_clock(std::string_view offered, bool perf_takes_clock);
+
+// Keeps now_ns() on the clock of an ftrace buffer. No system call reads the scheduler's clock, but a ring's statistics
+// show it.
+class ClockFollower final : public Source {
+ public:
+  // The buffer has its clock set. Throws if it does not tell the time.
+  explicit ClockFollower(const TraceFolder& buffer);
+
+  void add_waits(std::vector<int>&) const override {}
+  // The two clocks drift apart, and may treat a suspend differently.
+  void drain(Sink&, std::uint64_t) override;
+  void switch_off() override {}
+  void settle(Sink&) override {}
+
+ private:
+  bool measure();
+
+  TraceFolder ring_;
+  std::int64_t offset_ns_ = 0;
+  std::int64_t measured_ns_ = 0;  // On CLOCK_MONOTONIC.
+};
+
+}  // namespace sonde
