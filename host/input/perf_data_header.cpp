@@ -1,7 +1,7 @@
 #include "host/input/perf_data_header.hpp"
 
 #include "common/base/error.hpp"
-#include "host/input/tracing_data_cursor.hpp"
+#include "host/input/source_cursor.hpp"
 
 namespace sonde {
 namespace {

@@ -1,7 +1,6 @@
 #include "host/input/recording.hpp"
 
 #include <algorithm>
-#include <deque>
 #include <utility>
 
 #include "common/base/error.hpp"
@@ -10,24 +9,42 @@
 #include "common/wire/snapshots.hpp"
 #include "host/input/recording_clock.hpp"
 #include "host/input/recording_end.hpp"
+#include "host/input/recording_frames.hpp"
+#include "host/input/recording_ledger.hpp"
 #include "host/input/recording_runs.hpp"
+#include "host/input/recording_texts.hpp"
 #include "host/input/skipped_blocks.hpp"
 
 namespace sonde {
 namespace {
 
 constexpr std::size_t most_notices = 1000;
-constexpr std::size_t most_module_symbol_bytes = std::size_t{64} << 20;
 // A sample tells its thread's process, which is news only for a thread that died before a scan could see it.
 constexpr std::uint64_t sample_lead_ns = 1'000'000'000;
 // How far past the needed time we look for records that come late. A watermark already allows for 100 ms.
 constexpr std::uint64_t lateness_ns = 10'000'000'000;
 
-struct LoadedModules {
-  std::uint64_t time_ns = 0;
-  std::vector<wire::Mapping> maps;
-  std::string symbols;
-};
+Device device_of(const wire::Description& description) {
+  Device device;
+  device.arch = description.arch;
+  device.word_size = description.abi().word_size;
+  device.byte_order = description.abi().byte_order;
+  device.page_size = description.page_size;
+  device.cpus = description.cpus;
+  if (description.cache_line_size != 0) device.cache_line_size = description.cache_line_size;
+  device.hostname = description.hostname;
+  device.kernel_release = description.kernel_release;
+  device.recorder = description.recorder;
+  device.clock = description.clock;
+  device.wall_offset_ns =
+      static_cast<std::int64_t>(static_cast<std::uint64_t>(description.wall_ns) - description.time_ns);
+  device.buffers = description.buffers;
+  for (const auto& counter : description.counters) {
+    device.counters.push_back(counter.name);
+    device.counter_codes.push_back({counter.type, counter.config});
+  }
+  return device;
+}
 
 // A snapshot's blocks reach past its window, but not for every CPU: what lies there would pass for all that happened.
 bool is_outside(const SnapshotFacts& snapshot, const Record& record) {
@@ -40,6 +57,7 @@ bool is_outside(const SnapshotFacts& snapshot, const Record& record) {
   return timed && (record.time_ns < snapshot.from_ns || record.time_ns > snapshot.until_ns);
 }
 
+// Turns messages into runs, and lets their records out of the merge as the watermarks allow.
 class RecordingInput final : public Input {
  public:
   explicit RecordingInput(std::unique_ptr<ByteSource> source);
@@ -48,17 +66,12 @@ class RecordingInput final : public Input {
   ClockLog whole_clock_log() override { return scan_clock_log(*source_); }
 
  private:
-  // Damage whose end in time is not yet known.
-  struct Gap {
-    std::optional<std::uint64_t> since_ns;
-    bool passed_watermark = false;
-  };
-  std::optional<wire::Frame> next_frame();
   void describe(const wire::Frame& frame);
+  bool admit(const wire::Frame& frame);
   void take(const wire::Frame& frame);
   template <class Message>
   void take_as(const wire::Frame& frame);
-  void take(const wire::Texts& texts);
+  void take(const wire::Texts& texts) { texts_.add(texts, *catalog_); }
   void take(wire::Notice notice);
   void take(wire::Scan scan);
   void take(wire::Image image);
@@ -68,35 +81,29 @@ class RecordingInput final : public Input {
   void take(const wire::End& end);
   void take(wire::Snapshot snapshot);
   void add_run(std::unique_ptr<Run> run, std::uint64_t first_ns);
+  void add_loss(const std::optional<Record>& loss);
+  void note_damage(const char* what, std::uint64_t count);
   bool can_skip(const wire::BlockHeader& block) const;
   bool rest_is_needless();
-  void note_damage(const char* what, std::uint64_t count);
-  void close_gap(std::uint64_t until_ns);
-  void load_modules_until(std::uint64_t time_ns);
-  void stop_early();
-  void conclude();
+  void conclude(bool inside_frame);
 
   std::unique_ptr<ByteSource> source_;
-  std::uint64_t offset_ = wire::preamble_size;
-  Bytes chunk_ = Bytes(1 << 16);
-  wire::FrameParser parser_;
-  std::uint64_t sequence_ = 0;
+  FrameReader frames_{*source_};
+  RecordingLedger ledger_{status_};
+  RecordingTexts texts_{kernel_symbols_, status_, [this] { announce_change(); }};
   Bytes last_texts_;
 
   RunContext context_;
   Merge merge_;
-  SkippedBlocks skipped_blocks_{context_};
-  std::deque<LoadedModules> later_modules_;
   std::optional<std::uint64_t> watermark_ns_;
+  bool watermark_is_new_ = false;
   std::uint64_t latest_ns_ = 0;
   std::uint64_t latest_block_ns_ = 0;
-  std::optional<Gap> gap_;
-  bool damaged_ = false;
-  bool lost_task_records_ = false;
-  bool watermark_is_new_ = false;
   bool exhausted_ = false;
-  wire::Totals totals_;
-  std::optional<wire::End> end_;
+
+  // For leaving out what is not needed.
+  SkippedBlocks skipped_blocks_{context_};
+  bool lost_task_records_ = false;
   bool looked_ahead_ = false;
   std::optional<wire::End> end_ahead_;
 };
@@ -105,7 +112,7 @@ RecordingInput::RecordingInput(std::unique_ptr<ByteSource> source) : source_{std
   context_.status = &status_;
   Bytes preamble(wire::preamble_size);
   if (source_->read(0, preamble) == preamble.size()) {
-    const auto first = next_frame();
+    const auto first = frames_.next();
     if (wire::check_preamble(preamble, first, source_->name())) status_.irregular["damaged preambles"] = 1;
     if (first) {
       describe(*first);
@@ -116,45 +123,15 @@ RecordingInput::RecordingInput(std::unique_ptr<ByteSource> source) : source_{std
   status_.cut_reason = "it ends before its description of the device";
 }
 
-std::optional<wire::Frame> RecordingInput::next_frame() {
-  for (;;) {
-    if (auto frame = parser_.next()) return frame;
-    const auto count = source_->read_some(offset_, chunk_);
-    if (count == 0) return std::nullopt;
-    offset_ += count;
-    parser_.feed(ByteView{chunk_}.first(count));
-  }
-}
-
 void RecordingInput::describe(const wire::Frame& frame) {
   auto description = wire::decode<wire::Description>(frame);
   if (!description || (description->word_size != 4 && description->word_size != 8)) {
     throw SetupError{source_->name() + " has a damaged description of the device, without which nothing can be decoded",
                      "use another copy"};
   }
-  if (frame.sequence > 1) note_damage("missing or damaged frames", frame.sequence - 1);
-  sequence_ = frame.sequence;
-  const auto abi = description->abi();
-  device_ = {.arch = description->arch,
-             .word_size = abi.word_size,
-             .byte_order = abi.byte_order,
-             .page_size = description->page_size,
-             .cpus = description->cpus,
-             .hostname = description->hostname,
-             .kernel_release = description->kernel_release,
-             .recorder = description->recorder,
-             .clock = description->clock,
-             .wall_offset_ns =
-                 static_cast<std::int64_t>(static_cast<std::uint64_t>(description->wall_ns) - description->time_ns),
-             .buffers = description->buffers,
-             .counters = {},
-             .images = {}};
-  if (description->cache_line_size != 0) device_.cache_line_size = description->cache_line_size;
-  for (const auto& counter : description->counters) {
-    device_.counters.push_back(counter.name);
-    device_.counter_codes.push_back({counter.type, counter.config});
-  }
-  catalog_ = std::make_unique<EventCatalog>(abi, description->page_size, kernel_symbols_);
+  admit(frame);
+  device_ = device_of(*description);
+  catalog_ = std::make_unique<EventCatalog>(description->abi(), description->page_size, kernel_symbols_);
   context_.catalog = catalog_.get();
   context_.description = std::move(*description);
 }
@@ -167,36 +144,32 @@ const Record* RecordingInput::next() {
       if (status_.snapshot && is_outside(*status_.snapshot, *record)) continue;
       if (record->time_ns < latest_ns_) ++status_.irregular["records that came late, and are out of time order"];
       latest_ns_ = std::max(latest_ns_, record->time_ns);
-      load_modules_until(record->time_ns);
+      texts_.advance_to(record->time_ns);
       return record;
     }
     if (exhausted_) return nullptr;
     if (std::exchange(watermark_is_new_, false)) {
       latest_ns_ = std::max(latest_ns_, skipped_blocks_.drop_until(*watermark_ns_));
-      if (rest_is_needless()) stop_early();
-    } else if (const auto frame = next_frame()) {
-      take(*frame);
+      if (!rest_is_needless()) continue;
+      ledger_.skip_to(*end_ahead_);
+      conclude(false);
+    } else if (const auto frame = frames_.next()) {
+      if (admit(*frame)) take(*frame);
     } else {
-      conclude();
+      conclude(frames_.inside_frame());
     }
   }
 }
 
+bool RecordingInput::admit(const wire::Frame& frame) {
+  const auto missing = ledger_.admit(frame);
+  if (missing > 0U) note_damage("missing or damaged frames", *missing);
+  return missing.has_value();
+}
+
 void RecordingInput::take(const wire::Frame& frame) {
-  if (frame.sequence != 0) {
-    // Another recording that was appended to this one would be decoded with the wrong description.
-    if (end_) {
-      ++status_.irregular["frames after the closing one"];
-      return;
-    }
-    if (frame.sequence <= sequence_) {
-      ++status_.irregular["repeated frames"];
-      return;
-    }
-    if (frame.sequence != sequence_ + 1) note_damage("missing or damaged frames", frame.sequence - sequence_ - 1);
-    sequence_ = frame.sequence;
-  }
-  if (!end_ && !add_to_clock_log(frame, clock_log_)) ++status_.irregular["unusable measurements of the clock"];
+  if (!ledger_.has_end() && !add_to_clock_log(frame, clock_log_))
+    ++status_.irregular["unusable measurements of the clock"];
   if (frame.type == wire::FrameType::round_trip) return;
   if (frame.type != wire::FrameType::texts) last_texts_.clear();
   switch (frame.type) {
@@ -235,32 +208,6 @@ void RecordingInput::take_as(const wire::Frame& frame) {
   take(std::move(*message));
 }
 
-void RecordingInput::take(const wire::Texts& texts) {
-  announce_change();
-  for (const auto& [kind, system, text] : texts.texts) {
-    if (kind == wire::TextKind::format && !catalog_->add_format(system, text))
-      ++status_.irregular["unreadable event formats"];
-    if (kind == wire::TextKind::printk_formats) catalog_->add_printk_formats(text);
-    if (kind != wire::TextKind::kallsyms) continue;
-    if (later_modules_.empty()) {
-      kernel_symbols_.add(text);
-    } else if (later_modules_.back().symbols.size() < most_module_symbol_bytes) {
-      later_modules_.back().symbols += text;
-    }
-  }
-}
-
-// A module may lie where another did, and its frames may overtake that one's events. So its symbols wait for their
-// time.
-void RecordingInput::load_modules_until(std::uint64_t time_ns) {
-  for (; !later_modules_.empty() && later_modules_.front().time_ns <= time_ns; later_modules_.pop_front()) {
-    announce_change();
-    for (const auto& map : later_modules_.front().maps)
-      kernel_symbols_.forget(TargetAddress{map.start}, TargetAddress{map.end});
-    kernel_symbols_.add(later_modules_.front().symbols);
-  }
-}
-
 void RecordingInput::take(wire::Notice notice) {
   if (status_.notices.size() < most_notices) status_.notices.push_back(std::move(notice.text));
 }
@@ -268,8 +215,7 @@ void RecordingInput::take(wire::Notice notice) {
 void RecordingInput::take(wire::Scan scan) {
   for (auto& process : scan.processes) {
     const auto time_ns = process.time_ns;
-    if (process.pid == wire::Process::kernel_pid && watermark_ns_)
-      later_modules_.push_back({time_ns, process.maps, {}});
+    if (process.pid == wire::Process::kernel_pid && watermark_ns_) texts_.expect_modules(process);
     add_run(process_run(std::move(process), context_), time_ns);
   }
 }
@@ -284,7 +230,7 @@ void RecordingInput::take(wire::Image image) {
 }
 
 void RecordingInput::take(wire::Block block) {
-  totals_.add(block);
+  ledger_.add(block);
   latest_block_ns_ = std::max(latest_block_ns_, block.last_ns);
   const wire::BlockHeader header{block.stream, block.first_ns, block.last_ns, block.count};
   auto run = block_run(std::move(block), context_);
@@ -296,40 +242,22 @@ void RecordingInput::take(wire::Block block) {
   skipped_blocks_.add(std::move(run), header.first_ns, header.last_ns);
 }
 
-bool RecordingInput::can_skip(const wire::BlockHeader& block) const {
-  if (block.stream.kind == LossSource::tasks || block.count == 0) return false;
-  if (block.first_ns < watermark_ns_) return false;  // Its late records are to be counted.
-  // A snapshot's totals leave out parts of its blocks, by limits that are final only at its end.
-  if (need_.only_counts) return !status_.snapshot;
-  if (need_.time.overlaps(block.first_ns, block.last_ns)) return false;
-  if (block.stream.kind == LossSource::events || block.first_ns > need_.time.last_ns) return true;
-  return !lost_task_records_ && !damaged_ && need_.time.first_ns - block.last_ns > sample_lead_ns;
-}
-
-void RecordingInput::add_run(std::unique_ptr<Run> run, std::uint64_t first_ns) {
-  if (first_ns < watermark_ns_) latest_ns_ = std::max(latest_ns_, skipped_blocks_.read_until(*watermark_ns_));
-  merge_.add(std::move(run), first_ns);
-}
-
 void RecordingInput::take(const wire::Loss& loss) {
-  totals_.add(loss);
+  ledger_.add(loss);
   lost_task_records_ = lost_task_records_ || loss.stream.kind == LossSource::tasks;
-  const Record record{
-      loss.until_ns, loss.stream.cpu, {}, {}, Loss{loss.stream.kind, loss.cause, loss.since_ns, loss.count}};
-  add_run(loss_run(record, context_), loss.until_ns);
+  add_loss(
+      Record{loss.until_ns, loss.stream.cpu, {}, {}, Loss{loss.stream.kind, loss.cause, loss.since_ns, loss.count}});
 }
 
-// What a damaged frame held is later than the watermark before it. The next one lags behind the data, so the gap ends
-// only with the second.
 void RecordingInput::take(const wire::Watermark& watermark) {
-  if (gap_ && std::exchange(gap_->passed_watermark, true)) close_gap(watermark.time_ns);
+  add_loss(ledger_.pass_watermark(watermark.time_ns));
   watermark_ns_ = std::max(watermark_ns_.value_or(0), watermark.time_ns);
   watermark_is_new_ = true;
 }
 
 void RecordingInput::take(const wire::End& end) {
-  end_ = end;
-  close_gap(end.time_ns);
+  ledger_.add(end);
+  add_loss(ledger_.close_gap(end.time_ns));
 }
 
 void RecordingInput::take(wire::Snapshot snapshot) {
@@ -337,51 +265,42 @@ void RecordingInput::take(wire::Snapshot snapshot) {
                       snapshot.until_ns,         snapshot.skipped_before, snapshot.skipped_during};
 }
 
-void RecordingInput::note_damage(const char* what, std::uint64_t count) {
-  status_.irregular[what] += count;
-  damaged_ = true;
-  gap_ = Gap{gap_ ? gap_->since_ns : watermark_ns_};
-  if (watermark_ns_) return;
-  announce_change();
-  kernel_symbols_.mark_gap();
+void RecordingInput::add_run(std::unique_ptr<Run> run, std::uint64_t first_ns) {
+  if (first_ns < watermark_ns_) latest_ns_ = std::max(latest_ns_, skipped_blocks_.read_until(*watermark_ns_));
+  merge_.add(std::move(run), first_ns);
 }
 
-void RecordingInput::close_gap(std::uint64_t until_ns) {
-  if (!gap_) return;
-  const Loss loss{LossSource::frames, LossCause::damage, gap_->since_ns, std::nullopt};
-  add_run(loss_run({until_ns, {}, {}, {}, loss}, context_), until_ns);
-  gap_.reset();
+void RecordingInput::add_loss(const std::optional<Record>& loss) {
+  if (loss) add_run(loss_run(*loss, context_), loss->time_ns);
+}
+
+void RecordingInput::note_damage(const char* what, std::uint64_t count) {
+  ledger_.note_damage(what, count, watermark_ns_);
+  if (!watermark_ns_) texts_.mark_gap();
+}
+
+bool RecordingInput::can_skip(const wire::BlockHeader& block) const {
+  if (block.stream.kind == LossSource::tasks || block.count == 0) return false;
+  if (block.first_ns < watermark_ns_) return false;  // Its late records are to be counted.
+  // A snapshot's totals leave out parts of its blocks, by limits that are final only at its end.
+  if (need_.only_counts) return !status_.snapshot;
+  if (need_.time.overlaps(block.first_ns, block.last_ns)) return false;
+  if (block.stream.kind == LossSource::events || block.first_ns > need_.time.last_ns) return true;
+  return !lost_task_records_ && !ledger_.has_damage() && need_.time.first_ns - block.last_ns > sample_lead_ns;
 }
 
 // A loss can reach back to any time: the kernel tells some only at the end. But the closing frame has their sum.
 bool RecordingInput::rest_is_needless() {
   const auto last_ns = need_.time.last_ns;
-  if (gap_ || *watermark_ns_ < last_ns || *watermark_ns_ - last_ns < lateness_ns) return false;
+  if (ledger_.has_open_gap() || *watermark_ns_ < last_ns || *watermark_ns_ - last_ns < lateness_ns) return false;
   if (!std::exchange(looked_ahead_, true)) end_ahead_ = find_recording_end(*source_);
-  return end_ahead_ && end_ahead_->totals.lost_exact && end_ahead_->totals.lost == totals_.lost;
+  return end_ahead_ && ledger_.has_every_loss_of(*end_ahead_);
 }
 
-void RecordingInput::stop_early() {
-  end_ = end_ahead_;
-  totals_ = end_->totals;
-  if (parser_.damaged_bytes() != 0) status_.irregular["damaged bytes"] = parser_.damaged_bytes();
-  parser_ = wire::FrameParser{};
-  conclude();
-}
-
-void RecordingInput::conclude() {
+void RecordingInput::conclude(bool inside_frame) {
   exhausted_ = true;
-  close_gap(std::max({latest_ns_, latest_block_ns_, watermark_ns_.value_or(0)}));
-  if (parser_.damaged_bytes() != 0) status_.irregular["damaged bytes"] = parser_.damaged_bytes();
-  if (parser_.inside_frame()) {
-    status_.cut_reason = "it ends inside a frame";
-  } else if (!end_) {
-    status_.cut_reason = "it ends before the device's closing frame";
-  } else if (damaged_ || end_->totals != totals_) {
-    status_.damaged = true;
-    status_.cut_reason = "frames in the middle are missing or unreadable";
-  }
-  status_.complete = status_.cut_reason.empty();
+  add_loss(ledger_.close_gap(std::max({latest_ns_, latest_block_ns_, watermark_ns_.value_or(0)})));
+  ledger_.conclude(frames_.damaged_bytes(), inside_frame);
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include "common/wire/archive.hpp"
 #include "common/wire/clocks.hpp"
 #include "common/wire/messages.hpp"
+#include "host/input/recording_frames.hpp"
 
 namespace sonde {
 namespace {
@@ -51,15 +52,10 @@ ClockLog scan_clock_log(ByteSource& source) {
     throw SetupError{source.name() + " is a stream, and lining recordings up reads each twice", "save it to a file"};
   }
   ClockLog log;
-  wire::FrameParser parser;
-  Bytes chunk(1 << 16);
-  for (std::uint64_t offset = wire::preamble_size; const auto count = source.read_some(offset, chunk);
-       offset += count) {
-    parser.feed(ByteView{chunk}.first(count));
-    while (const auto frame = parser.next()) {
-      if (frame->type == wire::FrameType::end) return log;
-      add_to_clock_log(*frame, log);
-    }
+  FrameReader frames{source};
+  while (const auto frame = frames.next()) {
+    if (frame->type == wire::FrameType::end) break;
+    add_to_clock_log(*frame, log);
   }
   return log;
 }

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "common/wire/archive.hpp"
+#include "host/input/recording_frames.hpp"
 
 namespace sonde {
 namespace {
@@ -10,15 +11,10 @@ namespace {
 // The first such message from `offset` on, unless damage comes before it.
 template <class Message>
 std::optional<Message> first_message_from(ByteSource& source, std::uint64_t offset) {
-  wire::FrameParser parser;
-  Bytes chunk(1 << 16);
-  while (const auto count = source.read_some(offset, chunk)) {
-    offset += count;
-    parser.feed(ByteView{chunk}.first(count));
-    while (const auto frame = parser.next()) {
-      if (frame->type == Message::type && parser.damaged_bytes() == 0) return wire::decode<Message>(*frame);
-    }
-    if (parser.damaged_bytes() != 0) break;
+  FrameReader frames{source, offset};
+  while (const auto frame = frames.next()) {
+    if (frames.damaged_bytes() != 0) break;
+    if (frame->type == Message::type) return wire::decode<Message>(*frame);
   }
   return std::nullopt;
 }

@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "common/base/bytes.hpp"
-#include "host/input/tracing_data_cursor.hpp"
+#include "host/input/source_cursor.hpp"
 
 namespace sonde {
 

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "host/input/input.hpp"
-#include "host/input/tracing_data_cursor.hpp"
+#include "host/input/source_cursor.hpp"
 
 // "Tracing data" is a copy of the tracefs files that explain events. It opens a trace.dat, and is a section of a
 // perf.data that has tracepoints.
