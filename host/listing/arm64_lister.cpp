@@ -1,10 +1,8 @@
-#include "host/listing/arm64_lister.hpp"
-
 #include <fmt/core.h>
 
 #include "host/isa/arm64/decode.hpp"
 #include "host/isa/arm64/printer.hpp"
-#include "host/listing/function_bytes.hpp"
+#include "host/listing/listers.hpp"
 #include "host/listing/literals.hpp"
 #include "host/listing/mapping_symbols.hpp"
 

@@ -1,5 +1,3 @@
-#include "host/listing/arm_lister.hpp"
-
 #include <algorithm>
 
 #include <fmt/core.h>
@@ -7,7 +5,7 @@
 #include "host/isa/arm/printer.hpp"
 #include "host/isa/arm/translate.hpp"
 #include "host/listing/arm_layout.hpp"
-#include "host/listing/function_bytes.hpp"
+#include "host/listing/listers.hpp"
 #include "host/listing/literals.hpp"
 
 namespace sonde {

@@ -2,10 +2,7 @@
 
 #include <elf.h>
 
-#include "host/listing/arm64_lister.hpp"
-#include "host/listing/arm_lister.hpp"
-#include "host/listing/powerpc_lister.hpp"
-#include "host/listing/x86_lister.hpp"
+#include "host/listing/listers.hpp"
 
 namespace sonde {
 

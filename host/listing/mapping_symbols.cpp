@@ -1,9 +1,11 @@
 #include "host/listing/mapping_symbols.hpp"
 
+#include <elf.h>
+
 #include <algorithm>
 #include <set>
 
-#include <gelf.h>
+#include "host/symbols/elf_symbols.hpp"
 
 namespace sonde {
 namespace {
@@ -20,19 +22,12 @@ MappingSymbols::MappingSymbols(const ElfFile* symtab) {
   if (symtab == nullptr) return;
   // Sections of debug data have them too, at offsets that look like addresses.
   std::set<std::size_t> code_sections;
-  Elf_Scn* table = nullptr;
   for (const auto& section : symtab->sections()) {
     if (section.is_code) code_sections.insert(section.index);
-    if (section.type == SHT_SYMTAB) table = elf_getscn(symtab->handle(), section.index);
   }
-  GElf_Shdr header{};
-  if (gelf_getshdr(table, &header) == nullptr) return;
-  Elf_Data* symbols = elf_getdata(table, nullptr);
-  GElf_Sym symbol{};
-  for (int i = 0; gelf_getsym(symbols, i, &symbol) != nullptr; ++i) {
-    if (GELF_ST_TYPE(symbol.st_info) != STT_NOTYPE || !code_sections.contains(symbol.st_shndx)) continue;
-    const char* name = elf_strptr(symtab->handle(), header.sh_link, symbol.st_name);
-    if (name != nullptr && is_mapping_symbol(name)) marks_.push_back({symbol.st_value, static_cast<Content>(name[1])});
+  for (const auto& symbol : symtab_symbols(*symtab)) {
+    if (ELF32_ST_TYPE(symbol.info) != STT_NOTYPE || !code_sections.contains(symbol.section)) continue;
+    if (is_mapping_symbol(symbol.name)) marks_.push_back({symbol.value, static_cast<Content>(symbol.name[1])});
   }
   // Of two at one address, code wins: the other marks the empty end of an earlier piece.
   std::ranges::sort(marks_, {}, [](const Mark& mark) {

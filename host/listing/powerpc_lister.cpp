@@ -1,10 +1,8 @@
-#include "host/listing/powerpc_lister.hpp"
-
 #include <map>
 
 #include "host/isa/powerpc/disassembler.hpp"
 #include "host/isa/powerpc/word.hpp"
-#include "host/listing/function_bytes.hpp"
+#include "host/listing/listers.hpp"
 
 namespace sonde {
 namespace {

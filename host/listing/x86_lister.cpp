@@ -1,7 +1,5 @@
-#include "host/listing/x86_lister.hpp"
-
 #include "host/isa/x86/disassembler.hpp"
-#include "host/listing/function_bytes.hpp"
+#include "host/listing/listers.hpp"
 
 namespace sonde {
 namespace {

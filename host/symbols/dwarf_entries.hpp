@@ -12,6 +12,17 @@ namespace sonde {
 
 constexpr std::size_t deepest_dwarf_nesting = 1024;
 
+// Calls `visit(die, type)` for each unit, with its DW_UT_* type.
+template <class Visit>
+void for_each_unit(Dwarf* dwarf, Visit visit) {
+  std::uint8_t type = 0;
+  Dwarf_Die die{};
+  // Asked for a unit's second DIE, libdw would open a .dwo file at whatever path the unit names.
+  for (Dwarf_CU* unit = nullptr; dwarf_get_units(dwarf, unit, &unit, nullptr, &type, &die, nullptr) == 0;) {
+    visit(die, type);
+  }
+}
+
 // Calls `visit(die, depth)` for the DIEs below `top`, and goes into those for which it returns true. Its children
 // have depth 0.
 template <class Visit>

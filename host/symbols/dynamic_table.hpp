@@ -2,20 +2,9 @@
 
 #include <map>
 
-#include "host/symbols/elf_file.hpp"
+#include "host/symbols/elf_symbols.hpp"
 
 namespace sonde {
-
-// Longer names are cut. Heavy C++ templates reach a few thousand characters.
-constexpr std::size_t longest_symbol_name = 16384;
-
-struct ElfSymbol {
-  std::string_view name;
-  std::uint64_t value = 0;
-  std::uint64_t size = 0;
-  std::uint8_t info = 0;  // Binding and type.
-  std::uint16_t section = 0;
-};
 
 struct ElfRelocation {
   std::uint64_t slot = 0;  // The address that the loader writes to.

@@ -1,11 +1,11 @@
-// ElfFile's symbol tables.
+#include "host/symbols/elf_symbols.hpp"
+
 #include <algorithm>
 #include <map>
 
 #include <gelf.h>
 
 #include "host/symbols/dynamic_table.hpp"
-#include "host/symbols/elf_file.hpp"
 
 namespace sonde {
 namespace {
@@ -48,6 +48,11 @@ std::optional<ElfFunction> as_function(const ElfSymbol& symbol, std::uint16_t ma
 
 }  // namespace
 
+std::vector<ElfSymbol> symtab_symbols(const ElfFile& elf) {
+  const auto table = section_of_type(elf, SHT_SYMTAB);
+  return table ? symbols_in(elf, *table) : std::vector<ElfSymbol>{};
+}
+
 bool ElfFile::has_symtab() const { return section_of_type(*this, SHT_SYMTAB).has_value(); }
 
 std::vector<ElfFunction> ElfFile::functions() const {
@@ -62,8 +67,6 @@ std::vector<ElfFunction> ElfFile::functions() const {
 }
 
 std::vector<ElfFunction> ElfFile::labels() const {
-  const auto table = section_of_type(*this, SHT_SYMTAB);
-  if (!table) return {};
   std::map<std::size_t, ElfSection> code_sections;
   std::vector<std::uint64_t> bounds;
   for (const auto& each : sections()) {
@@ -72,7 +75,7 @@ std::vector<ElfFunction> ElfFile::labels() const {
     bounds.push_back(each.address + each.size);
   }
   std::vector<ElfFunction> labels;
-  for (const auto& symbol : symbols_in(*this, *table)) {
+  for (const auto& symbol : symtab_symbols(*this)) {
     const auto home = code_sections.find(symbol.section);
     auto function = home != code_sections.end() ? as_function(symbol, machine_) : std::nullopt;
     if (!function || function->address - home->second.address >= home->second.size) continue;
@@ -88,9 +91,7 @@ std::vector<ElfFunction> ElfFile::labels() const {
 }
 
 std::optional<std::uint64_t> ElfFile::symbol_value(std::string_view name) const {
-  const auto table = section_of_type(*this, SHT_SYMTAB);
-  if (!table) return std::nullopt;
-  for (const auto& symbol : symbols_in(*this, *table)) {
+  for (const auto& symbol : symtab_symbols(*this)) {
     if (symbol.name == name && symbol.section != SHN_UNDEF) return symbol.value;
   }
   return std::nullopt;

@@ -2,21 +2,19 @@
 
 #include <dwarf.h>
 
+#include "host/symbols/dwarf_entries.hpp"
 #include "host/symbols/source_unit.hpp"
 
 namespace sonde {
 
 // .debug_aranges would be quicker, but clang leaves it out, so that it may cover only some of a program's units.
 SourceIndex::SourceIndex(Dwarf* dwarf) {
-  std::uint8_t type = 0;
-  Dwarf_Die die{};
-  // Asked for a unit's second DIE, libdw would open a .dwo file at whatever path the unit names.
-  for (Dwarf_CU* unit = nullptr; dwarf_get_units(dwarf, unit, &unit, nullptr, &type, &die, nullptr) == 0;) {
+  for_each_unit(dwarf, [&](const Dwarf_Die& die, std::uint8_t type) {
     // Without its .dwo file, a skeleton would give a function the lines of what was inlined into it.
-    if (type != DW_UT_compile) continue;
+    if (type != DW_UT_compile) return;
     SourceUnit* added = units_.emplace_back(std::make_unique<SourceUnit>(die)).get();
     for (const auto& range : added->ranges()) units_by_address_.add(range.start, range.end, added);
-  }
+  });
 }
 
 SourceIndex::~SourceIndex() = default;

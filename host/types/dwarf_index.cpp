@@ -37,12 +37,9 @@ DwarfIndex::DwarfIndex(Dwarf* dwarf) {
 }
 
 void DwarfIndex::read_units(Dwarf* dwarf) {
-  std::uint8_t type = 0;
-  Dwarf_Die die{};
-  // Asked for a unit's second DIE, libdw would open a .dwo file at whatever path the unit names.
-  for (Dwarf_CU* unit = nullptr; dwarf_get_units(dwarf, unit, &unit, nullptr, &type, &die, nullptr) == 0;) {
+  for_each_unit(dwarf, [&](Dwarf_Die& die, std::uint8_t type) {
     if (type == DW_UT_compile || type == DW_UT_partial || type == DW_UT_type) read_unit(die);
-  }
+  });
 }
 
 void DwarfIndex::read_unit(Dwarf_Die& unit) {

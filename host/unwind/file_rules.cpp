@@ -2,6 +2,7 @@
 
 #include <elf.h>
 
+#include "host/symbols/dynamic_table.hpp"
 #include "host/unwind/arm64_code.hpp"
 #include "host/unwind/arm_rules.hpp"
 #include "host/unwind/exidx.hpp"
@@ -14,15 +15,7 @@ constexpr std::uint64_t longest_entry_code = 256;
 
 // Old linkers give every library an entry point, at the start of its code. One that needs no other library is the
 // dynamic loader, or a static program.
-bool needs_libraries(const ElfFile& program) {
-  const auto dynamic = program.segment(PT_DYNAMIC);
-  const TargetReader entries{dynamic ? dynamic->bytes : ByteView{}, program.abi()};
-  const auto word = program.abi().word_bytes();
-  for (std::size_t at = 0; const auto tag = entries.unsigned_at(at, word); at += 2 * word) {
-    if (*tag == DT_NEEDED || *tag == DT_NULL) return *tag == DT_NEEDED;
-  }
-  return false;
-}
+bool needs_libraries(const ElfFile& program) { return DynamicTable{program}.value(DT_NEEDED) != 0; }
 
 }  // namespace
 

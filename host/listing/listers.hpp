@@ -4,7 +4,13 @@
 
 #include "host/listing/lister.hpp"
 
+// The lister of each instruction set, and what they share.
 namespace sonde {
+
+std::unique_ptr<Lister> arm_lister(const ElfFile& program, const ElfFile* symtab);
+std::unique_ptr<Lister> arm64_lister(const ElfFile& program, const ElfFile* symtab);
+std::unique_ptr<Lister> powerpc_lister(const ElfFile& program, const ElfFile* symtab);
+std::unique_ptr<Lister> x86_lister(const ElfFile& program);
 
 // As much of the function as the file holds, up to Lister::largest_function.
 inline ByteView function_bytes(const ElfFile& program, const ElfFunction& function) {

@@ -1,9 +1,0 @@
-#pragma once
-
-#include "host/listing/lister.hpp"
-
-namespace sonde {
-
-std::unique_ptr<Lister> arm_lister(const ElfFile& program, const ElfFile* symtab);
-
-}  // namespace sonde
