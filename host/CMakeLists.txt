@@ -1,7 +1,7 @@
 sonde_library(host/model common_abi)
 sonde_library(host/ftrace host_model lib::fmt)
 sonde_library(host/perf host_model common_pmu)
-sonde_library(host/pmu common_pmu lib::json)
+sonde_library(host/pmu common_pmu lib::fmt lib::json)
 sonde_library(host/input host_ftrace host_perf common_wire lib::zstd lib::z)
 sonde_library(host/timeline host_input)
 sonde_library(host/symbols host_model lib::iberty lib::dw lib::elf lib::fmt lib::lzma lib::z lib::zstd lib::debuginfod ${CMAKE_DL_LIBS})

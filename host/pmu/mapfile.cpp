@@ -6,7 +6,6 @@
 
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
-#include "common/pmu/cpuinfo.hpp"
 #include "common/pmu/spec.hpp"
 
 namespace sonde {
@@ -107,43 +106,7 @@ std::string hybrid_pmu(std::string_view role) {
   return "cpu_" + lower_case(role);
 }
 
-std::string upper_hex(std::uint64_t value) {
-  auto digits = hex_term(value).substr(2);
-  for (auto& c : digits) c = c >= 'a' ? static_cast<char>(c - 'a' + 'A') : c;
-  return digits;
-}
-
-// The word after `label`.
-std::string word_after(std::string_view text, std::string_view label) {
-  const auto place = text.find(label);
-  if (place == std::string_view::npos) return "";
-  text.remove_prefix(place + label.size());
-  return std::string{take_word(text)};
-}
-
 }  // namespace
-
-CpuIdentity identify_cpu(std::string_view cpuinfo, const std::vector<std::uint32_t>& cpus) {
-  const auto value = [&](std::string_view key) { return cpuinfo_value(cpuinfo, cpus, key); };
-  CpuIdentity cpu;
-  if (const auto arm = arm_cpu_id(cpuinfo, cpus)) {
-    cpu.arm_id = arm->implementer << 12 | arm->part;
-    cpu.names = {hex_term(*cpu.arm_id)};
-  } else if (const auto model = parse_term_value(value("model")); model && !value("cpu family").empty()) {
-    const auto name =
-        std::string{value("vendor_id")} + "-" + std::string{value("cpu family")} + "-" + upper_hex(*model);
-    if (const auto stepping = parse_term_value(value("stepping"))) cpu.names = {name + "-" + upper_hex(*stepping)};
-    cpu.names.push_back(name);
-  } else if (const auto version = word_after(value("revision"), "(pvr "); !version.empty()) {
-    cpu.names = {version + word_after(value("revision"), "(pvr " + version).substr(0, 4)};
-  } else if (const auto machine = word_after(cpuinfo, "machine = "); !machine.empty()) {
-    // The kernel's patterns also hold the counter facility's version, which cpuinfo lacks but the machine implies.
-    for (const auto* const facility : {"3.5", "3.6", "3.7", "3.8"}) {
-      cpu.names.push_back("IBM," + machine + ",0," + facility + ",0");
-    }
-  }
-  return cpu;
-}
 
 std::vector<MapfileRow> parse_mapfile(std::string_view text, const std::string& path) {
   const std::string remedy = "a mapfile is UTF-8 text with the columns Family-model, Version, Filename and EventType";
