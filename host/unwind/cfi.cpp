@@ -6,7 +6,6 @@
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>
-#include <gelf.h>
 
 #include "host/unwind/expression.hpp"
 
@@ -108,21 +107,11 @@ bool follows_pop(const ElfFile& program, std::uint64_t row_start) {
   return (byte & 0xf8) == 0x58 || byte == 0xc9;
 }
 
-Elf_Data* section_named(Elf* elf, std::string_view wanted) {
-  std::size_t names = 0;
-  if (elf_getshdrstrndx(elf, &names) != 0) return nullptr;
-  for (Elf_Scn* section = nullptr; (section = elf_nextscn(elf, section)) != nullptr;) {
-    GElf_Shdr header{};
-    const char* name = gelf_getshdr(section, &header) != nullptr ? elf_strptr(elf, names, header.sh_name) : nullptr;
-    if (name != nullptr && name == wanted) return elf_getdata(section, nullptr);
-  }
-  return nullptr;
-}
-
 // The linker leaves the entries of functions that it discarded in .debug_frame, at address 0. A long one overlaps the
-// first real code of a position-independent file, and libdw may then give either.
-std::uint64_t end_of_discarded_entries(const ElfFile& debug) {
-  Elf_Data* data = section_named(debug.handle(), ".debug_frame");
+// first real code of a position-independent file, and libdw may then give either. Opening the DWARF has unpacked
+// `section`.
+std::uint64_t end_of_discarded_entries(const ElfFile& debug, const ElfSection& section) {
+  Elf_Data* data = elf_getdata(elf_getscn(debug.handle(), section.index), nullptr);
   const auto* ident = reinterpret_cast<const unsigned char*>(elf_getident(debug.handle(), nullptr));
   if (data == nullptr || data->d_buf == nullptr || ident == nullptr) return 0;
   const auto word = debug.abi().word_bytes();
@@ -144,9 +133,10 @@ CfiTable CfiTable::eh_frame(const Isa& isa, const ElfFile& program) {
 
 CfiTable CfiTable::debug_frame(const Isa& isa, const ElfFile& program, const ElfFile& debug) {
   // Opening the DWARF unpacks all of its sections, and most files have their CFI in .eh_frame alone.
-  const bool is_present = debug.section(".debug_frame") || debug.section(".zdebug_frame");
-  Dwarf_CFI* table = is_present ? dwarf_getcfi(debug.dwarf()) : nullptr;  // The file owns it.
-  return {isa, program, {table, [](Dwarf_CFI*) {}}, table != nullptr ? end_of_discarded_entries(debug) : 0};
+  auto section = debug.section(".debug_frame");
+  if (!section) section = debug.section(".zdebug_frame");
+  Dwarf_CFI* table = section ? dwarf_getcfi(debug.dwarf()) : nullptr;  // The file owns it.
+  return {isa, program, {table, [](Dwarf_CFI*) {}}, table != nullptr ? end_of_discarded_entries(debug, *section) : 0};
 }
 
 std::optional<Rule> CfiTable::rule_at(std::uint64_t address) const {

@@ -144,7 +144,12 @@ TEST_CASE("ARM's kernel pages are unwound without their bytes") {
 
 TEST_CASE("the CFI of a discarded function is not applied to others") {
   if (!test::has_toolchain("arm-linux-gnueabihf-")) return;
-  Scene scene{"arm-linux-gnueabihf-", "armv7l", Scene::assembly("discarded.s") + " -marm -Wl,--gc-sections"};
+  const auto [packing, sign] = GENERATE(table<std::string, std::string>(
+      {{"none", ".debug_frame"}, {"zlib", "ZLIB"}, {"zlib-gnu", ".zdebug_frame"}, {"zstd", "ZSTD"}}));
+  CAPTURE(packing);
+  Scene scene{"arm-linux-gnueabihf-", "armv7l",
+              Scene::assembly("discarded.s") + " -marm -Wl,--gc-sections,--compress-debug-sections=" + packing};
+  REQUIRE_THAT(test::output_of("readelf -tW " + scene.path()), Catch::Contains(sign));
   CHECK(scene.unwind({{13, sp}, {14, scene["to_start"]}, {15, scene["leaf"]}}, {0, scene["again"]}) ==
         "leaf _start entry");
 }

@@ -4,6 +4,10 @@
 	.cfi_startproc
 	.cfi_def_cfa_offset 8
 	.cfi_offset lr, -4
+	.rept 100	@ The linker compresses only what gets smaller.
+	.cfi_remember_state
+	.cfi_restore_state
+	.endr
 	.space 0x20000
 	.cfi_endproc
 
