@@ -62,7 +62,7 @@ KEPT void checksum(void) {
 
 KEPT void save_playlist(void) {
   const int file = open("/tmp/playlist", O_WRONLY | O_CREAT, 0600);
-  for (const long long end_ms = now_ms(CLOCK_THREAD_CPUTIME_ID) + 40; now_ms(CLOCK_THREAD_CPUTIME_ID) < end_ms;) {
+  for (const long long end_ms = now_ms(CLOCK_THREAD_CPUTIME_ID) + 100; now_ms(CLOCK_THREAD_CPUTIME_ID) < end_ms;) {
     checksum();
   }
   close(file);
@@ -77,7 +77,7 @@ KEPT void* storage(void* unused) {
 KEPT void* audio(void* unused) {
   become("audio", 50);
   for (long long last_ms = now_ms(CLOCK_MONOTONIC); usleep(10000) == 0; last_ms = now_ms(CLOCK_MONOTONIC)) {
-    if (now_ms(CLOCK_MONOTONIC) - last_ms > 30) mark("deadline missed");
+    if (now_ms(CLOCK_MONOTONIC) - last_ms > 60) mark("deadline missed");
   }
   return unused;
 }
