@@ -5,6 +5,7 @@
 #include "host/cli/reading.hpp"
 #include "host/cli/sample_filter.hpp"
 #include "host/output/code_views.hpp"
+#include "host/output/warnings.hpp"
 #include "host/output/wording.hpp"
 
 namespace sonde {
@@ -41,7 +42,7 @@ void run_annotate(AnnotateArguments& arguments) {
 
   auto warnings = sampling_warnings(code);
   if (!annotation.is_out_of_reach) {
-    for (auto& sentence : doubt_sentences(annotation.doubts)) warnings.push_back(std::move(sentence));
+    add_warnings(warnings, doubt_sentences(annotation.doubts));
   }
   if (annotation.functions.empty()) {
     reading.finish(warnings);

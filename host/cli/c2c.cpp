@@ -8,6 +8,7 @@
 #include "host/analysis/contention_order.hpp"
 #include "host/cli/commands.hpp"
 #include "host/cli/reading.hpp"
+#include "host/output/warnings.hpp"
 #include "host/output/wording.hpp"
 
 namespace sonde {
@@ -63,7 +64,7 @@ void run_c2c(const C2cArguments& arguments) {
   } else {
     write_c2c_text(contention, address ? SIZE_MAX : detailed_lines, reading.out());
   }
-  warnings.insert(warnings.end(), contention.warnings.begin(), contention.warnings.end());
+  add_warnings(warnings, contention.warnings);
   reading.finish(warnings);
 }
 

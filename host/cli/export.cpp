@@ -14,7 +14,7 @@
 #include "host/cli/removal_on_signal.hpp"
 #include "host/export/exports.hpp"
 #include "host/input/perf_data.hpp"
-#include "host/output/wording.hpp"
+#include "host/output/warnings.hpp"
 
 namespace sonde {
 namespace {
@@ -137,8 +137,7 @@ void run_export(const ExportArguments& arguments) {
     auto warnings = input_warnings(source.input);
     if (has_branch_stacks(source.input))
       warnings.emplace_back("the branch stacks are left out: sonde does not decode them");
-    for (auto& warning : warnings) warning.insert(0, job.sources.size() > 1 ? source.name + ": " : "");
-    print_warnings(warnings);
+    print_warnings(warnings, job.sources.size() > 1 ? source.name + ": " : "");
   }
 }
 

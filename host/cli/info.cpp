@@ -1,6 +1,7 @@
+#include "host/output/info.hpp"
+
 #include "host/cli/commands.hpp"
 #include "host/cli/reading.hpp"
-#include "host/output/documents.hpp"
 
 namespace sonde {
 namespace {

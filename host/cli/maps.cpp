@@ -1,7 +1,8 @@
+#include "host/output/maps.hpp"
+
 #include "host/cli/commands.hpp"
 #include "host/cli/reading.hpp"
-#include "host/output/documents.hpp"
-#include "host/output/wording.hpp"
+#include "host/output/warnings.hpp"
 
 namespace sonde {
 namespace {

@@ -4,7 +4,7 @@
 #include "host/capture/pmu_inquiry.hpp"
 #include "host/cli/commands.hpp"
 #include "host/cli/counter_arguments.hpp"
-#include "host/output/wording.hpp"
+#include "host/output/warnings.hpp"
 #include "host/pmu/table_files.hpp"
 
 namespace sonde {

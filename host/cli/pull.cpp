@@ -12,6 +12,7 @@
 #include "host/capture/conversation.hpp"
 #include "host/cli/commands.hpp"
 #include "host/cli/snapshot_download.hpp"
+#include "host/output/warnings.hpp"
 #include "host/output/wording.hpp"
 #include "host/output/writer.hpp"
 

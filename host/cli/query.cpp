@@ -5,7 +5,7 @@
 #include "host/cli/commands.hpp"
 #include "host/cli/progress.hpp"
 #include "host/cli/reading.hpp"
-#include "host/output/wording.hpp"
+#include "host/output/warnings.hpp"
 #include "host/sql/advice.hpp"
 #include "host/sql/fill.hpp"
 #include "host/sql/schema.hpp"
@@ -31,7 +31,7 @@ std::vector<std::string> load_for_query(const QueryArguments& arguments, sql::Qu
                     reading.show_progress(text);
                   }).warnings;
   reading.end_progress();
-  for (auto& warning : input_warnings(reading.input())) warnings.push_back(std::move(warning));
+  add_warnings(warnings, input_warnings(reading.input()));
   return warnings;
 }
 

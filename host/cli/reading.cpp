@@ -9,7 +9,7 @@
 #include "host/analysis/line_size.hpp"
 #include "host/cli/progress.hpp"
 #include "host/input/open_input.hpp"
-#include "host/output/wording.hpp"
+#include "host/output/warnings.hpp"
 
 namespace sonde {
 

@@ -7,7 +7,7 @@
 #include "host/cli/commands.hpp"
 #include "host/cli/reading.hpp"
 #include "host/input/shared_axis.hpp"
-#include "host/output/wording.hpp"
+#include "host/output/warnings.hpp"
 
 namespace sonde {
 namespace {

@@ -10,7 +10,7 @@
 #include "host/cli/report_arguments.hpp"
 #include "host/cli/sample_filter.hpp"
 #include "host/output/report_notes.hpp"
-#include "host/output/wording.hpp"
+#include "host/output/warnings.hpp"
 
 namespace sonde {
 namespace {
@@ -31,7 +31,7 @@ Report read_report(const std::string& path, const ProfileOptions& options) {
   Input& input = reading.input();
   Report report{path, build_profile(input, options), input.device(), input.status(), input_warnings(input)};
   reading.end_progress();
-  for (const auto& warning : report.profile.symbol_warnings) report.warnings.push_back(warning);
+  add_warnings(report.warnings, report.profile.symbol_warnings);
   // A timeline of events is a whole result, where no samples were asked for.
   const Summary& recording = report.profile.recording;
   const bool shows_only_events =
@@ -130,9 +130,8 @@ void run_report(ReportArguments& arguments) {
     std::vector<std::string> warnings;
     if (arguments.folded || arguments.html_path || report.profile.counters.empty())
       warnings = report_caveats(report.profile);
-    warnings.insert(warnings.end(), report.warnings.begin(), report.warnings.end());
-    for (auto& warning : warnings) warning.insert(0, reports.size() > 1 ? report.path + ": " : "");
-    print_warnings(warnings);
+    add_warnings(warnings, report.warnings);
+    print_warnings(warnings, reports.size() > 1 ? report.path + ": " : "");
   }
 }
 

@@ -6,7 +6,7 @@
 #include "host/cli/commands.hpp"
 #include "host/cli/reading.hpp"
 #include "host/cli/sample_filter.hpp"
-#include "host/output/report_notes.hpp"
+#include "host/output/warnings.hpp"
 #include "host/output/wording.hpp"
 
 namespace sonde {
@@ -52,7 +52,7 @@ void run_sched(SchedArguments& arguments) {
   auto warnings = schedule.profile.symbol_warnings;
   if (arguments.json) {
     write_sched_json(schedule, reading.out());
-    for (auto& note : sched_notes(schedule)) warnings.push_back(std::move(note));
+    add_warnings(warnings, sched_notes(schedule));
   } else {
     write_sched_text(schedule, arguments.rows, reading.out());
   }

@@ -2,7 +2,7 @@
 
 #include "common/base/error.hpp"
 #include "common/wire/archive.hpp"
-#include "host/output/wording.hpp"
+#include "host/output/warnings.hpp"
 
 namespace sonde {
 namespace {

@@ -7,6 +7,7 @@
 #include "host/cli/reading.hpp"
 #include "host/cli/sample_filter.hpp"
 #include "host/output/code_views.hpp"
+#include "host/output/warnings.hpp"
 
 namespace sonde {
 namespace {
@@ -38,8 +39,8 @@ void run_types(TypesArguments& arguments) {
   reading.end_progress();
 
   auto warnings = sampling_warnings(code);
-  for (const auto& sentence : doubt_sentences(profile.why_unexamined)) warnings.push_back("cannot examine " + sentence);
-  for (const auto& sentence : doubt_sentences(profile.doubts)) warnings.push_back(sentence);
+  add_warnings(warnings, doubt_sentences(profile.why_unexamined), "cannot examine ");
+  add_warnings(warnings, doubt_sentences(profile.doubts));
   if (arguments.type) {
     const std::string name{trim(*arguments.type)};
     const auto is_other = [&](const TypeUse& use) { return !is_called(*use.type, name); };

@@ -7,6 +7,8 @@
 #include "host/export/tracing_data_writer.hpp"
 #include "host/input/event_gaps.hpp"
 #include "host/input/perf_data_build_ids.hpp"
+#include "host/output/warnings.hpp"
+#include "host/output/wording.hpp"
 
 namespace sonde {
 namespace {
@@ -197,7 +199,7 @@ bool PerfDataExport::write_sample(const Record& record, const Sample& sample, co
 
 ExportResult PerfDataExport::result() const {
   ExportResult result{count_text(events_, "events") + " and " + count_text(samples_, "samples"), {}};
-  for (const auto& phrase : loss_phrases(losses_)) result.warnings.push_back("the recording lost " + phrase);
+  add_warnings(result.warnings, loss_phrases(losses_), "the recording lost ");
   chains_.append_warnings(result.warnings);
   notes_.append_to(result.warnings);
   if (sampled_kernel_ && !input_.kernel_symbols().empty()) {

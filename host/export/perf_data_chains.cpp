@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include "host/output/warnings.hpp"
 #include "host/output/wording.hpp"
 
 namespace sonde {
@@ -50,11 +51,10 @@ void UnwoundChains::append_warnings(std::vector<std::string>& warnings) const {
   warnings.push_back("the registers and stack copies of " + count_text(count_, "samples") +
                      " became call chains; --stack-copies keeps them as they are");
   for (const auto& [reason, count] : cuts_) {
-    const auto text = describe(reason);
-    warnings.push_back(fmt::format("{} cut short, which perf.data cannot mark: {}{}{}", count_text(count, "stacks"),
-                                   text.cause, text.remedy.empty() ? "" : "; ", text.remedy));
+    warnings.push_back(fmt::format("{} cut short, which perf.data cannot mark: {}", count_text(count, "stacks"),
+                                   cause_and_remedy(describe(reason))));
   }
-  for (auto& warning : symbolizer_.warnings()) warnings.push_back(std::move(warning));
+  add_warnings(warnings, symbolizer_.warnings());
 }
 
 }  // namespace sonde

@@ -8,6 +8,8 @@
 #include "host/export/perfetto_samples.hpp"
 #include "host/input/event_gaps.hpp"
 #include "host/output/clock_text.hpp"
+#include "host/output/warnings.hpp"
+#include "host/output/wording.hpp"
 
 namespace sonde {
 namespace perfetto {
@@ -55,7 +57,7 @@ class DeviceWriter {
     events_.flush();
     auto warnings = samples_.finish();
     notes_.append_to(warnings);
-    for (const auto& phrase : loss_phrases(losses_)) warnings.push_back("lost " + phrase);
+    add_warnings(warnings, loss_phrases(losses_), "lost ");
     tracks_.add_remark(std::min(first_ns_, last_ns_), description());
     for (const auto& warning : input_warnings(member_.input)) tracks_.add_remark(last_ns_, warning);
     return warnings;
@@ -124,7 +126,7 @@ ExportResult export_perfetto(const ExportJob& job) {
   std::uint64_t samples = 0;
   for (std::size_t i = 0; i < devices.size(); ++i) {
     const auto prefix = trace.has_several_devices ? axis.members()[i].label + ": " : "";
-    for (const auto& warning : devices[i].finish()) result.warnings.push_back(prefix + warning);
+    add_warnings(result.warnings, devices[i].finish(), prefix);
     events += devices[i].event_count;
     samples += devices[i].sample_count;
   }

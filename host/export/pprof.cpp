@@ -10,8 +10,9 @@
 #include "host/export/export_notes.hpp"
 #include "host/export/exports.hpp"
 #include "host/export/pprof_code.hpp"
-#include "host/output/report_notes.hpp"
 #include "host/output/stack_caveats.hpp"
+#include "host/output/warnings.hpp"
+#include "host/output/wording.hpp"
 
 namespace sonde::pprof {
 namespace {
@@ -94,7 +95,7 @@ class Exporter {
     ExportResult result{count_text(samples, "samples"), loss_sentences(summary_.losses)};
     notes_.count("events", "left out: pprof holds only samples", summary_.events);
     notes_.append_to(result.warnings);
-    for (auto& caveat : stack_caveats(std::move(named), stack_samples)) result.warnings.push_back(std::move(caveat));
+    add_warnings(result.warnings, stack_caveats(std::move(named), stack_samples));
     for (const auto& comments : {result.warnings, input_warnings(input_)}) {
       for (const auto& comment : comments) out.add_number(ProfileField::comment, out.text(comment));
     }

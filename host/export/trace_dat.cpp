@@ -6,6 +6,8 @@
 #include "host/input/event_gaps.hpp"
 #include "host/input/trace_dat_layout.hpp"
 #include "host/model/machine.hpp"
+#include "host/output/warnings.hpp"
+#include "host/output/wording.hpp"
 
 namespace sonde {
 namespace {
@@ -66,7 +68,7 @@ ExportResult TraceDatExport::run() {
                        cpus(), buffers_);
 
   ExportResult result{count_text(events_, "events"), {}};
-  for (const auto& phrase : loss_phrases(losses_)) result.warnings.push_back("the recording lost " + phrase);
+  add_warnings(result.warnings, loss_phrases(losses_), "the recording lost ");
   notes_.append_to(result.warnings);
   return result;
 }

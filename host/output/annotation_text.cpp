@@ -95,7 +95,7 @@ void write_annotation_text(const SampledCode& code, const Annotation& annotation
   out.write("\nShares are of each function. > marks a branch's target.\n");
   for (const Untyped reason : reasons) {
     const ReasonText text = describe(reason);
-    out.write(fmt::format("({}) {}{}{}\n", text.name, text.cause, text.remedy.empty() ? "" : "; ", text.remedy));
+    out.write(fmt::format("({}) {}\n", text.name, cause_and_remedy(text)));
   }
   out.write(skid_note(code, annotation.moved));
 }

@@ -1,4 +1,3 @@
-#include <utility>
 
 #include "host/analysis/share.hpp"
 #include "host/output/c2c.hpp"
@@ -31,7 +30,7 @@ Json line_detail_json(const LineDetail& detail, const CacheLine& line) {
   json["file"] = or_null(code.file);
   json["symbol"] = or_null(code.symbol);
   json["symbol_offset"] = code.symbol ? Json(code.symbol_offset) : Json();
-  json["reason"] = code.reason ? Json(describe(*code.reason).name) : Json();
+  json["reason"] = reason_or_null(code.reason);
   json["unverified"] = code.unverified;
   json["source_file"] = or_null(code.source_file);
   json["line"] = or_null(code.source_line);
@@ -78,17 +77,9 @@ void write_c2c_json(const Contention& contention, Writer& out) {
   add_losses(head, contention.losses);
   head["line_size"] = contention.line_size;
   head["line_size_from"] = name_of(contention.line_size_origin);
-
-  // A cache line at a time, since the whole document would take many times the room of its text.
-  auto opening = json_text(head);
-  opening.pop_back();
-  out.write(opening + ",\"lines\":[");
-  std::string_view separator = "\n";
-  for (const CacheLine& line : contention.lines) {
-    out.write(std::exchange(separator, ",\n"));
-    out.write(json_text(cache_line_json(line, contention)));
-  }
-  out.write("]}\n");
+  write_with_list(head, "lines", contention.lines, out,
+                  [&](const CacheLine& line) { out.write(json_text(cache_line_json(line, contention))); });
+  out.write("\n");
 }
 
 }  // namespace sonde

@@ -6,7 +6,7 @@
 #include "common/base/text.hpp"
 #include "host/analysis/share.hpp"
 #include "host/output/c2c.hpp"
-#include "host/output/report_notes.hpp"
+#include "host/output/warnings.hpp"
 #include "host/output/wording.hpp"
 
 namespace sonde {

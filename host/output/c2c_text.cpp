@@ -4,7 +4,6 @@
 
 #include "common/base/text.hpp"
 #include "host/output/c2c.hpp"
-#include "host/output/report_notes.hpp"
 #include "host/output/table.hpp"
 #include "host/output/wording.hpp"
 
@@ -146,8 +145,7 @@ void write_naming_remedies(const std::set<UnknownReason>& reasons, Writer& out) 
   if (!reasons.empty()) out.write("\n");
   for (const auto reason : reasons) {
     const ReasonText text = describe(reason);
-    out.write(
-        fmt::format("[unknown: {}] {}{}{}\n", text.name, text.cause, text.remedy.empty() ? "" : "; ", text.remedy));
+    out.write(fmt::format("[unknown: {}] {}\n", text.name, cause_and_remedy(text)));
   }
 }
 

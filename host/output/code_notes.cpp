@@ -4,6 +4,7 @@
 #include "host/analysis/share.hpp"
 #include "host/output/code_views.hpp"
 #include "host/output/report_notes.hpp"
+#include "host/output/warnings.hpp"
 #include "host/output/wording.hpp"
 
 namespace sonde {
@@ -64,7 +65,7 @@ std::vector<std::string> sampling_caveats(const SampledCode& code) {
     caveats.push_back(fmt::format("these are the samples of {} alone; --counter chooses another: {}", *code.counter,
                                   join(code.other_counters, ", ")));
   }
-  for (auto& warning : code.warnings()) caveats.push_back(std::move(warning));
+  add_warnings(caveats, code.warnings());
   return caveats;
 }
 

@@ -1,4 +1,3 @@
-#include <utility>
 
 #include "host/analysis/share.hpp"
 #include "host/analysis/type_layout.hpp"
@@ -122,7 +121,7 @@ class CodeDocument {
             {"size", if_typed(access.size)},
             {"storage", if_typed(name_of(access.storage))},
             {"variable", text_or_null(access.variable)},
-            {"reason", access.reason ? Json(describe(*access.reason).name) : Json()},
+            {"reason", reason_or_null(access.reason)},
             {"loads", access.loads},
             {"stores", access.stores}};
   }
@@ -140,21 +139,6 @@ class CodeDocument {
 
   const SampledCode& code_;
 };
-
-// Writes an object with one more key, whose list is written an element at a time: as a whole it would take many times
-// the room of its text.
-template <class List, class WriteElement>
-void write_with_list(const Json& object, std::string_view key, const List& list, Writer& out, WriteElement write) {
-  auto opening = json_text(object);
-  opening.pop_back();
-  out.write(opening.append(",\"").append(key).append("\":["));
-  std::string_view separator = "\n";
-  for (const auto& element : list) {
-    out.write(std::exchange(separator, ",\n"));
-    write(element);
-  }
-  out.write("]}");
-}
 
 }  // namespace
 

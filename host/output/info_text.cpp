@@ -1,11 +1,11 @@
-#include <array>
 #include <ctime>
 
-#include <fmt/core.h>
+#include <fmt/chrono.h>
 
 #include "common/base/text.hpp"
 #include "host/output/clock_text.hpp"
-#include "host/output/documents.hpp"
+#include "host/output/info.hpp"
+#include "host/output/warnings.hpp"
 #include "host/output/wording.hpp"
 
 namespace sonde {
@@ -21,14 +21,10 @@ std::string machine_text(const Device& device) {
   return join(parts, ", ");
 }
 
-// Empty if it is no date.
 std::string date_text(std::uint64_t time_ns, std::int64_t wall_offset_ns) {
   const auto unix_ns = static_cast<std::int64_t>(time_ns + static_cast<std::uint64_t>(wall_offset_ns));
-  const std::time_t seconds = unix_ns / 1'000'000'000;
-  std::tm date{};
-  if (::gmtime_r(&seconds, &date) == nullptr) return "";
-  std::array<char, 64> text{};
-  return {text.data(), std::strftime(text.data(), text.size(), "%F %T UTC by the device's clock", &date)};
+  return fmt::format("{:%F %T} UTC by the device's clock",
+                     fmt::gmtime(static_cast<std::time_t>(unix_ns / 1'000'000'000)));
 }
 
 }  // namespace

@@ -1,6 +1,6 @@
 #include <fmt/core.h>
 
-#include "host/output/documents.hpp"
+#include "host/output/maps.hpp"
 #include "host/output/table.hpp"
 #include "host/output/wording.hpp"
 

@@ -7,6 +7,7 @@
 #include "common/base/text.hpp"
 #include "host/model/names.hpp"
 #include "host/output/report_notes.hpp"
+#include "host/output/warnings.hpp"
 
 namespace sonde {
 namespace {

@@ -9,18 +9,15 @@
 #include "host/output/clock_text.hpp"
 #include "host/output/device_labels.hpp"
 #include "host/output/printing_thread.hpp"
+#include "host/output/warnings.hpp"
 #include "host/output/wording.hpp"
 
 namespace sonde {
 namespace {
 
-// A time copied from the text must choose its own line, though the text rounds to microseconds.
 TimeRange chosen_time(const ReplayOptions& options) {
-  const auto is_rounded = [&](std::uint64_t time_ns) { return !options.json && time_ns % 1000 == 0; };
-  TimeRange time{options.from_ns.value_or(0), options.to_ns.value_or(UINT64_MAX)};
-  if (is_rounded(time.first_ns) && time.first_ns != 0) time.first_ns -= 500;
-  if (is_rounded(time.last_ns)) time.last_ns += 499;
-  return time;
+  const TimeRange time{options.from_ns.value_or(0), options.to_ns.value_or(UINT64_MAX)};
+  return options.json ? time : widened_to_printed(time);
 }
 
 std::unique_ptr<ReplayPrinter> printer_for(const ReplayOptions& options) {
@@ -77,9 +74,8 @@ class Replayer {
     } else if (warnings.empty() && shown_ == 0 && passed_over_ > 0) {
       warnings.push_back(fmt::format("none of the {} events and samples fits the options given", passed_over_));
     }
-    if (without_format_ > 0) warnings.push_back(fmt::format("events with no format: {}", without_format_));
-    if (damaged_ > 0) warnings.push_back(fmt::format("events with a damaged payload: {}", damaged_));
-    for (auto& warning : symbolizer_.warnings()) warnings.push_back(std::move(warning));
+    add_warnings(warnings, payload_warnings(without_format_, damaged_));
+    add_warnings(warnings, symbolizer_.warnings());
     return warnings;
   }
 
@@ -212,9 +208,8 @@ std::vector<std::string> replay(SharedAxis& axis, const ReplayOptions& options, 
   auto warnings = axis_warnings(axis);
   for (std::size_t i = 0; i < replayers.size(); ++i) {
     const auto& member = axis.members()[i];
-    for (const auto& list : {replayers[i].warnings(), input_warnings(member.input)}) {
-      for (const auto& warning : list) warnings.push_back(member.label + ": " + warning);
-    }
+    add_warnings(warnings, replayers[i].warnings(), member.label + ": ");
+    add_warnings(warnings, input_warnings(member.input), member.label + ": ");
   }
   return warnings;
 }

@@ -7,9 +7,6 @@
 namespace sonde {
 namespace {
 
-// Many readers hold every number as a double, and would round a larger one without a word.
-constexpr std::int64_t largest_exact_number = std::int64_t{1} << 53;
-
 struct FieldToJson {
   Json operator()(std::monostate) const { return {}; }
   Json operator()(std::int64_t number) const {
@@ -44,7 +41,7 @@ Json frame_json(const ReplayFrame& shown) {
   frame["file"] = or_null(name.file);
   frame["symbol"] = or_null(name.symbol);
   frame["offset"] = name.symbol ? FieldToJson{}(name.offset) : Json();
-  frame["reason"] = name.reason ? Json(describe(*name.reason).name) : Json();
+  frame["reason"] = reason_or_null(name.reason);
   frame["unverified"] = name.unverified();
   frame["source_file"] = or_null(real.file);
   frame["line"] = or_null(real.line);
@@ -92,11 +89,11 @@ class JsonPrinter final : public ReplayPrinter {
     for (const auto& frame : shown.call_chain) call_chain.push_back(FieldToJson{}(frame.address));
     line["file"] = or_null(shown.name.file);
     line["symbol"] = or_null(shown.name.symbol);
-    line["reason"] = shown.name.reason ? Json(describe(*shown.name.reason).name) : Json();
+    line["reason"] = reason_or_null(shown.name.reason);
     line["unverified"] = shown.name.unverified();
     Json& stack = line["stack"] = Json::array();
     for (const auto& frame : shown.stack) stack.push_back(frame_json(frame));
-    line["cut"] = shown.cut ? Json(describe(*shown.cut).name) : Json();
+    line["cut"] = reason_or_null(shown.cut);
     line["missing_file"] = or_null(shown.missing_file);
     line["reaches_entry"] = shown.reaches_entry;
     line["data_address"] = sample.memory.address ? FieldToJson{}(*sample.memory.address) : Json();

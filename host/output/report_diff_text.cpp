@@ -7,6 +7,8 @@
 #include "host/output/report.hpp"
 #include "host/output/report_notes.hpp"
 #include "host/output/table.hpp"
+#include "host/output/warnings.hpp"
+#include "host/output/wording.hpp"
 
 namespace sonde {
 namespace {

@@ -7,6 +7,7 @@
 #include "host/output/page_timeline.hpp"
 #include "host/output/report.hpp"
 #include "host/output/report_notes.hpp"
+#include "host/output/warnings.hpp"
 #include "host/output/wording.hpp"
 
 namespace sonde {

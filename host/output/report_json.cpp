@@ -8,7 +8,6 @@ namespace sonde {
 namespace {
 
 Json symbol_json(const Function& function) { return function.has_symbol() ? Json(function.label) : Json(); }
-Json reason_json(const Function& function) { return function.reason ? Json(describe(*function.reason).name) : Json(); }
 
 // Writes an object a member at a time, and long lists an item a line: there can be hundreds of thousands.
 class ObjectWriter {
@@ -93,7 +92,7 @@ struct CounterRows {
                                 {"pid", or_null(profile.threads[row.threads].pid)},
                                 {"file", or_null(function.file)},
                                 {"symbol", symbol_json(function)},
-                                {"reason", reason_json(function)},
+                                {"reason", reason_or_null(function.reason)},
                                 {"deleted", function.deleted},
                                 {"unverified", function.unverified},
                                 {"inlined", std::move(inlined)}});
@@ -104,7 +103,7 @@ struct CounterRows {
                           {{"name", function.label},
                            {"file", or_null(function.file)},
                            {"symbol", symbol_json(function)},
-                           {"reason", reason_json(function)},
+                           {"reason", reason_or_null(function.reason)},
                            {"kernel", function.kind == Function::Kind::kernel},
                            {"inlined", row.inlined}});
   }

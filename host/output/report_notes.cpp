@@ -7,6 +7,7 @@
 #include "common/base/text.hpp"
 #include "host/analysis/share.hpp"
 #include "host/analysis/timeline_window.hpp"
+#include "host/output/warnings.hpp"
 #include "host/output/wording.hpp"
 #include "host/unwind/unwinder.hpp"
 
@@ -45,11 +46,6 @@ std::string stacks_sentence(const CounterProfile& counter) {
 
 }  // namespace
 
-std::string percent_text(std::int64_t share) {
-  const auto hundredths = (share + 50) / 100;
-  return fmt::format("{}.{:02}%", hundredths / 100, hundredths % 100);
-}
-
 std::string counter_heading(const CounterProfile& counter) {
   if (!counter.timed) return fmt::format("{} of {}", count_text(counter.weight.samples, "samples"), counter.name);
   return fmt::format("{} s off the CPU in {} ({})", seconds_text(counter.weight.amount),
@@ -81,13 +77,6 @@ std::string timeline_limit_sentence(const TimelineWindow& window) {
 std::string filtered_switches_sentence() {
   return "only some threads' switches were recorded, so what looks idle may be other threads, whose delays are not "
          "known; record the whole device (no --pid, or --all with a command)";
-}
-
-std::vector<std::string> loss_sentences(const LossTally& losses) {
-  auto sentences = loss_phrases(losses);
-  for (auto& sentence : sentences) sentence.insert(0, "lost ");
-  if (losses.may_hold_task_records()) sentences.emplace_back(stale_tasks_warning);
-  return sentences;
 }
 
 std::vector<std::string> doubt_clauses(const CountedDoubt& counted) {

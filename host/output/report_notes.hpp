@@ -9,13 +9,10 @@
 // What a report says besides its figures, in the same words for every form.
 namespace sonde {
 
-// "12.35%", of a share in millionths.
-std::string percent_text(std::int64_t share);
 // "120 samples of cpu-clock", or "1.500000 s off the CPU in 12 waits (context-switches)".
 std::string counter_heading(const CounterProfile& counter);
 // How whole its stacks and waits are, one sentence each.
 std::vector<std::string> counter_notes(const CounterProfile& counter);
-std::vector<std::string> loss_sentences(const LossTally& losses);
 // For a timeline that has hit its limit.
 std::string timeline_limit_sentence(const TimelineWindow& window);
 std::string filtered_switches_sentence();

@@ -6,6 +6,7 @@
 #include "host/output/report.hpp"
 #include "host/output/report_notes.hpp"
 #include "host/output/table.hpp"
+#include "host/output/warnings.hpp"
 #include "host/output/wording.hpp"
 
 namespace sonde {
@@ -83,8 +84,8 @@ class CounterText {
       if (share(row.weight) < least_share) break;
       const ThreadGroup& threads = profile_.threads[row.threads];
       const Function& function = profile_.functions[row.function];
-      table.add_row({percent(row.weight), amount(row.weight), threads.comm.value_or("-"),
-                     threads.pid ? std::to_string(*threads.pid) : "-", file_cell(function), symbol_cell(function)});
+      table.add_row({percent(row.weight), amount(row.weight), threads.comm.value_or("-"), number_or_dash(threads.pid),
+                     file_cell(function), symbol_cell(function)});
       for (const auto& [inlined, weight] : row.inlined) {
         if (share(weight) < view_.pruning_share()) break;
         table.add_row({"", "", "", "", "",

@@ -13,8 +13,6 @@ void write_sched_json(const Schedule& schedule, Writer& out);
 // What the figures lack, and the remedy.
 std::vector<std::string> sched_notes(const Schedule& schedule);
 
-// "850 ns", "12.3 us", "1.50 s".
-std::string duration_text(std::uint64_t time_ns);
 // "rt 50" and "nice -5" as chrt and nice give them, or "deadline".
 std::string priority_text(std::int32_t priority);
 // "victim (112)", or "idle".

@@ -4,13 +4,6 @@
 namespace sonde {
 namespace {
 
-template <class Rows, class Convert>
-Json sched_list(const Rows& rows, const Convert& convert) {
-  Json list = Json::array();
-  for (const auto& row : rows) list.push_back(convert(row));
-  return list;
-}
-
 Json sched_thread_json(const Timeline& timeline, Timeline::ThreadIndex thread) {
   const auto& row = timeline.threads[thread];
   return {{"tid", row.tid}, {"pid", or_null(row.pid)}, {"comm", text_or_null(row.name)}};
@@ -32,7 +25,7 @@ Json durations_json(const Durations& durations) {
           {"p90_ns", if_any(durations.p90_ns)},
           {"p99_ns", if_any(durations.p99_ns)},
           {"max_ns", if_any(durations.max_ns)},
-          {"histogram", sched_list(durations.histogram, [](const Durations::Bucket& bucket) {
+          {"histogram", json_list(durations.histogram, [](const Durations::Bucket& bucket) {
              return Json{{"from_ns", bucket.from_ns}, {"below_ns", bucket.below_ns}, {"count", bucket.count}};
            })}};
 }
@@ -57,7 +50,7 @@ Json cpu_times_json(const Schedule& schedule, const CpuTimes& cpu) {
   const auto range_ns = schedule.to_ns - schedule.from_ns;
   const auto seen_ns = cpu.busy_ns + cpu.idle_ns;
   const auto residencies = [](const char* key, const auto& times) {
-    return sched_list(times, [&](const auto& each) { return Json{{key, each.first}, {"time_ns", each.second}}; });
+    return json_list(times, [&](const auto& each) { return Json{{key, each.first}, {"time_ns", each.second}}; });
   };
   return {{"cpu", &cpu - schedule.cpus.data()},
           {"load", seen_ns == 0 ? Json() : Json(static_cast<double>(cpu.busy_ns) / static_cast<double>(seen_ns))},
@@ -85,8 +78,8 @@ Json holder_json(const Schedule& schedule, const Holder& holder) {
       {{"cpu", holder.cpu},
        {"time_ns", holder.time_ns},
        {"count", holder.count},
-       {"stacks", sched_list(holder.stacks, [&](const Holder::SampledPath& stack) {
-          return Json{{"samples", stack.samples}, {"frames", sched_list(schedule.profile.paths[stack.path], label)}};
+       {"stacks", json_list(holder.stacks, [&](const Holder::SampledPath& stack) {
+          return Json{{"samples", stack.samples}, {"frames", json_list(schedule.profile.paths[stack.path], label)}};
         })}});
   return json;
 }
@@ -114,9 +107,9 @@ Json delay_json(const Timeline& timeline, const Timeline::Delay& delay) {
 
 Json explained_json(const Schedule& schedule, const ExplainedDelay& explained) {
   Json json = delay_json(schedule.timeline, explained.delay);
-  json["holders"] = sched_list(explained.holders, [&](const Holder& holder) { return holder_json(schedule, holder); });
+  json["holders"] = json_list(explained.holders, [&](const Holder& holder) { return holder_json(schedule, holder); });
   json["also_waiting"] =
-      sched_list(explained.also_waiting, [&](const auto& delay) { return delay_json(schedule.timeline, delay); });
+      json_list(explained.also_waiting, [&](const auto& delay) { return delay_json(schedule.timeline, delay); });
   return json;
 }
 
@@ -125,15 +118,15 @@ Json explained_json(const Schedule& schedule, const ExplainedDelay& explained) {
 void write_sched_json(const Schedule& schedule, Writer& out) {
   const Timeline& timeline = schedule.timeline;
   Json document{{"from_ns", schedule.from_ns}, {"to_ns", schedule.to_ns}};
-  document["worst"] = sched_list(schedule.worst, [&](const auto& each) { return explained_json(schedule, each); });
+  document["worst"] = json_list(schedule.worst, [&](const auto& each) { return explained_json(schedule, each); });
   document["threads"] =
-      sched_list(schedule.threads, [&](const auto& each) { return thread_times_json(timeline, each); });
-  document["interrupts"] = sched_list(schedule.interrupts, [&](const InterruptTimes& times) {
+      json_list(schedule.threads, [&](const auto& each) { return thread_times_json(timeline, each); });
+  document["interrupts"] = json_list(schedule.interrupts, [&](const InterruptTimes& times) {
     Json json = sched_interrupt_json(timeline, times);
     json.update(durations_json(times.durations));
     return json;
   });
-  document["cpus"] = sched_list(schedule.cpus, [&](const auto& each) { return cpu_times_json(schedule, each); });
+  document["cpus"] = json_list(schedule.cpus, [&](const auto& each) { return cpu_times_json(schedule, each); });
   document["filtered"] = schedule.timeline.is_filtered;
   document["spans_left_out"] = schedule.spans_left_out;
   document["longest_left_out"] = schedule.longest_left_out ? delay_json(timeline, *schedule.longest_left_out) : Json();

@@ -5,13 +5,14 @@
 #include "common/base/text.hpp"
 #include "host/output/report_notes.hpp"
 #include "host/output/sched.hpp"
+#include "host/output/warnings.hpp"
 #include "host/output/wording.hpp"
 
 namespace sonde {
 namespace {
 
 void add_loss_notes(const Schedule& schedule, std::vector<std::string>& notes) {
-  for (auto& sentence : loss_sentences(schedule.profile.recording.losses)) notes.push_back(std::move(sentence));
+  add_warnings(notes, loss_sentences(schedule.profile.recording.losses));
   if (schedule.spans_left_out == 0) return;
   auto text = "left out of every figure, for crossing lost events: " + count_text(schedule.spans_left_out, "spans");
   if (const auto& delay = schedule.longest_left_out) {
@@ -43,18 +44,6 @@ std::vector<std::string> sched_notes(const Schedule& schedule) {
   for (const auto& doubt : schedule.profile.unverified) notes.push_back(join(doubt_clauses(doubt), "; "));
   for (const auto& doubt : schedule.profile.unknown) notes.push_back("no name for " + join(doubt_clauses(doubt), "; "));
   return notes;
-}
-
-std::string duration_text(std::uint64_t time_ns) {
-  if (time_ns < 1000) return time_ns == 0 ? "0" : fmt::format("{} ns", time_ns);
-  auto value = static_cast<double>(time_ns) / 1000;
-  std::string_view unit = "us";
-  for (const std::string_view larger : {"ms", "s"}) {
-    if (value < 999.5) break;
-    value /= 1000;
-    unit = larger;
-  }
-  return fmt::format("{:.{}f} {}", value, int{value < 99.95} + int{value < 9.995}, unit);
 }
 
 std::string priority_text(std::int32_t priority) {

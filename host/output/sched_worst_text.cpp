@@ -4,7 +4,6 @@
 
 #include "common/base/text.hpp"
 #include "host/analysis/share.hpp"
-#include "host/output/report_notes.hpp"
 #include "host/output/sched.hpp"
 #include "host/output/wording.hpp"
 

@@ -2,6 +2,7 @@
 
 #include "host/analysis/profile_tables.hpp"
 #include "host/output/report_notes.hpp"
+#include "host/output/warnings.hpp"
 
 namespace sonde {
 
@@ -16,7 +17,7 @@ std::vector<std::string> stack_caveats(NamedStacks named, const std::vector<std:
   profile.threads.emplace_back();
   fill_tables(profile, std::move(named), tallies, std::nullopt);
   auto caveats = report_caveats(profile);
-  caveats.insert(caveats.end(), profile.symbol_warnings.begin(), profile.symbol_warnings.end());
+  add_warnings(caveats, profile.symbol_warnings);
   return caveats;
 }
 

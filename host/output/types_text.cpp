@@ -103,7 +103,7 @@ void write_untyped(const AccessTotals& totals, bool housekeeping, Writer& out) {
   for (const auto& [reason, weight] : reasons) {
     const ReasonText text = describe(reason);
     table.add_row({share_cell(weight, on_memory(totals)), count_cell(weight.samples), std::string{text.name},
-                   fmt::format("{}{}{}", text.cause, text.remedy.empty() ? "" : "; ", text.remedy)});
+                   cause_and_remedy(text)});
   }
   out.write(housekeeping ? "\nThe compiler's housekeeping\n" : "\nUnknown\n");
   table.write(out);

@@ -1,11 +1,6 @@
 #include "host/output/wording.hpp"
 
-#include <cstdio>
-
 #include <fmt/core.h>
-
-#include "common/base/text.hpp"
-#include "host/model/names.hpp"
 
 namespace sonde {
 
@@ -25,37 +20,31 @@ std::string member_text(std::string_view type, std::string_view member) {
   return fmt::format("{}{}{}", type, member.empty() ? "" : ".", member);
 }
 
-std::vector<std::string> loss_phrases(const LossTally& losses) {
-  std::vector<std::string> phrases;
-  for (const auto& [kind, sum] : losses.kinds()) {
-    const auto unit = unit_of(kind.first);
-    const auto amount = sum.uncounted_gaps == sum.gaps
-                            ? fmt::format("an unknown number of {}", unit)
-                            : (sum.uncounted_gaps > 0 ? "at least " : "") + count_text(sum.count, unit);
-    phrases.push_back(fmt::format("{} in {}: {}", amount, count_text(sum.gaps, "gaps"), explanation_of(kind.second)));
+std::string duration_text(std::uint64_t time_ns) {
+  if (time_ns < 1000) return time_ns == 0 ? "0" : fmt::format("{} ns", time_ns);
+  auto value = static_cast<double>(time_ns) / 1000;
+  std::string_view unit = "us";
+  for (const std::string_view larger : {"ms", "s"}) {
+    if (value < 999.5) break;
+    value /= 1000;
+    unit = larger;
   }
-  return phrases;
+  return fmt::format("{:.{}f} {}", value, int{value < 99.95} + int{value < 9.995}, unit);
 }
 
-std::vector<std::string> input_warnings(const Input& input) {
-  const ReadStatus& status = input.status();
-  std::vector<std::string> warnings = status.notices;
-  if (input.kernel_symbols().hidden()) {
-    warnings.emplace_back(
-        "the device hid its kernel's addresses, so kernel code has no names; record as root after "
-        "'sysctl kernel.kptr_restrict=1' on the device");
-  }
-  for (const auto& [what, count] : status.irregular) warnings.push_back(fmt::format("{}: {}", what, count));
-  if (!status.complete) {
-    warnings.push_back(fmt::format("the recording is {}{}{}; all that is whole was read",
-                                   status.damaged ? "damaged" : "cut", status.cut_reason.empty() ? "" : ": ",
-                                   status.cut_reason));
-  }
-  return warnings;
+std::string percent_text(std::int64_t share) {
+  const auto hundredths = (share + 50) / 100;
+  return fmt::format("{}.{:02}%", hundredths / 100, hundredths % 100);
 }
 
-void print_warnings(const std::vector<std::string>& warnings) {
-  for (const auto& warning : warnings) std::fprintf(stderr, "sonde: warning: %s\n", printable(warning).c_str());
+TimeRange widened_to_printed(TimeRange time) {
+  if (time.first_ns % 1000 == 0 && time.first_ns != 0) time.first_ns -= 500;
+  if (time.last_ns % 1000 == 0) time.last_ns += 499;
+  return time;
+}
+
+std::string cause_and_remedy(const ReasonText& reason) {
+  return fmt::format("{}{}{}", reason.cause, reason.remedy.empty() ? "" : "; ", reason.remedy);
 }
 
 }  // namespace sonde

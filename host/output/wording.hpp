@@ -1,12 +1,12 @@
 #pragma once
 
+#include <optional>
 #include <string>
-#include <vector>
 
-#include "host/analysis/loss_tally.hpp"
 #include "host/input/input.hpp"
+#include "host/symbols/unknown_reason.hpp"
 
-// Phrases that several commands share.
+// Figures and names as text, in the same form for every command.
 namespace sonde {
 
 // "0x1f".
@@ -17,24 +17,21 @@ constexpr std::uint64_t nearest_microsecond(std::uint64_t time_ns) {
 }
 // "12.000345".
 std::string seconds_text(std::uint64_t time_ns);
+// A time copied from such text must choose its own line, so a whole microsecond stands for all that round to it.
+TimeRange widened_to_printed(TimeRange time);
+// "850 ns", "12.3 us", "1.50 s".
+std::string duration_text(std::uint64_t time_ns);
+// "12.35%", of a share in millionths.
+std::string percent_text(std::int64_t share);
 // "1 sample", "2 samples".
 std::string count_text(std::uint64_t count, std::string_view plural);
+// "CAUSE; REMEDY", or the cause alone.
+std::string cause_and_remedy(const ReasonText& reason);
 // "struct Table.node", or the type alone.
 std::string member_text(std::string_view type, std::string_view member);
 template <class Number>
 std::string number_or_dash(const std::optional<Number>& number) {
   return number ? std::to_string(*number) : "-";
 }
-
-// One for each source and cause: "at least 12 events in 3 gaps: the kernel's ring was full".
-std::vector<std::string> loss_phrases(const LossTally& losses);
-constexpr std::string_view stale_tasks_warning = "task records may have been lost, so names and maps may be stale";
-
-// What every command tells once it has read its input: the recorder's notices, hidden kernel addresses, what was passed
-// over, and a cut.
-std::vector<std::string> input_warnings(const Input& input);
-
-// To standard error, made safe for a terminal.
-void print_warnings(const std::vector<std::string>& warnings);
 
 }  // namespace sonde

@@ -6,12 +6,6 @@
 // What to tell the author of a statement.
 namespace sonde::sql {
 
-std::string lower_case(std::string_view text);
-// Anywhere, in any letter case. `word` is in lower case.
-bool mentions(std::string_view statement, std::string_view word);
-// Without the white space, comments and empty statements in front.
-std::string_view from_first_word(std::string_view statement);
-
 // SQLite's message about a statement that does not compile, with the remedy.
 UsageError wrong_statement(Database& database, std::string_view statement, std::string_view message);
 

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "host/output/report.hpp"
+#include "host/output/sched.hpp"
 #include "host/sql/schema.hpp"
 #include "host/unwind/unwinder.hpp"
 
@@ -75,8 +76,7 @@ void write_timeline(Filling& filling, const Timeline& timeline) {
 
   TableWriter interrupts{filling, "interrupts"};
   for_each_span(timeline.interrupts, [&](const auto& span, const Timeline::Interrupt& row) {
-    constexpr std::array kinds{"irq", "softirq", "ipi"};
-    interrupts.add(span, row.cpu, kinds.at(static_cast<std::size_t>(row.kind)), row.number, text(row.name));
+    interrupts.add(span, row.cpu, name_of(row.kind), row.number, text(row.name));
   });
 
   TableWriter markers{filling, "markers"};
@@ -130,7 +130,7 @@ void write_maps(Filling& filling, const MapHistory& history) {
 
 void write_device(Filling& filling, const Input& input, const Summary& summary) {
   const Device& device = input.device();
-  const auto word_size = device.word_size ? std::optional{static_cast<int>(*device.word_size)} : std::nullopt;
+  const auto word_size = only_if(device.word_size.has_value(), static_cast<int>(device.word_size.value_or(WordSize{})));
   TableWriter{filling, "device"}.add(schema_version, input.format_name(), null_if_empty(device.arch), word_size,
                                      device.byte_order == std::endian::big ? "big" : "little", device.page_size,
                                      device.cpus, null_if_empty(device.hostname), null_if_empty(device.kernel_release),

@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "common/base/text.hpp"
+#include "host/output/warnings.hpp"
 
 namespace sonde::sql {
 
@@ -33,10 +34,7 @@ EventColumns::Values EventColumns::read(ByteView payload, Wanted wanted) {
   return values;
 }
 
-void EventColumns::add_warnings(std::vector<std::string>& warnings) const {
-  if (without_format_ > 0) warnings.push_back(fmt::format("events with no format: {}", without_format_));
-  if (damaged_ > 0) warnings.push_back(fmt::format("events with a damaged payload: {}", damaged_));
-}
+std::vector<std::string> EventColumns::warnings() const { return payload_warnings(without_format_, damaged_); }
 
 void EventColumns::note(const EventFormat& format) {
   if (format.id >= seen_.size()) seen_.resize(std::size_t{format.id} + 1);

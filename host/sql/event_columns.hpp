@@ -23,7 +23,7 @@ class EventColumns {
   EventColumns(Filling& filling, Input& input) : filling_{filling}, input_{input}, formats_{filling, "formats"} {}
 
   Values read(ByteView payload, Wanted wanted);
-  void add_warnings(std::vector<std::string>& warnings) const;
+  std::vector<std::string> warnings() const;
 
  private:
   void note(const EventFormat& format);

@@ -5,9 +5,8 @@
 #include "host/analysis/profiler.hpp"
 #include "host/analysis/waits.hpp"
 #include "host/model/names.hpp"
-#include "host/output/report_notes.hpp"
 #include "host/output/stack_caveats.hpp"
-#include "host/output/wording.hpp"
+#include "host/output/warnings.hpp"
 #include "host/perf/data_source.hpp"
 #include "host/sql/derived_tables.hpp"
 #include "host/sql/event_columns.hpp"
@@ -40,7 +39,7 @@ class RecordTables final : public Input {
   Filled finish(const std::function<void(const std::string&)>& show_progress) {
     summary_.add(input_.skipped());
     Filled filled{summary_, loss_sentences(summary_.losses)};
-    columns_.add_warnings(filled.warnings);
+    add_warnings(filled.warnings, columns_.warnings());
     wait_tracker_.finish(input_.status().complete);
     if (timeline_) {
       show_progress("storing the timeline");
@@ -55,7 +54,7 @@ class RecordTables final : public Input {
       show_progress("naming the stacks");
       NamedStacks named = stacks_->name_all();
       write_stacks(filling_, named);
-      for (auto& caveat : stack_caveats(std::move(named), stack_samples_)) filled.warnings.push_back(std::move(caveat));
+      add_warnings(filled.warnings, stack_caveats(std::move(named), stack_samples_));
     }
     return filled;
   }

@@ -10,6 +10,7 @@
 
 #include "host/sql/advice.hpp"
 #include "host/sql/schema.hpp"
+#include "host/sql/statement_text.hpp"
 
 namespace sonde::sql {
 namespace {

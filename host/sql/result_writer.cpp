@@ -28,9 +28,8 @@ Cell cell_of(const Statement& row, int column) {
     case SQLITE_NULL:
       return {};
     case SQLITE_INTEGER: {
-      constexpr std::int64_t largest_exact = std::int64_t{1} << 53;
       const std::int64_t number = sqlite3_column_int64(row.handle(), column);
-      const bool exact = number >= -largest_exact && number <= largest_exact;
+      const bool exact = number >= -largest_exact_number && number <= largest_exact_number;
       return {exact ? Cell::Kind::number : Cell::Kind::wide_number, std::to_string(number)};
     }
     case SQLITE_FLOAT: {

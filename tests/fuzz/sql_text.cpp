@@ -5,6 +5,7 @@
 #include "common/base/text.hpp"
 #include "host/sql/advice.hpp"
 #include "host/sql/schema.hpp"
+#include "host/sql/statement_text.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   using namespace sonde;

@@ -1,8 +1,9 @@
-#include "host/output/documents.hpp"
 
 #include <catch2/catch.hpp>
 
-#include "host/output/wording.hpp"
+#include "host/output/info.hpp"
+#include "host/output/maps.hpp"
+#include "host/output/warnings.hpp"
 #include "tests/host/analysis/fake_input.hpp"
 #include "tests/host/output/capture.hpp"
 

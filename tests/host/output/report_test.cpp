@@ -4,7 +4,7 @@
 
 #include "common/base/text.hpp"
 #include "host/output/report_notes.hpp"
-#include "host/output/wording.hpp"
+#include "host/output/warnings.hpp"
 #include "tests/host/analysis/kernel_stacks.hpp"
 #include "tests/host/output/capture.hpp"
 #include "tests/host/symbols/toolchain.hpp"

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "host/analysis/loss_tally.hpp"
+#include "host/input/input.hpp"
+
+// What a result lacks, in the same words for every command.
+namespace sonde {
+
+// One for each source and cause: "at least 12 events in 3 gaps: the kernel's ring was full".
+std::vector<std::string> loss_phrases(const LossTally& losses);
+// The same after "lost ", and whether names and maps may be stale.
+std::vector<std::string> loss_sentences(const LossTally& losses);
+constexpr std::string_view stale_tasks_warning = "task records may have been lost, so names and maps may be stale";
+
+// What every command tells once it has read its input: the recorder's notices, hidden kernel addresses, what was passed
+// over, and a cut.
+std::vector<std::string> input_warnings(const Input& input);
+// For the counts of events that could not be decoded, unless they are 0.
+std::vector<std::string> payload_warnings(std::uint64_t without_format, std::uint64_t damaged);
+
+// Both put `opening` before each warning, to name the file that it is about, say.
+void add_warnings(std::vector<std::string>& warnings, const std::vector<std::string>& more,
+                  const std::string& opening = "");
+// To standard error, made safe for a terminal.
+void print_warnings(const std::vector<std::string>& warnings, const std::string& opening = "");
+
+}  // namespace sonde
