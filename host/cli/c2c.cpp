@@ -8,6 +8,7 @@
 #include "host/analysis/contention_order.hpp"
 #include "host/cli/commands.hpp"
 #include "host/cli/reading.hpp"
+#include "host/cli/shared_options.hpp"
 #include "host/output/warnings.hpp"
 #include "host/output/wording.hpp"
 

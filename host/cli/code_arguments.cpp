@@ -1,7 +1,7 @@
 #include "host/cli/code_arguments.hpp"
 
-#include "host/cli/reading.hpp"
 #include "host/cli/sample_filter.hpp"
+#include "host/cli/shared_options.hpp"
 #include "host/output/code_views.hpp"
 
 namespace sonde {

@@ -1,17 +1,14 @@
-#include <fcntl.h>
 #include <strings.h>
 
 #include <cstdio>
 #include <deque>
-#include <filesystem>
 
 #include "common/base/error.hpp"
-#include "common/base/ids.hpp"
-#include "common/base/output_file.hpp"
 #include "common/base/text.hpp"
 #include "host/cli/commands.hpp"
+#include "host/cli/export_destination.hpp"
 #include "host/cli/reading.hpp"
-#include "host/cli/removal_on_signal.hpp"
+#include "host/cli/shared_options.hpp"
 #include "host/export/exports.hpp"
 #include "host/input/perf_data.hpp"
 #include "host/output/warnings.hpp"
@@ -65,54 +62,9 @@ void check_export_files(const ExportArguments& arguments, const ExportFormat& fo
   if (arguments.paths.size() > 1 && format.files == ExportFormat::Files::one) {
     throw UsageError{std::string{format.name} + " holds one recording", "export each to a file of its own"};
   }
-  if (std::ranges::count(arguments.paths, "-") > 1) {
-    throw UsageError{"standard input holds only one recording", "name a file"};
-  }
-  for (const auto& path : arguments.paths) {
-    std::error_code absent;
-    if (std::filesystem::equivalent(path == "-" ? "/dev/stdin" : path,
-                                    arguments.output == "-" ? "/dev/stdout" : arguments.output, absent)) {
-      throw UsageError{"-o " + arguments.output + " would overwrite the recording", "name another file"};
-    }
-  }
+  refuse_standard_input_twice(arguments.paths);
+  refuse_overwriting(arguments.paths, "-o", arguments.output);
 }
-
-// The formats seek in their file, so what is bound for a pipe goes through a temporary one.
-class ExportDestination {
- public:
-  explicit ExportDestination(const std::string& path) : output_{path} {
-    if (!output_.is_plain_file()) {
-      std::error_code absent;
-      const auto folder = std::filesystem::temp_directory_path(absent);
-      if (absent) throw SetupError{"there is no folder for temporary files", "set TMPDIR to one"};
-      temporary_.emplace(folder / ("sonde-" + new_uuid()));
-    }
-    removal_.emplace(this->path());
-  }
-
-  const std::string& path() const { return (temporary_ ? *temporary_ : output_).current_path(); }
-
-  void commit() {
-    if (temporary_) copy_to_output();
-    output_.commit();
-    if (!temporary_) removal_.reset();
-  }
-
- private:
-  void copy_to_output() {
-    const auto file = File::open(path(), O_RDONLY);
-    for (Bytes piece(1 << 16);;) {
-      const auto size = file.read_some(piece);
-      if (const int error = errno; !size) throw system_failure("read " + path(), error);
-      if (*size == 0) return;
-      output_.write(ByteView{piece}.first(*size));
-    }
-  }
-
-  std::optional<RemovalOnSignal> removal_;  // It outlasts the files.
-  OutputFile output_;
-  std::optional<OutputFile> temporary_;
-};
 
 void run_export(const ExportArguments& arguments) {
   const ExportFormat& format = export_format_named(arguments.format);

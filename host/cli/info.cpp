@@ -2,6 +2,7 @@
 
 #include "host/cli/commands.hpp"
 #include "host/cli/reading.hpp"
+#include "host/cli/shared_options.hpp"
 
 namespace sonde {
 namespace {

@@ -1,5 +1,7 @@
 #include "host/cli/progress.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <cstdio>
 
@@ -30,6 +32,10 @@ class ProgressSource final : public ByteSource {
 };
 
 }  // namespace
+
+ProgressLine::ProgressLine()
+    : next_update_{::isatty(STDERR_FILENO) != 0 ? Clock::now() + std::chrono::milliseconds{500}
+                                                : Clock::time_point::max()} {}
 
 void ProgressLine::update(std::uint64_t done_bytes, std::optional<std::uint64_t> total_bytes) {
   if (Clock::now() < next_update_) return;

@@ -7,10 +7,10 @@
 
 namespace sonde {
 
-// A line on standard error that appears only once the work has taken a while, and leaves no trace.
+// A line on standard error that appears only on a terminal, once the work has taken a while, and leaves no trace.
 class ProgressLine {
  public:
-  ProgressLine() = default;
+  ProgressLine();
   ProgressLine(const ProgressLine&) = delete;
   ProgressLine& operator=(const ProgressLine&) = delete;
   ~ProgressLine() { clear(); }
@@ -21,7 +21,7 @@ class ProgressLine {
 
  private:
   using Clock = std::chrono::steady_clock;
-  Clock::time_point next_update_ = Clock::now() + std::chrono::milliseconds{500};
+  Clock::time_point next_update_;
   bool visible_ = false;
 };
 

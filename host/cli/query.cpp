@@ -1,10 +1,9 @@
 #include "host/sql/query.hpp"
 
-#include <unistd.h>
-
 #include "host/cli/commands.hpp"
 #include "host/cli/progress.hpp"
 #include "host/cli/reading.hpp"
+#include "host/cli/shared_options.hpp"
 #include "host/output/warnings.hpp"
 #include "host/sql/advice.hpp"
 #include "host/sql/fill.hpp"
@@ -58,9 +57,7 @@ void run_query(const QueryArguments& arguments) {
 
   Writer out = Writer::standard_output();
   ProgressLine progress;
-  const auto show_work = [&] {
-    if (::isatty(STDERR_FILENO) != 0) progress.show("running the statement");
-  };
+  const auto show_work = [&] { progress.show("running the statement"); };
   query.run(form, out, show_work, [&] { progress.clear(); });
   out.flush();
   print_warnings(sql::doubts_about(database, arguments.statement, query.demand()));

@@ -3,75 +3,29 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <filesystem>
+
 #include "common/base/error.hpp"
-#include "common/base/text.hpp"
-#include "common/options/values.hpp"
-#include "host/analysis/line_size.hpp"
 #include "host/cli/progress.hpp"
 #include "host/input/open_input.hpp"
 #include "host/output/warnings.hpp"
 
 namespace sonde {
 
-Option file_argument(std::string& path) {
-  return text_option("file", "FILE", "The recording to read; - is standard input", path, Option::Count::required);
+void refuse_standard_input_twice(const std::vector<std::string>& paths) {
+  if (std::ranges::count(paths, "-") > 1) throw UsageError{"standard input holds only one recording", "name a file"};
 }
 
-Option optional_text(std::string names, std::string value_name, std::string help, std::optional<std::string>& target) {
-  return {std::move(names), std::move(value_name), std::move(help),
-          [&target](const std::string& text) { target = text; }};
-}
-
-Option pid_option(std::string help, std::optional<std::int32_t>& pid) {
-  return {"--pid", "N", std::move(help), [&pid](const std::string& text) {
-            pid = static_cast<std::int32_t>(parse_count("--pid", text, 0, INT32_MAX));
-          }};
-}
-
-Option sysroot_option(std::vector<std::string>& sysroots) {
-  return {"--sysroot", "DIR", "A copy of the device's files, for the names of functions (repeatable)",
-          [&sysroots](const std::string& folder) { sysroots.push_back(folder); }, Option::Count::repeated};
-}
-
-std::vector<Option> symbol_options(SymbolOptions& options) {
-  return {sysroot_option(options.sysroots),
-          {"--vmlinux", "FILE", "The device's kernel as it was linked, for the names and lines of kernel code",
-           [&options](const std::string& path) { options.vmlinux = path; }}};
-}
-
-Option unwind_option(UnwindOptions& options) {
-  return {"--unwind", "METHODS", "Unwind only by these, of cfi,exidx,code", [&options](std::string_view list) {
-            options.cfi = options.exidx = options.code = false;
-            do {
-              const auto method = trim(take_until(list, ','));
-              if (method == "cfi") {
-                options.cfi = true;
-              } else if (method == "exidx") {
-                options.exidx = true;
-              } else if (method == "code") {
-                options.code = true;
-              } else {
-                throw UsageError{"--unwind knows no method '" + std::string{method} + "'",
-                                 "give one or more of cfi, exidx and code, with commas between them"};
-              }
-            } while (!list.empty());
-          }};
-}
-
-Option line_size_option(std::optional<std::uint32_t>& bytes) {
-  return {"--line-size", "BYTES", "The size of a cache line, in place of what the recording tells",
-          [&bytes](const std::string& text) {
-            const auto size = parse_count("--line-size", text, smallest_cache_line, largest_cache_line);
-            if (!std::has_single_bit(size)) {
-              throw UsageError{"--line-size cannot be " + text, "give a power of two, such as 64"};
-            }
-            bytes = static_cast<std::uint32_t>(size);
-          }};
-}
-
-Command with_options(Command command, const std::vector<Option>& more) {
-  command.options.insert(command.options.end(), more.begin(), more.end());
-  return command;
+void refuse_overwriting(const std::vector<std::string>& paths, const std::string& option, const std::string& output) {
+  const auto is_output = [&](const std::string& path) {
+    std::error_code absent;
+    return std::filesystem::equivalent(path == "-" ? "/dev/stdin" : path, output == "-" ? "/dev/stdout" : output,
+                                       absent);
+  };
+  if (std::ranges::any_of(paths, is_output)) {
+    throw UsageError{option + " " + output + " would overwrite the recording", "name another file"};
+  }
 }
 
 bool results_go_to_a_file() {
@@ -81,7 +35,7 @@ bool results_go_to_a_file() {
 
 Reading::Reading(const std::string& path, Progress progress) {
   auto source = open_source(path);
-  if (progress == Progress::shown && ::isatty(STDERR_FILENO) != 0) {
+  if (progress == Progress::shown) {
     progress_ = std::make_shared<ProgressLine>();
     source = with_progress(std::move(source), progress_);
   }

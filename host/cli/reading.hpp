@@ -2,24 +2,15 @@
 
 #include <memory>
 
-#include "common/options/command.hpp"
 #include "host/input/input.hpp"
 #include "host/output/writer.hpp"
-#include "host/unwind/unwinder.hpp"
 
 // What the commands that read a recording share.
 namespace sonde {
 
-Option file_argument(std::string& path);
-Option optional_text(std::string names, std::string value_name, std::string help, std::optional<std::string>& target);
-Option pid_option(std::string help, std::optional<std::int32_t>& pid);
-Option sysroot_option(std::vector<std::string>& sysroots);
-// --sysroot and --vmlinux.
-std::vector<Option> symbol_options(SymbolOptions& options);
-Option unwind_option(UnwindOptions& options);
-Option line_size_option(std::optional<std::uint32_t>& bytes);
-// The command, with more options after its own.
-Command with_options(Command command, const std::vector<Option>& more);
+// Both throw UsageError. In `paths`, "-" is standard input; as `output`, which `option` gave, it is standard output.
+void refuse_standard_input_twice(const std::vector<std::string>& paths);
+void refuse_overwriting(const std::vector<std::string>& paths, const std::string& option, const std::string& output);
 
 // False if results go to a terminal, or to a pipe that may end in one, where a progress line would run into them.
 bool results_go_to_a_file();

@@ -2,10 +2,10 @@
 
 #include <deque>
 
-#include "common/base/error.hpp"
 #include "common/options/values.hpp"
 #include "host/cli/commands.hpp"
 #include "host/cli/reading.hpp"
+#include "host/cli/shared_options.hpp"
 #include "host/input/shared_axis.hpp"
 #include "host/output/warnings.hpp"
 
@@ -18,15 +18,10 @@ struct ReplayArguments {
   ReplayOptions options;
 };
 
-Option time_option(const std::string& name, std::string help, std::optional<std::uint64_t>& time_ns) {
-  return {name, "SECONDS", std::move(help),
-          [name, &time_ns](const std::string& text) { time_ns = parse_seconds_as_ns(name, text); }};
-}
-
 void replay_several(const ReplayArguments& arguments, Reading::Progress progress) {
   auto paths = arguments.more_paths;
   paths.insert(paths.begin(), arguments.path);
-  if (std::ranges::count(paths, "-") > 1) throw UsageError{"standard input holds only one recording", "name a file"};
+  refuse_standard_input_twice(paths);
   std::deque<Reading> readings;
   std::vector<SharedAxis::Source> sources;
   sources.reserve(paths.size());
@@ -39,9 +34,7 @@ void replay_several(const ReplayArguments& arguments, Reading::Progress progress
 
 void run_replay(const ReplayArguments& arguments) {
   const ReplayOptions& options = arguments.options;
-  if (options.from_ns && options.to_ns && *options.from_ns > *options.to_ns) {
-    throw UsageError{"--from is later than --to", "swap them"};
-  }
+  check_time_order(options.from_ns.value_or(0), options.to_ns.value_or(UINT64_MAX));
   const auto progress = results_go_to_a_file() ? Reading::Progress::shown : Reading::Progress::hidden;
   if (!arguments.more_paths.empty()) return replay_several(arguments, progress);
   Reading reading{arguments.path, progress};
@@ -71,12 +64,9 @@ Command replay_command() {
            },
            Option::Count::repeated},
           pid_option("Only this process or thread", options.pid),
-          {"--cpu", "N", "Only this CPU",
-           [&options](const std::string& text) {
-             options.cpu = static_cast<std::uint32_t>(parse_count("--cpu", text, 0, INT32_MAX));
-           }},
-          time_option("--from", "Only from this time on, as replay prints times", options.from_ns),
-          time_option("--to", "Only up to this time", options.to_ns),
+          cpu_option(options.cpu),
+          from_option([&options](std::uint64_t time_ns) { options.from_ns = time_ns; }),
+          to_option([&options](std::uint64_t time_ns) { options.to_ns = time_ns; }),
           unwind_option(options.unwind),
       },
       [arguments] { run_replay(*arguments); }};

@@ -7,6 +7,7 @@
 #include "host/analysis/timeline_window.hpp"
 #include "host/cli/commands.hpp"
 #include "host/cli/reading.hpp"
+#include "host/cli/removal_on_signal.hpp"
 #include "host/cli/report_arguments.hpp"
 #include "host/cli/sample_filter.hpp"
 #include "host/output/report_notes.hpp"
@@ -62,15 +63,18 @@ std::vector<std::string> folding_warnings(const Profile& profile, const CounterP
 struct ReportOutput {
   explicit ReportOutput(const ReportArguments& arguments) {
     if (arguments.html_path && arguments.html_path != "-") page.emplace(*arguments.html_path);
+    if (page && page->is_plain_file()) removal.emplace(page->current_path());
   }
 
   void write_page(std::string_view html) {
     if (!page) return text.write(html);
     page->write(as_bytes(html));
     page->commit();
+    removal.reset();
   }
 
   Writer text = Writer::standard_output();
+  std::optional<RemovalOnSignal> removal;  // It outlasts the file.
   std::optional<OutputFile> page;
 };
 

@@ -2,12 +2,12 @@
 
 #include <charconv>
 #include <cmath>
-#include <filesystem>
 
 #include "common/base/error.hpp"
 #include "common/options/values.hpp"
 #include "host/cli/reading.hpp"
 #include "host/cli/sample_filter.hpp"
+#include "host/cli/shared_options.hpp"
 
 namespace sonde {
 namespace {
@@ -22,13 +22,6 @@ std::int64_t parse_share(const std::string& text) {
     throw UsageError{"--min-percent cannot be '" + text + "'", "give a number from 0 to 100, such as 0.1"};
   }
   return std::llround(percent * (whole_share / 100.0));
-}
-
-void refuse_overwriting(const std::string& input, const std::string& output) {
-  std::error_code absent;
-  if (output != "-" && std::filesystem::equivalent(input == "-" ? "/dev/stdin" : input, output, absent)) {
-    throw UsageError{"--html " + output + " would overwrite the recording", "name another file"};
-  }
 }
 
 }  // namespace
@@ -77,10 +70,11 @@ void ReportArguments::settle() {
   if (timeline_limit && !has_timeline) {
     throw UsageError{"only --html without --diff has a timeline", "leave out --timeline-limit"};
   }
-  if (path == "-" && before_path == "-") throw UsageError{"standard input holds only one recording", "name a file"};
-  if (html_path) refuse_overwriting(path, *html_path);
-  if (html_path && before_path) refuse_overwriting(*before_path, *html_path);
 
+  std::vector paths{path};
+  if (before_path) paths.push_back(*before_path);
+  refuse_standard_input_twice(paths);
+  if (html_path) refuse_overwriting(paths, "--html", *html_path);
   settle_filter(options.filter, json);
   if (has_timeline) options.timeline_limit = timeline_limit.value_or(usual_timeline_limit);
   options.stacks.lines = view.lines;

@@ -2,42 +2,29 @@
 
 #include <algorithm>
 
-#include "common/base/error.hpp"
 #include "common/base/text.hpp"
-#include "common/options/values.hpp"
-#include "host/cli/reading.hpp"
+#include "host/cli/shared_options.hpp"
 #include "host/output/wording.hpp"
 
 namespace sonde {
-namespace {
-
-Option seconds_option(const std::string& name, std::string help, std::uint64_t& time_ns) {
-  return {name, "SECONDS", std::move(help),
-          [name, &time_ns](const std::string& text) { time_ns = parse_seconds_as_ns(name, text); }};
-}
-
-}  // namespace
 
 std::vector<Option> filter_options(SampleFilter& filter) {
   return {
       pid_option("Only this process or thread", filter.pid),
       optional_text("--comm", "NAME", "Only threads of this name", filter.comm),
       optional_text("--counter", "NAME", "Only this counter", filter.counter),
-      {"--cpu", "N", "Only this CPU",
-       [&filter](const std::string& text) {
-         filter.cpu = static_cast<std::uint32_t>(parse_count("--cpu", text, 0, INT32_MAX));
-       }},
-      seconds_option("--from", "Only from this time on, as replay prints times", filter.from_ns),
-      seconds_option("--to", "Only up to this time", filter.to_ns),
+      cpu_option(filter.cpu),
+      from_option([&filter](std::uint64_t time_ns) { filter.from_ns = time_ns; }),
+      to_option([&filter](std::uint64_t time_ns) { filter.to_ns = time_ns; }),
   };
 }
 
 void settle_filter(SampleFilter& filter, bool for_json) {
-  if (filter.from_ns > filter.to_ns) throw UsageError{"--from is later than --to", "swap them"};
+  check_time_order(filter.from_ns, filter.to_ns);
   if (for_json) return;
-  // As in replay's text, where a printed time chooses all that round to it.
-  if (filter.from_ns % 1000 == 0 && filter.from_ns > 0) filter.from_ns -= 500;
-  if (filter.to_ns % 1000 == 0) filter.to_ns += 499;
+  const TimeRange time = widened_to_printed({filter.from_ns, filter.to_ns});
+  filter.from_ns = time.first_ns;
+  filter.to_ns = time.last_ns;
 }
 
 std::string why_no_samples(const Summary& recording, const Device& device, const SampleFilter& filter) {

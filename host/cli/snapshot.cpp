@@ -5,6 +5,7 @@
 #include "common/wire/archive.hpp"
 #include "host/capture/conversation.hpp"
 #include "host/cli/commands.hpp"
+#include "host/cli/shared_options.hpp"
 #include "host/cli/snapshot_download.hpp"
 
 namespace sonde {
@@ -47,8 +48,7 @@ Command snapshot_command() {
                   {},
                   [arguments] { run_snapshot(*arguments); }};
   arguments->target.add_to(command.options);
-  command.options.push_back({"-o,--output", "FILE", "Also bring a copy here",
-                             [&output = arguments->output](const std::string& path) { output = path; }});
+  command.options.push_back(optional_text("-o,--output", "FILE", "Also bring a copy here", arguments->output));
   return command;
 }
 

@@ -6,6 +6,7 @@
 #include "host/cli/commands.hpp"
 #include "host/cli/reading.hpp"
 #include "host/cli/sample_filter.hpp"
+#include "host/cli/shared_options.hpp"
 #include "host/output/code_views.hpp"
 #include "host/output/warnings.hpp"
 
