@@ -5,11 +5,9 @@ import hashlib
 import json
 import math
 import os
-import resource
 import statistics
 import subprocess
 import sys
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,6 +16,7 @@ from typing import Any
 from harness import PROJECT, SONDE
 from lab import output, say, script_library
 from table import Target, print_table
+from timing import timed_run
 
 FIXTURE = Path(os.environ.get("SONDE_SHARED", PROJECT.parent / "shared")) / "fixtures/armhf-mixed.dat.zst"
 REPEAT_TRACE = PROJECT / "build/native/tests/repeat_trace"
@@ -42,16 +41,8 @@ class Timing:
 
 
 def time_once(command: Command) -> tuple[float, float, float]:
-    def used() -> float:
-        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-        return usage.ru_utime + usage.ru_stime
-
     # A child's peak starts from its parent's, so the parent must be smaller than Python.
-    timed = ["/usr/bin/time", "-f", "%M", *map(str, command)]
-    cpu, wall = used(), time.monotonic()
-    result = subprocess.run(timed, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
-    wall, cpu = time.monotonic() - wall, used() - cpu
-    assert result.returncode == 0, result.stderr
+    result, wall, cpu = timed_run(["/usr/bin/time", "-f", "%M", *command], stdout=subprocess.DEVNULL)
     return wall, cpu, int(result.stderr.split()[-1])
 
 

@@ -1,10 +1,8 @@
 """Times `sonde report` beside `perf report`, on an x86-64 perf.data that both can unwind."""
 
 import re
-import resource
 import statistics
 import subprocess
-import time
 from collections import Counter
 from pathlib import Path
 
@@ -12,6 +10,7 @@ from harness import SONDE
 from lab import Lab, load_command, output, record_with_perf, say
 from samples import read_samples
 from table import Target, percent, print_table
+from timing import timed_run
 
 NAMES = ["lua-O2-amd64", "ninja-O2-amd64"]
 ROUNDS = 6  # Of each load, in the one file.
@@ -63,18 +62,11 @@ def check_agreement(lab: Lab) -> None:
 
 def time_once(lab: Lab, command: list[object]) -> tuple[float, float]:
     """Seconds of CPU, with the children that it waited for, and on the clock."""
-
-    def used() -> float:
-        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-        return usage.ru_utime + usage.ru_stime
-
     environment = lab.sealed_environment()
-    cpu, wall = used(), time.monotonic()
     # SIGPIPE stays ignored. perf 6.1 sends addr2line to a stripped library's path without --symfs, and would die of it.
-    result = subprocess.run(list(map(str, command)), capture_output=True, env=environment, restore_signals=False)
-    times = used() - cpu, time.monotonic() - wall
-    assert result.returncode == 0 and b"luaV_execute" in result.stdout, result.stderr
-    return times
+    result, wall, cpu = timed_run(command, stdout=subprocess.PIPE, env=environment, restore_signals=False)
+    assert b"luaV_execute" in result.stdout, result.stderr
+    return cpu, wall
 
 
 def report_speed(lab: Lab) -> list[Target]:

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 import pytest
+from harness import SONDE
 
-SONDE = Path(__file__).resolve().parents[2] / "build/native/bin/sonde"
 PREFIXES = {
     "x86_64": "x86_64-linux-gnu-",
     "arm": "arm-linux-gnueabihf-",

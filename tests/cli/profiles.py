@@ -6,8 +6,6 @@ import subprocess
 from pathlib import Path
 from typing import Iterable, Sequence
 
-PROJECT = Path(__file__).resolve().parents[2]
-SONDE = PROJECT / "build/native/bin/sonde"
 BASE = 0x10000000
 KERNEL = 0xFFFFFFFF81000000
 HOSTILE_SYMBOL = b"</script><img src=x onerror=window.hacked=1><!--\"';\x1b[2J\xff\n(a+[b"
@@ -26,12 +24,6 @@ F(hostile)
 F(f0) F(f1) F(f2) F(f3) F(f4) F(f5) F(f6) F(f7) F(f8) F(f9)
 int main(void) { sink = 3; return 0; }
 """
-
-
-def sonde(*arguments: object) -> "subprocess.CompletedProcess[str]":
-    result = subprocess.run([SONDE, *map(str, arguments)], capture_output=True, text=True, timeout=300)
-    assert result.returncode == 0, result.stderr
-    return result
 
 
 class Program:

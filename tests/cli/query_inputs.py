@@ -1,17 +1,13 @@
 """Recordings for the tests of query and of the exports to SQLite and pprof."""
 
 import json
-import os
 import struct
-import subprocess
 from pathlib import Path
 from typing import Any
 
-import pytest
-from profiles import PROJECT, sonde
+from harness import sonde
+from inputs import KEPT, shared_file, unpack_sysroot, unpacked
 
-SHARED = Path(os.environ.get("SONDE_SHARED", PROJECT.parent / "shared"))
-KEPT = PROJECT / "tests/recordings/v1"
 PAGE = 4096
 FORMATS = {
     "ftrace:print": "unsigned long ip:Q, char buf[]:0s",
@@ -29,14 +25,9 @@ def prepared(name: str, folder: Path) -> list[object]:
     """The arguments that read a kept recording or a shared file, with none of this machine's programs."""
     root = folder / "root"
     root.mkdir()
-    path = SHARED / name if "/" in name else KEPT / f"{name}.sonde"
-    if "/" in name and not path.exists():
-        pytest.skip(f"{path} is absent")
-    if name.endswith("-stacks.perf.data.zst"):
-        subprocess.run(["tar", "-C", root, "-xf", str(path).replace(".perf.data", "-sysroot.tar")], check=True)
-    if path.suffix == ".zst":
-        subprocess.run(["zstd", "-qd", path, "-o", folder / path.stem], check=True)
-        path = folder / path.stem
+    path = unpacked(shared_file(name), folder) if "/" in name else KEPT / f"{name}.sonde"
+    if path.name.endswith("-stacks.perf.data"):
+        unpack_sysroot(path.name.removesuffix("-stacks.perf.data"), root)
     return [path, "--sysroot", root]
 
 

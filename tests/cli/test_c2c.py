@@ -5,9 +5,9 @@ import re
 
 import memory_samples as m
 import pytest
+from inputs import KEPT, shared_file
 from made_samples import instructions, run_sonde, tool
-from profiles import HOSTILE_COMM, PROJECT
-from test_peers import SHARED
+from profiles import HOSTILE_COMM
 
 HEAP = 0x1000_0000
 
@@ -238,13 +238,11 @@ def test_without_memory_samples_it_names_what_is_missing(c2c, arch, unit):
 
 @pytest.mark.parametrize("name, unit", [("arm64", "SPE"), ("armhf", "most ARM32 cores"), ("s390x", "s390x has no")])
 def test_real_recordings_without_memory_samples(c2c, name, unit):
-    check_refusal(c2c, PROJECT / f"tests/recordings/v1/{name}.sonde", "no data addresses", unit)
+    check_refusal(c2c, KEPT / f"{name}.sonde", "no data addresses", unit)
 
 
 def test_a_trace_dat_has_no_memory_samples(c2c):
-    path = SHARED / "corpus/trace-dat/arm64-sched-load.dat"
-    if not path.exists():
-        pytest.skip(f"{path} is absent")
+    path = shared_file("corpus/trace-dat/arm64-sched-load.dat")
     check_refusal(c2c, path, "a trace.dat holds trace events")
 
 

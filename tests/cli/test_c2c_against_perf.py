@@ -7,7 +7,9 @@ from collections import Counter
 
 import memory_samples as m
 import pytest
-from test_peers import SHARED, SONDE, run
+from harness import SONDE
+from inputs import shared_file
+from peers import run
 
 # perf's columns after the share, under Sonde's names.
 COLUMNS = """hitm local_hitm remote_hitm records loads stores store_l1_hit store_l1_miss store_unknown load_fill_buffer
@@ -120,12 +122,6 @@ def test_details_are_perfs(tmp_path):
             theirs[int(offset, 16), int(tid), code, *hitms, int(records)] += any(hitms)
         keys = ["offset", "tid", "code_address", "remote_hitm", "local_hitm", "records"]
         assert Counter(tuple(as_perf_sums(d)[key] for key in keys) for d in line["details"] if d["hitm"]) == +theirs
-
-
-def shared_file(name):
-    if not (SHARED / name).exists():
-        pytest.skip(f"{SHARED / name} is absent")
-    return SHARED / name
 
 
 def test_the_fixture(tmp_path):

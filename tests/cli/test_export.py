@@ -8,7 +8,9 @@ import subprocess
 from collections import Counter
 
 import pytest
-from exports import KEPT, LOSSY, SONDE, Bench
+from exports import LOSSY, Bench
+from harness import SONDE
+from inputs import KEPT
 
 LINE = re.compile(
     r"^ *(?P<comm>.*?)-(?P<tid>\d+) +\[(?P<cpu>\d+)\] +(?P<time>\d+\.\d{9}): (?P<event>\w+): *(?P<text>.*)"

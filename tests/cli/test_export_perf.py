@@ -4,7 +4,9 @@ import re
 from collections import Counter
 
 import pytest
-from exports import KEPT, LOSSY, SHARED, SONDE, Bench
+from exports import LOSSY, Bench
+from harness import SONDE
+from inputs import KEPT, unpack_sysroot
 
 SAMPLE = re.compile(r"^ *(.*?) +(-?\d+) +\[(-?\d+)\] +(\d+)\.(\d{9}): +(\S+): ?(.*)$", re.MULTILINE)
 OTHER_FIELDS = "-F", "sw:comm,tid,cpu,time,event", "-F", "hw:comm,tid,cpu,time,event"
@@ -89,7 +91,7 @@ def test_perf_names_kernel_code_by_the_exported_symbols(bench):
 @pytest.mark.parametrize("arch", ["armhf", "s390x"])
 def test_perf_shows_the_stacks_that_it_cannot_unwind(bench, arch):
     path = bench.find(f"fixtures/{arch}-stacks.perf.data.zst")
-    bench.run("tar", "-xf", SHARED / f"fixtures/{arch}-stacks-sysroot.tar.zst")
+    unpack_sysroot(arch, bench.folder)
     exported = bench.export(path, "perf.data", "--sysroot", bench.folder)
     text = script(bench, exported, "ip,sym", "--symfs", bench.folder, "--no-inline")
     stacks = [";".join(re.findall(r"\w+ (.*)", each)[::-1]) for each in text.strip().split("\n\n")]

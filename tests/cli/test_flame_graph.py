@@ -6,7 +6,8 @@ import os
 import shutil
 
 import pytest
-from profiles import HOSTILE_COMM, PerfData, Program, sonde, usual_recording
+from harness import sonde
+from profiles import HOSTILE_COMM, PerfData, Program, usual_recording
 from selenium import webdriver
 from selenium.webdriver.chrome.service import Service
 from selenium.webdriver.support.ui import Select, WebDriverWait

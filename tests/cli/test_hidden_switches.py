@@ -3,8 +3,9 @@
 import json
 
 import pytest
+from harness import sonde
+from inputs import KEPT
 from made_events import TraceDat, one_thread_only
-from profiles import PROJECT, sonde
 
 
 def schedule_of(path):
@@ -20,7 +21,7 @@ def test_a_partly_seen_thread_runs_only_between_its_sightings(tmp_path):
 
 @pytest.mark.parametrize("name, tid", [("armhf", 14), ("ppc32", 647)])
 def test_a_kept_recording_has_no_slice_drawn_out_to_its_end(name, tid):
-    threads = schedule_of(PROJECT / f"tests/recordings/v1/{name}.sonde")["threads"]
+    threads = schedule_of(KEPT / f"{name}.sonde")["threads"]
     (thread,) = [thread for thread in threads if thread["tid"] == tid]
     assert thread["partly_seen"] and thread["running_ns"] < 20_000_000
 

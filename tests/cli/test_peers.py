@@ -1,20 +1,16 @@
 """Sonde against perf and trace-cmd, on files that those tools and simpleperf wrote."""
 
 import json
-import os
 import re
-import shutil
 import struct
 import subprocess
 import sys
 from collections import Counter
-from pathlib import Path
 
 import pytest
-
-ROOT = Path(__file__).resolve().parents[2]
-SONDE = ROOT / "build/native/bin/sonde"
-SHARED = Path(os.environ.get("SONDE_SHARED", ROOT.parent / "shared"))
+from harness import SONDE
+from inputs import SHARED, unpacked
+from peers import attempt, run
 
 
 def manifest(folder):
@@ -34,28 +30,6 @@ PERF_FILES = [path for path, result in manifest("perf-data/").items() if re.full
 # not know, and a group sampled by its leader, where it makes up a sample for each member.
 NEWER_FILES = [path for path in manifest("perf-data/") if re.search(r"(6.5-zstd|zstd-dwarf|tracepoints)\.", path.name)]
 PERF_FILES += NEWER_FILES + sorted(SHARED.glob("fixtures/*.perf.data*"))
-
-
-def attempt(*command, home):
-    if not shutil.which(command[0]):
-        assert command[0] != SONDE, "build sonde first: scripts/build native"
-        pytest.skip(f"{command[0]} is not installed")
-    # The peers would otherwise use their user's settings and caches, and ask a debuginfod server.
-    environment = {"PATH": os.environ["PATH"], "HOME": str(home), "LC_ALL": "C"}
-    return subprocess.run(command, env=environment, stdin=subprocess.DEVNULL, capture_output=True, timeout=120)
-
-
-def run(*command, home):
-    done = attempt(*command, home=home)
-    assert done.returncode == 0, done.stderr
-    return done.stdout.decode(errors="replace")
-
-
-def unpacked(path, folder):
-    if path.suffix != ".zst":
-        return path
-    run("zstd", "-qd", path, "-o", folder / path.stem, home=folder)
-    return folder / path.stem
 
 
 def readable_by_perf(path, folder):

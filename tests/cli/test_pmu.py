@@ -1,7 +1,6 @@
 """`sonde pmu` on small tables, and on the vendors' own beside libpfm4. No counter is opened."""
 
 import json
-import os
 import re
 import subprocess
 import sys
@@ -9,11 +8,11 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
+from harness import sonde
+from inputs import SHARED
 from pmu_formats import ARMV7, ARMV8, PCU, QPI, format_of, write_format
 
-ROOT = Path(__file__).resolve().parents[2]
-SONDE = ROOT / "build/native/bin/sonde"
-CORPUS = Path(os.environ.get("SONDE_SHARED", ROOT.parent / "shared")) / "corpus/pmu-json"
+CORPUS = SHARED / "corpus/pmu-json"
 needs_corpus = pytest.mark.skipif(not CORPUS.exists(), reason=f"{CORPUS} is absent")
 
 CREDITS = "UNC_Q_RxL_CREDITS_CONSUMED_VN0.DRS"
@@ -25,9 +24,7 @@ SMALL_TABLE = [
 
 
 def pmu(*arguments, status=0):
-    result = subprocess.run([SONDE, "pmu", *map(str, arguments)], capture_output=True, text=True, timeout=120)
-    assert result.returncode == status, result.stderr
-    return result
+    return sonde("pmu", *arguments, status=status)
 
 
 def pmu_json(*arguments):

@@ -8,8 +8,10 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from profiles import BASE, HOSTILE_COMM, PROJECT, SONDE, PerfData, Program, sonde, usual_recording
-from query_inputs import KEPT, prepared, rows, write_waits
+from harness import PROJECT, SONDE, sonde
+from inputs import KEPT
+from profiles import BASE, HOSTILE_COMM, PerfData, Program, usual_recording
+from query_inputs import prepared, rows, write_waits
 
 SCHEMA = Path("/usr/share/gocode/src/github.com/google/pprof/proto/profile.proto")
 

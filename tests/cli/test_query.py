@@ -9,8 +9,10 @@ import subprocess
 from collections import Counter
 
 import pytest
-from profiles import HOSTILE_COMM, PROJECT, SONDE, PerfData, Program, sonde, usual_recording
-from query_inputs import KEPT, prepared, rows, write_trace, write_waits
+from harness import PROJECT, SONDE, sonde
+from inputs import KEPT
+from profiles import HOSTILE_COMM, PerfData, Program, usual_recording
+from query_inputs import prepared, rows, write_trace, write_waits
 
 ARM = KEPT / "armhf.sonde"
 MANUAL = (PROJECT / "docs/query.md").read_text()

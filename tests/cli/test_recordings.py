@@ -2,11 +2,9 @@
 
 import json
 import subprocess
-from pathlib import Path
 
 import pytest
-
-PROJECT = Path(__file__).resolve().parents[2]
+from harness import PROJECT, SONDE
 
 
 def keeps(now, then):
@@ -27,9 +25,7 @@ def test_output_is_unchanged(name, command):
     # A sysroot with no programs keeps this machine's files out of it.
     options = ["--sysroot", stem.parent] if command == "replay" else []
     with open(f"{stem}.sonde", "rb") as recording:
-        text = subprocess.check_output(
-            [PROJECT / "build/native/bin/sonde", command, "-", "--json", *options], stdin=recording
-        )
+        text = subprocess.check_output([SONDE, command, "-", "--json", *options], stdin=recording)
     documents = text.splitlines() if command == "replay" else [text]
     expected = subprocess.check_output(["zstd", "-dc", f"{stem}.{command}.json.zst"])
     expected_documents = expected.splitlines() if command == "replay" else [expected]

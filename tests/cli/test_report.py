@@ -1,11 +1,15 @@
 """The views of a profile, on stacks that are known, and beside perf and addr2line."""
 
 import json
+import os
 import re
+import signal
 import subprocess
 
 import pytest
-from profiles import BASE, HOSTILE_COMM, PROJECT, SONDE, PerfData, Program, sonde, usual_recording
+from harness import SONDE, sonde
+from inputs import KEPT
+from profiles import BASE, HOSTILE_COMM, PerfData, Program, usual_recording
 
 
 @pytest.fixture(scope="module")
@@ -95,7 +99,7 @@ def test_filters_choose_what_replay_chooses(report, recording, options):
 
 
 def test_a_time_copied_from_replay_chooses_its_sample():
-    path = PROJECT / "tests/recordings/v1/armhf.sonde"
+    path = KEPT / "armhf.sonde"
     times = re.findall(r"([\d.]+): cpu-clock:", sonde("replay", path).stdout)
     for time in times[:5]:
         assert f"\n{times.count(time)} sample" in sonde("report", path, "--from", time, "--to", time).stdout
@@ -155,3 +159,25 @@ def test_a_wrong_command_harms_no_file(recording, tmp_path, options, status, exp
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert (result.returncode, result.stdout) == (status, "") and expected in result.stderr
     assert {file: file.read_bytes() for file in tmp_path.iterdir()} == files
+
+
+def test_a_page_on_standard_output_does_not_spoil_the_recording(recording, tmp_path):
+    path = tmp_path / "perf.data"
+    path.write_bytes(recording.read_bytes())
+    with path.open("ab") as end:
+        result = subprocess.run([SONDE, "report", path, "--html", "-"], stdout=end, stderr=subprocess.PIPE)
+    assert result.returncode == 2 and b"would overwrite the recording" in result.stderr
+    assert path.read_bytes() == recording.read_bytes()
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+def test_a_signal_leaves_no_part_of_the_page(tmp_path, number):
+    command = ["env", "--default-signal", SONDE, "report", "-", "--html", "page"]
+    with subprocess.Popen(command, cwd=tmp_path, stdin=subprocess.PIPE, pipesize=4096) as report:
+        # More than the pipe holds, so the reading is under way.
+        report.stdin.write((KEPT / "s390x.sonde").read_bytes()[: 40_000 + os.sysconf("SC_PAGESIZE")])
+        report.stdin.flush()
+        assert [path.name for path in tmp_path.iterdir()] == ["page.part"]
+        report.send_signal(number)
+        assert report.wait() == -number
+    assert list(tmp_path.iterdir()) == []

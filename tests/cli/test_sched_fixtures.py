@@ -1,31 +1,21 @@
 """`sonde sched` on kept traces of three ABIs, beside the kernel's text of the same events."""
 
-import os
 import re
-import subprocess
-from pathlib import Path
 
 import pytest
-from harness import PROJECT, document, sonde
+from harness import document, sonde
+from inputs import KEPT, shared_file, unpacked
 from kernel_text import parse
 from made_samples import tool
 from sched_count import Count, assert_same_durations, assert_same_thread
 
-FIXTURES = Path(os.environ.get("SONDE_SHARED", PROJECT.parent / "shared")) / "fixtures"
-KEPT = PROJECT / "tests/recordings/v1"
-
-
-def unpacked(name, folder):
-    if not (FIXTURES / f"{name}.zst").exists():
-        pytest.skip(f"{FIXTURES / name}.zst is absent")
-    subprocess.run(["zstd", "-qd", FIXTURES / f"{name}.zst", "-o", folder / name], check=True)
-    return folder / name
-
 
 @pytest.mark.parametrize("arch", ["armhf", "ppc32", "s390x"])
 def test_times_equal_a_count_over_the_kernels_text(arch, tmp_path):
-    schedule = document("sched", unpacked(f"{arch}-all-events.dat", tmp_path), "--worst", 50)
-    count = Count(parse(unpacked(f"{arch}-all-events.txt", tmp_path).read_text(errors="replace")))
+    schedule = document("sched", unpacked(shared_file(f"fixtures/{arch}-all-events.dat.zst"), tmp_path), "--worst", 50)
+    count = Count(
+        parse(unpacked(shared_file(f"fixtures/{arch}-all-events.txt.zst"), tmp_path).read_text(errors="replace"))
+    )
     plain = [thread for thread in schedule["threads"] if thread["tid"] in count.plain]
     assert len(plain) == len(count.plain) >= 4 and not schedule["filtered"]
     for thread in plain:
@@ -43,7 +33,7 @@ def test_times_equal_a_count_over_the_kernels_text(arch, tmp_path):
 
 
 def test_a_perf_data_gives_the_same_times_and_perf_sched_agrees(tmp_path):
-    trace, exported = unpacked("armhf-all-events.dat", tmp_path), tmp_path / "perf.data"
+    trace, exported = unpacked(shared_file("fixtures/armhf-all-events.dat.zst"), tmp_path), tmp_path / "perf.data"
     sonde("export", trace, "--to", "perf.data", "-o", exported)
     ours = {thread["tid"]: thread for thread in document("sched", exported)["threads"]}
     for thread in document("sched", trace)["threads"]:

@@ -13,8 +13,9 @@ import threading
 import time
 
 import pytest
-from made_samples import BASE, SONDE, Map, addr2line, build_id, by_build_id, instructions, place, replay, run_sonde
-from made_samples import tool, write_samples
+from harness import SONDE
+from made_samples import BASE, Map, addr2line, build_id, by_build_id, instructions, place, replay, run_sonde, tool
+from made_samples import write_samples
 
 SOURCE = """volatile int sink;
 struct common { char a; short b; int c; long d; long long e; float f; double g; } common;

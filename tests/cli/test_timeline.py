@@ -9,8 +9,10 @@ from types import SimpleNamespace
 
 import pytest
 import test_flame_graph
+from harness import SONDE, sonde
+from inputs import KEPT
 from made_events import TraceDat, one_thread_only
-from profiles import HOSTILE_COMM, PROJECT, SONDE, PerfData, sonde, usual_recording
+from profiles import HOSTILE_COMM, PerfData, usual_recording
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.common.actions.wheel_input import ScrollOrigin
 from selenium.webdriver.support.ui import Select
@@ -191,7 +193,7 @@ def test_a_selection_chooses_the_samples_of_the_flame_graph(show, program):
 
 @pytest.mark.parametrize("name", ["armhf", "armhf-light-stacks", "s390x", "ppc32"])
 def test_a_selection_in_a_real_recording_equals_from_and_to(show, name):
-    path = PROJECT / f"tests/recordings/v1/{name}.sonde"
+    path = KEPT / f"{name}.sonde"
     page = show(SimpleNamespace(write=lambda _: path))
     timeline = Timeline(page)
     epoch_s, start, end = timeline.run("return [timeline.trace.epoch_s, timeline.whole.from, timeline.whole.to]")

@@ -4,7 +4,7 @@ import shutil
 import subprocess
 
 import pytest
-from test_annotate import Program
+from annotated_program import Program
 
 PRELUDE = """\
 #define F __attribute__((noinline, used))

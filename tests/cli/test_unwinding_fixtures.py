@@ -1,29 +1,22 @@
 """Stacks from perf.data files that perf itself cannot unwind on this machine."""
 
 import json
-import os
 import re
-import subprocess
-from pathlib import Path
 
 import pytest
+from harness import sonde
+from inputs import shared_file, unpack_sysroot, unpacked
 
-ROOT = Path(__file__).resolve().parents[2]
-FIXTURES = Path(os.environ.get("SONDE_SHARED", ROOT.parent / "shared")) / "fixtures"
 LIBC = "/lib/arm-linux-gnueabihf/libc.so.6"
 
 
 def unpack(arch, tmp_path):
-    packed = FIXTURES / f"{arch}-stacks.perf.data.zst"
-    if not packed.exists():
-        pytest.skip(f"{packed} is absent")
-    subprocess.run(["zstd", "-qd", packed, "-o", tmp_path / "perf.data"], check=True)
-    subprocess.run(["tar", "-C", tmp_path, "-xf", FIXTURES / f"{arch}-stacks-sysroot.tar.zst"], check=True)
+    unpacked(shared_file(f"fixtures/{arch}-stacks.perf.data.zst"), tmp_path).rename(tmp_path / "perf.data")
+    unpack_sysroot(arch, tmp_path)
 
 
 def report(tmp_path, *arguments):
-    command = [ROOT / "build/native/bin/sonde", "report", tmp_path / "perf.data", "--sysroot", tmp_path, *arguments]
-    return subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    return sonde("report", tmp_path / "perf.data", "--sysroot", tmp_path, *arguments).stdout
 
 
 @pytest.mark.parametrize("arch", ["armhf", "s390x"])

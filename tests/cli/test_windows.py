@@ -1,18 +1,14 @@
 """--from and --to print the lines that a full replay prints for that time."""
 
 import json
-import subprocess
-from pathlib import Path
 
 import pytest
-
-PROJECT = Path(__file__).resolve().parents[2]
-KEPT = PROJECT / "tests/recordings/v1"
+from harness import sonde
+from inputs import KEPT
 
 
 def replay(file, *options):
-    command = [PROJECT / "build/native/bin/sonde", "replay", file, "--json", "--sysroot", KEPT, *options]
-    return subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
+    return sonde("replay", file, "--json", "--sysroot", KEPT, *options).stdout.splitlines()
 
 
 def seconds(time_ns):
