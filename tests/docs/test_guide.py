@@ -67,8 +67,8 @@ def two_commands(reader):
 
 @task("On a real board")
 def three_steps(reader):
-    build, set_path = reader.take().text.splitlines()
-    assert build == "scripts/build native armhf"  # What these tests run.
+    *builds, set_path = reader.take().text.splitlines()
+    assert builds == re.findall(r"^.*scripts/build .*", (PROJECT / "scripts/demo").read_text().replace('"', ""), re.M)
     assert reader.desk.type(f"cd '{PROJECT}'; {set_path}; command -v sonde") == f"{PROJECT}/build/native/bin/sonde\n"
     assert reader.take().text in PAGES["docs/guide.md"].blocks[0].text  # The desk has typed that.
     assert re.search(r"^\d\. audio \(\d+\), rt 50, waited", reader.type(), re.M)
