@@ -47,6 +47,11 @@ bool lags_behind(const Rule& table, const Rule& code) {
   return table.cfa_slot >= 4 && table.cfa_slot <= 11 && is_restored;
 }
 
+bool is_of_another_function(const Rule& table, const Rule& code) {
+  if (table.kind != Rule::Kind::called || code.kind != Rule::Kind::called || table.cfa_expression) return false;
+  return table.cfa_slot == code.cfa_slot ? table.cfa_offset != code.cfa_offset : lags_behind(table, code);
+}
+
 // Only __kuser_cmpxchg64 has a frame. Where it ends depends on the kernel's build (arch/arm/kernel/entry-armv.S).
 const Rule* kuser_helper_rule(std::uint64_t address) {
   static const Rule leaf = arm_isa().leaf_rule(UnwindMethod::stub);

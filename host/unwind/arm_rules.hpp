@@ -12,6 +12,10 @@ Rule rule_of(const arm::FrameLayout& layout);
 // GCC leaves out the first step of freeing a large frame.
 bool lags_behind(const Rule& table, const Rule& code);
 
+// Whether an entry of .ARM.exidx describes another frame than the code has during a call. An entry reaches to the next
+// one, so it also covers functions without any that follow it in a section, as when LTO mixes C with C++.
+bool is_of_another_function(const Rule& table, const Rule& code);
+
 // For the two pages of code that the kernel maps with no ELF image. Null for other code, or where it is not certain.
 const Rule* kuser_helper_rule(std::uint64_t address);
 const Rule& sigpage_rule(const StackCopy& stack, std::uint64_t sp);

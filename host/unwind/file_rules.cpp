@@ -68,7 +68,12 @@ Site FileRules::study(std::uint64_t pointer, Stop stop) {
     if (by_code && lags_behind(*site.rule, *by_code)) site.rule = std::move(by_code);
     return site;
   }
-  if (take(in_call ? exidx() : match_idiom(isa_.idioms, false, *program_, order, site.address, stop))) return site;
+  if (in_call && take(exidx())) {
+    auto by_code = code_rule(pointer, stop);
+    if (by_code && is_of_another_function(*site.rule, *by_code)) take(std::move(by_code));
+    return site;
+  }
+  if (!in_call && take(match_idiom(isa_.idioms, false, *program_, order, site.address, stop))) return site;
   if (is_arm && take(code_rule(pointer, stop))) return site;
   if (is_entry_code(inside) && take(Rule::thread_entry(UnwindMethod::stub))) return site;
   if (!is_arm && take(code_rule(pointer, stop))) return site;

@@ -165,6 +165,20 @@ TEST_CASE("ARM32 CFI that lacks an epilogue does not skip a frame") {
   CHECK(scene.unwind({{11, sp}, {13, sp}, {14, outer}, {15, scene["left"]}}, {0, start}) == "left outer _start entry");
 }
 
+TEST_CASE("an exidx entry is not applied to a later function that has none") {
+  if (!test::has_toolchain("arm-linux-gnueabihf-")) return;
+  Scene scene{"arm-linux-gnueabihf-", "armv7l", Scene::assembly("mixed_tables.s") + " -marm"};
+  const auto start = scene["to_start"];
+  const auto unwind = [&](const std::string& label, const std::vector<std::uint64_t>& words) {
+    return scene.unwind({{13, sp}, {14, scene[label]}, {15, scene["leaf"]}}, words);
+  };
+  // Where the entry would look, the larger frame holds a stale return address.
+  CHECK(unwind("to_larger", {0, 0, 0, scene["to_listed"], 0, start}) == "leaf larger _start entry");
+  CHECK(unwind("to_smaller", {0, start, 0, 0}) == "leaf smaller _start entry");
+  CHECK(unwind("to_listed", {0, 0, 0, start}) == "leaf listed _start entry");
+  CHECK(scene.stack.methods.at(1) == UnwindMethod::exidx);
+}
+
 // There is no PowerPC64 guest, so the program samples itself under qemu-user, on any instruction.
 TEST_CASE("PowerPC64 stacks lead through the chain to the entry") {
   if (!test::has_toolchain("powerpc64le-linux-gnu-")) return;
