@@ -229,3 +229,17 @@ def test_a_mistake_in_the_config_is_an_error_and_is_not_retried(installed):
         installed.run("systemctl start sonded", status=1)
         assert installed.show("ActiveState") == "failed"
     assert (3, "/etc/sonde/sonded.conf:1: there is no key 'memroy'; did you mean memory?") in installed.journal()
+
+
+def test_a_connection_starts_a_daemon_with_a_wrong_config_only_once(installed):
+    def failures():
+        return sum("there is no key 'lisen'" in text for _, text in installed.journal())
+
+    with installed.configured("1s/.*/lisen = :1/"):
+        installed.run("systemctl start sonded.socket")
+        try:
+            message = sonde("list", installed.target, "--key", installed.key_file, status=1).stderr
+            installed.wait_for("ActiveState", "failed")
+            assert failures() == 1, message
+        finally:
+            installed.run("systemctl stop sonded.socket")
