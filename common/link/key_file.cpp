@@ -67,6 +67,8 @@ Key parse_key(std::string_view text, const std::string& path) {
   bool found = false;
   for (int number = 1; !text.empty(); ++number) {
     auto line = take_until(text, '\n');
+    // Or a comment would take in all the lines after it.
+    if (trim(line).find('\r') != std::string_view::npos) throw no_key(path, "its lines end in CR alone");
     const auto digits = trim(take_until(line, '#'));
     if (digits.empty()) continue;
     if (!parse_secret(digits, secret)) throw no_key(path, "line " + std::to_string(number) + " is not 64 hex digits");

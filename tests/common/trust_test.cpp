@@ -124,6 +124,7 @@ TEST_CASE("what is not just one key is refused, and not quoted") {
   const auto [text, why] = GENERATE(table<std::string, std::string>({
       {"", "it holds no key"},
       {"#\n" + counting_key.substr(1), "line 2 is not 64 hex digits"},
+      {"# board\r" + counting_key + "\r", "its lines end in CR alone"},
       {counting_key + "00", "line 1 is not 64 hex digits"},
       {"-" + counting_key.substr(1), "line 1 is not 64 hex digits"},
       {"0x" + counting_key.substr(2), "line 1 is not 64 hex digits"},
