@@ -157,7 +157,7 @@ class FlightRecorder final : public Standby, private SnapshotDesk {
   }
 
   void on_trigger(std::uint64_t time_ns, const std::string& cause) {
-    if (writer_ || exiting_ || !recorder_->started_ns() || !gate_.admit(time_ns)) return skip(1);
+    if (writer_ || exiting_ || !gate_.admit(time_ns)) return skip(1);
     triggered_ = true;
     begin_snapshot(cause, time_ns);
   }

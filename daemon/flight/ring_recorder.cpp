@@ -74,7 +74,9 @@ void RingRecorder::scan_some() {
   scan_ = {};
   ring_.end_checkpoint(now_ns());
   next_scan_ns_ = now_ns() + checkpoint_pause_ns;
-  if (!started_ns_) started_ns_ = instruments_.switch_on();
+  if (started_ns_) return;
+  started_ns_ = instruments_.switch_on();
+  triggers_.begin(*started_ns_);
 }
 
 void RingRecorder::accept(Drained item) {

@@ -147,8 +147,9 @@ void Triggers::watch_events(Instruments& instruments, const std::vector<ChosenEv
 
 // The rings are read one after another, so which trigger came first is known only when all have been.
 void Triggers::note(std::uint64_t time_ns, const std::function<std::string()>& cause) {
-  if (first_) ++others_;
-  if (!first_ || time_ns < first_->first) first_ = {time_ns, cause()};
+  const bool early = time_ns < start_ns_;
+  if (first_ || early) ++others_;
+  if (!early && (!first_ || time_ns < first_->first)) first_ = {time_ns, cause()};
 }
 
 void Triggers::end_round() {

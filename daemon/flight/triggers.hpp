@@ -26,6 +26,8 @@ class Triggers {
   Triggers(const std::vector<wire::EventChoice>& triggers, const wire::Request& request, Instruments& instruments,
            Handlers handlers);
 
+  // The recording is on from this time. An earlier trigger is only counted, since there is nothing to show of it.
+  void begin(std::uint64_t time_ns) { start_ns_ = time_ns; }
   // These return true if what they were shown is only there for the triggers.
   bool inspect(const RawBlock& block);
   bool inspect(const wire::Loss& loss);
@@ -46,6 +48,7 @@ class Triggers {
   Handlers handlers_;
   std::optional<std::pair<std::uint64_t, std::string>> first_;  // Its time and its cause.
   std::uint64_t others_ = 0;
+  std::uint64_t start_ns_ = UINT64_MAX;
   TargetAbi abi_;
   std::map<std::uint16_t, std::string> causes_;  // By event ID.
 

@@ -136,6 +136,18 @@ def test_a_loss_in_the_window_has_its_count(device, path):
 
 
 @pytest.mark.guests("armhf")
+def test_a_trigger_from_before_the_start_is_only_counted(device):
+    storm = device.run("sh -c 'while :; do kill -28 $$; done' >/dev/null 2>&1 & echo $!")
+    try:
+        options = f"-e sched:sched_process_exit --after 0.2 {SIGNALLED}"
+        Flight(device, options, folder="/w/early", listen="").wait_for("wrote ")
+    finally:
+        device.run(f"kill {storm}")
+    snapshot = document("info", min((device.work / "early").iterdir()))["snapshot"]
+    assert snapshot["from_ns"] <= snapshot["cause_ns"] == snapshot["until_ns"] - SECOND // 5
+
+
+@pytest.mark.guests("armhf")
 def test_a_storm_is_counted_and_an_exit_writes_what_there_is(device, tmp_path):
     trigger = "--trigger 'ftrace:print if buf ~ \"mark *5?\"'"
     options = f"-e sched:sched_process_exit --before 0.5 --after 600 {trigger} {SIGNALLED}"
