@@ -155,3 +155,19 @@ def test_an_unfit_tmp_is_passed_over_and_a_killed_host_leaves_nothing(board, pat
         wait_until(lambda: board.guest.run(LEFTOVERS) == "", "the board to be clean")
     finally:
         board.guest.run("umount -l /tmp; rm -r /run/board")
+
+
+def test_an_installed_sonde_finds_the_daemon_that_was_installed_for_it(board, path, monkeypatch):
+    def install(preset, component):
+        command = ["cmake", "--install", PROJECT / "build" / preset, "--component", component, "--prefix", prefix]
+        subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
+
+    monkeypatch.delenv("SONDE_DAEMONS", raising=False)
+    prefix = path.parent / "prefix"
+    (path.parent / "link").symlink_to(prefix / "bin/sonde")
+    record = [path.parent / "link", "record", board.url, "-o", path, "-e", "sched_process_exec", "--", "/busybox/true"]
+    install("native", "sonde")
+    assert f"board under {prefix}/lib/sonde;" in subprocess.run(record, capture_output=True, text=True).stderr
+    install("armhf", "ssh")
+    subprocess.run(record, cwd="/", check=True, timeout=PATIENCE_S)
+    assert [event["fields"]["filename"] for event in replay(path)] == ["/busybox/true"]
