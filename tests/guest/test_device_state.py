@@ -56,7 +56,9 @@ def test_the_next_daemon_clears_what_a_killed_one_left(state, guest, path):
         guest.run("killall -9 sonded; while pidof sonded; do sleep 0.1; done")
         capture.wait(status=1)
     assert f"is in {path}" in capture.messages()
-    assert guest.run(f"cat {INSTANCE}/tracing_on {TRACEFS}/tracing_on") == "0\n0\n"
+    # The top level stops only if it ran the tracer, which from Linux 6.11 the instance does.
+    top_level = "1" if guest.run(f"cat {INSTANCE}/current_tracer") == "function_graph\n" else "0"
+    assert guest.run(f"cat {INSTANCE}/tracing_on {TRACEFS}/tracing_on").split() == ["0", top_level]
     guest.serve()
     assert guest.tracing_state() == state
 

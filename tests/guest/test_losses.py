@@ -73,8 +73,9 @@ def test_lost_samples_are_counted_to_the_last(guest, path):
         # Nothing follows this loss, so the kernel never writes a record about it.
         guest.run(f"killall -STOP sonded; sleep 2; kill -STOP {pid}; killall -CONT sonded")
     losses = [loss for loss in document("info", path)["losses"] if loss["cause"] == "ring_full"]
-    assert [(loss["source"], loss["uncounted_gaps"]) for loss in losses] == [("samples", 0)]
-    assert losses[0]["count"] > 0
+    counted = "yes  exact counts of lost samples" in guest.run("sonded --check")  # From Linux 6.0.
+    assert [(loss["source"], loss["uncounted_gaps"]) for loss in losses] == [("samples", 0 if counted else 1)]
+    assert losses[0]["count"] > 0 or not counted
 
 
 @pytest.mark.guests("armhf")

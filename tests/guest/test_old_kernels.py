@@ -1,12 +1,13 @@
 """Linux 3.x and 4.x, which Debian no longer offers. programs/old_kernel.cpp takes from a real kernel what they lack."""
 
 import pytest
-from harness import TRACEFS, document, replay, sonde
+from harness import TRACEFS, document, replay, sonde, wait_until
 
 pytestmark = pytest.mark.guests("armhf")
 
 BEFORE_5_0 = "/buffer_percent _notrace_pid"
-BEFORE_4_4 = f"{BEFORE_5_0} /set_event_pid /event-fork /function-fork /instances/sonde/options/overwrite"
+INSTANCE_OPTIONS = "/sonde/options/overwrite /sonde-triggers/options/overwrite"
+BEFORE_4_4 = f"{BEFORE_5_0} /set_event_pid /event-fork /function-fork {INSTANCE_OPTIONS}"
 # ARM's count of system calls, the bytes and flag bits of perf_event_attr, the software events, and the missing files.
 KERNELS = {
     "3.4": f"378 80 21 9 {BEFORE_4_4} /instances /instances/sonde /instances/sonde-triggers",
@@ -122,6 +123,22 @@ def test_a_command_is_recorded_with_its_stacks_where_events_cannot_follow_it(bar
     assert "those of all processes are recorded" in bare_guest.run(f"{sonded('3.18')} {command}")
     stacks = sonde("report", bare_guest.work / "old.sonde", "--folded", *bare_guest.sysroots).stdout
     assert ";main;spin_in_program " in stacks
+
+
+@pytest.mark.long
+def test_the_flight_recorder_takes_snapshots_but_no_event_is_a_trigger(bare_guest, tmp_path):
+    guest = bare_guest
+    flight = f"{sonded('3.18')} --flight --snapshot-dir /tmp/old -e sched:sched_switch --listen 0.0.0.0:7447 --insecure"
+    guest.start(f"{flight} --trigger signal:signal_generate", ready="no ftrace instance in which to watch")
+    guest.end("sonded")
+    guest.start(flight, ready="flight recorder is on")
+    guest.run("workload pingpong 100")
+    sonde("snapshot", guest.target, "--insecure")
+    wait_until(lambda: ".sonde\n" in guest.run("ls /tmp/old"), "the snapshot")
+    (snapshot,) = sonde("pull", guest.target, "--insecure", "--dir", tmp_path).stdout.split()
+    info = document("info", snapshot)
+    assert info["clock"] == "perf" and info["events"] > 100
+    assert any("scheduler's clock" in notice for notice in info["notices"])
 
 
 def test_the_check_names_what_is_lacking(bare_guest):

@@ -1,11 +1,12 @@
 """The core of the guest tests, on the kernels of the Debian releases before and after ours."""
 
 import os
+import re
 import subprocess
 import sys
 
 import pytest
-from harness import PROJECT, TRACEFS, Guest, document, replay, sonde
+from harness import INSTANCE, PROJECT, TRACEFS, Guest, document, replay, sonde
 
 pytestmark = [pytest.mark.long, pytest.mark.guests("armhf")]
 
@@ -26,6 +27,15 @@ def newer_guest(guest_name, tmp_path, monkeypatch):
     guest = Guest(guest_name, tmp_path)
     yield guest
     guest.close()
+
+
+def test_the_graph_tracer_runs_in_the_instance(newer_guest, path):
+    guest = newer_guest
+    guest.serve()
+    with guest.recording(path, "--tracer", "function_graph", "--function", "pipe_write"):
+        tracers = guest.run(f"workload pingpong 20; cat {INSTANCE}/current_tracer {TRACEFS}/current_tracer")
+    assert tracers == "function_graph\nnop\n"
+    assert len(re.findall(r"[\d.]+ us +\| +} /\* pipe_write \*/", sonde("replay", path).stdout)) >= 40
 
 
 def test_large_sub_buffers_are_recorded_whole_and_put_back(newer_guest, path):
