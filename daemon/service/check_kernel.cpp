@@ -12,6 +12,8 @@
 namespace sonde {
 namespace {
 
+constexpr int cap_perfmon = 38;  // The headers lack it before Linux 5.8.
+
 // The first word after `label`.
 std::string_view word_after(std::string_view text, std::string_view label) {
   const auto start = text.find(label);
@@ -103,7 +105,7 @@ class KernelCheck {
     const auto paranoid = sysctl("perf_event_paranoid");
     if (!paranoid) return build_with("CONFIG_PERF_EVENTS=y");
     // Levels above 2 are a patch of Debian's and Android's, which asks for CAP_SYS_ADMIN.
-    const bool allowed = *paranoid <= 0 || capable(CAP_SYS_ADMIN) || (*paranoid <= 2 && capable(CAP_PERFMON));
+    const bool allowed = *paranoid <= 0 || capable(CAP_SYS_ADMIN) || (*paranoid <= 2 && capable(cap_perfmon));
     if (allowed || (error != EACCES && error != EPERM)) {
       return "perf_event_open failed: " + error_text(error) + "; allow it in the seccomp filter or security policy";
     }

@@ -21,7 +21,7 @@ perf_event_attr with_every_feature() {
   attributes.comm_exec = 1;
   attributes.use_clockid = 1;
   attributes.clockid = CLOCK_MONOTONIC;
-  attributes.read_format = PERF_FORMAT_LOST;
+  attributes.read_format = perf_format_lost;
   return attributes;
 }
 
@@ -42,7 +42,7 @@ perf_event_attr PerfFeatures::fitted(perf_event_attr attributes) const {
     attributes.use_clockid = 0;
     attributes.clockid = 0;  // It lies past the end of an older structure, where anything but 0 gives E2BIG.
   }
-  if (!lost_totals) attributes.read_format &= ~std::uint64_t{PERF_FORMAT_LOST};
+  if (!lost_totals) attributes.read_format &= ~perf_format_lost;
   return attributes;
 }
 

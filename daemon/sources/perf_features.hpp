@@ -2,9 +2,13 @@
 
 #include <linux/perf_event.h>
 
+#include <cstdint>
 #include <functional>
 
 namespace sonde {
+
+// PERF_FORMAT_LOST. A board's toolchain often has the headers of an older kernel than 6.0.
+constexpr std::uint64_t perf_format_lost = 1 << 4;
 
 // The parts of perf_event_attr that a recording can do without, each with the Linux that brought it.
 struct PerfFeatures {

@@ -77,7 +77,7 @@ PerfSource::PerfSource(const perf_event_attr& attributes, PerfSettings settings)
   attributes_.disabled = 1;
   attributes_.inherit = !settings_.threads.empty();
   attributes_.sample_id_all = 1;
-  attributes_.read_format = PERF_FORMAT_LOST;
+  attributes_.read_format = perf_format_lost;
   attributes_.use_clockid = 1;
   attributes_.clockid = CLOCK_MONOTONIC;
   attributes_.watermark = 1;
