@@ -34,9 +34,11 @@ class OptionTable {
     ::optind = 0;
     for (int at = 1;; at = ::optind) {
       const int code = ::getopt_long(argc, argv, letters_.c_str(), longs_.data(), nullptr);
-      if (code == -1) return settings;
+      if (code == -1 && at >= argc) return settings;
       const std::string word = argv[at];
-      if (code == 1) throw UsageError{"'" + word + "' was not expected", "put -- before a command to run"};
+      // musl's stops at a lone "-", as if the words had ended.
+      if (code == 1 || code == -1)
+        throw UsageError{"'" + word + "' was not expected", "put -- before a command to run"};
       const Option& option = named(code == '?' || code == ':' ? ::optopt : code, word);
       const auto name = "--" + key_of(option);
       if (code == '?') throw misuse(name + " takes no value");
@@ -95,7 +97,9 @@ int run_options(const Command& program, int argc, char* const* argv) {
     const auto* const end = argv + argc;
     const auto* const dashes = program.set_trailing_words ? std::find(argv, end, std::string_view{"--"}) : end;
     if (dashes != end) program.set_trailing_words({dashes + 1, end});
-    auto settings = table.parse(static_cast<int>(dashes - argv), argv);
+    std::vector<char*> words(argv, dashes);
+    words.push_back(nullptr);  // musl's getopt_long looks for this, and not at the count, when it needs a value.
+    auto settings = table.parse(static_cast<int>(dashes - argv), words.data());
     const auto given = [&](const Option& option) { return std::ranges::find(settings, &option, &Setting::option); };
     if (given(table.help) != settings.end()) return std::fputs(table.help_text().c_str(), stdout) < 0;
     if (given(table.version) != settings.end()) return std::puts((program.name + " " SONDE_VERSION).c_str()) < 0;
