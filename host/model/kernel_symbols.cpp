@@ -40,7 +40,7 @@ void KernelSymbols::ImageBounds::note(std::string_view name, char type, TargetAd
 
 // Without CONFIG_KALLSYMS_ALL only code has names (include/linux/kallsyms.h is_ksym_addr).
 bool KernelSymbols::ImageBounds::contain(TargetAddress address) const {
-  if (init_start && address >= init_start && address < init_end) return true;
+  if (in_init_code(address)) return true;
   const auto limit = end || lists_data ? end : text_end;
   return address >= text_start && (!limit || address < limit);
 }

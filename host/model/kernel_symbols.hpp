@@ -42,6 +42,9 @@ class KernelSymbols {
   // The address of _stext.
   std::optional<TargetAddress> text_start() const { return image_.text_start; }
 
+  // Whether the address is in the code that ran at boot. It is in no map, but the idle task's stack leads there.
+  bool is_init_code(TargetAddress address) const { return image_.in_init_code(address); }
+
   bool empty() const { return entries_.empty(); }
   // There were symbols, but all at address zero: kernel.kptr_restrict hid them.
   bool hidden() const { return entries_.empty() && saw_zero_address_; }
@@ -58,6 +61,7 @@ class KernelSymbols {
   struct ImageBounds {
     void note(std::string_view name, char type, TargetAddress address);
     bool contain(TargetAddress address) const;
+    bool in_init_code(TargetAddress address) const { return init_start && address >= init_start && address < init_end; }
 
     std::optional<TargetAddress> text_start, text_end, init_start, init_end, end;
     bool lists_data = false;

@@ -41,9 +41,12 @@ CodeName KernelNames::name(const CodeLocation& location) {
 
 CodeName KernelNames::name_from_kallsyms(const CodeLocation& location) {
   // kallsyms has no sizes. A map bounds a symbol or, in a recording without kernel maps, the next symbol does.
-  const auto symbol = kallsyms_.find(TargetAddress{*location.position});
-  const bool is_bounded = symbol && (location.file ? value_of(symbol->start) >= location.map_start
-                                                   : machine_.kernel_maps().empty() && symbol->size.has_value());
+  // Init code is in no map, and ends at a mark of its own.
+  const TargetAddress address{*location.position};
+  const auto symbol = kallsyms_.find(address);
+  const bool needs_no_map = machine_.kernel_maps().empty() || kallsyms_.is_init_code(address);
+  const bool is_bounded =
+      symbol && (location.file ? value_of(symbol->start) >= location.map_start : needs_no_map && symbol->size);
   if (!is_bounded) return unnamed(UnknownReason::outside_kernel, label_of(location));
 
   // The symbol knows its module better than the map: the size in /proc/modules includes parts that lie elsewhere.

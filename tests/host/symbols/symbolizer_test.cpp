@@ -100,6 +100,17 @@ TEST_CASE_METHOD(Bench, "user code without a file says why it has no name") {
   CHECK_THROWS_AS(name(CpuMode::user, 0, {root + "/absent"}), SetupError);
 }
 
+TEST_CASE_METHOD(Bench, "the kernel's init code is named, though it is in no map") {
+  kernel_symbols.add(
+      "c0008000 T _stext\nc0009000 T _etext\nc0100000 T _sinittext\nc0100040 T start_kernel\nc0100200 T _einittext\n"
+      "c0200000 d table\nc0200100 B _end\n");
+  machine.apply(test::kernel_map(0xc0008000, 0xc0009000, "[kernel.kallsyms]"));
+  CHECK(name(CpuMode::kernel, 0xc0100050) == "start_kernel");
+  CHECK(file == "[kernel.kallsyms]");
+  CHECK(name(CpuMode::kernel, 0xc0100200) == "outside_kernel");
+  CHECK(name(CpuMode::kernel, 0xc0200010) == "outside_kernel");
+}
+
 TEST_CASE_METHOD(Bench, "kernel symbols hold only within their map, and only in kernel mode") {
   CHECK(name(CpuMode::kernel, 0xc0008010) == "no_kernel_symbols");
   kernel_symbols.add("c0008000 T start\nc0008100 T last\nbf000010 t probe\t[wifi]\n");
