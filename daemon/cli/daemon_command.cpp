@@ -59,6 +59,7 @@ void serve_stdio(const DaemonOptions& options) {
   asio::io_context io;
   std::optional<CommandRun> run;
   if (command) run.emplace(io, *command, options.output.whole_device);
+  clear_leftovers();  // If that fails, so does a request to trace, and it gives the reason. Counting still works.
   ThisDevice device{options.output.memory, run ? &*run : nullptr};
   Service service{io, options.service, {}, device, nullptr};
   service.serve_pipes(std::move(input), std::move(output));
@@ -72,6 +73,7 @@ void serve_network(DaemonOptions& options, ServiceManager& manager) {
   options.service.server.on_status = [&](const std::string& text) { manager.status(text); };
   options.service.on_stopping = [&] { manager.stopping(); };
   asio::io_context io;
+  if (const auto problem = clear_leftovers()) log_line("warning: " + *problem);  // It may be mended before a host asks.
   ThisDevice device{options.output.memory, nullptr};
   std::unique_ptr<Standby> flight;
   if (options.flight.wanted())

@@ -9,13 +9,16 @@
 
 namespace sonde {
 
-ThisDevice::ThisDevice(std::uint64_t memory, CommandRun* command) : memory_{memory}, command_{command} {
+std::optional<std::string> clear_leftovers() {
   try {
     const TracingLease clears_what_was_left{log_line};
+    return std::nullopt;
   } catch (const SetupError& error) {
-    log_line(std::string{"warning: "} + error.what());  // It may be mended before a host asks.
+    return error.what();
   }
 }
+
+ThisDevice::ThisDevice(std::uint64_t memory, CommandRun* command) : memory_{memory}, command_{command} {}
 
 std::string ThisDevice::hostname() const { return host_name(); }
 

@@ -5,10 +5,13 @@
 
 namespace sonde {
 
+// Clears the tracing state that a killed daemon left. Gives the reason if the device cannot be traced just now.
+std::optional<std::string> clear_leftovers();
+
 // The kernel that the daemon runs on.
 class ThisDevice final : public Device {
  public:
-  // Clears the tracing state that a killed daemon left. The first recording runs `command`, if there is one.
+  // The first recording runs `command`, if there is one.
   ThisDevice(std::uint64_t memory, CommandRun* command);
 
   std::string hostname() const override;

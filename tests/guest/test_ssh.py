@@ -11,7 +11,7 @@ import subprocess
 from contextlib import contextmanager
 
 import pytest
-from harness import PATIENCE_S, PROJECT, SONDE, document, replay, sonde, wait_until
+from harness import INSTANCE, PATIENCE_S, PROJECT, SONDE, document, replay, sonde, wait_until
 
 pytestmark = pytest.mark.guests("armhf")
 
@@ -143,6 +143,16 @@ def test_a_command_is_counted_with_its_children_until_it_exits(board):
     assert "sh exited with status 7" in result.stderr
     assert json.loads(result.stdout)["counters"][0]["value"] >= 1500
     assert board.guest.run(LEFTOVERS) == ""
+
+
+def test_a_device_that_is_being_recorded_is_counted_with_no_warning(board, path):
+    busy = int(board.guest.run("sonded --output /tmp/busy.sonde -e sched_process_exec > /dev/null 2>&1 & echo $!"))
+    board.guest.run(f"until [ -d {INSTANCE} ]; do sleep 0.1; done")
+    counted = sonde("stat", board.url, "--counter", "context-switches", "--duration", 0.1)
+    refused = sonde("record", board.url, "-o", path, status=1)
+    board.guest.run(f"kill {busy}; while [ -d {INSTANCE} ]; do sleep 0.1; done; rm /tmp/busy.sonde")
+    assert "warning" not in counted.stderr
+    assert refused.stderr.count("another sonded is recording") == 1
 
 
 @pytest.mark.parametrize("options", ["noexec", "size=64k"])
