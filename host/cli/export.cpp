@@ -58,7 +58,6 @@ struct ExportArguments {
 };
 
 void check_export_files(const ExportArguments& arguments, const ExportFormat& format) {
-  if (arguments.paths.empty()) throw UsageError{"no recording is named", "give its file, or - for standard input"};
   if (arguments.paths.size() > 1 && format.files == ExportFormat::Files::one) {
     throw UsageError{std::string{format.name} + " holds one recording", "export each to a file of its own"};
   }
@@ -97,12 +96,14 @@ void run_export(const ExportArguments& arguments) {
 
 Command export_command() {
   const auto arguments = std::make_shared<ExportArguments>();
+  const auto add_path = [arguments](const std::string& path) { arguments->paths.push_back(path); };
   const Command command{
       "export",
       "Write a recording in another program's format",
       "sonde export board.sonde --to trace.dat -o trace.dat",
-      {{"file", "FILE", "The recording to read; - is standard input. Some formats take several",
-        [arguments](const std::string& path) { arguments->paths.push_back(path); }, Option::Count::repeated},
+      {{"file", "FILE", "The recording to read; - is standard input", add_path, Option::Count::required},
+       {"more", "FILE", "Recordings of other devices, for a format that takes several", add_path,
+        Option::Count::repeated},
        text_option("--to", "FORMAT", "One of " + export_format_names(), arguments->format, Option::Count::required),
        text_option("-o,--output", "OUT", "The file to write; - is standard output", arguments->output,
                    Option::Count::required),

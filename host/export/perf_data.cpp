@@ -1,6 +1,7 @@
 #include <linux/perf_event.h>
 
 #include "common/base/error.hpp"
+#include "host/analysis/summary.hpp"
 #include "host/export/export_notes.hpp"
 #include "host/export/perf_data_chains.hpp"
 #include "host/export/perf_data_file.hpp"
@@ -180,8 +181,7 @@ PerfSource& PerfDataExport::source_of(const Sample& sample, const EventFormat* f
   } else if (code.type == PERF_TYPE_TRACEPOINT) {
     code.type = PERF_TYPE_RAW;
   }
-  const auto& name = device.counters.at(sample.counter);
-  PerfSource& source = add_source(name.empty() ? "counter " + std::to_string(sample.counter) : name, code, fields);
+  PerfSource& source = add_source(counter_name(device, sample.counter), code, fields);
   source.every_event = sample.leaves_cpu;
   return *sample_sources_.emplace(sample.counter, &source)->second;
 }

@@ -159,7 +159,7 @@ def test_a_pipe_gets_the_same_bytes_and_the_format_may_be_in_capitals(bench):
         ("in --to trace.dat -o link", 2, "would overwrite the recording"),
         ("in --to ctf -o old", 2, "knows no format 'ctf'; give one of"),
         ("in in --to trace.dat -o old", 2, "trace.dat holds one recording"),
-        ("--to trace.dat -o old", 2, "no recording is named"),
+        ("--to trace.dat -o old", 2, "file is required"),
         ("in --to trace.dat -o old --stack-copies", 2, "only perf.data"),
         ("absent --to trace.dat -o old", 1, "No such file"),
         ("in --to trace.dat -o absent/out", 1, "cannot create absent/out"),
