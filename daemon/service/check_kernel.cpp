@@ -79,8 +79,9 @@ class KernelCheck {
     add("tracefs", true, every_recording, "");
     add("trace events", has("events/header_page"), every_recording,
         build_with("CONFIG_FTRACE=y and CONFIG_ENABLE_DEFAULT_TRACERS=y"));
-    add("ftrace instances", has("instances"), "events take the top-level buffer, and cannot be triggers",
-        "use Linux 4.4 or later");
+    // Only making one shows whether it has options of its own. Those came together with set_event_pid.
+    add("ftrace instances", has("instances") && has("set_event_pid"),
+        "events take the top-level buffer, and cannot be triggers", "use Linux 4.4 or later");
     add("the mono trace clock", lists_name(top_->try_read("trace_clock").value_or(""), "mono"), on_scheduler_clock,
         "use Linux 3.17 or later");
     add("events of one process", has("set_event_pid") && has("options/event-fork"),

@@ -146,6 +146,8 @@ def test_the_check_names_what_is_lacking(bare_guest):
     for subject in ("ftrace instances", "buffer_percent", "MMAP2 and exec records", "a choice of perf's clock"):
         assert f"NO   {subject}\n" in report
     assert "yes  perf events\n" in report and report.endswith("This device can record.\n")
+    assert "NO   ftrace instances\n" in bare_guest.run(f"{sonded('3.18')} --check")
+    assert "yes  ftrace instances\n" in bare_guest.run(f"{sonded('4.9')} --check")
 
 
 def test_debugfs_does_in_place_of_tracefs(bare_guest):
