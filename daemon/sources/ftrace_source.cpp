@@ -103,6 +103,15 @@ void choose_functions(const TraceBuffer& buffer, const std::vector<std::string>&
   }
 }
 
+// Only the top level has these lists, but they rule the graph tracer of an instance too. An empty one shows a comment.
+void tell_of_graph_filters(const TraceFolder& top, const Notify& notify) {
+  for (const auto* file : {"set_graph_function", "set_graph_notrace"}) {
+    const auto functions = top.try_read(file).value_or("");
+    if (!functions.empty() && !functions.starts_with('#'))
+      notify("another program has set " + top.path(file) + ", which hides calls from this recording too; empty it");
+  }
+}
+
 }  // namespace
 
 FtraceSource::FtraceSource(const FtracePlan& plan, const FtraceSettings& settings, const Notify& notify)
@@ -125,6 +134,7 @@ FtraceSource::FtraceSource(const FtracePlan& plan, const FtraceSettings& setting
     if (!buffer.tracer.empty()) {
       choose_threads(buffer, tracer_threads, settings.pids, notify);
       choose_functions(buffer, settings.functions);
+      if (buffer.tracer == "function_graph" && !buffer.top_level()) tell_of_graph_filters(plan.top, notify);
       buffer.set("current_tracer", buffer.tracer);
     }
     // If we are killed, closing free_buffer stops the buffer and frees its memory. Markers alone cost the device

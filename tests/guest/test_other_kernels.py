@@ -38,6 +38,17 @@ def test_the_graph_tracer_runs_in_the_instance(newer_guest, path):
     assert len(re.findall(r"[\d.]+ us +\| +} /\* pipe_write \*/", sonde("replay", path).stdout)) >= 40
 
 
+def test_a_graph_filter_of_the_top_level_is_named_since_it_hides_calls(newer_guest, path):
+    guest = newer_guest
+    guest.serve()
+    for hidden in ("pipe_write", ""):
+        guest.run(f"echo {hidden} > {TRACEFS}/set_graph_notrace")
+        with guest.recording(path, "--tracer", "function_graph", "--function", "pipe_write") as capture:
+            guest.run("workload pingpong 20")
+        assert ("set_graph_notrace, which hides calls" in capture.messages()) == bool(hidden)
+        assert ("pipe_write" in sonde("replay", path).stdout) != bool(hidden)
+
+
 def test_large_sub_buffers_are_recorded_whole_and_put_back(newer_guest, path):
     guest = newer_guest
     guest.run(f"cd {TRACEFS}; echo 64 > buffer_subbuf_size_kb; echo 500 > buffer_size_kb")
