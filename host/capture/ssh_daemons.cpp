@@ -98,10 +98,11 @@ DaemonFile find_daemon(const std::string& machine, std::endian byte_order) {
     if (bytes && is_program_for(*bytes, elf_machine, byte_order)) return {path, std::move(*bytes)};
   }
   const std::string folder{kinds.front().folder};
-  throw SetupError{"found no sonded for a " + std::string{byte_order == std::endian::big ? "big" : "little"} +
-                       "-endian " + machine + " board under " + join(roots, ", "),
-                   (kinds.front().has_preset ? "run 'scripts/build " + folder + "', or put" : "put") +
-                       " a static one at DIR/" + folder + "/sonded and set SONDE_DAEMONS=DIR"};
+  throw SetupError{
+      "found no sonded for a " + std::string{byte_order == std::endian::big ? "big" : "little"} + "-endian " + machine +
+          " board under " + join(roots, ", "),
+      (kinds.front().has_preset ? "in Sonde's source, run 'scripts/build " + folder + "'; or put" : "put") +
+          " a static one at DIR/" + folder + "/sonded and set SONDE_DAEMONS=DIR"};
 }
 
 }  // namespace sonde
