@@ -105,7 +105,11 @@ class Guest:
         environment = {**os.environ, **settings}
         self.qemu = subprocess.Popen(boot, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0, env=environment)
         self.jobs = 0
-        self.read_console_until(b"guest ready")
+        try:
+            self.read_console_until(b"guest ready")
+        except BaseException:
+            self.close()
+            raise
 
     def close(self) -> None:
         self.qemu.kill()
