@@ -8,8 +8,8 @@
 #include <cerrno>
 
 #include "common/base/error.hpp"
-#include "common/base/event_names.hpp"
 #include "common/base/file.hpp"
+#include "common/base/near_names.hpp"
 #include "common/base/text.hpp"
 
 namespace sonde {

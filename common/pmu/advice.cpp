@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "common/base/event_names.hpp"
+#include "common/base/near_names.hpp"
 #include "common/base/text.hpp"
 #include "common/pmu/arm_events.hpp"
 #include "common/pmu/folder.hpp"

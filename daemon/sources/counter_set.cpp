@@ -6,9 +6,9 @@
 #include <array>
 #include <utility>
 
+#include "common/base/open_file_limit.hpp"
 #include "daemon/sources/clock.hpp"
 #include "daemon/sources/cpu_list.hpp"
-#include "daemon/sources/open_file_limit.hpp"
 
 namespace sonde {
 namespace {

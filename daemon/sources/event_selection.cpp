@@ -5,6 +5,7 @@
 #include <map>
 
 #include "common/base/event_names.hpp"
+#include "common/base/near_names.hpp"
 #include "common/base/text.hpp"
 
 namespace sonde {

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
+#include "common/base/open_file_limit.hpp"
 #include "common/wire/control.hpp"
 #include "daemon/sources/clock.hpp"
-#include "daemon/sources/open_file_limit.hpp"
 
 namespace sonde {
 

@@ -7,8 +7,8 @@
 #include <algorithm>
 #include <cerrno>
 
+#include "common/base/open_file_limit.hpp"
 #include "daemon/sources/cpu_list.hpp"
-#include "daemon/sources/open_file_limit.hpp"
 #include "daemon/sources/task_list.hpp"
 
 namespace sonde {

@@ -1,6 +1,6 @@
 #include "host/analysis/annotation.hpp"
 
-#include "common/base/event_names.hpp"
+#include "common/base/near_names.hpp"
 #include "host/analysis/source_text.hpp"
 #include "host/symbols/demangle.hpp"
 #include "host/symbols/source_index.hpp"

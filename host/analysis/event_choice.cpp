@@ -1,6 +1,7 @@
 #include "host/analysis/event_choice.hpp"
 
 #include "common/base/event_names.hpp"
+#include "common/base/near_names.hpp"
 #include "common/base/text.hpp"
 #include "host/analysis/summary.hpp"
 
@@ -26,8 +27,7 @@ std::string unused_pattern_warning(const std::string& pattern, Input& input, con
   }
   const auto opening = "nothing in " + scope + " matches -e '" + pattern + "'; ";
   if (is_known) return opening + "the device knows that event, but none was recorded";
-  const auto near = near_names(pattern, known);
-  return opening + (near.empty() ? "replay without -e to see what it holds" : "did you mean " + join(near, ", ") + "?");
+  return opening + did_you_mean(near_names(pattern, known), "replay without -e to see what it holds");
 }
 
 }  // namespace

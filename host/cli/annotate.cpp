@@ -1,4 +1,5 @@
 #include "common/base/error.hpp"
+#include "common/base/near_names.hpp"
 #include "common/base/text.hpp"
 #include "host/cli/code_arguments.hpp"
 #include "host/cli/commands.hpp"
@@ -28,8 +29,8 @@ SetupError no_function_error(const std::string& symbol, const Annotation& annota
     return {inlined_copies_text(symbol, annotation.inlined_into), "annotate that function instead"};
   }
   const auto cause = "no function is named '" + symbol + "' in the files at hand";
-  if (!annotation.near_names.empty()) return {cause, "did you mean " + join(annotation.near_names, ", ") + "?"};
-  return {cause, doubts.empty() ? "'sonde report' lists the functions" : "it may be in one that a warning names"};
+  const auto* hint = doubts.empty() ? "'sonde report' lists the functions" : "it may be in one that a warning names";
+  return {cause, did_you_mean(annotation.near_names, hint)};
 }
 
 void run_annotate(AnnotateArguments& arguments) {

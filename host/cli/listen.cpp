@@ -1,7 +1,6 @@
-#include <sys/resource.h>
-
 #include <asio/io_context.hpp>
 
+#include "common/base/open_file_limit.hpp"
 #include "common/link/link_timeout_option.hpp"
 #include "common/link/listener.hpp"
 #include "common/link/trust_options.hpp"
@@ -26,14 +25,6 @@ struct ListenArguments {
   std::vector<std::string> tables;
 };
 
-// Each device takes a socket and a file.
-void allow_many_files() {
-  rlimit limit{};
-  ::getrlimit(RLIMIT_NOFILE, &limit);
-  limit.rlim_cur = limit.rlim_max;
-  ::setrlimit(RLIMIT_NOFILE, &limit);
-}
-
 std::string reception_text(const Reception::Counts& counts) {
   return std::to_string(counts.recording) + " recording, " + std::to_string(counts.away) + " away, " +
          std::to_string(counts.whole) + " ended; " + size_text(counts.bytes);
@@ -45,7 +36,7 @@ void run_listen(const ListenArguments& arguments) {
   const auto log = [&](const std::string& text) { status.say(text); };
   const auto order = make_order(arguments.what, arguments.tables, log);
   const auto trust = arguments.trust.trust("sonde");
-  allow_many_files();
+  raise_open_file_limit();  // Each device takes a socket and a file.
   asio::io_context io;
   Writer out = Writer::standard_output();
   std::optional<Listener> listener;

@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "common/base/error.hpp"
-#include "common/base/event_names.hpp"
+#include "common/base/near_names.hpp"
 #include "common/base/output_file.hpp"
 #include "common/base/text.hpp"
 #include "host/analysis/timeline_window.hpp"
@@ -20,9 +20,8 @@ std::string why_report_is_empty(const Report& report, const SampleFilter& filter
   if (filter.symbol && !report.profile.functions.empty()) {
     std::vector<std::string> labels;
     for (const Function& function : report.profile.functions) labels.push_back(function.label);
-    const auto near = near_names(*filter.symbol, labels);
     return "no stack passes through '" + *filter.symbol + "'; " +
-           (near.empty() ? "leave out --symbol to see the functions" : "did you mean " + join(near, ", ") + "?");
+           did_you_mean(near_names(*filter.symbol, labels), "leave out --symbol to see the functions");
   }
   return why_no_samples(report.profile.recording, report.device, filter);
 }

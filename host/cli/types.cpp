@@ -1,5 +1,5 @@
 #include "common/base/error.hpp"
-#include "common/base/event_names.hpp"
+#include "common/base/near_names.hpp"
 #include "common/base/text.hpp"
 #include "host/analysis/type_layout.hpp"
 #include "host/cli/code_arguments.hpp"
@@ -25,9 +25,8 @@ SetupError no_type_error(const std::string& name, const std::vector<TypeUse>& ty
     const auto bare = whole.substr(whole.find(' ') + 1);
     names.push_back(!is_called(*use.type, bare) || name.find(' ') != std::string::npos ? whole : bare);
   }
-  const auto near = near_names(name, names);
   return {"no sample touches a type named '" + name + "'",
-          near.empty() ? "leave out --type to see the types" : "did you mean " + join(near, ", ") + "?"};
+          did_you_mean(near_names(name, names), "leave out --type to see the types")};
 }
 
 void run_types(TypesArguments& arguments) {

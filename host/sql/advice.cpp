@@ -5,7 +5,7 @@
 
 #include <fmt/core.h>
 
-#include "common/base/event_names.hpp"
+#include "common/base/near_names.hpp"
 #include "common/base/text.hpp"
 #include "host/sql/schema.hpp"
 #include "host/sql/statement_text.hpp"

@@ -1,9 +1,8 @@
 #include "host/symbols/file_search.hpp"
 
-#include <sys/resource.h>
-
 #include <algorithm>
 
+#include "common/base/open_file_limit.hpp"
 #include "host/symbols/build_files.hpp"
 #include "host/symbols/file_cache.hpp"
 #include "host/symbols/function_list.hpp"
@@ -42,14 +41,6 @@ HostFile host_file(std::optional<ElfFile> elf, std::string label) {
 
 std::shared_ptr<const ElfFile> elf_of(const std::optional<HostFile>& file) { return file ? file->elf : nullptr; }
 
-// Every file in use stays open, and a busy device maps more than the usual soft limit of 1,024.
-void allow_many_open_files() {
-  rlimit limit{};
-  if (::getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
-  limit.rlim_cur = limit.rlim_max;
-  ::setrlimit(RLIMIT_NOFILE, &limit);
-}
-
 }  // namespace
 
 FileSearch::FileSearch(const std::vector<std::string>& sysroots, const Device& device)
@@ -61,7 +52,7 @@ FileSearch::FileSearch(const std::vector<std::string>& sysroots, const Device& d
   for (auto& cache : std::vector{file_cache_root(), has_sysroots_ ? "" : perf_cache_root()}) {
     if (!cache.empty()) id_roots_.push_back(std::move(cache));
   }
-  allow_many_open_files();
+  raise_open_file_limit();  // Every file in use stays open, and a busy device maps more than the usual 1,024.
 }
 
 FoundFile FileSearch::find(const MappedFile& file) {

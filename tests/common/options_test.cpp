@@ -4,6 +4,7 @@
 
 #include "common/base/error.hpp"
 #include "common/base/event_names.hpp"
+#include "common/base/near_names.hpp"
 #include "common/base/text.hpp"
 #include "common/options/address.hpp"
 #include "common/options/request_options.hpp"
