@@ -71,6 +71,6 @@ int main(int argc, char** argv) {
     wait_for_victim();
     sem_post(&work);
   }
-  hog_the_cpu(std::atoll(argv[1]));
+  hog_the_cpu(std::strtoll(argv[1], nullptr, 10));
   return pthread_join(thread, nullptr);
 }
