@@ -140,8 +140,10 @@ def test_every_stack_leads_through_the_chain_to_the_entry(recording, mode):
         # The first thread waits. pthread_join may end in a tail call, to a function that only a debug file names.
         waiting = f"|{START};(pthread_join|__pthread_clockjoin_ex|\\[libc).*" if mode == "thread" else ""
         others = strays(recording.stacks(run), CALLERS[mode] + ";a;b;c(;.*)?" + waiting)
-        # s390 copies no stack in the middle of a context switch.
-        assert not strays(others, r"\[cut: no_stack\];.*;finish_task_switch.*"), run
+        # s390 copies no stack in the middle of a context switch. And when ARM traps the first use of the FPU, the
+        # kernel's copy of the program counter is for a moment in the middle of that Thumb instruction.
+        unknowable = r"\[cut: no_stack\];.*;finish_task_switch.*|\[cut: \w+\];[^;]+;__und_usr.*"
+        assert not strays(others, unknowable), run
         counts = recording.counts(run)
         assert counts["cut"] == counts["samples"] - counts["reach_entry"] == sum(others.values()), run
         assert counts["cut"] <= counts["samples"] / 10, run
