@@ -246,7 +246,7 @@ def test_a_second_reboot_before_the_start_spares_the_first_file(bench, path):
 @pytest.mark.parametrize("side", ["device", "host"])
 @pytest.mark.parametrize("nohup", [False, True])
 def test_a_hang_up_ends_a_recording_except_under_nohup(bench, path, side, nohup):
-    before = ["nohup"] if nohup else []
+    before = ["nohup"] if nohup else ["env", "--default-signal=HUP"]  # The tests themselves may run under nohup.
     device = bench.start(*before, DEVICE, SOURCE, "--listen", "127.0.0.1:0", *bench.trust, "--hold")
     host = bench.start(*before, SONDE, "record", device.address(), *bench.trust, "-o", path)
     wait_for_all_but_the_end(path)
