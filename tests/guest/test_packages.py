@@ -83,7 +83,8 @@ def clean_root(debs, tmp_path):
         run(*as_root, PROJECT / "tests/guest/make-clean-root", root, debs["sonde"], os.getenv("SONDE_CLEAN_ROOT", ""))
         run(*as_root, "chown", user, root / "home")
         inside = ["env", "-i", "-C", "/home", "HOME=/home", "PATH=/usr/bin", "sonde"]
-        yield root / "home", [*as_root, "/usr/sbin/chroot", f"--userspec={user}", root, *inside]
+        enter = ["unshare", f"--root={root}", "--mount-proc", f"--setuid={os.getuid()}", f"--setgid={os.getgid()}"]
+        yield root / "home", [*as_root, *enter, *inside]
     finally:
         run(*as_root, "rm", "-rf", "--one-file-system", root)
 
