@@ -71,6 +71,8 @@ unpack_foreign() {
     apt-get -qq -c "$config" -y -d -o Dir::Cache::archives="$debs" install "$@" > /dev/null
   fi
   for deb in "$debs"/*.deb; do dpkg-deb -x "$deb" "$dest"; done
+  # The files belong to whoever unpacks them, so a guest's mount would run as that user and not as root.
+  find "$dest" -type f -perm /6000 -exec chmod ug-s {} +
   rm -rf "$debs"
 }
 
