@@ -10,6 +10,7 @@
 #include "daemon/flight/snapshot_writer.hpp"
 #include "daemon/flight/trigger_gate.hpp"
 #include "daemon/session/log.hpp"
+#include "daemon/session/wake_up.hpp"
 #include "daemon/sources/clock.hpp"
 
 namespace sonde {
@@ -27,7 +28,8 @@ class FlightRecorder final : public Standby, private SnapshotDesk {
         gate_{settings_.holdoff_ns, settings_.daily_limit},
         retry_{io},
         signals_{io, SIGUSR1},
-        next_turn_{io} {
+        next_turn_{io},
+        wake_{io, [this] { turn(); }} {
     await_signal();
     start_after({});
   }
@@ -94,7 +96,7 @@ class FlightRecorder final : public Standby, private SnapshotDesk {
                                 [this](std::uint64_t count) { skip(count); }};
     try {
       recorder_.emplace(
-          settings_, [this] { asio::post(io_, [this] { turn(); }); }, std::move(handlers));
+          settings_, [this] { wake_.request(); }, std::move(handlers));
       store_.clear_leftovers();  // Only now is it certain that no other daemon is writing one.
     } catch (const std::exception& error) {
       break_down(error.what());
@@ -171,7 +173,7 @@ class FlightRecorder final : public Standby, private SnapshotDesk {
     try {
       writer_.emplace(*recorder_, store_, settings_, wire::Snapshot{cause, time_ns, 0, 0, skipped_, 0});
       skipped_ = 0;
-      recorder_->request_wake();
+      wake_.request();
     } catch (const std::exception& error) {
       end_snapshot(error.what());
     }
@@ -180,7 +182,7 @@ class FlightRecorder final : public Standby, private SnapshotDesk {
   void write_some() {
     try {
       const auto progress = writer_->step();
-      if (progress == SnapshotWriter::Progress::busy) recorder_->request_wake();
+      if (progress == SnapshotWriter::Progress::busy) wake_.request();
       // Flash can take seconds to sync, in which the kernel's rings would overflow.
       if (progress == SnapshotWriter::Progress::written) committer_ = std::thread{[this] { commit(); }};
     } catch (const std::exception& error) {
@@ -230,6 +232,7 @@ class FlightRecorder final : public Standby, private SnapshotDesk {
   std::chrono::seconds retry_delay_ = first_retry;
   asio::signal_set signals_;
   Alarm next_turn_;
+  WakeUp wake_;
 
   std::optional<RingRecorder> recorder_;
   bool announced_ = false;  // Its events are on.

@@ -29,14 +29,14 @@ RingRecorder::RingRecorder(const FlightSettings& settings, std::function<void()>
     : wake_{std::move(wake)},
       compressor_{settings.request.effort},
       instruments_{checked_request(settings), memory_for_instruments(settings),
-                   [this](const std::string& text) { notify(text); }, [this] { wake_.request(); }},
+                   [this](const std::string& text) { notify(text); }, wake_},
       triggers_{settings.triggers, settings.request, instruments_, std::move(handlers)},
       packer_{instruments_, settings.request.effort, compressor_, build_ids_},
       ring_{instruments_.budget().spool, settings.before_ns + cause_delay_ns} {
   if (!instruments_.description().counters.empty()) build_ids_.vdso.emplace();
   modules_.changed();
   modules_.new_modules();
-  wake_.request();
+  wake_();
 }
 
 void RingRecorder::notify(const std::string& text) {
@@ -46,7 +46,6 @@ void RingRecorder::notify(const std::string& text) {
 }
 
 void RingRecorder::work() {
-  wake_.begin_turn();
   if (!scan_ && ring_.wants_checkpoint() && now_ns() >= next_scan_ns_) {
     ring_.begin_checkpoint();
     scan_ = send_proc_scan(build_ids_, instruments_.wanted_maps(), compressor_);
@@ -59,7 +58,7 @@ void RingRecorder::work() {
     if (!item) return;
     accept(std::move(*item));
   }
-  wake_.request();
+  wake_();
 }
 
 void RingRecorder::scan_some() {
@@ -70,7 +69,7 @@ void RingRecorder::scan_some() {
     notify("the names and maps of the oldest processes are left out, for want of room; raise --memory");
     more = false;
   }
-  if (more) return wake_.request();
+  if (more) return wake_();
   scan_ = {};
   ring_.end_checkpoint(now_ns());
   next_scan_ns_ = now_ns() + checkpoint_pause_ns;

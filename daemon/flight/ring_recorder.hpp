@@ -5,7 +5,6 @@
 #include "daemon/flight/triggers.hpp"
 #include "daemon/session/block_packer.hpp"
 #include "daemon/session/metadata.hpp"
-#include "daemon/session/wake_up.hpp"
 
 namespace sonde {
 
@@ -19,7 +18,6 @@ class RingRecorder {
   void work();
   // When to call it again even without a wake-up.
   std::optional<std::chrono::milliseconds> work_in() { return instruments_.drain().tend_in(); }
-  void request_wake() { wake_.request(); }
   // When events and sampling went on. Nothing while /proc is first read.
   std::optional<std::uint64_t> started_ns() const { return started_ns_; }
 
@@ -37,7 +35,7 @@ class RingRecorder {
   void add_block(const RawBlock& raw);
   void scan_some();
 
-  WakeUp wake_;
+  const std::function<void()> wake_;
   std::vector<std::string> notices_;
   wire::Compressor compressor_;
   BuildIds build_ids_;

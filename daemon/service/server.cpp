@@ -3,9 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include <asio/io_context.hpp>
-#include <asio/post.hpp>
-
 #include "common/base/ids.hpp"
 #include "common/options/values.hpp"
 #include "daemon/session/host_message.hpp"
@@ -29,7 +26,8 @@ Server::Server(asio::io_context& io, const ServerSettings& settings, Device& dev
       standby_{standby},
       run_id_{new_uuid()},
       abandonment_{io},
-      next_pump_{io} {}
+      next_pump_{io},
+      wake_{io, [this] { pump(); }} {}
 
 Server::~Server() {
   for (const auto& client : clients_) client.link->close();
@@ -144,7 +142,7 @@ void Server::start_recording(Handle client, wire::Request request) {
   if (request.recording_id.empty()) request.recording_id = new_uuid();
   if (standby_ != nullptr) standby_->pause();
   try {
-    delivery_.emplace(request, device_, device_.record(request, [this] { wake(); }), settings_.link_timeout);
+    delivery_.emplace(request, device_, device_.record(request, [this] { wake_.request(); }), settings_.link_timeout);
   } catch (...) {
     if (standby_ != nullptr) standby_->go_on();
     throw;
@@ -169,16 +167,12 @@ void Server::hand_to(Handle client, std::uint64_t sequence) {
   }
   holder_address_ = client->address;
   if (!shutting_down_) abandonment_.cancel();
-  wake();
-}
-
-void Server::wake() {
-  asio::post(io_, [this] { pump(); });
+  wake_.request();
 }
 
 void Server::pump() {
   try {
-    if (delivery_ && delivery_->pump()) wake();
+    if (delivery_ && delivery_->pump()) wake_.request();
     const auto time = delivery_ && !next_pump_.is_set() ? delivery_->pump_in() : std::nullopt;
     if (time) next_pump_.set(*time, [this] { pump(); });
   } catch (const std::exception& error) {
@@ -195,7 +189,7 @@ void Server::lose_holder(const std::string& reason) {
   if (time.count() == 0 || shutting_down_) return release("is abandoned: " + reason);
   log_status("warning: " + reason + "; the recording goes on, and waits " + time_text(time) + " for it");
   abandonment_.set(time, [this, time] { release("is abandoned: it did not return within " + time_text(time)); });
-  wake();
+  wake_.request();
 }
 
 void Server::release(const std::string& how) {

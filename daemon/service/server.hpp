@@ -7,6 +7,7 @@
 #include "daemon/service/delivery.hpp"
 #include "daemon/service/device.hpp"
 #include "daemon/session/standby.hpp"
+#include "daemon/session/wake_up.hpp"
 
 namespace sonde {
 
@@ -55,7 +56,6 @@ class Server {
   void hand_to(Handle client, std::uint64_t sequence);
   void check_free(const wire::Request& request);
   void pump();
-  void wake();
   void note_progress(Handle client);
   void await_the_rest();
   void lose_holder(const std::string& reason);
@@ -78,6 +78,7 @@ class Server {
   LogRation ration_;            // For what a client can cause at will.
   Alarm abandonment_;
   Alarm next_pump_;
+  WakeUp wake_;
   std::function<void()> on_shut_down_;
   std::chrono::steady_clock::time_point last_call_;
   bool shutting_down_ = false;

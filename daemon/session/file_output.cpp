@@ -1,7 +1,6 @@
 #include "daemon/session/file_output.hpp"
 
 #include <asio/io_context.hpp>
-#include <asio/post.hpp>
 
 #include "common/link/alarm.hpp"
 #include "common/link/end_signals.hpp"
@@ -9,6 +8,7 @@
 #include "common/wire/recording_writer.hpp"
 #include "daemon/session/command_run.hpp"
 #include "daemon/session/recorder.hpp"
+#include "daemon/session/wake_up.hpp"
 
 namespace sonde {
 
@@ -22,7 +22,8 @@ void record_to_file(const FileOutput& output) {
   EndSignals signals{io};
 
   std::function<void()> pump;
-  const auto wake = [&] { asio::post(io, [&] { pump(); }); };
+  WakeUp wake_up{io, [&] { pump(); }};
+  const auto wake = [&] { wake_up.request(); };
   const auto feed = command ? CommandRun{io, *command, output.whole_device}.record(output.request, output.memory, wake)
                             : std::make_unique<Recorder>(output.request, output.memory, wake);
   Alarm next_work{io};

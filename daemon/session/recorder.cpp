@@ -47,7 +47,7 @@ Recorder::Recorder(const wire::Request& request, std::uint64_t memory, std::func
     : wake_{std::move(wake)},
       compressor_{request.effort},
       instruments_{std::make_unique<Instruments>(
-          checked(request), memory, [this](const std::string& text) { notify(text); }, [this] { wake_.request(); })},
+          checked(request), memory, [this](const std::string& text) { notify(text); }, wake_)},
       packer_{*instruments_, request.effort, compressor_, build_ids_},
       window_{instruments_->budget().window},
       spool_{instruments_->budget().spool},
@@ -61,7 +61,7 @@ Recorder::Recorder(const wire::Request& request, std::uint64_t memory, std::func
     switch_on();
     return false;
   });
-  wake_.request();
+  wake_();
 }
 
 void Recorder::notify(const std::string& text) { jobs_.push_back(send_frame(wire::encode(wire::Notice{text}))); }
@@ -99,12 +99,11 @@ std::optional<std::chrono::milliseconds> Recorder::work_in() {
 }
 
 void Recorder::work() {
-  wake_.begin_turn();
   if (instruments_) instruments_->drain().tend([this](Drained item) { accept(std::move(item)); });
   // Shed blocks add nothing to the spool, so the items are counted too.
   const auto enough = spool_.used() + packing_turn_size;
   for (int items = 0; instruments_; ++items) {
-    if (spool_.used() >= enough || items == 32) return wake_.request();
+    if (spool_.used() >= enough || items == 32) return wake_();
     auto item = instruments_->drain().take();
     if (!item) return;
     accept(std::move(*item));
@@ -170,7 +169,7 @@ std::vector<wire::Frame> Recorder::take_frames() {
     run_next_job(frames);
   }
   if (jobs_.empty() && spool_.front() == nullptr && !instruments_ && !ended_) take_end(frames);
-  if (frames.empty() && (!jobs_.empty() || spool_.front() != nullptr)) wake_.request();
+  if (frames.empty() && (!jobs_.empty() || spool_.front() != nullptr)) wake_();
   for (auto& frame : frames) frame.sequence = ++sequence_;
   return frames;
 }
@@ -210,7 +209,7 @@ bool Recorder::admit(const wire::Frame& frame) {
   stop(end_.reason);
   spool_.close(LossCause::size_limit);
   if (!instruments_) spool_.finish();
-  wake_.request();
+  wake_();
   return false;
 }
 

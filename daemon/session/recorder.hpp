@@ -5,7 +5,6 @@
 #include "daemon/session/instruments.hpp"
 #include "daemon/session/metadata.hpp"
 #include "daemon/session/spool.hpp"
-#include "daemon/session/wake_up.hpp"
 
 namespace sonde {
 
@@ -35,7 +34,7 @@ class Recorder final : public Feed {
   bool admit(const wire::Frame& frame);
   void take_end(std::vector<wire::Frame>& out);
 
-  WakeUp wake_;
+  const std::function<void()> wake_;
   wire::Compressor compressor_;
   BuildIds build_ids_;
   ModuleWatch modules_;

@@ -3,20 +3,23 @@
 #include <atomic>
 #include <functional>
 
+namespace asio {
+class io_context;
+}
+
 namespace sonde {
 
-// Asks an owner for a turn of its event loop, from any thread. The requests before one turn make one call.
+// Has the event loop call `turn`. Any thread may ask, and the requests before one call make one call. So work that asks
+// for its own next turn takes one turn in each round of the loop, however many others ask, and cannot crowd out I/O.
 class WakeUp {
  public:
-  explicit WakeUp(std::function<void()> wake) : wake_{std::move(wake)} {}
+  WakeUp(asio::io_context& io, std::function<void()> turn) : io_{io}, turn_{std::move(turn)} {}
 
-  void request() {
-    if (!pending_.exchange(true)) wake_();
-  }
-  void begin_turn() { pending_ = false; }
+  void request();
 
  private:
-  std::function<void()> wake_;
+  asio::io_context& io_;
+  std::function<void()> turn_;
   std::atomic<bool> pending_ = false;
 };
 
