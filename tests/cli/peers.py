@@ -1,6 +1,7 @@
 """Runs perf, trace-cmd and sonde alike, without their user's settings, caches and debuginfod servers."""
 
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -23,3 +24,15 @@ def run(*command: object, home: Path, errors: str = "replace") -> str:
     done = attempt(*command, home=home)
     assert done.returncode == 0, done.stderr
     return done.stdout.decode(errors=errors)
+
+
+def in_seconds(report: str) -> str:
+    """`trace-cmd report -t` of an outside file, with its times as seconds.
+
+    Older files have an empty clock option, and trace-cmd 3.1.6 then takes the clock's name from uninitialized memory.
+    In about one run of 256 it finds an unknown clock there, and prints bare nanoseconds.
+    """
+    if re.search(r"\[\d+\] +\d+\.\d{9}: ", report):
+        return report
+    bare = re.compile(r"^(.*?-\d+ +\[\d+\]) *(\d+): ", re.MULTILINE)
+    return bare.sub(lambda line: "{} {:5}.{:09}: ".format(line[1], *divmod(int(line[2]), 10**9)), report)

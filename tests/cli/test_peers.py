@@ -10,7 +10,7 @@ from collections import Counter
 import pytest
 from harness import SONDE
 from inputs import SHARED, unpacked
-from peers import attempt, run
+from peers import attempt, in_seconds, run
 
 
 def manifest(folder):
@@ -202,12 +202,20 @@ def is_same_field(event, field, printed, order, formats):
     return is_same_value(value, printed, order)
 
 
+@pytest.mark.parametrize("path", cases(path for path in manifest("trace-dat/") if re.search("bprint|i686", path.name)))
+def test_either_form_of_trace_cmds_times_is_read_alike(path, tmp_path):
+    """These are the files with an empty clock option."""
+    usual, bare = (run("trace-cmd", "report", "-R", form, "-i", path, home=tmp_path) for form in ("-t", "--raw-ts"))
+    assert not TRACE_EVENT.search(bare)
+    assert in_seconds(bare).splitlines() == in_seconds(usual).splitlines()
+
+
 @pytest.mark.parametrize("path", cases(manifest("trace-dat/")))
 def test_events_equal_trace_cmd_report(path, tmp_path):
     order = byte_order(path, tmp_path)
     listed = run("trace-cmd", "dump", "--printk", "-i", path, home=tmp_path)
     formats = dict(re.findall(r'^(0x\w+) : "(.*)"$', listed, re.MULTILINE))
-    parts = TRACE_EVENT.split(run("trace-cmd", "report", "-R", "-t", "-i", path, home=tmp_path))[1:]
+    parts = TRACE_EVENT.split(in_seconds(run("trace-cmd", "report", "-R", "-t", "-i", path, home=tmp_path)))[1:]
     theirs = [parts[at : at + 6] for at in range(0, len(parts), 6)]
     ours = replayed(path, "event", tmp_path)
     assert len(ours) == len(theirs) > 0
