@@ -29,7 +29,8 @@ void mark_recorder_threads(std::vector<Timeline::Thread>& threads) {
 }
 
 // With a list of threads, the kernel records a switch only if one of its two threads is listed
-// (kernel/trace/trace_events.c). So a thread is listed if it is seen to switch with one that is not, as idle never is.
+// (kernel/trace/trace_events.c). So a thread is listed if it is seen to switch with one that is not, as idle and the
+// recorder never are. So is the child of a listed thread, unless a missing switch shows that forks are not followed.
 void mark_unlisted_threads(Timeline& timeline, const SlicesByCpu& cpus) {
   constexpr std::uint64_t least_for_a_filter = 3;  // One is also missing where a thread's exec changes its ID.
   const GapIndex gaps{timeline.gaps};
@@ -58,9 +59,14 @@ void mark_unlisted_threads(Timeline& timeline, const SlicesByCpu& cpus) {
   timeline.is_filtered = missing_in_all >= least_for_a_filter;
   if (!timeline.is_filtered) return;
   for_each_pair([&](auto thread, auto other, bool is_seen) {
-    if (is_seen && missing[thread] == 0 && missing[other] != 0) listed[thread] = true;
+    const bool other_is_left_out = missing[other] != 0 || (threads[other].partly_seen && !listed[other]);
+    if (is_seen && missing[thread] == 0 && other_is_left_out) listed[thread] = true;
   });
-  for (std::size_t thread = 1; thread < threads.size(); ++thread) threads[thread].partly_seen |= !listed[thread];
+  for (std::size_t thread = 1; thread < threads.size(); ++thread) {
+    const auto parent = threads[thread].parent;
+    if (parent != 0 && listed[parent] && !threads[parent].partly_seen && missing[thread] == 0) listed[thread] = true;
+    threads[thread].partly_seen |= !listed[thread];
+  }
 }
 
 // From then to the end, every switch is seen and none is to idle.

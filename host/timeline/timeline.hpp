@@ -19,6 +19,7 @@ struct Timeline {
     std::optional<std::int32_t> pid;
     std::string name;          // Its last.
     bool partly_seen = false;  // A filter hid some of its switches.
+    ThreadIndex parent = 0;    // The thread that started it, if that was seen.
   };
 
   struct Span {

@@ -191,7 +191,11 @@ class TimelineBuilder::Work {
   }
 
   void take_wake_up(const Moment& moment, EventRole role, const KnownEvent& event) {
-    if (role == EventRole::woken_new) draft.note_birth(event.int32(1), TimelineDraft::Birth::first_wake_up);
+    if (role == EventRole::woken_new) {
+      draft.note_birth(event.int32(1), TimelineDraft::Birth::first_wake_up);
+      const auto child = draft.thread(event.int32(1));
+      draft.tables.threads[child].parent = moment.thread.value_or(TimelineDraft::idle);
+    }
     const auto target = static_cast<std::uint32_t>(event.int32(3));
     if (!admit_cpu(target)) return;
     scheduler_.wake(moment, {{draft.living_thread(event.int32(1), event.text(0)), event.int32(2)},

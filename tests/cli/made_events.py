@@ -21,6 +21,7 @@ FORMATS = {
     "power:cpu_idle": ("u32 state:I,u32 cpu_id:I", '""'),
     "ftrace:print": ("unsigned long ip:Q,char buf[96]:96s", '"%s", REC->buf'),
     "block:block_plug": ("int n:i", '""'),
+    "sched:sched_wakeup_new": ("char comm[16]:16s,int pid:i,int prio:i,int target_cpu:i", '""'),
 }
 
 

@@ -40,6 +40,31 @@ def test_the_carrier_is_partly_seen_where_sonded_appears(tmp_path, carrier, reco
     assert [delay["delay_ns"] / 1e6 for delay in schedule_of(data.write(tmp_path / "trace.dat"))["worst"]] == worst_ms
 
 
+def worker_in(data, folder):
+    schedule = schedule_of(data.write(folder / "trace.dat"))
+    assert schedule["filtered"]
+    (worker,) = [thread for thread in schedule["threads"] if thread["comm"] == "worker"]
+    return worker["partly_seen"], [delay["delay_ns"] / 1e6 for delay in schedule["worst"] if delay["tid"] == 20]
+
+
+@pytest.mark.parametrize("name, expected", [(b"sonded", (False, [5])), (b"other", (True, []))])
+def test_a_switch_with_the_recorder_shows_that_a_thread_is_listed(tmp_path, name, expected):
+    data = one_thread_only()
+    data.names |= {20: b"worker", 21: name}
+    data.switch(4010, 0, 7).wake(4011, 0, 20).switch(4016, 0, 20).switch(4017, 0, 21).switch(4018, 0, 7)
+    assert worker_in(data.switch(4019, 0, 0), tmp_path) == expected
+
+
+@pytest.mark.parametrize("goes_unseen, expected", [(False, (False, [5])), (True, (True, []))])
+def test_the_child_of_a_listed_thread_is_listed_unless_it_misses_a_switch(tmp_path, goes_unseen, expected):
+    data = one_thread_only()
+    data.names[20] = b"worker"
+    data.switch(4010, 0, 7).add(4011, 0, "sched:sched_wakeup_new", b"worker", 20, 120, 0).switch(4016, 0, 20)
+    if goes_unseen:
+        data.running[0] = 0
+    assert worker_in(data.switch(4017, 0, 7).switch(4019, 0, 0), tmp_path) == expected
+
+
 def test_a_page_of_events_does_not_miss_samples(tmp_path):
     path = one_thread_only().write(tmp_path / "trace.dat")
     page = sonde("report", path, "--html", "-")
