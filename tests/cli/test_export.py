@@ -25,9 +25,9 @@ def bench(tmp_path):
     return Bench(tmp_path)
 
 
-def report(bench, path):
+def report(bench, path, mend=str):
     """Without plugins, which shorten the text of some events."""
-    return list(LINE.finditer(bench.run("trace-cmd", "report", "-N", "-t", "-i", path)))
+    return list(LINE.finditer(mend(bench.run("trace-cmd", "report", "-N", "-t", "-i", path))))
 
 
 def head(line):
@@ -104,8 +104,7 @@ def test_damage_is_a_gap_of_unknown_size_on_every_cpu(bench):
 def test_trace_cmd_prints_the_same_from_a_trace_dat_and_its_export(bench, name):
     path = bench.find(name)
     exported = bench.export(path, "trace.dat")
-    before = list(LINE.finditer(in_seconds(bench.run("trace-cmd", "report", "-N", "-t", "-i", path))))
-    after = report(bench, exported)
+    before, after = report(bench, path, in_seconds), report(bench, exported)
     assert len(after) == len(before) > 0
     assert [(old[0], new[0]) for old, new in zip(before, after) if old[0] != new[0]][:3] == []
     assert bench.replay(exported, "event") == bench.replay(path, "event")
