@@ -10,7 +10,7 @@ from harness import sonde
 from profiles import HOSTILE_COMM, PerfData, Program, usual_recording
 from selenium import webdriver
 from selenium.webdriver.chrome.service import Service
-from selenium.webdriver.support.ui import Select, WebDriverWait
+from selenium.webdriver.support.ui import Select
 
 FLAGS = """--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-sync
 --disable-component-update --disable-dev-shm-usage --window-size=1280,900"""
@@ -43,8 +43,16 @@ class Page:
     def __getitem__(self, id):
         return self.browser.find_element("id", id)
 
-    def wait(self, condition):
-        WebDriverWait(self.browser, 60, 0.05).until(lambda _: condition())
+    def settle(self):
+        """Until what is due has been painted."""
+        self.browser.execute_async_script("requestAnimationFrame(() => requestAnimationFrame(arguments[0]))")
+
+    def type(self, id, text):
+        """Until the page has followed the last key: timers of one length fire in the order they were set."""
+        self[id].clear()
+        self[id].send_keys(text)
+        self.browser.execute_async_script("setTimeout(arguments[0], pauseMs)")
+        self.settle()
 
     def frames(self):
         """From the top row down, and from the left."""
@@ -61,18 +69,16 @@ class Page:
         script = """return [...document.querySelectorAll("#chart g")]
             .filter((g) => g.getAttribute("name") === arguments[0])
             .sort((a, b) => b.getAttribute("width") - a.getAttribute("width"))[0].querySelector("rect")"""
-        rect = self.browser.execute_script(script, name)
-        self.wait(lambda: rect.get_attribute("width"))
-        return rect
+        return self.browser.execute_script(script, name)
 
     def point_at(self, name):
-        webdriver.ActionChains(self.browser).move_to_element(self.widest(name)).perform()
+        webdriver.ActionChains(self.browser, duration=0).move_to_element(self.widest(name)).perform()
+        self.settle()
         return self["details"].text
 
     def search(self, term, expected):
-        self["search"].clear()
-        self["search"].send_keys(term)
-        self.wait(lambda: expected in self["matches"].text)
+        self.type("search", term)
+        assert expected in self["matches"].text
         return {frame["name"] for frame in self.frames() if frame["colour"] == MATCH_COLOUR}
 
 
@@ -84,7 +90,9 @@ def show(browser, program, tmp_path):
     def open_page(data, *options):
         sonde("report", data.write(tmp_path / "perf.data"), "--sysroot", program.root, "--html", html, *options)
         browser.get(html.as_uri())
-        return Page(browser)
+        page = Page(browser)
+        page.settle()
+        return page
 
     for log in "performance", "browser":
         browser.get_log(log)
@@ -112,10 +120,20 @@ def test_the_graph_zooms_and_comes_back(show, program):
     assert page.widths() == whole
 
 
+def test_frames_have_their_width_and_label_as_soon_as_they_are_drawn(show, program):
+    page = show(usual_recording(program))
+    script = """byId("inverted").click();
+        return [...document.querySelectorAll("#chart g")].map((g) => [
+            [g.querySelector("rect").getAttribute("width"), g.querySelector("div").textContent],
+            [g.getAttribute("width"), g.getAttribute("name")]])"""
+    drawn, meant = zip(*page.browser.execute_script(script))
+    assert drawn == meant
+
+
 def test_search_counts_a_stack_once_and_takes_a_regex_only_if_asked(show, program):
     page = show(usual_recording(program))
     assert page.search("PARS", "55 samples, 55.00%") == {"parse"}
-    assert page.search("[k", "2 samples") == {"[kernel.kallsyms]"}
+    assert page.search("[k", ": 2 samples") == {"[kernel.kallsyms]"}
     page["regex"].click()
     assert page.search("(", "Invalid regular expression") == set()
     assert page.search("^(lex|render)$", "87 samples") == {"lex", "render"}

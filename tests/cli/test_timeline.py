@@ -26,14 +26,10 @@ class Timeline:
 
     def __init__(self, page):
         self.page, self.run = page, page.browser.execute_script
-        self.settle()
-
-    def settle(self):
-        self.page.browser.execute_async_script("requestAnimationFrame(() => requestAnimationFrame(arguments[0]))")
 
     def act(self, steps):
         steps(ActionChains(self.page.browser, duration=0)).perform()
-        self.settle()
+        self.page.settle()
 
     def tracks(self):
         return self.run("return [...document.querySelectorAll('#track-names span')].map((name) => name.textContent)")
@@ -78,7 +74,7 @@ class Timeline:
         """In seconds, as text."""
         script = "for (const [i, id] of ['from', 'to'].entries()) byId(id).value = arguments[i]; byId('to').onchange()"
         self.run(script, start, end)
-        self.settle()
+        self.page.settle()
 
     def threads(self):
         script = "return [...threads.tBodies[0].rows].map((row) => [...row.cells].map((cell) => cell.textContent))"
@@ -167,9 +163,8 @@ def test_wheel_drag_and_keys_move_the_view(show):
 def test_threads_are_filtered_by_name_or_id(show):
     page = show(held_up())
     timeline = Timeline(page)
-    page["thread-filter"].send_keys("AUD, 9, w")
-    page.wait(lambda: page["thread-count"].text == "2 of 3 threads")
-    timeline.settle()
+    page.type("thread-filter", "AUD, 9, w")
+    assert page["thread-count"].text == "2 of 3 threads"
     assert [name for name in timeline.tracks() if name in ("CPU 0", "hog", "markers", "audio", "logger")] == [
         *("CPU 0", "logger", "audio")
     ]

@@ -2,6 +2,7 @@
 
 const rowHeight = 18;
 const deepest = 400; // Rows from the frame zoomed into. The library recurses.
+const pauseMs = 150; // After typing or resizing, before the page follows.
 const hint = "Point at a frame for its figures; click it to zoom.";
 
 // One recording, or those before and after. Side 1 is the only one, or the one after.
@@ -69,12 +70,14 @@ function draw({ keepScroll = false } = {}) {
     .height((d3.hierarchy(top).height + 1) * rowHeight)
     .cellHeight(rowHeight)
     .inverted(inverted)
-    .transitionDuration(0)
     .setLabelHandler((drawn) => describeNode(drawn.data))
     .setDetailsHandler((text) => (byId("details").textContent = text ?? idleText))
     .setColorMapper((drawn) => colourOf(drawn.data))
     .onClick((drawn) => zoomTo(drawn.data));
-  d3.select(holder).datum(top).call(chart);
+  // The library lets new frames grow from nothing, whatever duration it is given, and the pointer misses them meanwhile.
+  const frames = d3.select(holder).datum(top).call(chart).selectAll("g");
+  frames.select("rect").interrupt().attr("width", (_, i, rects) => rects[i].parentNode.getAttribute("width"));
+  frames.select("div").interrupt().text((drawn) => drawn.data.name);
   // The frame zoomed into stays in sight, with a few of its callers.
   const hidden = Math.max(0, focus.depth - top.depth - 3) * rowHeight;
   holder.scrollTop = keepScroll ? scroll : inverted ? hidden : holder.scrollHeight - holder.clientHeight - hidden;
@@ -164,7 +167,7 @@ function afterPause(action) {
   let timer;
   return () => {
     clearTimeout(timer);
-    timer = setTimeout(action, 150);
+    timer = setTimeout(action, pauseMs);
   };
 }
 
