@@ -13,10 +13,13 @@ BLOCKS = [block for name in WALKED for block in PAGES[name].blocks]
 TASKS = {}
 FIGURE = re.compile(r"\b(?:0x[0-9a-f]+|[a-f]*\d[0-9a-f]*(?:\.\d+)?)(?:%| (?:[num]?s|[KM]iB)\b)?|\+-|\|")
 
+# The timer interrupts whichever task runs. If that is sonded or its ssh server, the handler is not recorded.
+WAKER = re.compile(r"(?<= by )(?:irq \d+ arch_timer|an interrupt)|\S+(?= +\[\d+\] +[\d.]+: sched_waking:)")
+
 
 def wording(line):
-    """Without what differs between runs: figures, their units and plurals, and the branches of a tree."""
-    return [word.rstrip("s") for word in FIGURE.sub("", line).split()]
+    """Without what differs between runs: figures, their units and plurals, a tree's branches, and the timer's waker."""
+    return [word.rstrip("s") for word in FIGURE.sub("", WAKER.sub("waker", line)).split()]
 
 
 def is_printed(shown, output):
@@ -190,6 +193,15 @@ def test_a_task_works_as_written(desk, heading):
 )
 def test_shown_output_may_differ_only_in_its_figures(shown, printed):
     assert is_printed(shown, "100.00%  640 us  +- main\n7 samples  a < b < c\n") == printed
+
+
+def test_the_timer_may_interrupt_any_task():
+    shown = "woken at 1.5 by irq 26 arch_timer on CPU 0"
+    assert is_printed(shown, "woken at 2.5 by an interrupt on CPU 0")
+    assert not is_printed(shown, "woken at 2.5 by irq 33 virtio1 on CPU 0")
+    shown = "<idle>-0  [000]  1.5: sched_waking:  comm=audio"
+    assert is_printed(shown, "sonded-153  [000]  2.5: sched_waking:  comm=audio")
+    assert not is_printed(shown, "<idle>-0  [000]  2.5: sched_waking:  comm=storage")
 
 
 @pytest.mark.long
