@@ -9,7 +9,7 @@ option(SONDE_STATIC "Link the programs statically" OFF)
 option(SONDE_LTO "Optimize the programs at link time" OFF)
 option(SONDE_WERROR "Treat warnings as errors" OFF)
 set(SONDE_ZSTD_SOURCE "" CACHE PATH "zstd's source tree, to build a trimmed copy; empty uses the system's library")
-set(SONDE_MBEDTLS_SOURCE "" CACHE PATH "The same for Mbed TLS 2.28")
+set(SONDE_MBEDTLS_SOURCE "" CACHE PATH "The same for Mbed TLS 3.6")
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)

@@ -40,8 +40,8 @@ else()
 endif()
 
 if(SONDE_MBEDTLS_SOURCE)
-  set(mbedtls_sources bignum chacha20 chachapoly cipher cipher_wrap constant_time ecdh ecp ecp_curves hmac_drbg md
-      platform_util poly1305 sha256 ssl_ciphersuites ssl_cli ssl_msg ssl_srv ssl_tls)
+  set(mbedtls_sources bignum bignum_core chacha20 chachapoly cipher cipher_wrap constant_time ecdh ecp ecp_curves md
+      platform_util poly1305 sha256 ssl_ciphersuites ssl_client ssl_msg ssl_tls ssl_tls12_client ssl_tls12_server)
   list(TRANSFORM mbedtls_sources REPLACE ".+" "${SONDE_MBEDTLS_SOURCE}/library/\\0.c")
   add_library(mbedtls_trimmed STATIC ${mbedtls_sources})
   target_include_directories(mbedtls_trimmed SYSTEM PUBLIC ${SONDE_MBEDTLS_SOURCE}/include)

@@ -1,4 +1,4 @@
-// All of Mbed TLS that a static daemon needs: TLS 1.2 with ECDHE-PSK-CHACHA20-POLY1305 and X25519, in both roles.
+// All of Mbed TLS that Sonde needs: TLS 1.2 with ECDHE-PSK-CHACHA20-POLY1305 and X25519, in both roles.
 // Random bytes come from the kernel, so there is no entropy pool.
 #pragma once
 
@@ -8,7 +8,6 @@
 #define MBEDTLS_ECP_C
 #define MBEDTLS_ECDH_C
 #define MBEDTLS_ECP_DP_CURVE25519_ENABLED
-#define MBEDTLS_HMAC_DRBG_C  // Keeps the curve's blinding against side channels on in every call.
 
 #define MBEDTLS_CIPHER_C
 #define MBEDTLS_CHACHA20_C
@@ -25,5 +24,3 @@
 #define MBEDTLS_KEY_EXCHANGE_ECDHE_PSK_ENABLED
 #define MBEDTLS_SSL_EXTENDED_MASTER_SECRET
 #define MBEDTLS_SSL_ALL_ALERT_MESSAGES  // The alert is how a peer learns that its key is wrong.
-
-#include "mbedtls/check_config.h"

@@ -76,18 +76,18 @@ unpack_foreign() {
   rm -rf "$debs"
 }
 
-# debian_source PACKAGE: prints the folder that holds its unpacked source.
+# debian_source PACKAGE[@SUITE]: prints the folder that holds its unpacked source.
 debian_source() {
-  local dest=$cache/source/$1 config version
+  local dest=$cache/source/$1 package=${1%@*} config version
   if [ ! -d "$dest" ]; then
     install_packages dpkg-dev
     say "fetching the source of $1"
-    config=$(private_apt source) || exit
+    config=$(private_apt "source${1#"$package"}") || exit
     rm -rf "$dest.part" && mkdir -p "$dest.part"
     # Newest first. A mirror may list a version whose files it does not carry.
-    for version in $(apt-cache -c "$config" showsrc --only-source "$1" | awk '/^Version:/ {print $2}' | sort -rV) ""; do
+    for version in $(apt-cache -c "$config" showsrc --only-source "$package" | awk '/^Version:/ {print $2}' | sort -rV) ""; do
       [ -n "$version" ] || die "cannot fetch the source of $1; see $dest.part/fetch.log"
-      if (cd "$dest.part" && apt-get -qq -c "$config" source "$1=$version" >> fetch.log 2>&1); then break; fi
+      if (cd "$dest.part" && apt-get -qq -c "$config" source "$package=$version" >> fetch.log 2>&1); then break; fi
     done
     mv "$dest.part"/*/ "$dest"
     rm -rf "$dest.part"

@@ -1,7 +1,5 @@
 #include "common/link/tls_channel.hpp"
 
-#include <mbedtls/version.h>
-
 #include <algorithm>
 #include <utility>
 
@@ -19,14 +17,8 @@ constexpr std::size_t record_read_size = 17 * 1024;  // A whole record, with its
 constexpr std::size_t batch_size = 64 * 1024;        // Four records leave in one write.
 constexpr std::array<std::uint8_t, 7> handshake_failure_alert{21, 3, 3, 0, 2, 2, 40};
 
-// Neither version has a call that tells which alert ended a handshake.
-int received_alert(const mbedtls_ssl_context& context) {
-#if MBEDTLS_VERSION_MAJOR == 2
-  return context.in_msg[1];
-#else
-  return context.MBEDTLS_PRIVATE(in_msg)[1];
-#endif
-}
+// No call tells which alert ended a handshake.
+int received_alert(const mbedtls_ssl_context& context) { return context.MBEDTLS_PRIVATE(in_msg)[1]; }
 
 }  // namespace
 

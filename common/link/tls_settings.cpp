@@ -9,25 +9,20 @@
 #include "common/base/error.hpp"
 #include "common/link/random.hpp"
 
+#if MBEDTLS_VERSION_MAJOR != 3 || MBEDTLS_VERSION_MINOR < 6
+#error "Sonde needs Mbed TLS 3.6; name its source tree with -DSONDE_MBEDTLS_SOURCE"
+#endif
+
 namespace sonde {
 namespace {
 
 constexpr std::array<int, 2> cipher_suites{MBEDTLS_TLS_ECDHE_PSK_WITH_CHACHA20_POLY1305_SHA256, 0};
 
 void keep_to_tls12_and_x25519(mbedtls_ssl_config& config) {
-#if MBEDTLS_VERSION_MAJOR == 2
-  static constexpr std::array curves{MBEDTLS_ECP_DP_CURVE25519, MBEDTLS_ECP_DP_NONE};
-  mbedtls_ssl_conf_min_version(&config, MBEDTLS_SSL_MAJOR_VERSION_3, MBEDTLS_SSL_MINOR_VERSION_3);
-  mbedtls_ssl_conf_max_version(&config, MBEDTLS_SSL_MAJOR_VERSION_3, MBEDTLS_SSL_MINOR_VERSION_3);
-  mbedtls_ssl_conf_curves(&config, curves.data());
-#elif MBEDTLS_VERSION_MAJOR == 3
   static constexpr std::array<std::uint16_t, 2> groups{MBEDTLS_SSL_IANA_TLS_GROUP_X25519, 0};
   mbedtls_ssl_conf_min_tls_version(&config, MBEDTLS_SSL_VERSION_TLS1_2);
   mbedtls_ssl_conf_max_tls_version(&config, MBEDTLS_SSL_VERSION_TLS1_2);
   mbedtls_ssl_conf_groups(&config, groups.data());
-#else
-#error "Sonde needs Mbed TLS 2.28 or 3.6"
-#endif
 }
 
 int random_for_tls(void*, unsigned char* bytes, std::size_t size) {

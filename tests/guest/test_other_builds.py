@@ -1,4 +1,4 @@
-"""The daemon for ARMv5, and as an embedded distribution builds it: from a sysroot, with Mbed TLS 3.6, or with musl."""
+"""The daemon for ARMv5, and as an embedded distribution builds it: from a sysroot, or with musl."""
 
 import os
 import re
@@ -70,7 +70,6 @@ def test_a_build_from_a_sysroot_takes_nothing_from_this_machine(kind):
     assert [file for file in files if re.search(r"^(-I)?/usr/(local|include|lib/\w+-linux-\w+)\b|/CLI/", file)] == []
     assert any("/bullseye-linux/" in file for file in files) == (kind == "glibc")
     symbols = output("nm", built(kind))
-    assert ("mbedtls_ssl_conf_groups" in symbols) == (kind == "glibc")  # Mbed TLS 3 has it.
     assert ("__libc_setup_tls" in symbols) == (kind == "glibc")
 
 
