@@ -84,6 +84,8 @@ void RequestOptions::add_to(std::vector<Option>& options) {
       flag_option("--off-cpu", "Copy the stack of each thread that leaves a CPU, to show where it waits", r.off_cpu),
       {"--stack-size", "SIZE", "How much of a stack to copy (8K, and at most 64K)",
        [&r](Value size) { r.stack_size = parse_stack_size(size); }},
+      flag_option("--whole-stacks", "Keep every word of the stack copies, secrets too, not only what unwinding needs",
+                  r.whole_stacks),
       pids_option("Record only this process, with its threads and children", r.pids),
       text_option("--tracer", "NAME", "Run a tracer, such as function or function_graph", r.tracer),
       {"--function", "GLOB", "Limit the tracer to these kernel functions",
@@ -139,6 +141,9 @@ wire::Request RequestOptions::request() const {
   }
   if (request.stack_size != 0 && !request.stacks && !request.off_cpu) {
     throw UsageError{"--stack-size is for stack copies", "add --stacks or --off-cpu"};
+  }
+  if (request.whole_stacks && !request.stacks && !request.off_cpu) {
+    throw UsageError{"--whole-stacks is for stack copies", "add --stacks or --off-cpu"};
   }
   if (request.stacks && request.sample_hz == 0) request.sample_hz = 499;
   if (counters() && request.sample_hz == 0) request.sample_hz = 999;

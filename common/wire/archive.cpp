@@ -11,9 +11,9 @@
 #include "common/wire/messages.hpp"
 #include "common/wire/snapshots.hpp"
 
-CEREAL_CLASS_VERSION(sonde::wire::Description, 3)
+CEREAL_CLASS_VERSION(sonde::wire::Description, 4)
 CEREAL_CLASS_VERSION(sonde::wire::Block, 1)
-CEREAL_CLASS_VERSION(sonde::wire::Request, 4)
+CEREAL_CLASS_VERSION(sonde::wire::Request, 5)
 
 namespace sonde::wire {
 

@@ -51,6 +51,7 @@ struct Request {
   std::vector<CounterChoice> counters;  // To sample, in place of the default one.
   // Each is one or more patterns with spaces between them. If they match no event, that is only worth a notice.
   std::vector<std::string> optional_events;
+  bool whole_stacks = false;  // Stack copies keep the words that unwinding cannot need, too.
 
   void serialize(auto& archive, std::uint32_t version) {
     archive(events, kprobes, tracer, functions, event_stacks, take_over, sample_hz, pids, buffer_size, duration_ns,
@@ -59,6 +60,7 @@ struct Request {
     if (version >= 2) archive(recording_id);
     if (version >= 3) archive(counters);
     if (version >= 4) archive(optional_events);
+    if (version >= 5) archive(whole_stacks);
   }
 };
 

@@ -60,6 +60,8 @@ struct Description {
   std::uint32_t cache_line_size = 0;   // Of the first CPU's data cache; 0 if the kernel does not tell.
   bool lacks_cycle_counter = false;    // So cpu-clock was sampled in its place.
   std::vector<std::uint64_t> periods;  // One for each counter; 0 if it has a frequency.
+  bool masks_stacks = false;           // Stack copies hold only the words that unwinding can need.
+  bool shows_recorder = false;         // Events are recorded while sonded runs, too.
 
   // For a word_size of 4 or 8.
   TargetAbi abi() const { return {WordSize{word_size}, big_endian ? std::endian::big : std::endian::little}; }
@@ -69,10 +71,11 @@ struct Description {
     if (version >= 1) archive(register_mask, stack_size, keeps_files);
     if (version >= 2) archive(format);
     if (version >= 3) archive(cache_line_size, lacks_cycle_counter, periods);
+    if (version >= 4) archive(masks_stacks, shows_recorder);
   }
 };
 
-enum class TextKind : std::uint8_t { format = 1, printk_formats = 2, kallsyms = 3 };
+enum class TextKind : std::uint8_t { format = 1, printk_formats = 2, kallsyms = 3, enums = 4 };
 
 // A whole format file, or whole lines of a longer file.
 struct Text {

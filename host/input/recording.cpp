@@ -26,6 +26,8 @@ constexpr std::uint64_t lateness_ns = 10'000'000'000;
 
 Device device_of(const wire::Description& description) {
   Device device;
+  device.masks_stacks = description.masks_stacks;
+  device.hides_recorder = !description.shows_recorder;
   device.arch = description.arch;
   device.word_size = description.abi().word_size;
   device.byte_order = description.abi().byte_order;

@@ -38,6 +38,8 @@ struct Device {
   std::vector<std::string> counters;           // What was sampled: "cycles", "cpu-clock", "sched:sched_switch".
   std::vector<CodeImage> images;
   std::vector<CounterCode> counter_codes{};  // One for each of `counters`.
+  bool masks_stacks = false;                 // Stack copies hold only the words that unwinding can need.
+  bool hides_recorder = false;               // Nothing was recorded while sonded, or the server that carried it, ran.
 };
 
 }  // namespace sonde

@@ -46,6 +46,10 @@ Wording wording_of(LossCause cause) {
       return {"size_limit", "the file had reached its size limit"};
     case LossCause::cpu_hotplug:
       return {"cpu_hotplug", "the CPU had just come online"};
+    case LossCause::no_ring:
+      return {"no_ring", "the kernel gave the CPU no ring"};
+    case LossCause::silent_counter:
+      return {"silent_counter", "the counter's interrupt never came"};
   }
   return {"unknown", "the cause is unknown to this version"};
 }
