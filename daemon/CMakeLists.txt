@@ -1,4 +1,4 @@
-sonde_library(daemon/sources common_wire)
+sonde_library(daemon/sources common_options)
 sonde_library(daemon/session daemon_sources common_link common_options)
 sonde_library(daemon/flight daemon_session)
 sonde_library(daemon/service daemon_session)

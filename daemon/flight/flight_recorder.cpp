@@ -105,6 +105,7 @@ class FlightRecorder final : public Standby, private SnapshotDesk {
 
   void drop_recorder() {
     recorder_.reset();
+    return_free_memory();
     announced_ = broken_ = false;
   }
 

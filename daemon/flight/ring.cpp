@@ -1,6 +1,7 @@
 #include "daemon/flight/ring.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace sonde {
 namespace {
@@ -171,7 +172,7 @@ void Ring::seal() {
 }
 
 std::optional<Ring::Item> Ring::next() {
-  auto& [window, next_bulk, next_state, shed, over] = *reading_;
+  auto& [window, next_bulk, next_state, shed, has_passed, over] = *reading_;
   while (!shed.empty()) {
     Item loss{shed.extract(shed.begin()).mapped()};
     if (overlap(span_of(loss), window)) return loss;
@@ -186,7 +187,8 @@ std::optional<Ring::Item> Ring::next() {
       next_bulk = bulk->number + 1;
       const auto span = span_of(bulk->item);
       if (overlap(span, window)) return bulk->item;
-      over = std::holds_alternative<wire::Watermark>(bulk->item) && span.from_ns >= window.until_ns + straggler_ns;
+      if (!std::holds_alternative<wire::Watermark>(bulk->item) || span.from_ns < window.until_ns) continue;
+      over = std::exchange(has_passed, true) && span.from_ns >= window.until_ns + straggler_ns;
     } else {
       next_state = added_;
       over = sealed_;

@@ -19,7 +19,7 @@ class Ring {
     std::uint64_t from_ns = 0;
     std::uint64_t until_ns = 0;
   };
-  // perf reports a loss one drain after it happened, so a reading goes on for this long after its window.
+  // A loss can be told a round after it ended, so a reading goes on for this long after its window, and for two rounds.
   static constexpr std::uint64_t straggler_ns = 200'000'000;
 
   // Keeps `keep_ns` before the latest watermark, as far as that fits.
@@ -66,6 +66,7 @@ class Ring {
     std::uint64_t next_bulk = 0;
     std::uint64_t next_state = 0;
     LossSums shed{};
+    bool has_passed = false;  // A watermark after the window has been read.
     bool over = false;
   };
 

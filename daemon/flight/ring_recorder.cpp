@@ -28,8 +28,12 @@ std::uint64_t memory_for_instruments(const FlightSettings& settings) {
 RingRecorder::RingRecorder(const FlightSettings& settings, std::function<void()> wake, Triggers::Handlers handlers)
     : wake_{std::move(wake)},
       compressor_{settings.request.effort},
-      instruments_{checked_request(settings), memory_for_instruments(settings),
-                   [this](const std::string& text) { notify(text); }, wake_},
+      instruments_{checked_request(settings),
+                   memory_for_instruments(settings),
+                   read_free_memory(),
+                   Triggers::instance_memory_for(settings.triggers),
+                   [this](const std::string& text) { notify(text); },
+                   wake_},
       triggers_{settings.triggers, settings.request, instruments_, std::move(handlers)},
       packer_{instruments_, settings.request.effort, compressor_, build_ids_},
       ring_{instruments_.budget().spool, settings.before_ns + cause_delay_ns} {
@@ -85,11 +89,14 @@ void RingRecorder::accept(Drained item) {
   } else if (const auto* loss = std::get_if<wire::Loss>(&item)) {
     packer_.note(*loss);
     if (!triggers_.inspect(*loss)) ring_.add(*loss);
+  } else if (const auto* notice = std::get_if<wire::Notice>(&item)) {
+    notify(notice->text);
   } else if (const auto* watermark = std::get_if<wire::Watermark>(&item)) {
     if (modules_.changed() && !modules_.new_modules().empty()) module_loaded_ns_ = now_ns();
     if (build_ids_.vdso) std::ranges::move(build_ids_.vdso->take(), std::back_inserter(images_));
     triggers_.end_round();
     ring_.add(*watermark);
+    if (instruments_.must_give_way()) throw std::runtime_error{short_of_memory};
   } else {
     throw std::runtime_error{std::get<DrainEnded>(item).failure};  // Nothing else ends it.
   }

@@ -10,6 +10,7 @@
 #include "common/abi/trace_page.hpp"
 #include "common/base/event_names.hpp"
 #include "common/base/text.hpp"
+#include "common/options/values.hpp"
 #include "daemon/sources/cpu_list.hpp"
 #include "daemon/sources/task_list.hpp"
 
@@ -22,12 +23,8 @@ constexpr std::size_t longest_cause = 300;
 
 bool is_marker(const wire::EventChoice& choice) { return event_matches(choice.pattern, "ftrace", "print"); }
 
-std::uint16_t event_id(const TraceFolder& top, const ChosenEvent& event) {
-  const auto format = top.read(event.folder() + "/format");
-  std::string_view rest = format;
-  take_until(rest, '\n');
-  take_word(rest);
-  const auto id = parse_number<std::uint16_t>(take_word(rest));
+std::uint16_t trigger_id(const TraceFolder& top, const ChosenEvent& event) {
+  const auto id = event_id(top, event);
   if (!id) throw SetupError{"the format of " + event.full_name() + " has no ID", "report it with a copy of that file"};
   return *id;
 }
@@ -92,13 +89,23 @@ std::uint64_t Triggers::memory_for(const std::vector<wire::EventChoice>& trigger
   return cpus_that_are("present").size() * (trigger_ring_size + 4 * page);
 }
 
+std::uint64_t Triggers::instance_memory_for(const std::vector<wire::EventChoice>& triggers) {
+  if (std::ranges::all_of(triggers, is_marker)) return 0;
+  const auto cost = instance_cost(find_tracefs());
+  const auto free = read_free_memory().for_kernel;
+  if (cost.at_first <= free / 2) return cost.kept;
+  throw SetupError{"watching for triggers takes an ftrace instance of " + size_text(cost.at_first) +
+                       ", more than half of the " + size_text(free) + " that the kernel has free",
+                   "free some memory, or trigger by a marker (ftrace:print), 'sonde snapshot' or SIGUSR1"};
+}
+
 Triggers::Triggers(const std::vector<wire::EventChoice>& triggers, const wire::Request& request,
                    Instruments& instruments, Handlers handlers)
     : handlers_{std::move(handlers)}, abi_{instruments.description().abi()}, event_stacks_{request.event_stacks} {
   if (triggers.empty()) return;
   const TraceFolder& top = instruments.lease().top();
   auto events = joined_events(triggers, top);
-  for (const auto& event : events) causes_[event_id(top, event)] = cause_of(event);
+  for (const auto& event : events) causes_[trigger_id(top, event)] = cause_of(event);
   if (const auto marker = std::ranges::find_if(events, &ChosenEvent::top_level); marker != events.end()) {
     const auto& buffers = instruments.plan().buffers;
     marker_buffer_ = static_cast<std::uint16_t>(buffers.size() - 1);
@@ -113,8 +120,8 @@ Triggers::Triggers(const std::vector<wire::EventChoice>& triggers, const wire::R
 }
 
 void Triggers::watch_markers(const TracingLease& lease, const std::string& filter) {
-  print_id_ = event_id(lease.top(), {"ftrace", "print", ""});
-  stack_id_ = event_id(lease.top(), {"ftrace", "kernel_stack", ""});
+  print_id_ = trigger_id(lease.top(), {"ftrace", "print", ""});
+  stack_id_ = trigger_id(lease.top(), {"ftrace", "kernel_stack", ""});
   lease.add_marker_trigger(filter);
 }
 
@@ -132,14 +139,13 @@ void Triggers::watch_events(Instruments& instruments, const std::vector<ChosenEv
   folder.try_write("options/stacktrace", "0");
   folder.try_write("options/userstacktrace", "0");
   folder.try_write("options/disable_on_free", "1");
-  if (!in_pid_namespace()) {
-    for (const auto tid : own_threads()) folder.try_append("set_event_notrace_pid", std::to_string(tid) + '\n');
-  }
   // Without its filter an event would fire every time, so what a recording passes over is a failure here.
   const Notify refuse = [](const std::string& text) {
     throw SetupError{text.substr(0, text.rfind("; recorded")), "give each event a --trigger of its own"};
   };
   set_filters(folder, events, refuse);
+  // Writing a snapshot must not cause the next.
+  for (const auto& event : events) leave_out_threads({folder}, event, own_threads());
   enable_events(folder, events, refuse);
   instruments.add_source(std::make_unique<TriggerInstance>(folder, instruments.layout()));
   folder.write("tracing_on", "1");

@@ -21,6 +21,8 @@ class Triggers {
   // What the instruments must record for the sake of `triggers`, and the memory that those take beside them.
   static wire::Request widened(wire::Request request, const std::vector<wire::EventChoice>& triggers);
   static std::uint64_t memory_for(const std::vector<wire::EventChoice>& triggers);
+  // What their instance costs the kernel beyond that. Throws if it is more than half of what is free.
+  static std::uint64_t instance_memory_for(const std::vector<wire::EventChoice>& triggers);
 
   // `request` is not widened. Throws if the kernel lacks an event or refuses a filter.
   Triggers(const std::vector<wire::EventChoice>& triggers, const wire::Request& request, Instruments& instruments,

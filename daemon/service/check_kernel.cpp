@@ -87,8 +87,6 @@ class KernelCheck {
     add("events of one process", has("set_event_pid") && has("options/event-fork"),
         "with --pid or a command, events are of all processes or miss new threads", "use Linux 4.7 or later");
     add("buffer_percent", has("buffer_percent"), "sonded wakes more often", "use Linux 5.0 or later");
-    add("leaving sonded out of the trace", has("set_event_notrace_pid"), "its own events are recorded too",
-        "use Linux 5.7 or later");
     add("scheduler events", has("events/sched/sched_switch"), "the default recording, and --off-cpu",
         build_with("CONFIG_ENABLE_DEFAULT_TRACERS=y"));
     add("system call events", has("events/syscalls"), "-e syscalls", build_with("CONFIG_FTRACE_SYSCALLS=y"));

@@ -20,8 +20,10 @@ class Device {
   virtual wire::Pmus pmus() const = 0;
   // Throws if the request cannot be met.
   virtual std::unique_ptr<Errand> count(asio::io_context& io, const wire::CountRequest& request, Link& link) = 0;
-  // `wake` may be called from any thread. Throws if the request cannot be met.
-  virtual std::unique_ptr<Feed> record(const wire::Request& request, std::function<void()> wake) = 0;
+  // `wake` may be called from any thread. Throws if the request cannot be met. `make_way`, if any, ends what the device
+  // is doing, and is called once the request has passed all checks.
+  virtual std::unique_ptr<Feed> record(const wire::Request& request, std::function<void()> wake,
+                                       const std::function<void()>& make_way) = 0;
 };
 
 }  // namespace sonde

@@ -125,7 +125,7 @@ void Server::answer(Handle client, const wire::Frame& question) {
   }
 }
 
-void Server::check_free(const wire::Request& request) {
+void Server::check_free(const wire::Request& request) const {
   if (shutting_down_) throw SetupError{"sonded is exiting", "start it again"};
   if (!delivery_) return;
   const auto cause = "this device is being recorded from " + holder_address_;
@@ -134,17 +134,24 @@ void Server::check_free(const wire::Request& request) {
     throw SetupError{cause + ", which lost its link and has " + time_text(abandonment_.time_left()) + " to return",
                      "continue that recording with 'sonde record --resume FILE', or end it with --take-over"};
   }
-  release("gave way to another");
 }
 
 void Server::start_recording(Handle client, wire::Request request) {
   check_free(request);
   if (request.recording_id.empty()) request.recording_id = new_uuid();
-  if (standby_ != nullptr) standby_->pause();
+  std::function<void()> make_way;
+  if (delivery_ || standby_ != nullptr) {
+    make_way = [this] {
+      if (delivery_) release("gave way to another");
+      if (standby_ != nullptr) standby_->pause();
+    };
+  }
   try {
-    delivery_.emplace(request, device_, device_.record(request, [this] { wake_.request(); }), settings_.link_timeout);
+    auto feed = device_.record(
+        request, [this] { wake_.request(); }, make_way);
+    delivery_.emplace(request, device_, std::move(feed), settings_.link_timeout);
   } catch (...) {
-    if (standby_ != nullptr) standby_->go_on();
+    if (standby_ != nullptr && !delivery_) standby_->go_on();
     throw;
   }
   log_status("recording for " + client->address);

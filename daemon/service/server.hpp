@@ -54,7 +54,7 @@ class Server {
   void start_recording(Handle client, wire::Request request);
   void resume_recording(Handle client, const wire::Resume& resume);
   void hand_to(Handle client, std::uint64_t sequence);
-  void check_free(const wire::Request& request);
+  void check_free(const wire::Request& request) const;
   void pump();
   void note_progress(Handle client);
   void await_the_rest();

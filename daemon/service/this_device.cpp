@@ -33,9 +33,12 @@ std::unique_ptr<Errand> ThisDevice::count(asio::io_context& io, const wire::Coun
   return std::make_unique<CountErrand>(io, request, link);
 }
 
-std::unique_ptr<Feed> ThisDevice::record(const wire::Request& request, std::function<void()> wake) {
+std::unique_ptr<Feed> ThisDevice::record(const wire::Request& request, std::function<void()> wake,
+                                         const std::function<void()>& make_way) {
   if (command_ != nullptr) return std::exchange(command_, nullptr)->record(request, memory_, std::move(wake));
-  return std::make_unique<Recorder>(request, memory_, std::move(wake));
+  const auto free = make_way ? Instruments::dry_run(request, memory_) : read_free_memory();
+  if (make_way) make_way();
+  return std::make_unique<Recorder>(request, memory_, free, std::move(wake));
 }
 
 }  // namespace sonde

@@ -19,7 +19,8 @@ class ThisDevice final : public Device {
   wire::EventNames event_names() const override;
   wire::Pmus pmus() const override;
   std::unique_ptr<Errand> count(asio::io_context& io, const wire::CountRequest& request, Link& link) override;
-  std::unique_ptr<Feed> record(const wire::Request& request, std::function<void()> wake) override;
+  std::unique_ptr<Feed> record(const wire::Request& request, std::function<void()> wake,
+                               const std::function<void()>& make_way) override;
 
  private:
   std::uint64_t memory_;

@@ -3,11 +3,13 @@
 #include <cstdint>
 
 #include "common/wire/control.hpp"
+#include "daemon/sources/free_memory.hpp"
 #include "daemon/sources/record_packers.hpp"
 
 namespace sonde {
 
-// How --memory is shared between the kernel's rings and our own queues.
+// How --memory is shared between the kernel's rings and our own queues. With all else that a recording takes, they stay
+// within half of what is free, both of all memory and of that which the kernel can use.
 struct Budget {
   static constexpr std::uint64_t smallest = 1 << 20;
   static constexpr std::uint64_t largest = 1 << 30;
@@ -24,9 +26,10 @@ struct Budget {
     StackSettings stacks{};
     bool resumes = false;
     bool for_a_link = false;
+    std::uint64_t other_kernel_memory = 0;  // ftrace instances, and perf events that follow threads.
   };
   // Throws if the rings do not fit.
-  Budget(std::uint64_t memory, const Needs& needs);
+  Budget(std::uint64_t allowed, const Needs& needs, const FreeMemory& free = {UINT64_MAX, UINT64_MAX});
 
   // Each per CPU.
   std::size_t trace_ring = 0;
@@ -38,7 +41,12 @@ struct Budget {
   std::size_t block_size = 0;
   std::size_t blocks = 0;
   std::size_t spool = 0;
-  std::size_t window = 0;  // For frames that were sent and are not yet acknowledged.
+  std::size_t window = 0;       // For frames that were sent and are not yet acknowledged.
+  std::size_t least_batch = 0;  // Less than this is not worth a round of its own.
+
+  std::uint64_t kernel_memory = 0;  // All that is taken at the start,
+  std::uint64_t all_memory = 0;     // and the most that ever is.
+  bool is_shrunk = false;           // For want of free memory.
 };
 
 }  // namespace sonde

@@ -63,7 +63,8 @@ class CommandFeed final : public Feed {
 
 std::unique_ptr<Feed> CommandRun::record(wire::Request request, std::uint64_t memory, std::function<void()> wake) {
   if (!whole_device_) request.pids.push_back(command_.pid());
-  return std::make_unique<CommandFeed>(io_, command_, std::make_unique<Recorder>(request, memory, std::move(wake)));
+  return std::make_unique<CommandFeed>(
+      io_, command_, std::make_unique<Recorder>(request, memory, read_free_memory(), std::move(wake)));
 }
 
 std::unique_ptr<Errand> CommandRun::count(wire::CountRequest request, Link& link) {

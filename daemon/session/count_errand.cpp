@@ -16,13 +16,22 @@ CountErrand::CountErrand(asio::io_context& io, const wire::CountRequest& request
     : link_{link},
       interval_ns_{std::clamp(request.interval_ns, wire::CountRequest::shortest_interval_ns, longest_ns)},
       duration_ns_{request.duration_ns != 0 ? std::min(request.duration_ns, longest_ns) : longest_ns},
-      alarm_{io} {
+      alarm_{io},
+      cpu_watch_{io} {
   check_request(request);
   counters_.emplace(request);
   const auto zeros = counters_->read(false);
   counters_->switch_on();
   link_.send(wire::encode(wire::Counts{0, false, zeros.readings, zeros.notices}));
   await_interval();
+  if (request.pids.empty()) watch_cpus();
+}
+
+void CountErrand::watch_cpus() {
+  cpu_watch_.set(std::chrono::milliseconds{300}, [this] {
+    counters_->follow_hotplug();
+    watch_cpus();
+  });
 }
 
 void CountErrand::await_interval() {
@@ -51,6 +60,7 @@ void CountErrand::end(const std::string& reason) {
   auto counts = counters_->read(true);
   counters_.reset();
   alarm_.cancel();
+  cpu_watch_.cancel();
   if (!reason.empty()) counts.notices.push_back(reason);
   link_.send(wire::encode(counts));
   link_.finish();

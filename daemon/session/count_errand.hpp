@@ -22,12 +22,14 @@ class CountErrand final : public Errand {
 
  private:
   void await_interval();
+  void watch_cpus();
 
   Link& link_;
   std::uint64_t interval_ns_;
   std::uint64_t duration_ns_;
   std::optional<CounterSet> counters_;  // Until the end.
   Alarm alarm_;
+  Alarm cpu_watch_;
   std::shared_ptr<void> held_;
 };
 

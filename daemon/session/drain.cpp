@@ -22,8 +22,9 @@ constexpr std::uint64_t longest_mute_ns = 5'000'000'000;
 
 }  // namespace
 
-Drain::Drain(std::size_t blocks, std::size_t block_size, std::function<void()> wake)
+Drain::Drain(std::size_t blocks, std::size_t block_size, std::size_t least_batch, std::function<void()> wake)
     : block_size_{block_size},
+      least_batch_{least_batch},
       wake_{std::move(wake)},
       doorbell_{::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)},
       free_blocks_(blocks) {
@@ -114,11 +115,11 @@ void Drain::run_rounds(std::unique_lock<std::mutex>& turn) {
     if (drain_round(start_ns)) {
       muted_.clear();
       wake_();
-    } else if (bytes_ - bytes_before >= 1024) {
+    } else if (bytes_ - bytes_before >= least_batch_) {
       hand_over_block();
       wake_();
     } else {
-      // Before Linux 6.1 a ring is "ready" with one event in it. Sending that would cause the next, so it waits for the
+      // Before Linux 6.1 a ring is "ready" with one event in it. Reading that would cause the next, so it waits for the
       // timed round, and more may gather.
       wait(turn, false, start_ns + 10'000'000);
       read_orders();  // That wait may have answered the doorbell.

@@ -31,7 +31,7 @@ struct DrainEnded {
   std::string failure;
 };
 
-using Drained = std::variant<RawBlock, wire::Loss, wire::Watermark, DrainEnded>;
+using Drained = std::variant<RawBlock, wire::Loss, wire::Notice, wire::Watermark, DrainEnded>;
 
 // The thread that does nothing but empty the kernel's rings, in rounds, into a fixed number of blocks.
 //
@@ -43,8 +43,9 @@ class Drain final : private Sink {
   // An event gets its time before it can be read. The watermark allows this long for that.
   static constexpr std::uint64_t watermark_slack_ns = 100'000'000;
 
-  // `wake` is called from the thread when there is something to take.
-  Drain(std::size_t blocks, std::size_t block_size, std::function<void()> wake);
+  // `wake` is called from the thread when there is something to take. It pauses after a round that took less
+  // than `least_batch`.
+  Drain(std::size_t blocks, std::size_t block_size, std::size_t least_batch, std::function<void()> wake);
   ~Drain();
 
   // A source must outlive this object.
@@ -84,8 +85,10 @@ class Drain final : private Sink {
   void add_block(const wire::Stream& stream, ByteView samples, ByteView stacks) override;
   void count_held(std::size_t size) override { bytes_ += size; }
   void lose(const wire::Loss& loss) override;
+  void tell(const std::string& text) override { hand_over(wire::Notice{text}); }
 
   const std::size_t block_size_;
+  const std::size_t least_batch_;
   const std::function<void()> wake_;
   File doorbell_;
 

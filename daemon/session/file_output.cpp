@@ -25,7 +25,7 @@ void record_to_file(const FileOutput& output) {
   WakeUp wake_up{io, [&] { pump(); }};
   const auto wake = [&] { wake_up.request(); };
   const auto feed = command ? CommandRun{io, *command, output.whole_device}.record(output.request, output.memory, wake)
-                            : std::make_unique<Recorder>(output.request, output.memory, wake);
+                            : std::make_unique<Recorder>(output.request, output.memory, read_free_memory(), wake);
   Alarm next_work{io};
   pump = [&] {
     feed->work();

@@ -8,11 +8,21 @@
 
 namespace sonde {
 
+inline constexpr const char* short_of_memory = "the device is running out of memory, so sonded gave its own back";
+
 // All that a recording holds in the kernel, and the thread that drains it. Destroying it gives everything back.
 class Instruments {
  public:
   // Checks the request and switches the task records on. Events and sampling wait for switch_on().
-  Instruments(const wire::Request& request, std::uint64_t memory, Notify notify, std::function<void()> wake);
+  // `reserved` is memory that the caller will take in the kernel besides.
+  Instruments(const wire::Request& request, std::uint64_t memory, const FreeMemory& free, std::uint64_t reserved,
+              Notify notify, std::function<void()> wake);
+  ~Instruments();
+
+  // Throws what the constructor and switch_on() would, without disturbing the instruments that this daemon may have.
+  // Returns what will be free once those are gone. The kernel frees it with a delay, so the new ones go by this figure.
+  static FreeMemory dry_run(const wire::Request& request, std::uint64_t memory);
+
   // Returns the time at which they were on.
   std::uint64_t switch_on();
   // Drains one more source, from now on.
@@ -25,13 +35,14 @@ class Instruments {
   const FtracePlan& plan() const { return plan_; }
   ProcScan::Maps wanted_maps() const;
   std::size_t most_streams() const;
+  // Ask once a round. If so, the owner must end the recording.
+  bool must_give_way() { return memory_watch_.is_short(); }
   Drain& drain() { return drain_; }
 
  private:
   wire::Description describe();
-  Budget::Needs needs() const;
   void open_sampling();
-  void check_pid_namespace() const;
+  void open_tasks();
 
   // In the order of setting up, and so in the reverse order of tearing down.
   wire::Request request_;
@@ -41,9 +52,9 @@ class Instruments {
   FtracePlan plan_;
   PageLayout layout_;
   wire::Description description_;
-  std::size_t cpus_;
-  StackSettings stacks_;
+  Budget::Needs needs_;
   Budget budget_;
+  MemoryWatch memory_watch_;
   std::unique_ptr<PerfSource> tasks_;
   std::vector<std::unique_ptr<PerfSource>> samplers_;
   std::unique_ptr<FtraceSource> events_;

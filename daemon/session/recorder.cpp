@@ -1,11 +1,6 @@
 #include "daemon/session/recorder.hpp"
 
-#include <malloc.h>
-
-#include "common/options/values.hpp"
 #include "common/wire/archive.hpp"
-#include "common/wire/clocks.hpp"
-#include "common/wire/recording_writer.hpp"
 #include "daemon/session/request_limits.hpp"
 #include "daemon/sources/clock.hpp"
 
@@ -23,31 +18,14 @@ const wire::Request& checked(const wire::Request& request) {
   return request;
 }
 
-// The description takes more memory than the events do, and glibc would keep it. Other C libraries give it back.
-void return_free_memory() {
-#ifdef __GLIBC__
-  ::malloc_trim(0);
-#endif
-}
-
-std::uint64_t room_within(std::uint64_t max_size, std::size_t streams) {
-  if (max_size == 0) return UINT64_MAX;
-  constexpr std::uint64_t closing_bytes_a_stream = 5 * 72;  // A loss for each cause.
-  constexpr std::uint64_t least_room = 8 * 1024;
-  const auto reserve = 512 + streams * closing_bytes_a_stream + wire::RecordingWriter::index_size_bound(max_size) +
-                       wire::RoundTrip::room_within(max_size);
-  if (max_size >= reserve + least_room) return max_size - reserve;
-  throw SetupError{"no recording fits in " + size_text(max_size),
-                   "give --max-size more than " + size_text(reserve + least_room)};
-}
-
 }  // namespace
 
-Recorder::Recorder(const wire::Request& request, std::uint64_t memory, std::function<void()> wake)
+Recorder::Recorder(const wire::Request& request, std::uint64_t memory, const FreeMemory& free,
+                   std::function<void()> wake)
     : wake_{std::move(wake)},
       compressor_{request.effort},
       instruments_{std::make_unique<Instruments>(
-          checked(request), memory, [this](const std::string& text) { notify(text); }, wake_)},
+          checked(request), memory, free, 0, [this](const std::string& text) { notify(text); }, wake_)},
       packer_{*instruments_, request.effort, compressor_, build_ids_},
       window_{instruments_->budget().window},
       spool_{instruments_->budget().spool},
@@ -125,10 +103,13 @@ void Recorder::accept(Drained item) {
   } else if (const auto* loss = std::get_if<wire::Loss>(&item)) {
     packer_.note(*loss);
     spool_.add(*loss);
+  } else if (const auto* notice = std::get_if<wire::Notice>(&item)) {
+    notify(notice->text);
   } else if (const auto* watermark = std::get_if<wire::Watermark>(&item)) {
     // While jobs wait for a stalled link, more must not pile up behind them.
     if (jobs_.empty()) send_kernel_changes(watermark->time_ns);
     spool_.add(*watermark);
+    if (end_.reason.empty() && instruments_->must_give_way()) give_way();
   } else {
     const auto& drained = std::get<DrainEnded>(item);
     if (!drained.failure.empty()) throw std::runtime_error{drained.failure};
@@ -138,6 +119,15 @@ void Recorder::accept(Drained item) {
     spool_.finish();
     instruments_.reset();  // The device is free now, however long the link takes.
   }
+}
+
+void Recorder::give_way() {
+  constexpr std::size_t backlog = 1 << 20;  // Less goes out in a moment, or is not worth its loss.
+  notify(std::string{"warning: "} + short_of_memory);
+  stop(short_of_memory);
+  if (spool_.used() < backlog) return;
+  spool_.close(LossCause::spool_full);
+  return_free_memory();
 }
 
 void Recorder::send_images() {
@@ -186,7 +176,7 @@ void Recorder::run_next_job(std::vector<wire::Frame>& out) {
 }
 
 void Recorder::take_spooled(std::vector<wire::Frame>& out) {
-  if (!std::exchange(described_, true)) return_free_memory();
+  if (!std::exchange(described_, true)) return_free_memory();  // It took more than the events will.
   for (std::size_t size = 0; size < turn_size && spool_.front() != nullptr;) {
     const Spool::Item& item = *spool_.front();
     auto frame = std::visit([](const auto& message) { return wire::encode(message); }, item);

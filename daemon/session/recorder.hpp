@@ -12,7 +12,7 @@ namespace sonde {
 class Recorder final : public Feed {
  public:
   // `wake` may be called from any thread. Throws if the request cannot be met.
-  Recorder(const wire::Request& request, std::uint64_t memory, std::function<void()> wake);
+  Recorder(const wire::Request& request, std::uint64_t memory, const FreeMemory& free, std::function<void()> wake);
 
   void work() override;
   std::optional<std::chrono::milliseconds> work_in() override;
@@ -27,6 +27,7 @@ class Recorder final : public Feed {
  private:
   void switch_on();
   void accept(Drained item);
+  void give_way();
   void send_images();
   void send_kernel_changes(std::uint64_t time_ns);
   void run_next_job(std::vector<wire::Frame>& out);

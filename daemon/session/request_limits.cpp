@@ -4,6 +4,9 @@
 
 #include "common/base/error.hpp"
 #include "common/base/file.hpp"
+#include "common/options/values.hpp"
+#include "common/wire/clocks.hpp"
+#include "common/wire/recording_writer.hpp"
 #include "common/wire/stack_codec.hpp"
 
 namespace sonde {
@@ -50,6 +53,17 @@ void check_request(const wire::Request& request) {
 void check_request(const wire::CountRequest& request) {
   check_counters(request.counters, wire::CounterChoice::most_counted);
   check_processes(request.pids);
+}
+
+std::uint64_t room_within(std::uint64_t max_size, std::size_t streams) {
+  if (max_size == 0) return UINT64_MAX;
+  constexpr std::uint64_t closing_bytes_a_stream = 5 * 72;  // A loss for each cause.
+  constexpr std::uint64_t least_room = 8 * 1024;
+  const auto reserve = 512 + streams * closing_bytes_a_stream + wire::RecordingWriter::index_size_bound(max_size) +
+                       wire::RoundTrip::room_within(max_size);
+  if (max_size >= reserve + least_room) return max_size - reserve;
+  throw SetupError{"no recording fits in " + size_text(max_size),
+                   "give --max-size more than " + size_text(reserve + least_room)};
 }
 
 }  // namespace sonde

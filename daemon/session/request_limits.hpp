@@ -8,4 +8,7 @@ namespace sonde {
 void check_request(const wire::Request& request);
 void check_request(const wire::CountRequest& request);
 
+// The bytes that --max-size leaves once the closing frames are set aside. Throws if that is next to none.
+std::uint64_t room_within(std::uint64_t max_size, std::size_t streams);
+
 }  // namespace sonde

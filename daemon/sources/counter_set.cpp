@@ -9,20 +9,13 @@
 #include "common/base/open_file_limit.hpp"
 #include "daemon/sources/clock.hpp"
 #include "daemon/sources/cpu_list.hpp"
+#include "daemon/sources/free_memory.hpp"
 
 namespace sonde {
 namespace {
 
-constexpr const char* online_cpus_path = "/sys/devices/system/cpu/online";
-
-struct Totals {
-  std::uint64_t count = 0;
-  std::uint64_t enabled_ns = 0;
-  std::uint64_t running_ns = 0;
-};
-
 // They include those of the threads that inherited the event, alive or not.
-Totals totals_of(const File& event) {
+CounterSet::Totals totals_of(const File& event) {
   std::array<std::uint8_t, 24> bytes{};
   if (!event || event.read_some(bytes) != bytes.size()) return {};
   const auto word = [&](std::size_t index) { return load<std::uint64_t>(&bytes[8 * index], std::endian::native); };
@@ -45,15 +38,22 @@ perf_event_attr clock_attributes() {
 
 }  // namespace
 
-CounterSet::CounterSet(const wire::CountRequest& request) : online_{read_file(online_cpus_path)} {
+CounterSet::CounterSet(const wire::CountRequest& request)
+    : counters_{request.counters}, known_cpus_{cpus_that_are("online")} {
+  offer_to_oom_killer();
   check_groups(request.counters);
+  raise_open_file_limit();
   if (request.pids.empty()) {
-    raise_open_file_limit();
     open_all(request, {});
     return;
   }
+  std::size_t events_a_thread = 0;
+  for (const auto& counter : request.counters) {
+    const auto cpus = cpus_for(counter, true);
+    if (!counter.shared) events_a_thread += cpus == std::vector{any_cpu} ? 1 : 2 * cpus.size();
+  }
   attach_to_family(
-      request.pids, [this](const std::string& text) { notices_.push_back(text); },
+      request.pids, events_a_thread, [this](const std::string& text) { notices_.push_back(text); },
       [&](const auto& threads) { open_all(request, threads); });
 }
 
@@ -86,6 +86,7 @@ void CounterSet::open_one(const wire::CounterChoice& counter, std::uint32_t inde
     for (const auto cpu : cpus) {
       const File* leader = counter.joins_group ? leader_for(tid, cpu) : nullptr;
       if (counter.joins_group && leader == nullptr) continue;
+      if (tid == any_thread && !counter.shared) spells_.try_emplace(cpu, static_cast<std::uint32_t>(cpu));
       Event event{index, tid, cpu, open_perf_event(attributes, tid, cpu, leader)};
       if (!event.file) continue;
       // The kernel calls such an event enabled while its thread runs on any CPU. Scaling by that would invent counts
@@ -125,15 +126,56 @@ void CounterSet::switch_on() {
 
 std::uint64_t CounterSet::elapsed_ns() const { return static_cast<std::uint64_t>(monotonic_ns() - start_ns_); }
 
-wire::Counts CounterSet::read(bool last) {
-  if (const auto online = read_file(online_cpus_path); online && std::exchange(online_, online) != online) {
-    notices_.emplace_back("a CPU went offline or came online; counters that watch whole CPUs miss it from then on");
+// A shared PMU's driver moves its events to another CPU by itself.
+void CounterSet::reopen(std::int32_t cpu) {
+  OnlineSpell spell{static_cast<std::uint32_t>(cpu)};
+  const File* leader = nullptr;
+  std::vector<const File*> opened;
+  for (Event& event : events_) {
+    const auto& counter = counters_[event.counter];
+    if (event.tid != any_thread || event.cpu != cpu || counter.shared) continue;
+    if (!counter.joins_group) leader = nullptr;
+    File file = open_perf_event(for_counting(attributes_of(counter), false), any_thread, cpu, leader);
+    event.earlier = event.totals();
+    event.file = std::move(file);
+    if (!counter.joins_group) leader = &event.file;
+    opened.push_back(&event.file);
   }
+  for (auto index = opened.size(); index-- > 0;) ::ioctl(opened[index]->descriptor(), PERF_EVENT_IOC_ENABLE, 0);
+  spells_.insert_or_assign(cpu, std::move(spell));
+}
+
+void CounterSet::follow_hotplug() {
+  if (spells_.empty()) return;
+  for (const auto cpu : parse_cpu_list(read_file("/sys/devices/system/cpu/online").value_or(""))) {
+    const auto name = "CPU " + std::to_string(cpu);
+    if (std::ranges::count(known_cpus_, cpu) == 0) {
+      known_cpus_.push_back(cpu);
+      notices_.push_back(name + " was offline at the start, and is not counted");
+    }
+    const auto spell = spells_.find(static_cast<std::int32_t>(cpu));
+    if (spell == spells_.end() || !spell->second.is_over()) continue;
+    try {
+      reopen(spell->first);
+      notices_.push_back(name + " went offline and came back; up to 0.3 s after its return is not counted");
+    } catch (const PerfError&) {
+      // Still coming up, or gone again.
+    }
+  }
+}
+
+CounterSet::Totals CounterSet::Event::totals() const {
+  const auto now = totals_of(file);
+  return {earlier.count + now.count, earlier.enabled_ns + now.enabled_ns, earlier.running_ns + now.running_ns};
+}
+
+wire::Counts CounterSet::read(bool last) {
+  follow_hotplug();
   wire::Counts counts{elapsed_ns(), last, {}, std::exchange(notices_, {})};
   auto& readings = counts.readings;
   for (const Event& event : events_) {
     const auto on_its_cpu_ns = totals_of(event.clock).running_ns;
-    const auto totals = totals_of(event.file);
+    const auto totals = event.totals();
     if (event.tid == any_thread) {
       readings.push_back({event.counter, static_cast<std::uint32_t>(event.cpu)});
     } else if (readings.empty() || readings.back().counter != event.counter) {

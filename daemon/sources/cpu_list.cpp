@@ -1,5 +1,9 @@
 #include "daemon/sources/cpu_list.hpp"
 
+#include <fcntl.h>
+
+#include <algorithm>
+#include <array>
 #include <cerrno>
 
 #include "common/base/error.hpp"
@@ -25,6 +29,21 @@ std::vector<std::uint32_t> cpus_that_are(const std::string& state) {
   const auto text = read_file(path);
   if (!text) throw SetupError{"cannot read " + path + ": " + error_text(errno), "mount sysfs at /sys"};
   return parse_cpu_list(*text);
+}
+
+OnlineSpell::OnlineSpell(std::uint32_t cpu)
+    : cpu_{cpu},
+      topology_{File::try_open("/sys/devices/system/cpu/cpu" + std::to_string(cpu) + "/topology/core_id", O_RDONLY)} {}
+
+// The folder is removed with the CPU and made anew (drivers/base/topology.c), so the open file stays dead. Asking an
+// event would tell too, but would wake its CPU.
+bool OnlineSpell::is_over() const {
+  if (!topology_) {
+    const auto online = read_file("/sys/devices/system/cpu/online");
+    return online && !std::ranges::binary_search(parse_cpu_list(*online), cpu_);
+  }
+  std::array<std::uint8_t, 1> digit{};
+  return !topology_.read_at(0, digit) && errno == ENODEV;
 }
 
 }  // namespace sonde

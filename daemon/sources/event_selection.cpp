@@ -1,5 +1,7 @@
 #include "daemon/sources/event_selection.hpp"
 
+#include <fnmatch.h>
+
 #include <algorithm>
 #include <cerrno>
 #include <map>
@@ -7,6 +9,8 @@
 #include "common/base/event_names.hpp"
 #include "common/base/near_names.hpp"
 #include "common/base/text.hpp"
+#include "daemon/sources/line_reader.hpp"
+#include "daemon/sources/saved_settings.hpp"
 
 namespace sonde {
 namespace {
@@ -17,6 +21,52 @@ std::vector<std::string> words_of(std::string_view text) {
   return words;
 }
 
+SetupError unknown_event(const std::string& pattern, const std::vector<std::string>& offered) {
+  const auto near = near_names(pattern, offered);
+  return {"this device has no event '" + pattern + "'",
+          (near.empty() ? "" : "did you mean " + join(near, " or ") + "? ") + "'sonde list' shows them all"};
+}
+
+// Returns the kernel's complaint. After a refusal, the filter file holds the filter, a caret and "parse_error: WHY".
+std::string set_filter(const TraceFolder& buffer, const ChosenEvent& event, const std::string& filter) {
+  if (buffer.try_write(event.folder() + "/filter", filter)) return "";
+  constexpr std::string_view mark = "parse_error: ";
+  const auto text = buffer.try_read(event.folder() + "/filter").value_or("");
+  const auto start = text.rfind(mark);
+  return start == std::string::npos ? "it is malformed" : std::string{trim(text.substr(start + mark.size()))};
+}
+
+// `attempt` gives the kernel's complaint about an event's filter, or nothing.
+void judge_filters(const std::vector<ChosenEvent>& events, const Notify& notify,
+                   const std::function<std::string(const ChosenEvent&)>& attempt) {
+  struct Outcome {
+    bool fitted = false;
+    std::vector<std::string> unfiltered;
+    std::string complaint;
+  };
+  std::map<std::string, Outcome> outcomes;
+  for (const auto& event : events) {
+    if (event.filter.empty()) continue;
+    auto& outcome = outcomes[event.filter];
+    auto complaint = event.top_level() ? "the kernel cannot filter it" : attempt(event);
+    if (complaint.empty()) {
+      outcome.fitted = true;
+      continue;
+    }
+    if (outcome.unfiltered.empty()) outcome.complaint = std::move(complaint);
+    outcome.unfiltered.push_back(event.full_name());
+  }
+  for (const auto& [filter, outcome] : outcomes) {
+    if (outcome.unfiltered.empty()) continue;
+    const auto cause =
+        "the filter '" + filter + "' does not fit " + short_list(outcome.unfiltered) + ": " + outcome.complaint;
+    if (!outcome.fitted) throw SetupError{cause, "use the fields in the event's format file, or leave -f out"};
+    notify(cause + "; recorded without it");
+  }
+}
+
+}  // namespace
+
 std::string short_list(std::vector<std::string> names) {
   constexpr std::size_t most = 4;
   const auto rest = names.size() > most ? " and " + std::to_string(names.size() - most) + " more" : "";
@@ -24,22 +74,13 @@ std::string short_list(std::vector<std::string> names) {
   return join(names, ", ") + rest;
 }
 
-SetupError unknown_event(const std::string& pattern, const std::vector<std::string>& offered) {
-  const auto near = near_names(pattern, offered);
-  return {"this device has no event '" + pattern + "'",
-          (near.empty() ? "" : "did you mean " + join(near, " or ") + "? ") + "'sonde list' shows them all"};
+std::optional<std::uint16_t> event_id(const TraceFolder& top, const ChosenEvent& event) {
+  const auto format = top.try_read(event.folder() + "/format").value_or("");
+  std::string_view rest = format;
+  take_until(rest, '\n');
+  take_word(rest);
+  return parse_number<std::uint16_t>(take_word(rest));
 }
-
-// After a refusal, the filter file holds the filter, a caret and "parse_error: WHY".
-std::string filter_complaint(const TraceFolder& buffer, const ChosenEvent& event) {
-  if (event.top_level()) return "the kernel cannot filter it";
-  constexpr std::string_view mark = "parse_error: ";
-  const auto text = buffer.try_read(event.folder() + "/filter").value_or("");
-  const auto start = text.rfind(mark);
-  return start == std::string::npos ? "it is malformed" : std::string{trim(text.substr(start + mark.size()))};
-}
-
-}  // namespace
 
 wire::EventNames offered_names(const TraceFolder& top) {
   wire::EventNames names{words_of(top.read("available_events")), words_of(top.read("available_tracers"))};
@@ -92,28 +133,53 @@ std::vector<wire::EventChoice> available_choices(const std::vector<std::string>&
 }
 
 void set_filters(const TraceFolder& buffer, const std::vector<ChosenEvent>& events, const Notify& notify) {
-  struct Outcome {
-    bool fitted = false;
-    std::vector<std::string> unfiltered;
-    std::string complaint;
-  };
-  std::map<std::string, Outcome> outcomes;
-  for (const auto& event : events) {
-    if (event.filter.empty()) continue;
-    auto& outcome = outcomes[event.filter];
-    if (!event.top_level() && buffer.try_write(event.folder() + "/filter", event.filter)) {
-      outcome.fitted = true;
-      continue;
-    }
-    if (outcome.unfiltered.empty()) outcome.complaint = filter_complaint(buffer, event);
-    outcome.unfiltered.push_back(event.full_name());
+  judge_filters(events, notify, [&](const ChosenEvent& event) { return set_filter(buffer, event, event.filter); });
+}
+
+void check_filters(const TraceFolder& buffer, const std::vector<ChosenEvent>& events) {
+  judge_filters(
+      events, [](const std::string&) {},
+      [&](const ChosenEvent& event) {
+        const auto file = event.folder() + "/filter";
+        const auto earlier = setting_value(file, buffer.try_read(file).value_or("none"));
+        auto trial = event.filter;
+        // An event that is on must go on passing what it did.
+        if (buffer.try_read(event.folder() + "/enable").value_or("").starts_with('1')) {
+          trial = '(' + trial + ") || common_pid >= 0";
+          if (earlier != "0") trial = '(' + earlier + ") && (" + trial + ')';
+        }
+        auto complaint = set_filter(buffer, event, trial);
+        buffer.try_write(file, earlier);
+        return complaint;
+      });
+}
+
+SetupError unknown_function(const std::string& glob) {
+  return {"no kernel function that can be traced matches '" + glob + "'",
+          "see available_filter_functions in the device's tracefs"};
+}
+
+void check_functions(const TraceFolder& top, std::vector<std::string> globs) {
+  for (const auto& glob : globs) {
+    if (glob.find(':') != std::string::npos) throw unknown_function(glob);  // It would be a command, such as "f:dump".
   }
-  for (const auto& [filter, outcome] : outcomes) {
-    if (outcome.unfiltered.empty()) continue;
-    const auto cause =
-        "the filter '" + filter + "' does not fit " + short_list(outcome.unfiltered) + ": " + outcome.complaint;
-    if (!outcome.fitted) throw SetupError{cause, "use the fields in the event's format file, or leave -f out"};
-    notify(cause + "; recorded without it");
+  // The kernel also takes several at once, exclusions and line numbers. Those are left to it.
+  std::erase_if(globs, [](const std::string& glob) {
+    return glob.find_first_of(" \t\n!") != std::string::npos || parse_number<std::uint32_t>(glob);
+  });
+  if (globs.empty()) return;
+  LineReader file{top.path("available_filter_functions")};
+  while (file.opened() && !globs.empty()) {
+    const auto lines = file.next_lines(4096);
+    if (lines.empty()) throw unknown_function(globs.front());
+    for (std::string_view rest = lines; !rest.empty();) {
+      auto line = take_until(rest, '\n');
+      const std::string name{take_word(line)};
+      std::erase_if(globs, [&](const std::string& glob) {
+        // On big-endian ppc64 a name has a dot before it (arch_ftrace_match_adjust).
+        return ::fnmatch(glob.c_str(), &name[name.starts_with('.') && !glob.starts_with('.') ? 1 : 0], 0) == 0;
+      });
+    }
   }
 }
 

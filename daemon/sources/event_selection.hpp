@@ -1,5 +1,6 @@
 #pragma once
 
+#include "common/base/error.hpp"
 #include "common/wire/control.hpp"
 #include "daemon/sources/source.hpp"
 #include "daemon/sources/tracefs.hpp"
@@ -17,6 +18,12 @@ struct ChosenEvent {
   bool top_level() const { return system == "ftrace"; }
 };
 
+// "a, b, c, d and 7 more"
+std::string short_list(std::vector<std::string> names);
+
+// From its format file.
+std::optional<std::uint16_t> event_id(const TraceFolder& top, const ChosenEvent& event);
+
 // The events and tracers that can be asked for, sorted.
 wire::EventNames offered_names(const TraceFolder& top);
 
@@ -30,6 +37,13 @@ std::vector<wire::EventChoice> available_choices(const std::vector<std::string>&
 
 // Sets each filter on those of its events that have its fields; a filter that fits none is an error.
 void set_filters(const TraceFolder& buffer, const std::vector<ChosenEvent>& events, const Notify& notify);
+// Throws as set_filters would, and leaves the buffer's filters as they were.
+void check_filters(const TraceFolder& buffer, const std::vector<ChosenEvent>& events);
+
+SetupError unknown_function(const std::string& glob);
+// Throws for a glob that names no function that can be traced.
+void check_functions(const TraceFolder& top, std::vector<std::string> globs);
+
 void enable_events(const TraceFolder& buffer, const std::vector<ChosenEvent>& events, const Notify& notify);
 
 }  // namespace sonde

@@ -5,24 +5,39 @@
 #include <algorithm>
 #include <utility>
 
+#include "common/base/file.hpp"
 #include "common/base/text.hpp"
+#include "common/options/values.hpp"
 #include "daemon/sources/clock.hpp"
 #include "daemon/sources/kprobes.hpp"
 
 namespace sonde {
 namespace {
 
-std::vector<ChosenEvent> requested_events(const TraceFolder& top, const wire::Request& request, const Notify& notify) {
+// The kprobes are added to `group`, though a request knows them by our own name.
+std::vector<ChosenEvent> requested_events(const TraceFolder& top, const wire::Request& request, std::string_view group,
+                                          const Notify& notify) {
+  const auto own_prefix = std::string{TracingLease::own_name} + ':';
   auto choices = request.events;
+  std::vector<std::string> probes;
   for (const auto& spec : request.kprobes) {
-    const auto probe = define_kprobe(spec, TracingLease::own_name);
+    const auto probe = define_kprobe(spec, group);
     add_kprobe(top, probe);
-    choices.push_back({std::string{TracingLease::own_name} + ':' + probe.event, ""});
+    choices.push_back({probes.emplace_back(own_prefix + probe.event), ""});
   }
   if (choices.empty() && request.optional_events.empty()) return {};
-  const auto offered = offered_names(top).events;
+  auto offered = offered_names(top).events;
+  std::erase_if(offered, [&](std::string_view name) {
+    const auto system = take_until(name, ':');
+    return system == TracingLease::own_name || system == group;
+  });
+  offered.insert(offered.end(), probes.begin(), probes.end());
   std::ranges::move(available_choices(request.optional_events, offered, notify), std::back_inserter(choices));
-  return choose_events(choices, offered);
+  auto events = choose_events(choices, offered);
+  for (auto& event : events) {
+    if (event.system == TracingLease::own_name) event.system = group;
+  }
+  return events;
 }
 
 bool offers_tracer(const TraceFolder& folder, const std::string& tracer) {
@@ -34,16 +49,36 @@ bool runs_tracer(const TraceFolder& instance, const wire::Request& request) {
   return offers_tracer(instance, request.tracer) && (request.pids.empty() || instance.has("set_ftrace_pid"));
 }
 
-void check_top_level_is_free(const TraceFolder& top, bool take_over, const Notify& notify) {
+void check_tracer(const TraceFolder& top, const wire::Request& request) {
+  if (request.tracer.empty()) return;
+  if (!offers_tracer(top, request.tracer)) {
+    throw SetupError{"this kernel has no tracer '" + request.tracer + "'",
+                     "choose from " + join(offered_names(top).tracers, ", ")};
+  }
+  check_functions(top, request.functions);
+}
+
+// Empty if the top-level buffer is idle.
+std::string use_of_top_level(const TraceFolder& top) {
   const auto tracer = std::string{trim(top.read("current_tracer"))};
   const auto events = top.read("set_event");
   std::string_view first_event = events;
-  if (tracer == "nop" && events.empty()) return;
-  const auto cause = "another tracer is using the top-level ftrace buffer (" +
-                     (tracer != "nop" ? "the tracer " + tracer : "the event " + std::string{take_word(first_event)}) +
-                     " is on)";
-  if (!take_over) throw SetupError{cause, "stop it, or pass --take-over to borrow the buffer, which empties it"};
-  notify(cause + "; its settings will be put back afterwards");
+  if (tracer == "nop" && events.empty()) return "";
+  return "another tracer is using the top-level ftrace buffer (" +
+         (tracer != "nop" ? "the tracer " + tracer : "the event " + std::string{take_word(first_event)}) + " is on)";
+}
+
+void check_top_level(const std::string& use, const wire::Request& request, const std::string& why_needed) {
+  if (use.empty() || request.take_over) return;
+  throw SetupError{why_needed.empty() ? use : why_needed + ", and " + use,
+                   "stop it, or pass --take-over to borrow the buffer, which empties it"};
+}
+
+// Empty if there is room. An instance may take a quarter of what is free, or half if the top level is not to be had.
+std::string lack_of_room(const InstanceCost& cost, const FreeMemory& free, bool top_level_is_idle) {
+  if (cost.at_first <= free.for_kernel / (top_level_is_idle ? 4 : 2)) return "";
+  return "an ftrace instance would take " + size_text(cost.at_first) + " of the " + size_text(free.for_kernel) +
+         " that the kernel has free";
 }
 
 // A filter outlasts the tracer that set it, and would hide events from us.
@@ -69,38 +104,92 @@ void use_plain_pages(const TraceBuffer& top, const Notify& notify) {
 
 }  // namespace
 
-FtracePlan::FtracePlan(TracingLease& lease, const wire::Request& request, bool perf_takes_clock, const Notify& notify)
+// Before Linux 6.6 each file of each event pins an inode and a dentry. Measured on 6.1: 4.2 KiB an event on ARM32.
+InstanceCost instance_cost(const TraceFolder& top) {
+  constexpr std::uint64_t first_ring_size = 1408 * 1024 * 9 / 8;  // TRACE_BUF_SIZE_DEFAULT, and its bookkeeping.
+  const auto layout = parse_header_page(top.try_read("events/header_page").value_or(""));
+  const auto word_size = static_cast<std::uint64_t>(layout ? layout->word_size : WordSize::bits64);
+  const std::uint64_t cpus = list_folder(top.path("per_cpu")).size();
+  const auto events = static_cast<std::uint64_t>(std::ranges::count(top.read("available_events"), '\n'));
+  const auto kept = (events + 64 + 2 * cpus) * 1100 * word_size;
+  return {kept, kept + cpus * first_ring_size};
+}
+
+FtraceNeeds check_ftrace(const TraceFolder& top, const wire::Request& request, const FreeMemory& free,
+                         const FtracePlan* running) {
+  std::vector<ChosenEvent> events;
+  try {
+    events = requested_events(top, request, TracingLease::trial_name, [](const std::string&) {});
+    check_filters(top, events);
+  } catch (...) {
+    remove_kprobes(top, TracingLease::trial_name);
+    throw;
+  }
+  remove_kprobes(top, TracingLease::trial_name);
+  check_tracer(top, request);
+
+  const auto use = running != nullptr && running->displaced ? *running->displaced : use_of_top_level(top);
+  bool reads_top = std::ranges::any_of(events, &ChosenEvent::top_level);
+  FtraceNeeds needs;
+  std::string why_not;
+  if (!std::ranges::all_of(events, &ChosenEvent::top_level) || !request.tracer.empty()) {
+    const auto cost = instance_cost(top);
+    why_not = lack_of_room(cost, free, use.empty());
+    if (why_not.empty() && top.has("instances")) needs = {1, cost.kept};
+    // Only an instance can tell which tracers it runs.
+    const TraceFolder instance{top.path("instances/").append(TracingLease::own_name)};
+    const bool runs = path_exists(instance.path()) ? runs_tracer(instance, request) : request.tracer == "function";
+    reads_top = reads_top || needs.buffers == 0 || (!request.tracer.empty() && !runs);
+  }
+  if (reads_top) check_top_level(use, request, why_not);
+  needs.buffers += reads_top ? 1 : 0;
+  return needs;
+}
+
+FtracePlan::FtracePlan(TracingLease& lease, const wire::Request& request, const FreeMemory& free, bool perf_takes_clock,
+                       const Notify& notify)
     : top{lease.top()},
       clock{choose_trace_clock(top.read("trace_clock"), perf_takes_clock)},
-      events{requested_events(top, request, notify)} {
-  if (!request.tracer.empty() && !offers_tracer(top, request.tracer)) {
-    throw SetupError{"this kernel has no tracer '" + request.tracer + "'",
-                     "choose from " + join(offered_names(top).tracers, ", ")};
-  }
+      events{requested_events(top, request, TracingLease::own_name, notify)} {
+  check_tracer(top, request);
   const bool is_monotonic = clock == monotonic_trace_clock;
   if (is_monotonic) reset_clock_offset(0);
   if (is_monotonic && events.empty() && request.tracer.empty()) return;
 
-  const auto instance = lease.create_instance();
   TraceBuffer borrowed{top, &lease.top_settings(), !std::ranges::all_of(events, &ChosenEvent::top_level),
                        request.tracer};
+  const auto use = use_of_top_level(top);
+  std::optional<TraceFolder> instance;
+  std::string why_not;
+  if (!borrowed.markers_only() || !is_monotonic) {
+    const auto cost = instance_cost(top);
+    why_not = lack_of_room(cost, free, use.empty());
+    if (why_not.empty()) instance = lease.create_instance();
+    if (instance) instance_memory = cost.kept;
+    if (!instance && why_not.empty())
+      why_not = "this kernel has no ftrace instances with settings of their own (Linux 4.4 has)";
+  }
   if (instance) {
     instance->write("tracing_on", "0");
-    instance->write("buffer_size_kb", "1");  // It starts at 1.4 MB a CPU, which may be over the budget.
+    instance->write("buffer_size_kb", "1");
     set_filters(*instance, events, notify);
     const TraceBuffer own{*instance, nullptr, std::exchange(borrowed.has_events, false),
                           runs_tracer(*instance, request) ? std::exchange(borrowed.tracer, {}) : ""};
     if (!own.markers_only()) buffers.push_back(own);
+    if (own.markers_only() && is_monotonic) {
+      lease.remove_instance();
+      instance_memory = 0;
+    }
   }
   const bool reads_top = !borrowed.markers_only() || std::ranges::any_of(events, &ChosenEvent::top_level);
   if (reads_top || !instance) {
-    check_top_level_is_free(top, request.take_over, notify);
+    check_top_level(use, request, why_not);
+    if (!use.empty()) notify(use + "; its settings will be put back afterwards");
+    displaced = use;
     borrowed.claim("tracing_on");  // Saved first, so put back last.
   }
   if (!instance) {
-    notify(
-        "this kernel has no ftrace instances with settings of their own (Linux 4.4 has); the top-level buffer is "
-        "borrowed, and its settings will be put back");
+    if (!why_not.empty()) notify(why_not + "; the top-level buffer is borrowed, and its settings will be put back");
     clear_filters(borrowed, events);
     set_filters(top, events, notify);
   }

@@ -11,12 +11,6 @@
 namespace sonde {
 namespace {
 
-std::string id_lines(const std::vector<std::int32_t>& ids) {
-  std::string lines;
-  for (const auto id : ids) lines.append(std::to_string(id)).append("\n");
-  return lines;
-}
-
 // As tracing_cpumask takes it: hex digits, in groups of eight.
 std::string mask_of_all(std::size_t cpus) {
   std::string mask = cpus % 4 == 0 ? "" : std::to_string((1U << cpus % 4) - 1);
@@ -25,6 +19,9 @@ std::string mask_of_all(std::size_t cpus) {
 }
 
 void set_up_rings(const TraceBuffer& buffer, const FtraceSettings& settings, const std::string& clock) {
+  // First, since most other writes would grow a ring that was never used to the kernel's default size.
+  buffer.claim_sizes();
+  buffer.set("buffer_size_kb", std::to_string(std::max<std::size_t>(settings.ring_size / 1024, 1)));
   if (buffer.top_level()) {
     buffer.set("current_tracer", "nop");
     buffer.set("set_event", "");
@@ -36,8 +33,6 @@ void set_up_rings(const TraceBuffer& buffer, const FtraceSettings& settings, con
   buffer.set_if_offered("options/stacktrace", settings.event_stacks ? "1" : "0");
   buffer.set_if_offered("options/userstacktrace", "0");
   buffer.set_if_offered("buffer_percent", "25");
-  buffer.claim_sizes();
-  buffer.set("buffer_size_kb", std::to_string(std::max<std::size_t>(settings.ring_size / 1024, 1)));
   buffer.set("trace_clock", clock);
   // Setting the clock empties the rings and zeroes their counters, but not before Linux 3.8.
   if (buffer.top_level()) buffer.folder.write("trace", "");
@@ -62,8 +57,7 @@ constexpr ThreadControls tracer_threads{
 
 void choose_threads(const TraceBuffer& buffer, const ThreadControls& controls, const std::vector<std::int32_t>& pids,
                     const Notify& notify) {
-  // Our own reads and writes would cause events without end. In a pid namespace, our IDs would name other threads.
-  buffer.set_if_offered(controls.left_out, in_pid_namespace() ? "" : id_lines(own_threads()));
+  buffer.set_if_offered(controls.left_out, "");
   const bool follows = buffer.set_if_offered(controls.follow_forks, pids.empty() ? "0" : "1");
   if (pids.empty()) {
     buffer.set_if_offered(controls.chosen, "");
@@ -80,13 +74,10 @@ void choose_threads(const TraceBuffer& buffer, const ThreadControls& controls, c
   folder.try_append(controls.chosen, id_lines(family_threads(pids)));
 }
 
-void tell_costs(const TraceFolder& top, bool traces_us, const Notify& notify) {
-  if (!top.has("buffer_percent")) {
-    notify("this kernel has no buffer_percent (Linux 5.0 has), so sonded wakes far more often and costs more CPU");
-  }
-  if (traces_us && !top.has(event_threads.left_out)) {
-    notify("this kernel cannot leave sonded's own threads out of the trace (Linux 5.7 can)");
-  }
+// Every function of our reads and writes would be traced, and each page would cause several more.
+void leave_out_own_calls(const TraceBuffer& buffer, const Notify& notify) {
+  if (buffer.set_if_offered(tracer_threads.left_out, id_lines(own_threads()))) return;
+  notify("this kernel cannot keep the tracer from sonded's own threads (Linux 5.7 can); narrow it with --function");
 }
 
 void choose_functions(const TraceBuffer& buffer, const std::vector<std::string>& globs) {
@@ -95,11 +86,7 @@ void choose_functions(const TraceBuffer& buffer, const std::vector<std::string>&
     buffer.set_if_offered(file, "");
   }
   for (const auto& glob : globs) {
-    // A colon would make it a command, such as "f:dump".
-    if (glob.find(':') != std::string::npos || !buffer.claim(list).try_append(list, glob + '\n')) {
-      throw SetupError{"no kernel function that can be traced matches '" + glob + "'",
-                       "see available_filter_functions in the device's tracefs"};
-    }
+    if (!buffer.claim(list).try_append(list, glob + '\n')) throw unknown_function(glob);
   }
 }
 
@@ -115,9 +102,11 @@ void tell_of_graph_filters(const TraceFolder& top, const Notify& notify) {
 }  // namespace
 
 FtraceSource::FtraceSource(const FtracePlan& plan, const FtraceSettings& settings, const Notify& notify)
-    : buffers_{plan.buffers} {
+    : buffers_{plan.buffers}, guard_{plan} {
   if (buffers_.empty()) return;
-  tell_costs(plan.top, !std::ranges::all_of(buffers_, &TraceBuffer::markers_only), notify);
+  if (!plan.top.has("buffer_percent")) {
+    notify("this kernel has no buffer_percent (Linux 5.0 has), so sonded wakes far more often and costs more CPU");
+  }
   for (std::size_t index = 0; index < buffers_.size(); ++index) {
     const TraceBuffer& buffer = buffers_[index];
     // The top level stays on if it can: while it is off, programs that write markers get errors.
@@ -133,13 +122,14 @@ FtraceSource::FtraceSource(const FtracePlan& plan, const FtraceSettings& setting
     }
     if (!buffer.tracer.empty()) {
       choose_threads(buffer, tracer_threads, settings.pids, notify);
+      if (settings.functions.empty() && settings.pids.empty()) leave_out_own_calls(buffer, notify);
       choose_functions(buffer, settings.functions);
       if (buffer.tracer == "function_graph" && !buffer.top_level()) tell_of_graph_filters(plan.top, notify);
       buffer.set("current_tracer", buffer.tracer);
     }
-    // If we are killed, closing free_buffer stops the buffer and frees its memory. Markers alone cost the device
+    // If we are killed, closing free_buffer frees the rings, and stops the buffer. Markers alone cost the device
     // nothing, and programs should go on writing them.
-    if (!buffer.markers_only() && buffer.set_if_offered("options/disable_on_free", "1")) {
+    if (buffer.set_if_offered("options/disable_on_free", buffer.markers_only() ? "0" : "1")) {
       dead_mans_switches_.push_back(File::try_open(buffer.folder.path("free_buffer"), O_WRONLY));
     }
     for (const auto& name : list_folder(buffer.folder.path("per_cpu"))) {
@@ -159,7 +149,12 @@ void FtraceSource::add_waits(std::vector<int>& descriptors) const {
 }
 
 void FtraceSource::drain(Sink& sink, std::uint64_t until_ns) {
-  for (auto& ring : rings_) ring.drain(sink, until_ns);
+  for (auto& ring : rings_) ring.drain(sink, until_ns, &guard_);
+}
+
+void FtraceSource::flush(Sink& sink) {
+  for (auto& ring : rings_) ring.flush(sink);
+  guard_.end_round(sink);
 }
 
 // A buffer of markers stays on, so that their writers get no errors. The last drain ends by the clock.

@@ -13,7 +13,7 @@ struct FtraceSettings {
   std::vector<std::int32_t> pids;  // Empty for all.
 };
 
-// Sets up the buffers of a plan, and reads them.
+// Sets up the buffers of a plan, which must outlive it, and reads them.
 class FtraceSource final : public Source {
  public:
   FtraceSource(const FtracePlan& plan, const FtraceSettings& settings, const Notify& notify);
@@ -21,11 +21,13 @@ class FtraceSource final : public Source {
 
   void add_waits(std::vector<int>& descriptors) const override;
   void drain(Sink& sink, std::uint64_t until_ns) override;
+  void flush(Sink& sink) override;
   void switch_off() override;
   void settle(Sink& sink) override;
 
  private:
   std::vector<TraceBuffer> buffers_;
+  FeedbackGuard guard_;
   std::vector<File> dead_mans_switches_;
   std::vector<PageRing> rings_;
 };

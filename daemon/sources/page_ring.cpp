@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <utility>
 
 #include "common/abi/trace_page.hpp"
 #include "daemon/sources/clock.hpp"
@@ -15,8 +16,8 @@ PageRing::PageRing(TraceFolder folder, wire::Stream stream, PageLayout layout)
       stream_{stream},
       layout_{layout},
       pipe_{File::open(folder_.path("trace_pipe_raw"), O_RDONLY | O_NONBLOCK)},
-      opened_ns_{now_ns()},
-      drained_ns_{opened_ns_} {}
+      flushed_ns_{now_ns()},
+      drained_ns_{flushed_ns_} {}
 
 std::optional<std::uint64_t> PageRing::unreported(std::string_view counter, std::uint64_t reported) const {
   const auto word_size = layout_.word_size;
@@ -25,7 +26,7 @@ std::optional<std::uint64_t> PageRing::unreported(std::string_view counter, std:
   return (*total - reported) & (word_size == WordSize::bits32 ? UINT32_MAX : UINT64_MAX);
 }
 
-void PageRing::drain(Sink& sink, std::uint64_t until_ns) {
+void PageRing::drain(Sink& sink, std::uint64_t until_ns, FeedbackGuard* guard) {
   for (;;) {
     const auto room = sink.reserve(stream_, layout_.page_size);
     const auto size = pipe_.read_some(room);
@@ -44,6 +45,8 @@ void PageRing::drain(Sink& sink, std::uint64_t until_ns) {
       reported_overrun_ += count.value_or(0);
       sink.lose({stream_, LossCause::ring_full, std::min(drained_ns_, page->time_ns), page->time_ns, count});
     }
+    if (guard != nullptr) guard->note(*page);
+    ++pages_;
     sink.commit(page->used_size);
     drained_ns_ = std::max(drained_ns_, page->time_ns);
     if (page->time_ns > until_ns) return;  // A busy CPU never runs dry.
@@ -51,14 +54,22 @@ void PageRing::drain(Sink& sink, std::uint64_t until_ns) {
   drained_ns_ = std::max(drained_ns_, until_ns);
 }
 
+void PageRing::report(Sink& sink, std::string_view counter, std::uint64_t& reported, LossCause cause) const {
+  const auto count = unreported(counter, reported).value_or(0);
+  if (count != 0) sink.lose({stream_, cause, flushed_ns_, now_ns(), count});
+  reported += count;
+}
+
+// Such a loss needs a full ring, and the smallest has two pages beside the reader's.
+void PageRing::flush(Sink& sink) {
+  if (std::exchange(pages_, 0) >= 3) report(sink, "commit overrun", reported_nested_, LossCause::nested_writers);
+  flushed_ns_ = drained_ns_;
+}
+
 void PageRing::settle(Sink& sink) {
-  const auto report = [&](std::optional<std::uint64_t> count, LossCause cause) {
-    if (count.value_or(0) != 0) sink.lose({stream_, cause, opened_ns_, now_ns(), count});
-  };
-  report(unreported("overrun", reported_overrun_), LossCause::ring_full);
-  // These two never flag a page.
-  report(unreported("dropped events", 0), LossCause::ring_full);
-  report(unreported("commit overrun", 0), LossCause::nested_writers);
+  report(sink, "overrun", reported_overrun_, LossCause::ring_full);
+  report(sink, "dropped events", reported_dropped_, LossCause::ring_full);
+  report(sink, "commit overrun", reported_nested_, LossCause::nested_writers);
 }
 
 }  // namespace sonde

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "common/base/file.hpp"
+#include "daemon/sources/feedback_guard.hpp"
 #include "daemon/sources/source.hpp"
 #include "daemon/sources/tracefs.hpp"
 
@@ -13,20 +14,27 @@ class PageRing {
   PageRing(TraceFolder folder, wire::Stream stream, PageLayout layout);
 
   int descriptor() const { return pipe_.descriptor(); }
-  void drain(Sink& sink, std::uint64_t until_ns);
+  void drain(Sink& sink, std::uint64_t until_ns, FeedbackGuard* guard = nullptr);
+  // Reports the losses that flag no page.
+  void flush(Sink& sink);
   void settle(Sink& sink);
 
  private:
   // How far a counter in `stats` has moved past `reported`.
   std::optional<std::uint64_t> unreported(std::string_view counter, std::uint64_t reported) const;
 
+  void report(Sink& sink, std::string_view counter, std::uint64_t& reported, LossCause cause) const;
+
   TraceFolder folder_;
   wire::Stream stream_;
   PageLayout layout_;
   File pipe_;
-  std::uint64_t opened_ns_;
+  std::uint64_t flushed_ns_;
   std::uint64_t drained_ns_;  // Everything before this has been read.
   std::uint64_t reported_overrun_ = 0;
+  std::uint64_t reported_dropped_ = 0;
+  std::uint64_t reported_nested_ = 0;
+  std::size_t pages_ = 0;  // Since the last flush.
 };
 
 }  // namespace sonde

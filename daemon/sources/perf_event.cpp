@@ -8,7 +8,10 @@
 #include <cerrno>
 
 #include "common/base/open_file_limit.hpp"
+#include "common/base/text.hpp"
+#include "common/options/values.hpp"
 #include "daemon/sources/cpu_list.hpp"
+#include "daemon/sources/free_memory.hpp"
 #include "daemon/sources/task_list.hpp"
 
 namespace sonde {
@@ -50,6 +53,28 @@ File call_perf_event_open(perf_event_attr attributes, std::int32_t tid, std::int
   File event{static_cast<int>(::syscall(SYS_perf_event_open, &attributes, tid, cpu, group, 0UL))};
   if (event) ::fcntl(event.descriptor(), F_SETFD, FD_CLOEXEC);
   return event;
+}
+
+// Root may pass the device's limit on open files, and would leave none for the others.
+void make_room_for(std::uint64_t threads, std::uint64_t events_a_thread) {
+  const auto events = threads * events_a_thread;
+  const auto refuse = [&](const std::string& cost, const std::string& free) {
+    throw SetupError{"following " + std::to_string(threads) + " threads takes " + cost + ", more than half of the " +
+                         free + " that the kernel has free",
+                     "choose fewer counters, or leave --pid out"};
+  };
+  const auto free = read_free_memory().for_kernel;
+  if (events * perf_event_memory > free / 2) refuse(size_text(events * perf_event_memory), size_text(free));
+  const auto counts = read_file("/proc/sys/fs/file-nr").value_or("");
+  std::string_view rest = counts;
+  const auto open = parse_number<std::uint64_t>(take_word(rest)).value_or(0);
+  take_word(rest);
+  const auto unopened = std::max(parse_number<std::uint64_t>(take_word(rest)).value_or(UINT64_MAX), open) - open;
+  if (events > unopened / 2) refuse(std::to_string(events) + " open files", std::to_string(unopened));
+  // The kernel's hard limit is 4,096 unless init raises it. The margin is for fetched files, and for new threads.
+  const auto wanted = static_cast<rlim_t>(2 * events + 4096);
+  const rlimit raised{wanted, wanted};
+  if (raise_open_file_limit() < wanted) ::setrlimit(RLIMIT_NOFILE, &raised);
 }
 
 }  // namespace
@@ -128,13 +153,13 @@ void check_groups(const std::vector<wire::CounterChoice>& counters) {
 }
 
 // A thread born while we attach may or may not inherit the event, and attaching it too could count it twice.
-void attach_to_family(const std::vector<std::int32_t>& pids, const Notify& notify,
+void attach_to_family(const std::vector<std::int32_t>& pids, std::size_t events_a_thread, const Notify& notify,
                       const std::function<void(const std::vector<std::int32_t>&)>& attach) {
   constexpr int most_attempts = 5;
-  raise_open_file_limit();  // Each thread takes a descriptor on each CPU.
   for (int attempt = 0; attempt < most_attempts; ++attempt) {
     const auto threads = family_threads(pids);
     if (threads.empty()) throw SetupError{"the processes to follow have exited", "give --pid a running one"};
+    if (attempt == 0) make_room_for(threads.size(), events_a_thread);
     attach(threads);
     if (std::ranges::includes(threads, family_threads(pids))) return;
   }

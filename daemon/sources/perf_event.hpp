@@ -36,8 +36,12 @@ void open_counter(const wire::CounterChoice& counter, perf_event_attr attributes
 // Throws if a group cannot be on its PMU at once. It would count nothing.
 void check_groups(const std::vector<wire::CounterChoice>& counters);
 
-// Calls `attach` with the threads of these processes and their descendants; again, if one was born meanwhile.
-void attach_to_family(const std::vector<std::int32_t>& pids, const Notify& notify,
+// Of the kernel's memory, with its file and its share of a thread's context.
+constexpr std::uint64_t perf_event_memory = 2048;
+
+// Calls `attach` with the threads of these processes and their descendants; again, if one was born meanwhile. Throws if
+// the device cannot spare `events_a_thread` for each.
+void attach_to_family(const std::vector<std::int32_t>& pids, std::size_t events_a_thread, const Notify& notify,
                       const std::function<void(const std::vector<std::int32_t>&)>& attach);
 
 }  // namespace sonde

@@ -19,6 +19,12 @@ std::uint32_t* low_half(std::span<std::uint8_t> control_page, std::size_t offset
   return reinterpret_cast<std::uint32_t*>(&control_page[offset + (own_order == std::endian::big ? 4 : 0)]);
 }
 
+// A sample has its address and its thread before the time, and our trailers end with it.
+std::uint64_t time_of(ByteView record) {
+  const bool is_sample = load<std::uint32_t>(record.data(), own_order) == PERF_RECORD_SAMPLE && record.size() >= 32;
+  return load<std::uint64_t>(is_sample ? &record[24] : record.last(8).data(), own_order);
+}
+
 }  // namespace
 
 PerfRing::PerfRing(std::span<std::uint8_t> control_page, ByteView data, wire::Stream stream,
@@ -29,8 +35,7 @@ PerfRing::PerfRing(std::span<std::uint8_t> control_page, ByteView data, wire::St
       stream_{stream},
       packer_{std::move(packer)},
       largest_record_{largest_record},
-      drained_ns_{now_ns()},
-      roomy_ns_{drained_ns_} {}
+      last_record_ns_{now_ns()} {}
 
 // In place, unless it wraps at the ring's end, which a record does with no padding.
 ByteView PerfRing::record_at(std::uint32_t position, std::size_t size) {
@@ -42,25 +47,50 @@ ByteView PerfRing::record_at(std::uint32_t position, std::size_t size) {
   return unwrapped_;
 }
 
-void PerfRing::drain(Sink& sink, std::uint64_t until_ns) {
-  const std::uint32_t head = std::atomic_ref{*head_}.load(std::memory_order_acquire);
-  std::uint32_t tail = *tail_;
-  // The report of a loss comes one drain after the ring was full.
-  if (!may_owe_loss_) roomy_ns_ = drained_ns_;
-  if (head != tail) may_owe_loss_ = head - tail + largest_record_ > data_.size();
-  while (head - tail >= PerfRecord::header_size) {
+void PerfRing::drain(Sink& sink) {
+  const auto read_head = [this] { return std::atomic_ref{*head_}.load(std::memory_order_acquire); };
+  const std::uint32_t head = read_head();
+  const std::uint32_t start = *tail_;
+  for (std::uint32_t tail = start; head - tail >= PerfRecord::header_size;) {
     const auto header = record_at(tail, PerfRecord::header_size);
     const auto size = load<std::uint16_t>(&header[6], own_order);
     if (size < header.size() || size > head - tail || size > data_.size()) {
-      sink.lose({stream_, LossCause::damage, drained_ns_, now_ns(), std::nullopt});
+      sink.lose({stream_, LossCause::damage, last_record_ns_, now_ns(), std::nullopt});
       break;
     }
-    if (const auto record = record_at(tail, size); !note_loss(sink, record)) pass_on(sink, record);
+    if (full_at_ == tail) full_at_.reset();
+    if (const auto record = record_at(tail, size); !note_loss(sink, record)) {
+      last_record_ns_ = time_of(record);
+      has_had_records_ = true;
+      pass_on(sink, record);
+    }
     tail += size;
     std::atomic_ref{*tail_}.store(tail, std::memory_order_release);
   }
   std::atomic_ref{*tail_}.store(head, std::memory_order_release);
-  drained_ns_ = until_ns;
+  // The ring may also have filled while we were held up in the loop.
+  if (const auto end = read_head(); end != start && end - start + largest_record_ > data_.size()) {
+    full_at_ = end;
+    in_doubt_at_flush_ = false;
+  }
+}
+
+void PerfRing::report_lost(Sink& sink, std::uint64_t total_lost, std::uint64_t until_ns) {
+  if (total_lost <= reported_lost_) return;
+  const auto count = total_lost - std::exchange(reported_lost_, total_lost);
+  sink.lose({stream_, LossCause::ring_full, std::min(last_record_ns_, until_ns), until_ns, count});
+  last_record_ns_ = until_ns;
+}
+
+void PerfRing::count_losses(Sink& sink, std::uint64_t total_lost) {
+  report_lost(sink, total_lost, now_ns());
+  full_at_.reset();
+}
+
+void PerfRing::report_doubts(Sink& sink) {
+  if (const auto since_ns = std::exchange(throttled_ns_, {}))
+    sink.lose({stream_, LossCause::throttled, *since_ns, now_ns(), std::nullopt});
+  if (std::exchange(full_at_, {})) sink.lose({stream_, LossCause::ring_full, last_record_ns_, now_ns(), std::nullopt});
 }
 
 void PerfRing::pass_on(Sink& sink, ByteView record) {
@@ -71,25 +101,27 @@ void PerfRing::pass_on(Sink& sink, ByteView record) {
 
 void PerfRing::flush(Sink& sink) {
   if (packer_) packer_->flush(sink);
+  if (in_doubt_at_flush_) report_doubts(sink);
+  in_doubt_at_flush_ = full_at_ || throttled_ns_;
 }
 
 bool PerfRing::note_loss(Sink& sink, ByteView record) {
   Cursor in{record, own_order};
   const auto type = in.u32();
   in.u32();
-  const auto time_ns = load<std::uint64_t>(record.last(8).data(), own_order);  // Our trailers end with the time.
+  const auto time_ns = time_of(record);
   switch (type) {
     case PERF_RECORD_LOST: {
       in.u64();
-      const auto count = in.u64();
-      reported_lost_ += count;
-      sink.lose({stream_, LossCause::ring_full, std::min(roomy_ns_, time_ns), time_ns, count});
+      announced_lost_ += in.u64();
+      report_lost(sink, announced_lost_, time_ns);
       return true;
     }
     case PERF_RECORD_LOST_SAMPLES:
       sink.lose({stream_, LossCause::driver, time_ns, time_ns, in.u64()});
       return true;
     case PERF_RECORD_THROTTLE:
+      if (!throttled_ns_) in_doubt_at_flush_ = false;
       throttled_ns_ = throttled_ns_.value_or(time_ns);
       return true;
     case PERF_RECORD_UNTHROTTLE:
@@ -102,12 +134,9 @@ bool PerfRing::note_loss(Sink& sink, ByteView record) {
 }
 
 void PerfRing::settle(Sink& sink, std::optional<std::uint64_t> total_lost) {
-  flush(sink);
-  if (throttled_ns_) sink.lose({stream_, LossCause::throttled, *throttled_ns_, now_ns(), std::nullopt});
-  if (total_lost ? *total_lost > reported_lost_ : may_owe_loss_) {
-    const auto count = total_lost ? std::optional{*total_lost - reported_lost_} : std::nullopt;
-    sink.lose({stream_, LossCause::ring_full, roomy_ns_, now_ns(), count});
-  }
+  if (packer_) packer_->flush(sink);
+  if (total_lost) count_losses(sink, *total_lost);
+  report_doubts(sink);
 }
 
 }  // namespace sonde

@@ -25,14 +25,21 @@ class PerfRing {
            std::unique_ptr<RecordPacker> packer = nullptr, std::size_t largest_record = largest_map_record);
 
   // Loss and throttle records become losses; the others go to the packer, or are copied.
-  void drain(Sink& sink, std::uint64_t until_ns);
+  void drain(Sink& sink);
+  // The kernel reports a loss only with the next record that fits, and there may be none. If this is true after a
+  // drain, the events' own total of lost records tells.
+  bool may_owe_loss() const { return full_at_.has_value(); }
+  void count_losses(Sink& sink, std::uint64_t total_lost);
+  // Also reports what has been in doubt since the flush before.
   void flush(Sink& sink);
-  // The kernel reports a loss only with the next record that fits, so the last one needs the events' own total.
   void settle(Sink& sink, std::optional<std::uint64_t> total_lost);
+  bool has_had_records() const { return has_had_records_; }
 
  private:
   ByteView record_at(std::uint32_t position, std::size_t size);
   void pass_on(Sink& sink, ByteView record);
+  void report_lost(Sink& sink, std::uint64_t total_lost, std::uint64_t until_ns);
+  void report_doubts(Sink& sink);
   // True if the record was about a loss.
   bool note_loss(Sink& sink, ByteView record);
 
@@ -43,11 +50,13 @@ class PerfRing {
   std::unique_ptr<RecordPacker> packer_;
   std::size_t largest_record_;
   Bytes unwrapped_;
-  std::uint64_t drained_ns_;
-  std::uint64_t roomy_ns_;  // The last time that the ring is known to have had room.
-  std::uint64_t reported_lost_ = 0;
+  std::uint64_t last_record_ns_;  // A gap begins after the last record that fitted.
+  bool has_had_records_ = false;
+  std::uint64_t announced_lost_ = 0;  // By the ring's records,
+  std::uint64_t reported_lost_ = 0;   // and by us, who may be ahead of them.
   std::optional<std::uint64_t> throttled_ns_;
-  bool may_owe_loss_ = false;
+  std::optional<std::uint32_t> full_at_;  // A record from this position on would follow the report of any loss.
+  bool in_doubt_at_flush_ = false;
 };
 
 }  // namespace sonde

@@ -5,6 +5,9 @@
 
 #include "common/base/file.hpp"
 #include "common/base/text.hpp"
+#include "daemon/sources/cpu_list.hpp"
+#include "daemon/sources/event_selection.hpp"
+#include "daemon/sources/pmu_probe.hpp"
 #include "daemon/sources/pmu_report.hpp"
 #include "daemon/sources/task_list.hpp"
 
@@ -20,6 +23,19 @@ std::uint32_t allowed_rate(std::uint32_t frequency_hz, const Notify& notify) {
   return highest;
 }
 
+std::vector<std::uint32_t> silent_cpus_for(const Sampling& sampling, const Notify& notify) {
+  const bool is_our_choice = sampling.counters.empty();
+  if (is_our_choice ? sampling.frequency_hz == 0 : std::ranges::none_of(sampling.counters, is_on_core_pmu)) return {};
+  auto cpus = cpus_with_silent_pmu();
+  if (cpus.empty()) return cpus;
+  std::vector<std::string> numbers;
+  for (const auto cpu : cpus) numbers.push_back(std::to_string(cpu));
+  const auto fault = "the PMU never interrupts on CPU " + short_list(numbers) + " (check its node in the device tree)";
+  notify(is_our_choice ? fault + "; cpu-clock is sampled instead"
+                       : "warning: " + fault + ", so its counters give no samples there; use --counter cpu-clock");
+  return cpus;
+}
+
 perf_event_attr dummy_attributes() {
   perf_event_attr attributes{};
   attributes.type = PERF_TYPE_SOFTWARE;
@@ -31,8 +47,8 @@ perf_event_attr dummy_attributes() {
 // Opens the counters of a recording for one list of threads.
 class SamplerOpener {
  public:
-  SamplerOpener(const Sampling& sampling, std::vector<std::int32_t> threads)
-      : sampling_{sampling}, threads_{std::move(threads)} {}
+  SamplerOpener(const Sampling& sampling, std::vector<std::int32_t> threads, std::vector<std::uint32_t> silent_cpus)
+      : sampling_{sampling}, threads_{std::move(threads)}, silent_cpus_{std::move(silent_cpus)} {}
 
   Samplers open() {
     for (const auto& counter : sampling_.counters) add_chosen(counter);
@@ -44,7 +60,8 @@ class SamplerOpener {
  private:
   void add_best_counter() {
     try {
-      if (!has_false_pmu()) return add_plain("cycles", PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES);
+      if (!has_false_pmu() && silent_cpus_.empty())
+        return add_plain("cycles", PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES);
     } catch (const SetupError&) {
       // Drivers say "no PMU" with many errors. One that has another cause will come again.
     }
@@ -55,6 +72,7 @@ class SamplerOpener {
   void add_chosen(const wire::CounterChoice& counter) {
     auto settings = settings_for(LossSource::samples, sampling_.sample_ring);
     settings.cpus = counter.cpus;
+    if (!silent_cpus_.empty() && is_on_core_pmu(counter)) settings.silent_cpus = silent_cpus_;
     if (counter.joins_group) settings.leader = leader_;
     open_counter(counter, sampling_attributes(counter, sampling_.with_stacks),
                  [&](const perf_event_attr& attributes) { add_source(counter.name, attributes, settings); });
@@ -67,7 +85,7 @@ class SamplerOpener {
     add_resumes();
     std::string filter = "prev_pid != 0";
     for (const auto state : tracepoint.last_states) filter += " && prev_state != " + std::to_string(state);
-    for (const auto tid : in_pid_namespace() ? std::vector<std::int32_t>{} : own_threads()) {
+    for (const auto tid : own_threads()) {
       filter += " && prev_pid != " + std::to_string(tid);
     }
     add_plain(wire::Counter::off_cpu_name, PERF_TYPE_TRACEPOINT, tracepoint.id, std::move(filter));
@@ -151,6 +169,7 @@ class SamplerOpener {
 
   const Sampling& sampling_;
   std::vector<std::int32_t> threads_;
+  std::vector<std::uint32_t> silent_cpus_;
   Samplers samplers_;
   const PerfSource* leader_ = nullptr;  // Of the latest group.
 };
@@ -182,17 +201,23 @@ std::unique_ptr<PerfSource> open_task_records(std::size_t ring_size, bool with_d
   return source;
 }
 
+std::size_t Sampling::events_a_thread() const {
+  const auto sampled = frequency_hz == 0 ? 0 : std::max<std::size_t>(counters.size(), 1);
+  return (sampled + (switch_tracepoint ? 2 : 0)) * cpus_that_are("present").size();
+}
+
 Samplers open_samplers(Sampling sampling, const Notify& notify) {
   sampling.frequency_hz = allowed_rate(sampling.frequency_hz, notify);
   check_groups(sampling.counters);
   if (!sampling.features.kernel_only_chains) {
     notify("this kernel cannot keep guessed user frames out of call chains (Linux 3.7 can); samples have none");
   }
-  if (sampling.pids.empty()) return SamplerOpener{sampling, {}}.open();
+  const auto silent_cpus = silent_cpus_for(sampling, notify);
+  if (sampling.pids.empty()) return SamplerOpener{sampling, {}, silent_cpus}.open();
   Samplers samplers;
-  attach_to_family(sampling.pids, notify, [&](const std::vector<std::int32_t>& threads) {
+  attach_to_family(sampling.pids, sampling.events_a_thread(), notify, [&](const std::vector<std::int32_t>& threads) {
     samplers = {};
-    samplers = SamplerOpener{sampling, threads}.open();
+    samplers = SamplerOpener{sampling, threads, silent_cpus}.open();
   });
   return samplers;
 }

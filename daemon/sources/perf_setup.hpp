@@ -29,6 +29,9 @@ struct Sampling {
   std::size_t sample_ring = 0;
   std::size_t stack_ring = 0;
   std::size_t resume_ring = 0;
+
+  // With `pids`.
+  std::size_t events_a_thread() const;
 };
 
 struct Samplers {

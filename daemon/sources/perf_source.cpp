@@ -13,6 +13,15 @@
 #include "daemon/sources/cpu_list.hpp"
 
 namespace sonde {
+namespace {
+
+constexpr std::uint64_t ring_retry_ns = 5'000'000'000;
+
+struct NoRing {
+  int error;
+};
+
+}  // namespace
 
 // The events of one CPU. The first owns the ring, and the others write to it.
 class PerfSource::CpuEvents {
@@ -45,23 +54,33 @@ class PerfSource::CpuEvents {
       ::ioctl(event.descriptor(), on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
   }
 
-  void settle(Sink& sink) {
-    std::optional<std::uint64_t> total_lost = 0;
-    for (const auto& [tid, event] : events_) {
-      std::array<std::uint8_t, 16> values{};  // The count, then what was lost if the kernel tells.
-      if (event.read_some(values) != values.size()) total_lost.reset();
-      if (total_lost) *total_lost += load<std::uint64_t>(&values[8], std::endian::native);
-    }
-    ring_.settle(sink, total_lost);
+  void drain(Sink& sink) {
+    ring_.drain(sink);
+    if (const auto total = ring_.may_owe_loss() ? total_lost() : std::nullopt) ring_.count_losses(sink, *total);
   }
+  void settle(Sink& sink) { ring_.settle(sink, total_lost()); }
+
+  // For events that watch the whole CPU. A group's members last as long as their leader.
+  bool are_closed() const { return spell ? spell->is_over() : leader.expired(); }
+  std::optional<OnlineSpell> spell;
+  std::weak_ptr<CpuEvents> leader;
 
  private:
+  std::optional<std::uint64_t> total_lost() const {
+    std::uint64_t total = 0;
+    for (const auto& [tid, event] : events_) {
+      std::array<std::uint8_t, 16> values{};  // The count, then what was lost if the kernel tells.
+      if (event.read_some(values) != values.size()) return std::nullopt;
+      total += load<std::uint64_t>(&values[8], std::endian::native);
+    }
+    return total;
+  }
+
   static std::span<std::uint8_t> map(const File& event, std::size_t ring_size) {
     const auto size = static_cast<std::size_t>(::sysconf(_SC_PAGESIZE)) + ring_size;
     void* memory = ::mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, event.descriptor(), 0);
     if (memory != MAP_FAILED) return {static_cast<std::uint8_t*>(memory), size};
-    throw SetupError{"cannot map a perf ring: " + error_text(errno),
-                     "ask for a smaller --buffer, or raise the sysctl kernel.perf_event_mlock_kb"};
+    throw NoRing{errno};
   }
 
   ByThread events_;
@@ -70,10 +89,7 @@ class PerfSource::CpuEvents {
 };
 
 PerfSource::PerfSource(const perf_event_attr& attributes, PerfSettings settings)
-    : attributes_{attributes},
-      settings_{std::move(settings)},
-      online_{cpus_that_are("online")},
-      hotplug_checked_ns_{now_ns()} {
+    : attributes_{attributes}, settings_{std::move(settings)}, hotplug_checked_ns_{now_ns()} {
   attributes_.disabled = 1;
   attributes_.inherit = !settings_.threads.empty();
   attributes_.sample_id_all = 1;
@@ -84,8 +100,15 @@ PerfSource::PerfSource(const perf_event_attr& attributes, PerfSettings settings)
   attributes_.wakeup_watermark = static_cast<std::uint32_t>(settings_.ring_size / 4);
   attributes_ = settings_.features.fitted(attributes_);
   // An event that follows a thread can wait on a CPU that is offline; one that watches a CPU cannot.
-  for (const auto cpu : settings_.threads.empty() ? online_ : cpus_that_are("present")) {
-    if (wants(cpu)) open_cpu(cpu);
+  const auto present = cpus_that_are("present");
+  wanted_cpus_ = static_cast<std::size_t>(std::ranges::count_if(present, [this](auto cpu) { return wants(cpu); }));
+  int ring_error = 0;
+  for (const auto cpu : settings_.threads.empty() ? cpus_that_are("online") : present) {
+    if (const int error = wants(cpu) ? open_cpu(cpu) : 0) ring_error = error;
+  }
+  if (cpus_.empty() && ring_error != 0) {
+    throw SetupError{"cannot map a perf ring: " + error_text(ring_error),
+                     "ask for a smaller --buffer, or raise the sysctl kernel.perf_event_mlock_kb"};
   }
 }
 
@@ -105,7 +128,10 @@ File PerfSource::open_event(std::int32_t tid, std::uint32_t cpu) const {
   return open_perf_event(attributes_, tid, static_cast<std::int32_t>(cpu), leader);
 }
 
-void PerfSource::open_cpu(std::uint32_t cpu) {
+int PerfSource::open_cpu(std::uint32_t cpu) {
+  const auto* leaders = settings_.leader != nullptr ? &settings_.leader->cpus_ : nullptr;
+  std::optional<OnlineSpell> spell;
+  if (settings_.threads.empty() && leaders == nullptr) spell.emplace(cpu);  // First, so that it misses nothing.
   CpuEvents::ByThread events;
   for (const auto tid : settings_.threads.empty() ? std::vector{any_thread} : settings_.threads) {
     if (File event = open_event(tid, cpu)) events.emplace(tid, std::move(event));  // Else it has exited.
@@ -116,32 +142,74 @@ void PerfSource::open_cpu(std::uint32_t cpu) {
       throw PerfError{errno};
     }
   }
-  const wire::Stream stream{settings_.kind, settings_.index, cpu};
-  if (!events.empty()) cpus_[cpu] = std::make_unique<CpuEvents>(std::move(events), settings_, stream);
+  const auto begin_outage = [&](LossCause cause) {
+    const auto now = now_ns();
+    outages_.try_emplace(cpu, Outage{cause, now, 0}).first->second.retry_ns = now + ring_retry_ns;
+  };
+  if (events.empty()) {
+    if (leaders != nullptr && settings_.leader->outages_.contains(cpu)) begin_outage(LossCause::no_ring);
+    return 0;
+  }
+  try {
+    const wire::Stream stream{settings_.kind, settings_.index, cpu};
+    const auto opened = std::make_shared<CpuEvents>(std::move(events), settings_, stream);
+    opened->spell = std::move(spell);
+    if (leaders != nullptr) opened->leader = leaders->at(cpu);
+    cpus_[cpu] = opened;
+  } catch (const NoRing& failure) {
+    begin_outage(LossCause::no_ring);
+    return failure.error;
+  }
+  outages_.erase(cpu);
+  if (std::ranges::count(settings_.silent_cpus, cpu) != 0) begin_outage(LossCause::silent_counter);
+  return 0;
 }
 
-// A CPU that goes offline drops its events for good (__perf_event_exit_context).
 void PerfSource::follow_hotplug(Sink& sink) {
-  const auto earlier = std::exchange(online_, {});
-  const auto since_ns = std::exchange(hotplug_checked_ns_, now_ns());
-  // A group's member needs the event that its leader has just opened anew.
-  for (const auto cpu : settings_.leader != nullptr ? settings_.leader->online_ : cpus_that_are("online")) {
-    online_.push_back(cpu);
-    if (std::ranges::binary_search(earlier, cpu) || !wants(cpu)) continue;
-    if (const auto old = cpus_.extract(cpu)) old.mapped()->settle(sink);
+  const auto checked_ns = std::exchange(hotplug_checked_ns_, now_ns());
+  std::erase_if(cpus_, [&](const auto& entry) {
+    if (!entry.second->are_closed()) return false;
+    entry.second->drain(sink);
+    entry.second->settle(sink);
+    outages_.erase(entry.first);
+    return true;
+  });
+  if (cpus_.size() == wanted_cpus_) return;
+  const auto online = cpus_that_are("online");
+  std::erase_if(outages_, [&](const auto& entry) { return !std::ranges::binary_search(online, entry.first); });
+  for (const auto cpu : online) {
+    const auto outage = outages_.contains(cpu) ? std::optional{outages_.at(cpu)} : std::nullopt;
+    if (!wants(cpu) || cpus_.contains(cpu) || (outage && hotplug_checked_ns_ < outage->retry_ns)) continue;
     try {
       open_cpu(cpu);
-      if (cpus_.contains(cpu)) cpus_.at(cpu)->switch_to(true);
     } catch (const PerfError&) {
-      online_.pop_back();  // Still coming up, or gone again: the next round tries once more.
+      // Still coming up, or gone again: the next round tries once more.
     }
-    sink.lose({{settings_.kind, settings_.index, cpu}, LossCause::cpu_hotplug, since_ns, now_ns(), std::nullopt});
+    if (cpus_.contains(cpu)) cpus_.at(cpu)->switch_to(on_);
+    if (outage && !cpus_.contains(cpu)) continue;
+    sink.lose({{settings_.kind, settings_.index, cpu},
+               outage ? outage->cause : LossCause::cpu_hotplug,
+               outage ? outage->reported_ns : checked_ns,
+               now_ns(),
+               std::nullopt});
+  }
+}
+
+// Piece by piece, since a snapshot may be cut from any part of the recording.
+void PerfSource::report_outages(Sink& sink) {
+  std::erase_if(outages_, [&](const auto& entry) {
+    return cpus_.contains(entry.first) && cpus_.at(entry.first)->ring().has_had_records();
+  });
+  for (auto& [cpu, outage] : outages_) {
+    const auto since_ns = std::exchange(outage.reported_ns, now_ns());
+    sink.lose({{settings_.kind, settings_.index, cpu}, outage.cause, since_ns, outage.reported_ns, std::nullopt});
   }
 }
 
 void PerfSource::switch_on() {
   on_ = true;
   for (const auto& [cpu, events] : cpus_) events->switch_to(true);
+  for (auto& [cpu, outage] : outages_) outage.reported_ns = now_ns();
 }
 
 void PerfSource::add_waits(std::vector<int>& descriptors) const {
@@ -150,12 +218,13 @@ void PerfSource::add_waits(std::vector<int>& descriptors) const {
 
 void PerfSource::drain(Sink& sink, std::uint64_t until_ns) {
   constexpr std::uint64_t hotplug_interval_ns = 150'000'000;
-  for (const auto& [cpu, events] : cpus_) events->ring().drain(sink, until_ns);
+  for (const auto& [cpu, events] : cpus_) events->drain(sink);
   if (on_ && settings_.threads.empty() && until_ns >= hotplug_checked_ns_ + hotplug_interval_ns) follow_hotplug(sink);
 }
 
 void PerfSource::flush(Sink& sink) {
   for (const auto& [cpu, events] : cpus_) events->ring().flush(sink);
+  report_outages(sink);
 }
 
 void PerfSource::switch_off() {
@@ -165,6 +234,8 @@ void PerfSource::switch_off() {
 
 void PerfSource::settle(Sink& sink) {
   for (const auto& [cpu, events] : cpus_) events->settle(sink);
+  if (settings_.threads.empty()) follow_hotplug(sink);
+  report_outages(sink);
 }
 
 }  // namespace sonde

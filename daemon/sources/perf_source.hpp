@@ -15,9 +15,10 @@ struct PerfSettings {
   PerfFeatures features;
   LossSource kind{};
   std::uint16_t index = 0;
-  std::vector<std::int32_t> threads;   // With none, it watches whole CPUs; with some, those and all that they start.
-  std::vector<std::uint32_t> cpus;     // Ascending. With none, all.
-  const PerfSource* leader = nullptr;  // Of its group. It has the same threads, and is drained first.
+  std::vector<std::int32_t> threads;  // With none, it watches whole CPUs; with some, those and all that they start.
+  std::vector<std::uint32_t> cpus;    // Ascending. With none, all.
+  std::vector<std::uint32_t> silent_cpus;  // Those on which it is known not to interrupt.
+  const PerfSource* leader = nullptr;      // Of its group. It has the same threads, and is drained first.
   std::size_t ring_size = 0;
   std::size_t largest_record = PerfRing::largest_map_record;
   std::string filter;                                                      // For a tracepoint.
@@ -41,13 +42,23 @@ class PerfSource final : public Source {
   class CpuEvents;
   bool wants(std::uint32_t cpu) const;
   File open_event(std::int32_t tid, std::uint32_t cpu) const;
-  void open_cpu(std::uint32_t cpu);
+  // Returns the errno of a ring that could not be mapped, which is an outage, or else 0.
+  int open_cpu(std::uint32_t cpu);
   void follow_hotplug(Sink& sink);
+  void report_outages(Sink& sink);
+
+  // A CPU that gives nothing, and goes on doing so.
+  struct Outage {
+    LossCause cause{};
+    std::uint64_t reported_ns = 0;
+    std::uint64_t retry_ns = 0;
+  };
 
   perf_event_attr attributes_;
   PerfSettings settings_;
-  std::map<std::uint32_t, std::unique_ptr<CpuEvents>> cpus_;
-  std::vector<std::uint32_t> online_;
+  std::map<std::uint32_t, std::shared_ptr<CpuEvents>> cpus_;
+  std::map<std::uint32_t, Outage> outages_;
+  std::size_t wanted_cpus_ = 0;  // Online or not.
   std::uint64_t hotplug_checked_ns_;
   bool on_ = false;
 };

@@ -8,9 +8,11 @@
 #include <cstdio>
 #include <utility>
 
+#include "common/base/error.hpp"
 #include "common/base/file.hpp"
 #include "common/base/ids.hpp"
 #include "common/base/text.hpp"
+#include "daemon/sources/free_memory.hpp"
 
 namespace sonde {
 namespace {
@@ -20,6 +22,22 @@ constexpr std::string_view settings_file = "/sonded.settings";
 std::string_view between(std::string_view text, char opening, char closing) {
   take_until(text, opening);
   return trim(take_until(text, closing));
+}
+
+// A ring that was never used reads "7 (expanded: 1408)".
+bool is_unexpanded(std::string_view size) { return size.find("(expanded:") != std::string_view::npos; }
+
+// Once any ring is sized, the kernel no longer grows it on first use. So the later size is the one to give back, but
+// not where the device would miss that memory.
+std::string size_to_restore(const TraceFolder& top, std::string_view sizes) {
+  const auto expanded = between(sizes, ':', ')');
+  const auto cost = parse_number<std::uint64_t>(expanded).value_or(0) * 1024 * list_folder(top.path("per_cpu")).size();
+  try {
+    if (cost <= read_free_memory().for_kernel / 16) return std::string{expanded};
+  } catch (const SetupError&) {
+    // The other settings must still go back.
+  }
+  return std::string{take_word(sizes)};
 }
 
 // Anybody can write to some of the folders. /run/sonde belongs to the service's user, and root shares it.
@@ -36,9 +54,7 @@ std::string setting_value(std::string_view file, std::string_view text) {
   if (file.ends_with("/filter")) {
     return trim(text) == "none" || text.find("parse_error: ") != std::string_view::npos ? "0" : std::string{trim(text)};
   }
-  // A ring that was never used reads "7 (expanded: 1408)". Once any ring is sized, the kernel no longer grows it on
-  // first use, so the later size is the one to give back.
-  if (text.find("(expanded:") != std::string_view::npos) return std::string{between(text, ':', ')')};
+  if (is_unexpanded(text)) return std::string{trim(text)};
   std::vector<std::string> lines;
   while (!text.empty()) {
     auto line = take_until(text, '\n');
@@ -103,7 +119,8 @@ bool SavedSettings::restore() {
   // Our tracer goes first, or it would run for a moment with its filters gone.
   if (has_saved("current_tracer")) top_.try_write("current_tracer", "nop");
   for (; !saved_.empty(); saved_.pop_back()) {
-    const auto& [file, value] = saved_.back();
+    auto& [file, value] = saved_.back();
+    if (is_unexpanded(value)) value = size_to_restore(top_, value);
     // One failure must not keep the rest from returning.
     top_.try_write_lines(file, value.empty() ? value : value + '\n');
   }

@@ -23,6 +23,8 @@ class Sink {
   // The source has drained this much into a block of its own, which is still open.
   virtual void count_held(std::size_t size) = 0;
   virtual void lose(const wire::Loss& loss) = 0;
+  // Something for the user to know.
+  virtual void tell(const std::string& text) = 0;
 
  protected:
   ~Sink() = default;
@@ -37,7 +39,7 @@ class Source {
   virtual void add_waits(std::vector<int>& descriptors) const = 0;
   // Takes everything that happened before `until_ns` out of the kernel.
   virtual void drain(Sink& sink, std::uint64_t until_ns) = 0;
-  // Hands over what drain() held back.
+  // Before each watermark: hands over what drain() held back, and the losses that are still going on.
   virtual void flush(Sink&) {}
   virtual void switch_off() = 0;
   // After the last drain: the losses that only the kernel's totals show.

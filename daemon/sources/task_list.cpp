@@ -35,10 +35,17 @@ std::vector<std::int32_t> ids_in(const std::string& folder) {
 }
 
 std::vector<std::int32_t> own_threads() {
+  if (in_pid_namespace()) return {};
   auto threads = ids_in("/proc/self/task");
   if (carrier_pid == 0) return threads;
   for (const auto tid : ids_in("/proc/" + std::to_string(carrier_pid) + "/task")) threads.push_back(tid);
   return threads;
+}
+
+std::string id_lines(const std::vector<std::int32_t>& ids) {
+  std::string lines;
+  for (const auto id : ids) lines.append(std::to_string(id)).append("\n");
+  return lines;
 }
 
 // The nearest one serves our connection; those above it serve others too.

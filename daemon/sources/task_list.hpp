@@ -9,7 +9,10 @@ namespace sonde {
 // The numbered entries of a folder of /proc, in rising order.
 std::vector<std::int32_t> ids_in(const std::string& folder);
 
-// The threads whose work is ours, and so is left out of a trace.
+// As the lists of threads in tracefs take them.
+std::string id_lines(const std::vector<std::int32_t>& ids);
+
+// The threads whose work is ours, as ftrace numbers them. None in a pid namespace, where our IDs would name others.
 std::vector<std::int32_t> own_threads();
 // For --stdio: from now on they include the ssh or adb server that started us, which passes on all that we send.
 void own_the_carrier();

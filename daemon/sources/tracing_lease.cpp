@@ -51,6 +51,8 @@ std::optional<TraceFolder> TracingLease::create_instance(std::string_view name) 
   throw system_failure("create the ftrace instance " + path, error);
 }
 
+void TracingLease::remove_instance() const { ::rmdir(instance_path(own_name).c_str()); }
+
 void TracingLease::add_marker_trigger(const std::string& filter) const {
   const auto condition = std::string{own_condition} + (filter.empty() ? "" : " && (" + filter + ')');
   if (top_.try_append(marker_triggers, "stacktrace if " + condition)) return;
@@ -70,6 +72,7 @@ bool TracingLease::clear() {
   if (top_.try_read(marker_triggers).value_or("").find(own_condition) != std::string::npos)
     top_.try_append(marker_triggers, "!stacktrace");
   const bool had_settings = top_settings_.restore();
+  remove_kprobes(top_, trial_name);
   return remove_kprobes(top_, own_name) || had_instance || had_settings;
 }
 

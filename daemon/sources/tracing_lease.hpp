@@ -11,6 +11,8 @@ class TracingLease {
  public:
   // The name of our ftrace instance, and the system of our kprobe events.
   static constexpr std::string_view own_name = "sonde";
+  // The system of kprobes that are only tried.
+  static constexpr std::string_view trial_name = "sonde_trial";
   // The instance of the events that cause snapshots.
   static constexpr std::string_view triggers_name = "sonde-triggers";
 
@@ -26,6 +28,8 @@ class TracingLease {
   SavedSettings& top_settings() { return top_settings_; }
   // Nothing if the kernel has no instances, or none that leaves the top level alone.
   std::optional<TraceFolder> create_instance(std::string_view name = own_name) const;
+  void remove_instance() const;
+
   // Has the kernel write a stack entry after each marker that passes `filter`, which may be empty.
   void add_marker_trigger(const std::string& filter) const;
 

@@ -10,10 +10,23 @@ namespace {
 
 using SlicesByCpu = std::vector<std::vector<Timeline::Slice*>>;
 
-// sonded leaves out its own threads, and those of the server that carries its stream (daemon/sources/task_list.cpp).
-// A recording does not say which server that was.
+bool is_recorder(const Timeline::Thread& thread) { return thread.name.starts_with("sonded"); }
+
+// An export does not say whether its recording hid the recorder, but that leaves a trace: a switch from one of its
+// threads to another is missing. A list of threads, which never has the recorder, may do the same.
+bool misses_recorder_switches(const Timeline& timeline, const SlicesByCpu& cpus) {
+  const GapIndex gaps{timeline.gaps};
+  const auto is_missing = [&](const Timeline::Slice* before, const Timeline::Slice* after) {
+    return before->end_state == 0 && is_recorder(timeline.threads[before->thread]) &&
+           is_recorder(timeline.threads[after->thread]) && !gaps.on_cpu(before->cpu, before->from_ns, after->to_ns);
+  };
+  return std::ranges::any_of(
+      cpus, [&](const auto& slices) { return std::ranges::adjacent_find(slices, is_missing) != slices.end(); });
+}
+
+// Some recordings lack sonded's own threads, and those of the server that carried its stream. They do not say which
+// server that was.
 void mark_recorder_threads(std::vector<Timeline::Thread>& threads) {
-  const auto is_recorder = [](const Timeline::Thread& thread) { return thread.name.starts_with("sonded"); };
   const auto is_carrier = [](const Timeline::Thread& thread) {
     return thread.name.starts_with("sshd") || thread.name.starts_with("dropbear") || thread.name == "adbd";
   };
@@ -58,6 +71,7 @@ void mark_unlisted_threads(Timeline& timeline, const SlicesByCpu& cpus) {
   }
   timeline.is_filtered = missing_in_all >= least_for_a_filter;
   if (!timeline.is_filtered) return;
+  for (auto& thread : threads) thread.partly_seen |= is_recorder(thread);
   for_each_pair([&](auto thread, auto other, bool is_seen) {
     const bool other_is_left_out = missing[other] != 0 || (threads[other].partly_seen && !listed[other]);
     if (is_seen && missing[thread] == 0 && other_is_left_out) listed[thread] = true;
@@ -110,10 +124,10 @@ void cut_edge_slices(const Timeline& timeline, const std::vector<Timeline::Slice
 
 }  // namespace
 
-void allow_for_hidden_switches(Timeline& timeline, const std::vector<EdgeSightings>& edges) {
+void allow_for_hidden_switches(Timeline& timeline, const std::vector<EdgeSightings>& edges, bool hides_recorder) {
   SlicesByCpu cpus(timeline.cpus);
   for (auto& slice : timeline.slices) cpus[slice.cpu].push_back(&slice);
-  mark_recorder_threads(timeline.threads);
+  if (hides_recorder || misses_recorder_switches(timeline, cpus)) mark_recorder_threads(timeline.threads);
   mark_unlisted_threads(timeline, cpus);
   cut_doubtful_delays(timeline, cpus);
   for (std::size_t cpu = 0; cpu < edges.size(); ++cpu) cut_edge_slices(timeline, cpus[cpu], edges[cpu]);

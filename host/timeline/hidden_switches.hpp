@@ -11,7 +11,8 @@ struct EdgeSightings {
 };
 
 // Finds the threads whose switches a filter hid, and cuts slices and delays down to what is known. Takes slices in the
-// order of their starts, with their losses marked, and may leave them out of order. `edges` is by CPU.
-void allow_for_hidden_switches(Timeline& timeline, const std::vector<EdgeSightings>& edges);
+// order of their starts, with their losses marked, and may leave them out of order. `edges` is by CPU, and
+// `hides_recorder` is the Device's.
+void allow_for_hidden_switches(Timeline& timeline, const std::vector<EdgeSightings>& edges, bool hides_recorder);
 
 }  // namespace sonde

@@ -97,7 +97,7 @@ class TimelineBuilder::Work {
     sort_by_start(tables.gaps, &Timeline::Gap::from_ns);
     sort_interrupts(tables);
     mark_losses(tables);
-    allow_for_hidden_switches(tables, edges);
+    allow_for_hidden_switches(tables, edges, input_.device().hides_recorder);
     sort_by_start(tables.slices, &Timeline::Span::from_ns);
     return std::move(tables);
   }

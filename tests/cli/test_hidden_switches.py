@@ -33,10 +33,14 @@ def test_the_delays_table_gives_a_doubtful_delay_no_length(tmp_path):
 
 
 @pytest.mark.parametrize("carrier", [b"sshd", b"sshd-session", b"dropbear", b"adbd"])
-@pytest.mark.parametrize("recorder, worst_ms", [(b"sonded", [1]), (b"other", [998, 1])])
-def test_the_carrier_is_partly_seen_where_sonded_appears(tmp_path, carrier, recorder, worst_ms):
-    data = TraceDat({7: b"app", 8: carrier, 9: recorder}).switch(0, 0, 8).wake(1, 0, 7).switch(2, 0, 7, sleeps=False)
-    data.switch(3, 0, 9).switch(4, 0, 0).switch(1000, 0, 8).switch(1001, 0, 0)
+@pytest.mark.parametrize("is_hidden, worst_ms", [(True, [1]), (False, [998, 1])])
+def test_the_carrier_is_partly_seen_where_sonded_hid_itself(tmp_path, carrier, is_hidden, worst_ms):
+    data = TraceDat({7: b"app", 8: carrier, 9: b"sonded", 10: b"sonded"}).switch(0, 0, 8).wake(1, 0, 7)
+    data.switch(2, 0, 7, sleeps=False).switch(3, 0, 9)
+    if not is_hidden:
+        data.switch(4, 0, 10)
+    data.running[0] = 10
+    data.switch(5, 0, 0).switch(1000, 0, 8).switch(1001, 0, 0)
     assert [delay["delay_ns"] / 1e6 for delay in schedule_of(data.write(tmp_path / "trace.dat"))["worst"]] == worst_ms
 
 

@@ -22,7 +22,6 @@ struct MadeKernel {
                                            {"t/set_event_pid", ""},
                                            {"t/options/event-fork", ""},
                                            {"t/buffer_percent", ""},
-                                           {"t/set_event_notrace_pid", ""},
                                            {"t/kprobe_events", ""},
                                            {"t/set_ftrace_filter", ""},
                                            {"t/available_tracers", "function_graph function nop\n"},
@@ -62,7 +61,6 @@ TEST_CASE("a missing file names the option that brings it") {
       {"t/instances", "Linux 4.4", true},
       {"t/options/event-fork", "Linux 4.7", true},
       {"t/buffer_percent", "Linux 5.0", true},
-      {"t/set_event_notrace_pid", "Linux 5.7", true},
       {"proc/kallsyms", "CONFIG_KALLSYMS=y", true},
       {"proc/self/map_files/1000-2000", "CONFIG_CHECKPOINT_RESTORE=y", true},
   }));

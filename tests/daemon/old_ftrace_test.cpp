@@ -56,7 +56,7 @@ struct OldTracing {
     }
     const Notify notify = [this](const std::string& text) { notices += text + '\n'; };
     TracingLease lease{top, {run.path()}, notify};
-    const FtracePlan plan{lease, request, perf_takes_clock, notify};
+    const FtracePlan plan{lease, request, {UINT32_MAX, UINT32_MAX}, perf_takes_clock, notify};
     FtraceSource source{plan, {{WordSize::bits32, 4096, 12}, 65536, {}, false, request.pids}, notify};
     source.switch_on();
     meanwhile(plan);
@@ -85,9 +85,8 @@ TEST_CASE_METHOD(OldTracing, "without instances, events borrow the top level and
   });
   check_unchanged();
   CHECK(top.read("trace_clock") == "local\n");
-  CHECK_THAT(notices, Contains("no ftrace instances") && Contains("scheduler's clock") && Contains("buffer_percent") &&
-                          Contains("own threads"));
-  CHECK(std::ranges::count(notices, '\n') == 4);
+  CHECK_THAT(notices, Contains("no ftrace instances") && Contains("scheduler's clock") && Contains("buffer_percent"));
+  CHECK(std::ranges::count(notices, '\n') == 3);
 }
 
 TEST_CASE_METHOD(OldTracing, "our filter does not outlast a recording at the top level") {
@@ -152,6 +151,7 @@ struct NoSink final : Sink {
   void add_block(const wire::Stream&, ByteView, ByteView) override {}
   void count_held(std::size_t) override {}
   void lose(const wire::Loss&) override {}
+  void tell(const std::string&) override {}
 };
 
 TEST_CASE_METHOD(OldTracing, "our own stamps follow the scheduler's clock, and never step back") {

@@ -26,10 +26,12 @@ class FakeRing final : private Sink {
     control.data_head &= mask_;
     return record;
   }
-  void fill() {
-    for (int i = 0; i < 255; ++i) write(PERF_RECORD_SAMPLE, {1, 2, 3});
+  void fill(std::uint64_t time_ns = 100) {
+    for (int i = 0; i < 255; ++i) write(PERF_RECORD_SAMPLE, {1, 2, time_ns});
   }
-  void drain(std::uint64_t until_ns = 1) { ring_.drain(*this, until_ns); }
+  void drain() { ring_.drain(*this); }
+  void flush() { ring_.flush(*this); }
+  void count_losses(std::uint64_t total_lost) { ring_.count_losses(*this, total_lost); }
   void settle(std::optional<std::uint64_t> total_lost) { ring_.settle(*this, total_lost); }
 
   perf_event_mmap_page control{};
@@ -45,6 +47,7 @@ class FakeRing final : private Sink {
   void add_block(const wire::Stream&, ByteView, ByteView) override { FAIL("there is no packer"); }
   void count_held(std::size_t) override { FAIL("there is no packer"); }
   void lose(const wire::Loss& loss) override { losses.push_back(loss); }
+  void tell(const std::string& text) override { FAIL(text); }
 
   std::uint64_t mask_;
   Bytes room_;
@@ -64,13 +67,12 @@ TEST_CASE("records come out whole across the ring's end and across 2^32") {
   CHECK((ring.control.data_tail & UINT32_MAX) == (ring.control.data_head & UINT32_MAX));
 }
 
-TEST_CASE("a LOST record becomes a loss that starts before the ring was full") {
+TEST_CASE("a LOST record becomes a loss that starts with the last record that fitted") {
   FakeRing ring;
-  ring.drain(100);
   ring.fill();
-  ring.drain(200);
+  ring.drain();
   ring.write(PERF_RECORD_LOST, {77, 41, 0, 250});
-  ring.drain(300);
+  ring.drain();
   CHECK(ring.copied.size() == 255 * 32);
   REQUIRE(ring.losses.size() == 1);
   CHECK(ring.losses[0].stream == wire::Stream{LossSource::samples, 0, 2});
@@ -79,6 +81,21 @@ TEST_CASE("a LOST record becomes a loss that starts before the ring was full") {
   CHECK(ring.losses[0].until_ns == 250);
   CHECK(ring.losses[0].count == 41);
 
+  SECTION("the next gap has its own start") {
+    ring.fill(300);
+    ring.drain();
+    ring.write(PERF_RECORD_LOST, {77, 5, 0, 400});
+    ring.drain();
+    CHECK(ring.losses.at(1).since_ns == 300);
+    CHECK(ring.losses.at(1).count == 5);
+  }
+  SECTION("what the total told is not told again") {
+    ring.count_losses(50);
+    ring.write(PERF_RECORD_LOST, {77, 9, 0, 400});
+    ring.drain();
+    REQUIRE(ring.losses.size() == 2);
+    CHECK(ring.losses[1].count == 9);
+  }
   SECTION("a total that was reported adds nothing") {
     ring.settle(41);
     CHECK(ring.losses.size() == 1);
@@ -97,7 +114,13 @@ TEST_CASE("without the kernel's total, a ring that ended full has a loss of unkn
   FakeRing ring;
   ring.fill();
   ring.drain();
+  ring.flush();
+  CHECK(ring.losses.empty());  // The kernel's count may yet come.
   ring.drain();
+  if (GENERATE(false, true)) {
+    ring.flush();
+    CHECK(ring.losses.size() == 1);
+  }
   ring.settle(std::nullopt);
   REQUIRE(ring.losses.size() == 1);
   CHECK_FALSE(ring.losses[0].count);

@@ -47,7 +47,8 @@ class BusyDevice final : public Device {
   wire::EventNames event_names() const override { return {}; }
   wire::Pmus pmus() const override { return {}; }
   std::unique_ptr<Errand> count(asio::io_context&, const wire::CountRequest&, Link&) override { return nullptr; }
-  std::unique_ptr<Feed> record(const wire::Request&, std::function<void()> wake) override {
+  std::unique_ptr<Feed> record(const wire::Request&, std::function<void()> wake,
+                               const std::function<void()>&) override {
     return std::make_unique<BusyFeed>(burst_, std::move(wake));
   }
 

@@ -43,7 +43,7 @@ TEST_CASE("a ring's counters are unsigned, though printed signed") {
 
 TEST_CASE("a control file's text becomes what would set it") {
   CHECK(setting_value("trace_clock", "local global [mono_raw] boot\n") == "mono_raw");
-  CHECK(setting_value("buffer_size_kb", "7 (expanded: 1408)\n") == "1408");
+  CHECK(setting_value("buffer_size_kb", "7 (expanded: 1408)\n") == "7 (expanded: 1408)");
   CHECK(setting_value("buffer_size_kb", "1410\n") == "1410");
   CHECK(setting_value("set_ftrace_pid", "no pid\n").empty());
   CHECK(setting_value("set_ftrace_filter", "#### all functions enabled ####\n").empty());

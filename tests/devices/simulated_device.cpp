@@ -87,7 +87,9 @@ class SimulatedDevice final : public Device {
   std::unique_ptr<Errand> count(asio::io_context&, const wire::CountRequest&, Link&) override {
     throw SetupError{"a simulated device has nothing to count", "use a guest"};
   }
-  std::unique_ptr<Feed> record(const wire::Request& request, std::function<void()> wake) override {
+  std::unique_ptr<Feed> record(const wire::Request& request, std::function<void()> wake,
+                               const std::function<void()>& make_way) override {
+    if (make_way) make_way();
     return std::make_unique<Playback>(simulation_, request, std::move(wake));
   }
 

@@ -13,8 +13,8 @@ BLOCKS = [block for name in WALKED for block in PAGES[name].blocks]
 TASKS = {}
 FIGURE = re.compile(r"\b(?:0x[0-9a-f]+|[a-f]*\d[0-9a-f]*(?:\.\d+)?)(?:%| (?:[num]?s|[KM]iB)\b)?|\+-|\|")
 
-# The timer interrupts whichever task runs. If that is sonded or its ssh server, the handler is not recorded.
-WAKER = re.compile(r"(?<= by )(?:irq \d+ arch_timer|an interrupt)|\S+(?= +\[\d+\] +[\d.]+: sched_waking:)")
+# The timer interrupts whichever task runs.
+WAKER = re.compile(r"\S+(?= +\[\d+\] +[\d.]+: sched_waking:)")
 
 
 def wording(line):
@@ -196,9 +196,6 @@ def test_shown_output_may_differ_only_in_its_figures(shown, printed):
 
 
 def test_the_timer_may_interrupt_any_task():
-    shown = "woken at 1.5 by irq 26 arch_timer on CPU 0"
-    assert is_printed(shown, "woken at 2.5 by an interrupt on CPU 0")
-    assert not is_printed(shown, "woken at 2.5 by irq 33 virtio1 on CPU 0")
     shown = "<idle>-0  [000]  1.5: sched_waking:  comm=audio"
     assert is_printed(shown, "sonded-153  [000]  2.5: sched_waking:  comm=audio")
     assert not is_printed(shown, "<idle>-0  [000]  2.5: sched_waking:  comm=storage")

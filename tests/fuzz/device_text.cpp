@@ -5,6 +5,7 @@
 #include "daemon/sources/cpu_list.hpp"
 #include "daemon/sources/elf_build_id.hpp"
 #include "daemon/sources/event_selection.hpp"
+#include "daemon/sources/free_memory.hpp"
 #include "daemon/sources/kernel_image.hpp"
 #include "daemon/sources/kprobes.hpp"
 #include "daemon/sources/proc_scan.hpp"
@@ -31,6 +32,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
 
   parse_maps_line(text);
   parse_modules(text);
+  if (const auto free = parse_free_memory(text, text, 1); free.for_kernel > free.total) std::abort();
   parse_cpu_list(text.substr(0, 64));  // Eight bytes can name 65,536 CPUs.
   ring_statistic(text, "overrun", WordSize::bits32);
   setting_value("trace_clock", text);

@@ -22,6 +22,9 @@ target_link_libraries(chain PRIVATE sonde_settings)
 add_executable(held_up programs/held_up.cpp)
 target_link_libraries(held_up PRIVATE sonde_settings)
 
+add_executable(strain programs/strain.cpp)
+target_link_libraries(strain PRIVATE sonde_settings)
+
 add_executable(player programs/player.c)
 target_link_libraries(player PRIVATE sonde_settings)
 

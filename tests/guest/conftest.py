@@ -49,7 +49,7 @@ def booted(guest_name: str, tmp_path_factory: pytest.TempPathFactory) -> Iterato
 def bare_guest(booted: Guest) -> Iterator[Guest]:
     """With no daemon running."""
     yield booted
-    booted.end("sonded", "workload")
+    booted.end("sonded", "workload", "strain")
 
 
 @pytest.fixture

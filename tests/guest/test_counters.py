@@ -86,6 +86,17 @@ def test_a_process_has_as_many_faults_as_the_kernel_says(guest):
     assert totals(lines)["task-clock"]["unit"] == "ns"
 
 
+@pytest.mark.guests("armhf")
+def test_a_process_of_2000_threads_is_counted_and_its_waits_recorded(guest, path):
+    pid = guest.start("strain threads 2000")
+    with counting(guest, "--pid", pid) as lines:
+        guest.run("sleep 1")
+    assert totals(lines)["context-switches"]["count"] > 10
+    guest.record(path, "--pid", pid, "--off-cpu", "--duration", 1)
+    last = max(map(int, guest.run(f"ls /proc/{pid}/task").split()))
+    assert {record["tid"] for record in replay(path) if record["kind"] == "sample"} == {last}
+
+
 def test_the_usual_counters_count_each_cpu(guest):
     def switches():
         return int(guest.run("grep ctxt /proc/stat").split()[1])

@@ -1,11 +1,13 @@
 """Events from a real kernel, over TCP."""
 
 import re
-import time
 
 import pytest
 from harness import TRACEFS, document, replay, sonde, wait_until
 from kernel_text import record_both, text_of
+
+# Arguments that make an event of about 1 KiB.
+WIDE = " ".join(["+0($stack):x64[32]"] * 4)
 
 
 def test_numbered_markers_arrive_complete_and_in_order(guest, path):
@@ -59,14 +61,48 @@ def test_samples_and_events_share_a_clock(guest, path):
     assert len(spinning) > 20 and start < min(spinning) and max(spinning) < end
 
 
-def test_the_daemon_does_not_feed_on_its_own_events(guest, path):
-    with guest.recording(path, "-e", "raw_syscalls", "-e", "sched", "-e", "kmem"):
-        threads = {int(tid) for tid in guest.run("ls /proc/$(pidof sonded)/task").split()}
-        time.sleep(1)
-    assert len(threads) == 2
-    own = [event for event in replay(path) if event["tid"] in threads]
-    # The kernel still shows the switches and wake-ups between us and others.
-    assert {event["system"] for event in own} <= {"sched"}
+@pytest.mark.guests("armhf", "s390x")
+def test_what_happens_while_the_daemon_runs_is_recorded(guest, path):
+    witness = f"{TRACEFS}/instances/witness"
+    names = "irq_handler_entry softirq_entry sched_switch sys_enter".split()
+    with guest.recording(path, "--preset", "sched", "-e", "raw_syscalls") as capture:
+        guest.run(
+            f"""mkdir {witness}; cd {witness}; trap 'cd /; rmdir {witness}' EXIT
+            echo 4096 > buffer_size_kb; echo mono > trace_clock; echo {' '.join(names)} > set_event; sleep 2
+            echo 0 > tracing_on; cat trace > /tmp/trace.txt; cp /tmp/trace.txt /w/"""
+        )
+    theirs = re.findall(r"^ *sonded-\d+ .* ([\d.]+): (\w+):", (guest.work / "trace.txt").read_text(), re.M)
+    start, end = (float(theirs[i][0]) * 1e9 for i in (0, -1))
+    ours = [e for e in replay(path) if e["kind"] == "event" and e["comm"] == "sonded"]
+    for name in names:
+        happened = sum(event == name for _, event in theirs)
+        # The two buffers read the clock apart, so ours is cut a little wider.
+        assert sum(e["event"] == name and start - 1e8 < e["time_ns"] < end + 1e8 for e in ours) >= happened
+    assert len(theirs) > 20 and "its own work" not in capture.messages()
+    schedule = document("sched", path)
+    assert not any(thread["partly_seen"] for thread in schedule["threads"]) and not schedule["filtered"]
+
+
+@pytest.mark.guests("armhf")
+@pytest.mark.parametrize(
+    "what, left_out",
+    [
+        (["-e", "raw_syscalls", "-e", "sched", "-e", "kmem"], None),
+        (["--tracer", "function"], None),
+        (["--tracer", "function", "--function", "*"], "function calls"),
+        ([word for name in "abcdef" for word in ("--kprobe", f"p:{name} vfs_read {WIDE}")], "sonde:a"),
+    ],
+)
+def test_the_daemon_does_not_feed_on_its_own_events(guest, path, what, left_out):
+    def is_mostly_asleep():
+        ticks = "awk '{print $14 + $15}' /proc/$(pidof sonded)/stat"
+        before, after = map(int, guest.run(f"{ticks}; sleep 2; {ticks}").split())
+        return after - before < 100
+
+    with guest.recording(path, *what) as capture:
+        wait_until(is_mostly_asleep, "the daemon to have little to do")
+    told = re.findall("leaves out its own (.*)", capture.messages())
+    assert left_out in told[0] if left_out else told == []
 
 
 @pytest.mark.guests("armhf")

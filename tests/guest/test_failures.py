@@ -4,25 +4,26 @@ import re
 import struct
 
 import pytest
-from harness import TRACEFS, document, sonde, wait_until
+from harness import TRACEFS, Capture, document, replay, sonde, wait_until
 
 pytestmark = pytest.mark.guests("armhf")
+REFUSED = [
+    (["-e", "sched:sched_swtich"], "did you mean sched:sched_switch"),
+    (["-e", "shed"], "did you mean sched"),
+    (["-e", "sched_switch", "-f", "colour == 1"], "Field not found"),
+    (["--pid", 99999], "no process 99999"),
+    (["--tracer", "magic"], "choose from"),
+    (["--tracer", "function", "--function", "no_such_function"], "available_filter_functions"),
+    (["--kprobe", "no_such_function"], "/proc/kallsyms"),
+    (["--buffer", "512M"], "larger --memory"),
+    (["--max-size", "1K"], "give --max-size more than"),
+    (["--kprobe", "p:mine vfs_read", "-e", "sonde:mine", "-f", "colour == 1"], "Field not found"),
+    (["-e", "ftrace:print", "-f", "buf ~ x"], "cannot filter"),
+    (["--counter", "software/config=999/"], "refuses to sample"),
+]
 
 
-@pytest.mark.parametrize(
-    "arguments, expected",
-    [
-        (["-e", "sched:sched_swtich"], "did you mean sched:sched_switch"),
-        (["-e", "shed"], "did you mean sched"),
-        (["-e", "sched_switch", "-f", "colour == 1"], "Field not found"),
-        (["--pid", 99999], "no process 99999"),
-        (["--tracer", "magic"], "choose from"),
-        (["--tracer", "function", "--function", "no_such_function"], "available_filter_functions"),
-        (["--kprobe", "no_such_function"], "/proc/kallsyms"),
-        (["--buffer", "512M"], "larger --memory"),
-        (["--max-size", "1K"], "give --max-size more than"),
-    ],
-)
+@pytest.mark.parametrize("arguments, expected", REFUSED)
 def test_a_refused_request_keeps_the_old_file_and_the_device(guest, path, arguments, expected):
     guest.run(f"echo 64 > {TRACEFS}/buffer_size_kb")
     state = guest.tracing_state()
@@ -30,6 +31,50 @@ def test_a_refused_request_keeps_the_old_file_and_the_device(guest, path, argume
     assert expected in guest.record(path, *arguments, status=1)
     assert [file.read_text() for file in path.parent.iterdir()] == ["precious"]
     assert guest.tracing_state() == state
+
+
+def refuse_all(guest, path, *more):
+    state = guest.tracing_state()
+    for arguments, expected in REFUSED:
+        assert expected in guest.record(path, *arguments, *more, status=1)
+    assert guest.tracing_state() == state
+    assert guest.run(f"cat {TRACEFS}/events/sched/sched_switch/filter") == "none\n"
+
+
+def test_a_refused_request_leaves_the_flight_recorder_its_history(bare_guest, path):
+    guest = bare_guest
+    guest.trust = ["--insecure"]
+    options = "--listen 0.0.0.0:7447 --insecure -e ftrace:print --kprobe 'p:mine do_exit' --before 900 --after 0"
+    guest.start(f"sonded --flight --snapshot-dir /w/history {options}", ready="recorder is on")
+    guest.run("workload markers 1000")
+    refuse_all(guest, path)
+    sonde("snapshot", guest.target, "--insecure", "-o", path)
+    assert len(replay(path, "-e", "ftrace:print")) == 1000
+    # What is sound passes the same checks.
+    what = "--kprobe", "p:mine vfs_read n=$stack0", "-e", "sonde:mine", "-f", "n != 1", "--off-cpu"
+    guest.record(path, *what, "--tracer", "function", "--function", "vfs_wri*", "--duration", 0.1)
+
+
+def test_a_refused_take_over_leaves_an_absent_host_its_recording(guest, path, tmp_path):
+    with guest.recording(path, "-e", "ftrace:print") as capture:
+        guest.run("workload markers 1")
+        wait_until(lambda: document("info", path)["events"] == 1, "the first marker")
+        capture.process.kill()
+        capture.wait(status=-9)
+    wait_until(lambda: "the recording goes on" in guest.run("cat $(ls -t /tmp/log* | head -1)"), "the link's end")
+    guest.run("workload markers 1000")
+    refuse_all(guest, tmp_path / "other", "--take-over")
+    resumed = Capture(guest.target, tmp_path / "resumed", ("--insecure", "--resume", path))
+    wait_until(lambda: resumed.process.poll() is not None or document("info", path)["events"] == 1001, "the rest")
+    resumed.process.terminate()
+    resumed.wait()
+    assert document("info", path)["events"] == 1001
+
+
+def test_a_refused_take_over_leaves_another_tracer_its_buffer(guest, path):
+    guest.run(f"cd {TRACEFS}; echo 1 > events/task/task_rename/enable; echo precious > trace_marker")
+    guest.record(path, "--tracer", "function_graph", "--function", "no_such_function", "--take-over", status=1)
+    assert "precious" in guest.run(f"cd {TRACEFS}; echo > set_event; cat trace")
 
 
 def test_a_recording_that_breaks_off_does_not_replace_the_old_file(guest, path):

@@ -277,3 +277,18 @@ def test_a_written_snapshot_survives_a_power_cut(guest_name, tmp_path):
         for guest in guests:
             guest.close()
     assert document("info", path)["complete"] and len(markers(path)) == 1000
+
+
+@pytest.mark.guests("armhf")
+@pytest.mark.parametrize("kernel", ["", "old_kernel 397 112 28 11 --"])
+def test_a_snapshot_shows_a_loss_that_no_sample_follows(device, path, kernel):
+    pid = device.start("workload spin 150")
+    options = f"--listen 0.0.0.0:7447 --insecure --stacks --pid {pid} --buffer 64K --after 0"
+    device.start(f"{kernel} sonded --flight --snapshot-dir /tmp/snapshots {options}", ready="recorder is on")
+    device.run(f"sleep 1; killall -STOP sonded; sleep 2; kill -KILL {pid}; sleep 0.2; killall -CONT sonded")
+    sonde("snapshot", device.target, "--insecure", "-o", path)
+    records = replay(path)
+    last_sample = max(record["time_ns"] for record in records if record["kind"] == "sample")
+    (gap,) = [r for r in records if r["kind"] == "loss" and r["time_ns"] > last_sample + SECOND]
+    assert (gap["fields"]["since_ns"], gap["fields"]["cause"]) <= (last_sample, "ring_full")
+    assert (gap["fields"]["count"] is None) == bool(kernel)

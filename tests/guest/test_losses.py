@@ -79,6 +79,21 @@ def test_lost_samples_are_counted_to_the_last(guest, path):
 
 
 @pytest.mark.guests("armhf")
+def test_gaps_under_a_real_time_hog_each_have_their_own_range(bare_guest, path):
+    guest = bare_guest
+    guest.start("taskset 2 sonded --listen 0.0.0.0:7447 --insecure", ready="listening")
+    guest.trust = ["--insecure"]
+    with guest.recording(path, "--sample", 999, "--buffer", "8K"):
+        guest.run("for i in 1 2 3; do held_up 700; done")
+    records = [record for record in replay(path, "--cpu", 1) if record["kind"] in ("sample", "loss")]
+    gaps = [(r["fields"]["since_ns"], r["time_ns"]) for r in records if r["kind"] == "loss"]
+    assert len(gaps) >= 3 and all(earlier[1] <= later[0] for earlier, later in zip(gaps, gaps[1:]))
+    # A gap begins with the last sample that fitted.
+    times = {record["time_ns"] for record in records}
+    assert all(since in times for since, _ in gaps)
+
+
+@pytest.mark.guests("armhf")
 def test_lost_task_records_are_made_good_by_a_new_scan(bare_guest, path):
     guest = bare_guest
     guest.serve("--memory 1M")

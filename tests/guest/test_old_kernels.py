@@ -22,10 +22,9 @@ LINES = {
         "no MMAP2",
         "an exec",
         "buffer_percent",
-        "own threads",
     ],
-    "3.18": ["no ftrace instances", "scheduler's clock", "buffer_percent", "own threads"],
-    "4.9": ["buffer_percent", "own threads"],
+    "3.18": ["no ftrace instances", "scheduler's clock", "buffer_percent"],
+    "4.9": ["buffer_percent"],
 }
 
 

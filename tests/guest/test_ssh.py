@@ -110,18 +110,16 @@ def test_a_password_is_asked_once_and_ctrl_c_ends_the_recording_whole(dropbear, 
     assert dropbear.guest.run(LEFTOVERS) == ""
 
 
-def test_the_server_that_carries_the_recording_is_not_in_it(board, path):
+def test_the_server_that_carries_the_recording_is_in_it_and_does_not_feed_it(board, path):
     with board.recording(path, "-e", "raw_syscalls:sys_enter") as process:
-        # A second login is not ours, and so shows that dropbear's calls can be seen.
-        other = f"{os.environ['SONDE_SSH']} {board.url} 'echo $PPID'"
-        other_pid = int(subprocess.run(other, shell=True, capture_output=True, check=True).stdout.split()[-1])
         parent = "awk '/^PPid/ {print $2}'"
-        carrier = board.guest.run(f"p=$({parent} /proc/$(pidof sonded)/status); {parent} /proc/$p/status")
+        carrier = board.guest.run(f"p=$({parent} /proc/$(pidof sonded)/status); {parent} /proc/$p/status; sleep 2")
         assert board.guest.run(f"cat /proc/{int(carrier)}/comm") == "dropbear\n"
         process.send_signal(signal.SIGINT)
         assert process.wait(PATIENCE_S) == 0
-    pids = {record.get("pid") for record in replay(path)}
-    assert other_pid in pids and int(carrier) not in pids
+    assert int(carrier) in {record.get("pid") for record in replay(path)}
+    info = document("info", path)
+    assert info["lost"] == 0 and not any("its own work" in notice for notice in info["notices"])
 
 
 def test_a_command_gets_its_words_and_is_recorded_from_its_start(board, path):

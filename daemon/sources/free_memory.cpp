@@ -1,0 +1,150 @@
+#include "daemon/sources/free_memory.hpp"
+
+#include <fcntl.h>
+#include <malloc.h>
+#include <sys/sysinfo.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <utility>
+#include <vector>
+
+#include "common/base/error.hpp"
+#include "common/base/file.hpp"
+#include "common/base/text.hpp"
+
+namespace sonde {
+namespace {
+
+std::uint64_t less_by(std::uint64_t amount, std::uint64_t part) { return amount - std::min(amount, part); }
+std::uint64_t count_in(std::string_view word) { return parse_number<std::uint64_t>(word).value_or(0); }
+std::uint64_t system_page_size() { return static_cast<std::uint64_t>(::sysconf(_SC_PAGESIZE)); }
+
+// In pages.
+struct Zone {
+  bool serves_kernel = false;
+  bool has_cma = false;
+  std::uint64_t free = 0;
+  std::uint64_t free_cma = 0;
+  std::uint64_t cache = 0;
+  std::uint64_t dirty = 0;
+  std::uint64_t reserve = 0;
+
+  // The second name of each pair is from before Linux 4.8.
+  void note(std::string_view name, std::string_view rest) {
+    if (name == "protection:") {
+      std::uint64_t most = 0;
+      for (auto list = rest.substr(rest.find('(') + 1); !list.empty();) {
+        auto item = take_until(list, ',');
+        most = std::max(most, count_in(trim(take_until(item, ')'))));
+      }
+      reserve += most;
+      return;
+    }
+    const auto pages = count_in(take_word(rest));
+    if (name == "high")
+      reserve += pages;  // With the boost against fragmentation, which can be 8 MiB (boost_watermark).
+    if (name == "nr_free_cma") free_cma = pages;
+    if (name == "nr_free_cma" || name == "cma") has_cma = has_cma || pages != 0;
+    if (name == "nr_zone_active_file" || name == "nr_active_file") cache += pages;
+    if (name == "nr_zone_inactive_file" || name == "nr_inactive_file") cache += pages;
+    if (name == "nr_zone_write_pending" || name == "nr_dirty") dirty = pages;
+  }
+};
+
+std::vector<Zone> zones_in(std::string_view zoneinfo) {
+  std::vector<Zone> zones;
+  bool in_zone = false;  // A node's statistics stand between its first zone's heading and that zone's own.
+  while (!zoneinfo.empty()) {
+    auto line = take_until(zoneinfo, '\n');
+    const auto name = take_word(line);
+    if (name == "Node") {
+      zones.push_back({.serves_kernel = !line.ends_with("HighMem") && !line.ends_with("Movable")});
+      in_zone = false;
+    } else if (name == "pages" && !zones.empty() && take_word(line) == "free") {
+      zones.back().free = count_in(take_word(line));
+      in_zone = true;
+    } else if (in_zone) {
+      zones.back().note(name, line);
+    }
+  }
+  return zones;
+}
+
+std::uint64_t meminfo_bytes(std::string_view meminfo, std::string_view name) {
+  while (!meminfo.empty()) {
+    if (auto line = take_until(meminfo, '\n'); take_until(line, ':') == name) return count_in(take_word(line)) * 1024;
+  }
+  return 0;
+}
+
+std::uint64_t unused_pages() {
+  struct sysinfo system {};
+  ::sysinfo(&system);
+  return std::uint64_t{system.freeram} * system.mem_unit / system_page_size();
+}
+
+}  // namespace
+
+FreeMemory parse_free_memory(std::string_view zoneinfo, std::string_view meminfo, std::uint64_t page_size) {
+  const auto mapped = meminfo_bytes(meminfo, "Mapped") / page_size;
+  // Nothing tells where the cache lies, so it is taken to fill the CMA area first.
+  const auto used_cma = less_by(meminfo_bytes(meminfo, "CmaTotal"), meminfo_bytes(meminfo, "CmaFree")) / page_size;
+  const auto zones = zones_in(zoneinfo);
+  const auto pages_of = [&](bool for_kernel) {
+    const auto counts = [&](const Zone& zone) { return zone.serves_kernel || !for_kernel; };
+    const bool cma_is_elsewhere = std::ranges::any_of(zones, [&](auto& zone) { return zone.has_cma && !counts(zone); });
+    std::uint64_t sum = 0;
+    std::uint64_t cache = 0;
+    for (const Zone& zone : zones) {
+      if (!counts(zone)) continue;
+      const auto clean = less_by(zone.cache, zone.dirty);
+      sum += less_by(less_by(zone.free, for_kernel ? zone.free_cma : 0) + clean, zone.reserve);
+      cache += clean;
+    }
+    return less_by(sum, std::min(cache, mapped + (for_kernel && !cma_is_elsewhere ? used_cma : 0)));
+  };
+  const auto total = pages_of(false);
+  return {total * page_size, std::min(total, pages_of(true)) * page_size};
+}
+
+FreeMemory read_free_memory() {
+  const auto zoneinfo = read_file("/proc/zoneinfo");
+  if (!zoneinfo) throw SetupError{"cannot read /proc/zoneinfo: " + error_text(errno), "mount procfs at /proc"};
+  return parse_free_memory(*zoneinfo, read_file("/proc/meminfo").value_or(""), system_page_size());
+}
+
+void return_free_memory() {
+#ifdef __GLIBC__
+  ::malloc_trim(0);
+#endif
+}
+
+// Under systemd the file is read-only, and the unit has done the same.
+void offer_to_oom_killer() {
+  const File file = File::try_open("/proc/self/oom_score_adj", O_WRONLY);
+  if (file) static_cast<void>(file.write_all(as_bytes("1000")));
+}
+
+MemoryWatch::MemoryWatch(const FreeMemory& free, std::uint64_t held)
+    : held_{held}, floor_{std::min<std::uint64_t>(free.total / 8, 8 << 20)} {}
+
+// While memory is plenty, most looks cost one system call. That cannot see a program grow at the cache's expense.
+bool MemoryWatch::is_short() {
+  constexpr unsigned looks_a_reading = 8;
+  const auto unused = unused_pages();
+  if (++looks_ % looks_a_reading != 0 && unused > plenty_pages_) return false;
+  const auto now = read_free_memory();
+  const auto spare = less_by(now.for_kernel, floor_ + held_) / 4 / system_page_size();
+  plenty_pages_ = spare == 0 ? UINT64_MAX : less_by(unused, spare);
+  return is_short(now);
+}
+
+// Memory that falls fast will be gone before the next look, but giving way is of use only for as much as we hold.
+bool MemoryWatch::is_short(const FreeMemory& now) {
+  const auto fall = less_by(std::exchange(last_total_, now.total), now.total);
+  return now.total <= floor_ + std::min(fall, held_) || now.for_kernel == 0;
+}
+
+}  // namespace sonde

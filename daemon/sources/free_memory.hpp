@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+namespace sonde {
+
+// What can be had without waking the OOM killer or paging programs out: free pages above the kernel's watermarks, and
+// clean page cache that nobody maps. MemAvailable also counts slab that tracefs pins, and pages that only programs
+// can use.
+struct FreeMemory {
+  std::uint64_t total = 0;
+  std::uint64_t for_kernel = 0;  // The part that can hold rings and slab: neither CMA, nor high or movable memory.
+};
+
+// From the texts of /proc/zoneinfo and /proc/meminfo.
+FreeMemory parse_free_memory(std::string_view zoneinfo, std::string_view meminfo, std::uint64_t page_size);
+FreeMemory read_free_memory();
+
+// glibc would keep what we have freed. Other C libraries give it back by themselves.
+void return_free_memory();
+
+// Makes us the OOM killer's first choice. Children that are born later inherit that.
+void offer_to_oom_killer();
+
+// Tells when the device is about to need what a recording holds.
+class MemoryWatch {
+ public:
+  // The recording may take `held` of what was `free` before it.
+  MemoryWatch(const FreeMemory& free, std::uint64_t held);
+
+  bool is_short();
+  // The same, for a reading that is at hand.
+  bool is_short(const FreeMemory& now);
+
+ private:
+  std::uint64_t held_;
+  std::uint64_t floor_;
+  std::uint64_t last_total_ = 0;
+  unsigned looks_ = 0;
+  std::uint64_t plenty_pages_ = UINT64_MAX;  // While more pages than this are unused, there is no need to read.
+};
+
+}  // namespace sonde

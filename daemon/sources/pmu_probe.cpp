@@ -1,0 +1,88 @@
+#include "daemon/sources/pmu_probe.hpp"
+
+#include <poll.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <list>
+
+#include "common/pmu/folder.hpp"
+#include "daemon/sources/clock.hpp"
+#include "daemon/sources/cpu_list.hpp"
+#include "daemon/sources/perf_event.hpp"
+#include "daemon/sources/pmu_report.hpp"
+
+namespace sonde {
+namespace {
+
+// A cycle counter that takes one sample, and stops.
+class OneSample {
+ public:
+  explicit OneSample(std::uint32_t cpu) : cpu_{cpu} {
+    perf_event_attr attributes{};
+    attributes.type = PERF_TYPE_HARDWARE;
+    attributes.config = PERF_COUNT_HW_CPU_CYCLES;
+    attributes.sample_period = 10'000;
+    attributes.wakeup_events = 1;
+    attributes.disabled = 1;
+    event_ = open_perf_event(attributes, any_thread, static_cast<std::int32_t>(cpu), nullptr);
+    ring_ = ::mmap(nullptr, ring_size_, PROT_READ | PROT_WRITE, MAP_SHARED, event_.descriptor(), 0);
+    if (ring_ == MAP_FAILED) throw PerfError{errno};
+    ::ioctl(event_.descriptor(), PERF_EVENT_IOC_REFRESH, 1);
+  }
+  OneSample(const OneSample&) = delete;
+  OneSample& operator=(const OneSample&) = delete;
+  ~OneSample() { ::munmap(ring_, ring_size_); }
+
+  std::uint32_t cpu() const { return cpu_; }
+  bool has_come() const {
+    // The read runs on that CPU, so that even an idle one spends cycles.
+    std::array<std::uint8_t, 8> count{};
+    event_.read_some(count);
+    pollfd wait{event_.descriptor(), POLLIN, 0};
+    return ::poll(&wait, 1, 0) == 1;
+  }
+
+ private:
+  std::uint32_t cpu_;
+  std::size_t ring_size_ = 2 * static_cast<std::size_t>(::sysconf(_SC_PAGESIZE));
+  File event_;
+  void* ring_ = nullptr;
+};
+
+}  // namespace
+
+std::vector<std::uint32_t> cpus_with_silent_pmu() {
+  constexpr std::int64_t patience_ns = 400'000'000;
+  constexpr int least_looks = 30;  // The time alone could pass while we, or an emulator, had no CPU.
+  if (has_false_pmu()) return {};
+  std::list<OneSample> awaited;
+  for (const auto cpu : cpus_that_are("online")) {
+    try {
+      awaited.emplace_back(cpu);
+    } catch (const PerfError&) {
+      // Opening the counter that is wanted will tell more.
+    }
+  }
+  const auto start_ns = monotonic_ns();
+  for (int looks = 0; looks < least_looks || monotonic_ns() - start_ns < patience_ns; ++looks) {
+    awaited.remove_if([](const OneSample& sample) { return sample.has_come(); });
+    if (awaited.empty()) break;
+    ::poll(nullptr, 0, 1);
+  }
+  std::vector<std::uint32_t> cpus;
+  for (const auto& sample : awaited) cpus.push_back(sample.cpu());
+  return cpus;
+}
+
+bool is_on_core_pmu(const wire::CounterChoice& counter) {
+  if (counter.type < PERF_TYPE_MAX)
+    return counter.type == PERF_TYPE_HARDWARE || counter.type == PERF_TYPE_HW_CACHE || counter.type == PERF_TYPE_RAW;
+  return std::ranges::any_of(report_pmus().pmus,
+                             [&](const auto& pmu) { return pmu.type == counter.type && is_core_pmu(pmu); });
+}
+
+}  // namespace sonde

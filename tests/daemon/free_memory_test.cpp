@@ -1,0 +1,82 @@
+#include "daemon/sources/free_memory.hpp"
+
+#include <catch2/catch.hpp>
+
+#include "daemon/session/budget.hpp"
+
+namespace sonde {
+namespace {
+
+constexpr std::uint64_t one_mib = 1 << 20;
+constexpr std::uint64_t small_page = 4096;
+
+TEST_CASE("free memory leaves out the watermarks, and the kernel's part leaves out CMA") {
+  // From an idle 64 MB ARM32 guest with Linux 6.1, whose MemAvailable was 29,096 kB.
+  const auto free = parse_free_memory(R"(Node 0, zone      DMA
+  per-node stats
+      nr_inactive_file 900
+  pages free     6824
+        boost    2048
+        min      2253
+        low      2304
+        high     2355
+        cma      4096
+        protection: (0, 0, 0, 0)
+      nr_zone_inactive_file 0
+      nr_free_cma  3684
+  pagesets
+              high:  128
+Node 0, zone  HighMem
+  pages free     0
+        high     32
+)",
+                                      "Mapped: 2036 kB\nCmaTotal: 16384 kB\nCmaFree: 14736 kB\n", small_page);
+  CHECK(free.total == (6824 - 2355) * small_page);
+  CHECK(free.for_kernel == (6824 - 3684 - 2355) * small_page);
+}
+
+TEST_CASE("clean page cache counts unless it is mapped, and high memory is not the kernel's") {
+  // As before Linux 4.8.
+  const auto free = parse_free_memory(R"(Node 0, zone   Normal
+  pages free     1000
+        high     900
+    nr_inactive_file 3000
+    nr_active_file 2000
+    nr_dirty     500
+        protection: (0, 40, 70)
+Node 0, zone  HighMem
+  pages free     8000
+        high     100
+    nr_active_file 1000
+)",
+                                      "Mapped: 1200 kB\n", small_page);
+  CHECK(free.for_kernel == (1000 + 4500 - 970 - 300) * small_page);
+  CHECK(free.total == free.for_kernel + 8900 * small_page);
+}
+
+TEST_CASE("a budget takes at most half of what is free, or says what it would need") {
+  const FreeMemory free{GENERATE(8U, 18U, 60U, 900U) * one_mib, GENERATE(3U, 8U) * one_mib};
+  const Budget::Needs needs{.cpus = GENERATE(1U, 4U), .trace_buffers = 1, .plain_counters = 1, .page_size = small_page};
+  const Budget budget{64 * one_mib, needs, free};
+  CHECK(budget.is_shrunk);
+  CHECK(budget.all_memory <= free.total / 2);
+  CHECK(needs.cpus * (budget.trace_ring + budget.sample_ring + budget.task_ring) < budget.kernel_memory);
+  CHECK(budget.kernel_memory <= free.for_kernel / 2);
+  CHECK_THROWS_WITH((Budget{64 * one_mib, needs, {4 * one_mib, 4 * one_mib}}), Catch::Contains("has 4.0 MiB"));
+  CHECK_THROWS_WITH((Budget{64 * one_mib, needs, {free.total, one_mib / 2}}), Catch::Contains("512.0 KiB of it"));
+}
+
+TEST_CASE("a recording gives way when little is left, or when the next fall would take it") {
+  MemoryWatch watch{{160 * one_mib, 160 * one_mib}, 30 * one_mib};
+  const auto is_short = [&](std::uint64_t mib) { return watch.is_short({mib * one_mib, mib * one_mib}); };
+  CHECK_FALSE(is_short(130));
+  CHECK_FALSE(is_short(40));  // A large program has started, and there is still more than we hold.
+  CHECK_FALSE(is_short(30));
+  CHECK(is_short(18));
+  CHECK_FALSE(is_short(17));
+  CHECK(is_short(8));
+  CHECK(watch.is_short({100 * one_mib, 0}));
+}
+
+}  // namespace
+}  // namespace sonde
