@@ -1,5 +1,6 @@
 #include "common/options/capture_status.hpp"
 
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include <cstdio>
@@ -30,9 +31,10 @@ std::string announcement(const wire::Description& device) {
 
 }  // namespace
 
-std::string totals_text(const wire::Totals& totals, std::uint64_t size) {
-  return std::to_string(totals.events) + " events, " + std::to_string(totals.samples) + " samples, " +
-         std::to_string(totals.lost) + (totals.lost_exact ? " lost, " : " or more lost, ") + size_text(size);
+std::string totals_text(const wire::RecordingWriter& writer) {
+  const auto lost = writer.losses().texts();
+  return std::to_string(writer.totals().events) + " events, " + std::to_string(writer.totals().samples) + " samples, " +
+         (lost.empty() ? "0" : join(lost, " lost, ")) + " lost, " + size_text(writer.size());
 }
 
 CaptureStatus::CaptureStatus(std::string program, bool with_status_line)
@@ -55,10 +57,9 @@ void CaptureStatus::show_rate(const wire::RecordingWriter& writer) {
   const auto count = writer.totals().events + writer.totals().samples;
   const auto elapsed_ms = static_cast<std::uint64_t>((now - std::exchange(last_shown_, now)) / 1ms);
   const auto rate = (count - std::exchange(last_count_, count)) * 1000 / elapsed_ms;
-  const auto line = std::to_string((now - *started_) / 1s) + " s, " + std::to_string(rate) +
-                    "/s: " + totals_text(writer.totals(), writer.size());
-  std::fprintf(stderr, "\r%s\033[K", line.c_str());
-  status_line_shown_ = true;
+  const auto line =
+      std::to_string((now - *started_) / 1s) + " s, " + std::to_string(rate) + "/s: " + totals_text(writer);
+  put_status_line(line);
 }
 
 bool CaptureStatus::is_due() const {
@@ -68,6 +69,16 @@ bool CaptureStatus::is_due() const {
 void CaptureStatus::show(const std::string& line) {
   if (!is_due()) return;
   last_shown_ = Clock::now();
+  put_status_line(line);
+}
+
+// A line that wrapped could not be replaced.
+void CaptureStatus::put_status_line(std::string line) {
+  winsize terminal{};
+  if (::ioctl(STDERR_FILENO, TIOCGWINSZ, &terminal) == 0 && terminal.ws_col > 4 && line.size() >= terminal.ws_col) {
+    line.resize(terminal.ws_col - 4U);
+    line += "...";
+  }
   std::fprintf(stderr, "\r%s\033[K", line.c_str());
   status_line_shown_ = true;
 }
@@ -83,8 +94,7 @@ void CaptureStatus::say(const std::string& text) {
 
 void CaptureStatus::finish(const wire::RecordingWriter& writer) {
   started_.reset();
-  say(totals_text(writer.totals(), writer.size()) + " in " + writer.path() +
-      (writer.end() ? " (" + writer.end()->reason + ")" : ""));
+  say(totals_text(writer) + " in " + writer.path() + (writer.end() ? " (" + writer.end()->reason + ")" : ""));
   if (writer.totals().lost != 0 || !writer.totals().lost_exact) say("'sonde info' shows what was lost, and why");
 }
 

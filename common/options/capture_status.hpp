@@ -6,8 +6,8 @@
 
 namespace sonde {
 
-// "7 events, 0 samples, 0 lost, 1.5 KiB"
-std::string totals_text(const wire::Totals& totals, std::uint64_t size);
+// "7 events, 0 samples, 0 lost, 1.5 KiB", or with "3 events lost, 1 sample lost" in the middle.
+std::string totals_text(const wire::RecordingWriter& writer);
 
 // Tells the user on standard error how a capture is going: notices, a status line on a terminal, and a summary.
 class CaptureStatus {
@@ -27,6 +27,7 @@ class CaptureStatus {
  private:
   using Clock = std::chrono::steady_clock;
   void show_rate(const wire::RecordingWriter& writer);
+  void put_status_line(std::string line);
   void erase_status_line();
 
   std::string program_;

@@ -46,6 +46,7 @@ void RecordingWriter::note(const Frame& frame) {
     position_.latest_ns = std::max(position_.latest_ns, block->last_ns);
   } else if (const auto loss = decode<Loss>(frame)) {
     position_.totals.add(*loss);
+    losses_.add(loss->stream.kind, loss->count);
   } else if (frame.type == FrameType::description && !description_) {
     description_ = decode<Description>(frame);
   } else if (frame.type == FrameType::end) {

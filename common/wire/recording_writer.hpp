@@ -1,5 +1,6 @@
 #pragma once
 
+#include "common/abi/loss_figures.hpp"
 #include "common/base/output_file.hpp"
 #include "common/wire/messages.hpp"
 
@@ -33,6 +34,7 @@ class RecordingWriter {
   bool started() const { return started_; }
   const std::optional<End>& end() const { return end_; }
   const Totals& totals() const { return position_.totals; }
+  const LossFigures& losses() const { return losses_; }
   std::uint64_t size() const { return position_.offset; }
   std::uint64_t round_trip_bytes() const { return round_trip_bytes_; }
   // Where the frames are now.
@@ -48,6 +50,7 @@ class RecordingWriter {
   OutputFile file_;
   Bytes buffer_;
   IndexEntry position_;
+  LossFigures losses_;
   Index index_;
   std::uint64_t index_spacing_ = first_index_spacing;
   bool has_tail_ = false;

@@ -198,7 +198,7 @@ void Reception::conclude(CallHandle call) {
   const bool is_news = !writer.is_closed();  // Else only the Release was lost.
   writer.close();
   if (is_news) {
-    handlers_.log(stay.name + ": " + totals_text(writer.totals(), writer.size()) + " in " + writer.path() + " (" +
+    handlers_.log(stay.name + ": " + totals_text(writer) + " in " + writer.path() + " (" +
                   writer.end()->reason.substr(0, longest_device_text) + ")");
     ++counts_.whole;
     handlers_.on_whole_file(writer.path());
