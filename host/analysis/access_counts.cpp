@@ -44,7 +44,7 @@ void MeanWeight::add(std::uint64_t weight) {
   ++count;
 }
 
-void AccessCounts::add(const DataSource& source, std::uint64_t weight) {
+void AccessCounts::add(const DataSource& source, std::uint64_t weight, std::uint64_t period) {
   using enum AccessCount;
   AccessCounts& counts = *this;
   ++counts[records];
@@ -57,8 +57,12 @@ void AccessCounts::add(const DataSource& source, std::uint64_t weight) {
   ++counts[loads];
   ++counts[load_level_of(source)];
   load_weight.add(weight);
-  if (source.hitm) ++counts[hitm];
+  if (source.hitm) {
+    ++counts[hitm];
+    hitm_periods.add(period);
+  }
   if (source.peer) {
+    peer_periods.add(period);
     ++counts[peer];
     ++counts[source.remote ? remote_peer : local_peer];
   }

@@ -3,6 +3,7 @@
 #include <array>
 #include <optional>
 
+#include "host/analysis/periods.hpp"
 #include "host/perf/data_source.hpp"
 
 namespace sonde {
@@ -77,13 +78,15 @@ constexpr bool is_contended(const DataSource& source) {
 
 struct AccessCounts {
   // A load or a store.
-  void add(const DataSource& source, std::uint64_t weight);
+  void add(const DataSource& source, std::uint64_t weight, std::uint64_t period);
 
   std::uint64_t operator[](AccessCount which) const { return values[static_cast<std::size_t>(which)]; }
   std::uint64_t& operator[](AccessCount which) { return values[static_cast<std::size_t>(which)]; }
 
   std::array<std::uint64_t, access_count_names.size()> values{};
   std::uint64_t contended = 0;  // Loads that were a HITM, from a peer, or both.
+  PeriodSum hitm_periods;       // Shares are of these.
+  PeriodSum peer_periods;
   MeanWeight load_weight;
   MeanWeight contended_weight;
 };

@@ -1,5 +1,6 @@
 #include "host/analysis/contention.hpp"
 
+#include <algorithm>
 #include <deque>
 
 #include "host/analysis/code_reader.hpp"
@@ -25,6 +26,7 @@ struct AccessSite {
 struct KeptAccess {
   std::uint64_t position = 0;
   std::uint64_t weight = 0;
+  std::uint64_t period = 1;
   std::uint32_t site = 0;
   std::optional<std::uint32_t> cpu;
   DataSource source;
@@ -119,8 +121,9 @@ class ContentionFinder {
                           place.name,
                           std::optional<std::string>{task.comm}};
     const auto weight = sample.memory.weight.value_or(0);
-    accesses_.push_back({place.position, weight, site_numbers_.intern(site), record.cpu, source});
-    result_.totals.add(source, weight);
+    const auto period = std::max<std::uint64_t>(period_of(sample), 1);
+    accesses_.push_back({place.position, weight, period, site_numbers_.intern(site), record.cpu, source});
+    result_.totals.add(source, weight, period);
     if (source.operation == MemoryOperation::load && source.snoop_known) ++result_.loads_with_snoop;
   }
 
@@ -156,7 +159,7 @@ class ContentionFinder {
     if (!line.path && site.map != nullptr) line.path = site.map->path;
     if (site.kind == MemoryKind::shared) line.file_offset = line_start(access.position);
     line.aliases.insert({site.kind == MemoryKind::kernel ? std::nullopt : site.thread.pid, line_address(access)});
-    line.counts.add(access.source, access.weight);
+    line.counts.add(access.source, access.weight, access.period);
 
     const auto offset = static_cast<std::uint32_t>(access.position - line_start(access.position));
     const auto [found, is_new] =
@@ -167,7 +170,7 @@ class ContentionFinder {
     if (site.comm) detail.comm = site.comm;
     detail.location = site.location;
     detail.code.address = site.code_address;
-    detail.counts.add(access.source, access.weight);
+    detail.counts.add(access.source, access.weight, access.period);
     if (access.cpu) {
       line.cpus.insert(*access.cpu);
       detail.cpus.insert(*access.cpu);

@@ -25,7 +25,7 @@ std::optional<std::uint64_t> amount_in_column(const Row& row, const ContentionOr
 template <class Row>
 std::strong_ordering larger_amounts_first(const Row& left, const Row& right, const ContentionOrder& order) {
   const auto amounts = [&](const Row& row) {
-    return std::tuple{amount_in_column(row, order), row.counts[AccessCount::hitm], row.counts[AccessCount::peer]};
+    return std::tuple{amount_in_column(row, order), row.counts.hitm_periods, row.counts.peer_periods};
   };
   return amounts(right) <=> amounts(left);
 }

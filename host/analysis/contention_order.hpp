@@ -6,14 +6,14 @@ namespace sonde {
 
 // A column to order both tables by. Amounts go largest first; addresses, IDs and names smallest first.
 struct ContentionOrder {
-  enum class By : std::uint8_t { count, weight, contended_weight, cpus, address, thread, code, symbol };
+  enum class By : std::uint8_t { share, count, weight, contended_weight, cpus, address, thread, code, symbol };
 
-  // Ties go by HITM, then by peer loads, then by address or by offset, thread and code. So do the lines where the
-  // column is one that only details have.
+  // Ties go by the periods of HITM, then of peer loads, then by address or by offset, thread and code. So do the lines
+  // where the column is one that only details have.
   bool operator()(const CacheLine& left, const CacheLine& right) const;
   bool operator()(const LineDetail& left, const LineDetail& right) const;
 
-  By by = By::count;
+  By by = By::share;
   AccessCount count = AccessCount::hitm;
 };
 

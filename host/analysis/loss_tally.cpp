@@ -11,6 +11,7 @@ void add_saturating(std::uint64_t& sum, std::uint64_t more) { sum += std::min(mo
 }  // namespace
 
 void LossTally::add(const Loss& loss) {
+  figures_.add(loss.source, loss.count);
   Sum& sum = kinds_[{loss.source, loss.cause}];
   ++sum.gaps;
   if (loss.count) {

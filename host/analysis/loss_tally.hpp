@@ -3,6 +3,7 @@
 #include <map>
 #include <utility>
 
+#include "common/abi/loss_figures.hpp"
 #include "host/model/record.hpp"
 
 namespace sonde {
@@ -20,6 +21,8 @@ class LossTally {
   void add(const Loss& loss);
 
   const Kinds& kinds() const { return kinds_; }
+  const LossFigures& figures() const { return figures_; }
+  // Of all units together, which no text shows.
   std::uint64_t known_count() const { return known_count_; }
   bool exact() const { return exact_; }
   // Whether mmap, comm, fork or exit records may be among them, which leaves names and maps stale.
@@ -27,6 +30,7 @@ class LossTally {
 
  private:
   Kinds kinds_;
+  LossFigures figures_;
   std::uint64_t known_count_ = 0;
   bool exact_ = true;
 };

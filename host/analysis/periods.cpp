@@ -1,22 +1,33 @@
 #include "host/analysis/periods.hpp"
 
 #include <algorithm>
-#include <array>
+#include <bit>
 
-#include "common/base/text.hpp"
-#include "common/pmu/spec.hpp"
+#include "host/analysis/share.hpp"
 
 namespace sonde {
+namespace {
 
-// A name is EVENT[:MODIFIERS], PMU/EVENT[,TERMS]/[MODIFIERS] or EVENT/TERMS/.
-bool Periods::weigh_samples_of(std::string_view counter_name) const {
-  constexpr std::array timers{"cycles", "cpu-cycles", "cpu_cycles", "cpu-clock", "task-clock"};
-  while (!counter_name.empty()) {
-    auto part = take_until(counter_name, '/');
-    part = part.substr(0, part.find_first_of(":,"));
-    if (std::ranges::any_of(timers, [&](const char* timer) { return same_name(timer, part); })) return false;
-  }
-  return vary_;
+// Below 64, since each carry takes a sample.
+int excess_bits(const PeriodSum& whole) { return 64 - std::countl_zero(whole.high); }
+
+std::uint64_t narrowed(const PeriodSum& part, const PeriodSum& whole) {
+  const int bits = excess_bits(whole);
+  return bits == 0 ? part.low : part.high << (64 - bits) | part.low >> bits;
+}
+
+}  // namespace
+
+std::int64_t share_of(const PeriodSum& part, const PeriodSum& whole) {
+  return share_of(narrowed(part, whole), narrowed(whole, whole));
+}
+
+std::uint64_t Periods::amount_of(const PeriodSum& part, std::uint64_t samples) const {
+  return vary_ ? narrowed(part, whole_) : samples;
+}
+
+std::uint64_t Periods::unit() const {
+  return vary_ ? std::uint64_t{1} << excess_bits(whole_) : std::max<std::uint64_t>(last_, 1);
 }
 
 }  // namespace sonde

@@ -12,7 +12,8 @@ namespace sonde {
 
 struct TimelineWindow;
 
-// Some samples. Their amount is their number, or the nanoseconds or events that they stand for.
+// Some samples. Their amount is proportional to what they stand for, and every share is of amounts: nanoseconds off the
+// CPU, or else the sum of their periods in the counter's unit. With equal periods, that makes it their number.
 struct Weight {
   std::uint64_t amount = 0;
   std::uint64_t samples = 0;
@@ -78,7 +79,8 @@ struct SampleTime {
 struct CounterProfile {
   std::string name;
   bool timed = false;      // Its samples stand for time off the CPU.
-  bool by_period = false;  // Each stands for its own number of events.
+  bool by_period = false;  // Their periods vary.
+  std::uint64_t unit = 1;  // As in Periods.
   Weight weight;
   std::vector<SelfRow> rows;
   std::vector<FunctionRow> functions;  // By total.
@@ -86,25 +88,26 @@ struct CounterProfile {
   std::vector<Weighed<ThreadStack>> stacks;                 // In the order of their keys.
   std::vector<std::pair<ThreadStack, SampleTime>> moments;  // Only with a timeline, and in time order.
 
-  // In samples. Those that are neither have only the call chain that the kernel recorded.
-  std::uint64_t reach_entry = 0;
-  std::uint64_t cut = 0;
+  // Those that are neither have only the call chain that the kernel recorded.
+  Weight reach_entry;
+  Weight cut;
   std::array<std::uint64_t, unwind_method_count> frames_by_method{};
   // Waits whose end was not seen, and which count only as far as is known.
   std::uint64_t waits_into_losses = 0;
   std::uint64_t waits_at_end = 0;
 };
 
+// These two are of all counters, so their amounts have a unit of 1.
 struct CountedDoubt {
   FileDoubt doubt;
-  std::uint64_t stacks = 0;   // Samples with such code in any frame.
-  std::uint64_t samples = 0;  // Those with it innermost.
+  Weight stacks{};     // Samples with such code in any frame.
+  Weight innermost{};  // Those with it innermost.
 };
 
 struct CountedCut {
   CutReason reason{};
   std::optional<std::string> file;  // Of the last frame found.
-  std::uint64_t samples = 0;
+  Weight weight;
 };
 
 struct Profile {

@@ -56,8 +56,8 @@ void add_totals(CounterProfile& counter, const StackTally& tally, const PlaceSta
   counter.weight += tally.weight;
   counter.waits_into_losses += tally.waits_into_losses;
   counter.waits_at_end += tally.waits_at_end;
-  if (stack.reaches_entry) counter.reach_entry += samples;
-  if (stack.cut) counter.cut += samples;
+  if (stack.reaches_entry) counter.reach_entry += tally.weight;
+  if (stack.cut) counter.cut += tally.weight;
   for (std::size_t i = 0; i < unwind_method_count; ++i) counter.frames_by_method[i] += samples * stack.methods[i];
 }
 
@@ -99,9 +99,9 @@ class Shortfalls {
     for (const FileDoubt& doubt : named.doubts) doubts_.push_back({doubt});
   }
 
-  void add(const StackTally& tally, const PlaceStack& stack) {
-    const std::uint64_t samples = tally.weight.samples;
-    if (const auto doubt = named_.places[stack.places.front()].doubt) doubts_[*doubt].samples += samples;
+  void add(const StackTally& tally, const PlaceStack& stack, std::uint64_t unit) {
+    const Weight samples{std::min(tally.weight.amount, UINT64_MAX / unit) * unit, tally.weight.samples};
+    if (const auto doubt = named_.places[stack.places.front()].doubt) doubts_[*doubt].innermost += samples;
     const auto count_doubt = [&](std::uint32_t place) {
       const auto doubt = named_.places[place].doubt;
       if (doubt && std::exchange(last_seen_in_[*doubt], &tally) != &tally) doubts_[*doubt].stacks += samples;
@@ -115,21 +115,21 @@ class Shortfalls {
 
   void move_into(Profile& profile) {
     std::ranges::sort(doubts_, [](const CountedDoubt& a, const CountedDoubt& b) {
-      return std::tie(b.stacks, a.doubt) < std::tie(a.stacks, b.doubt);
+      return std::tie(b.stacks.samples, a.doubt) < std::tie(a.stacks.samples, b.doubt);
     });
     for (CountedDoubt& counted : doubts_) {
-      if (counted.stacks > 0)
+      if (counted.stacks.samples > 0)
         (counted.doubt.reason ? profile.unknown : profile.unverified).push_back(std::move(counted));
     }
     for (const auto& [key, samples] : cuts_) profile.cuts.push_back({key.first, key.second, samples});
-    std::ranges::stable_sort(profile.cuts, std::greater{}, &CountedCut::samples);
+    std::ranges::stable_sort(profile.cuts, std::greater{}, [](const CountedCut& cut) { return cut.weight.samples; });
   }
 
  private:
   const NamedStacks& named_;
   std::vector<CountedDoubt> doubts_;
   std::vector<const StackTally*> last_seen_in_;
-  std::map<std::pair<CutReason, std::optional<std::string>>, std::uint64_t> cuts_;
+  std::map<std::pair<CutReason, std::optional<std::string>>, Weight> cuts_;
 };
 
 }  // namespace
@@ -156,7 +156,7 @@ void fill_tables(Profile& profile, NamedStacks named, const std::vector<StackTal
     sums[tally.counter].add(tally, named.places[stack.places.front()], path_number);
     for (const SampleTime& moment : tally.moments)
       profile.counters[tally.counter].moments.emplace_back(ThreadStack{tally.threads, path_number}, moment);
-    shortfalls.add(tally, stack);
+    shortfalls.add(tally, stack, profile.counters[tally.counter].unit);
   }
   shortfalls.move_into(profile);
   profile.paths = paths.take();

@@ -32,7 +32,10 @@ class Profiler {
     const Key key{counters_.intern({sample->counter, sample->leaves_cpu}), groups_.intern(group_),
                   collector_.add(*sample, task.pid)};
     const std::uint32_t index = keys_.intern(key);
-    if (index == tallies_.size()) tallies_.push_back({key[0], key[1], key[2], {}});
+    if (index == tallies_.size()) {
+      tallies_.push_back({key[0], key[1], key[2], {}});
+      period_sums_.emplace_back();
+    }
     const bool is_shown = timeline_ && timeline_->reaches(record.time_ns);
     const auto thread = is_shown ? timeline_->thread_of(record) : std::nullopt;
     if (sample->leaves_cpu) {
@@ -40,12 +43,11 @@ class Profiler {
       if (tag == waiters_.size()) waiters_.emplace_back(index, thread);
       waits_.begin(*task.tid, record.time_ns, tag);
     } else {
-      if (is_shown) {
-        tallies_[index].moments.push_back(
-            {record.time_ns, record.time_ns, sample->period.value_or(1), thread, record.cpu});
-      }
-      tallies_[index].weight += {sample->period.value_or(1), 1};
-      periods_[sample->counter].add(sample->period.value_or(1));
+      const auto period = period_of(*sample);
+      if (is_shown) tallies_[index].moments.push_back({record.time_ns, record.time_ns, period, thread, record.cpu});
+      ++tallies_[index].weight.samples;
+      period_sums_[index].add(period);
+      periods_[sample->counter].add(period);
     }
   }
 
@@ -60,13 +62,16 @@ class Profiler {
       CounterProfile& counter = profile.counters.emplace_back();
       counter.name = counter_name(input_.device(), number);
       counter.timed = timed;
-      counter.by_period = !timed && periods_[number].weigh_samples_of(counter.name);
+      if (timed) continue;
+      counter.by_period = periods_[number].vary();
+      counter.unit = periods_[number].unit();
     }
-    for (StackTally& tally : tallies_) {
+    for (std::size_t i = 0; i < tallies_.size(); ++i) {
+      StackTally& tally = tallies_[i];
+      const auto [number, timed] = seen[tally.counter];
+      if (!timed) tally.weight.amount = periods_[number].amount_of(period_sums_[i], tally.weight.samples);
       tally.counter =
           static_cast<std::uint32_t>(std::ranges::lower_bound(declared, seen[tally.counter]) - declared.begin());
-      const CounterProfile& counter = profile.counters[tally.counter];
-      if (!counter.timed && !counter.by_period) tally.weight.amount = tally.weight.samples;
     }
     profile.threads = groups_.take();
     fill_tables(profile, collector_.name_all(), tallies_, filter_.symbol);
@@ -108,6 +113,7 @@ class Profiler {
   HashInterner<Key, KeyHash> keys_;
   std::map<std::uint32_t, Periods> periods_;  // By Sample::counter.
   std::vector<StackTally> tallies_;           // By the numbers of their keys.
+  std::vector<PeriodSum> period_sums_;        // Likewise.
   Interner<Waiter> waiter_tags_;
   std::vector<Waiter> waiters_;  // By Wait::tag.
   std::optional<TimelineWindowBuilder> timeline_;

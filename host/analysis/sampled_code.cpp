@@ -31,9 +31,13 @@ SampledCode::SampledCode(Input& input, const CodeOptions& code_options)
     : options{code_options},
       device{input.device()},
       symbolizer_{options.symbols, machine_, device, input.kernel_symbols()} {
+  struct Sum {
+    PeriodSum periods;
+    std::uint64_t samples = 0;
+  };
   struct Tally {
     Periods periods;
-    std::map<CodeLocation, Weight> locations;
+    std::map<CodeLocation, Sum> locations;
   };
   std::map<std::uint32_t, Tally> tallies;  // By Sample::counter.
   while (const Record* record = input.next()) {
@@ -51,8 +55,10 @@ SampledCode::SampledCode(Input& input, const CodeOptions& code_options)
       continue;
     }
     Tally& tally = tallies[sample->counter];
-    tally.periods.add(sample->period.value_or(1));
-    tally.locations[locate(machine_, task.pid, sample->mode, sample->address)] += {sample->period.value_or(1), 1};
+    tally.periods.add(period_of(*sample));
+    Sum& sum = tally.locations[locate(machine_, task.pid, sample->mode, sample->address)];
+    sum.periods.add(period_of(*sample));
+    ++sum.samples;
   }
 
   for (const auto& [number, tally] : tallies) {
@@ -61,9 +67,10 @@ SampledCode::SampledCode(Input& input, const CodeOptions& code_options)
       continue;
     }
     counter = counter_name(device, number);
-    by_period = tally.periods.weigh_samples_of(*counter);
+    by_period = tally.periods.vary();
+    unit = tally.periods.unit();
     for (const auto& [location, sum] : tally.locations) {
-      place(location, by_period ? sum : Weight{sum.samples, sum.samples});
+      place(location, {tally.periods.amount_of(sum.periods, sum.samples), sum.samples});
     }
   }
   sort_by_weight(functions);

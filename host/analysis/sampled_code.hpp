@@ -62,7 +62,8 @@ class SampledCode {
   Summary recording;                        // Of all records, chosen or not.
   std::optional<std::string> counter;       // The first with a chosen sample that is not of a thread leaving its CPU.
   std::vector<std::string> other_counters;  // The rest of those.
-  bool by_period = false;                   // Each sample stands for its own number of events.
+  bool by_period = false;                   // Its periods vary.
+  std::uint64_t unit = 1;                   // As in Periods.
   bool has_off_cpu_samples = false;
   Weight weight;
   std::vector<SampledFunction> functions;                // Largest first.

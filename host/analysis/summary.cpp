@@ -1,6 +1,7 @@
 #include "host/analysis/summary.hpp"
 
 #include <algorithm>
+#include <set>
 
 namespace sonde {
 
@@ -10,6 +11,7 @@ void Summary::add(const Record& record) {
   } else if (const auto* sample = std::get_if<Sample>(&record.body)) {
     ++samples;
     ++samples_by_counter[sample->counter];
+    has_stack_copies = has_stack_copies || (sample->user && !sample->user->stack.empty());
   } else {
     if (const auto* loss = std::get_if<Loss>(&record.body)) losses.add(*loss);
     return;
@@ -31,6 +33,17 @@ void Summary::add(const Skipped& skipped) {
 
 Summary summarize(Input& input) {
   Summary summary;
+  // Only samples tell of whole stacks, so blocks are unpacked until one has a copy, or no counter is left that makes
+  // any.
+  const Device& device = input.device();
+  std::set<std::uint32_t> without_copies;
+  while (!device.masks_stacks && !summary.has_stack_copies && without_copies.size() < device.counters.size()) {
+    const Record* record = input.next();
+    if (record == nullptr) break;
+    summary.add(*record);
+    const auto* sample = std::get_if<Sample>(&record->body);
+    if (sample != nullptr && !sample->user) without_copies.insert(sample->counter);
+  }
   input.need_only({.only_counts = true});
   while (const Record* record = input.next()) summary.add(*record);
   summary.add(input.skipped());

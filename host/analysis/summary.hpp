@@ -17,11 +17,14 @@ struct Summary {
   std::optional<std::uint64_t> first_time_ns;
   std::optional<std::uint64_t> last_time_ns;
   LossTally losses;
+  bool has_stack_copies = false;  // Among the samples that were added.
   // How many event formats print fully, with unknowns, and only as fields by name. Counted by summarize().
   std::array<std::uint64_t, 3> formats{};
 
   void add(const Record& record);
   void add(const Skipped& skipped);
+  // Copies with all their words, which may hold secrets.
+  bool has_whole_stacks(const Device& device) const { return has_stack_copies && !device.masks_stacks; }
 };
 
 Summary summarize(Input& input);

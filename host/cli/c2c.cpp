@@ -80,7 +80,7 @@ Command c2c_command() {
        {file_argument(arguments->path),
         {"--line", "ADDRESS", "Only the cache line that holds this address, contended or not",
          [arguments](const std::string& text) { arguments->options.address = parse_line_address(text); }},
-        {"--sort", "COLUMN", "Order the tables by the column with this heading (hitm)",
+        {"--sort", "COLUMN", "Order the tables by the column with this heading (share)",
          [arguments](const std::string& text) { arguments->order = parse_contention_order(text); }},
         line_size_option(arguments->options.line_size),
         flag_option("--json", "Print one JSON object", arguments->json)},

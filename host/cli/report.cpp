@@ -42,7 +42,7 @@ Report read_report(const std::string& path, const ProfileOptions& options) {
 }
 
 // The samples of two counters do not add up, and the format has no room for a unit.
-std::vector<std::string> folding_warnings(const Profile& profile, const CounterProfile& folded) {
+std::vector<std::string> folding_warnings(const Profile& profile, const CounterProfile& folded, bool in_events) {
   std::vector<std::string> warnings;
   if (profile.counters.size() > 1) {
     const CounterProfile& other = profile.counters[&folded == profile.counters.data() ? 1 : 0];
@@ -50,7 +50,7 @@ std::vector<std::string> folding_warnings(const Profile& profile, const CounterP
                        " alone; choose another counter with --counter, such as " + other.name);
   }
   if (folded.timed) warnings.emplace_back("the counts are microseconds off the CPU");
-  if (folded.by_period) warnings.emplace_back("the counts are events, and not samples");
+  if (in_events) warnings.emplace_back("the counts are events, and not samples");
   if (folded.waits_into_losses + folded.waits_at_end > 0) {
     warnings.push_back("waits whose end was not recorded count only as far as is known: " +
                        std::to_string(folded.waits_into_losses + folded.waits_at_end));
@@ -89,7 +89,7 @@ std::vector<std::string> write_report(const ReportArguments& arguments, const Re
     write_report_text(profile, arguments.view, out.text);
   } else if (!profile.counters.empty()) {
     write_folded(profile, profile.counters.front(), out.text);
-    return folding_warnings(profile, profile.counters.front());
+    return folding_warnings(profile, profile.counters.front(), profile.counters.front().by_period);
   }
   return {};
 }
@@ -106,7 +106,8 @@ std::vector<std::string> write_diff(const ReportArguments& arguments, const Repo
   }
   if (arguments.folded) {
     write_diff_folded(comparison, out.text);
-    return folding_warnings(after.profile, *comparison.counters.front().after);
+    const CounterDiff& folded = comparison.counters.front();
+    return folding_warnings(after.profile, *folded.after, folds_events(folded));
   }
   if (arguments.html_path) {
     out.write_page(diff_page(comparison));

@@ -79,6 +79,7 @@ void Samples::add(const Record& record, const Sample& sample, std::uint32_t cpu,
   Sequence& sequence = sequence_of(sample.counter);
   const auto stack = collector_.add(sample, pid);
   sequence.stacks.insert(stack);
+  sequence.periods.add(period_of(sample));
   waiting_.write(sequence.id, [&](Message& message) {
     message.add_uint64(packet::timestamp, record.time_ns);
     message.add_uint32(packet::sequence_flags, packet::needs_state);
@@ -88,7 +89,7 @@ void Samples::add(const Record& record, const Sample& sample, std::uint32_t cpu,
     out.add_uint32(perf_sample::tid, static_cast<std::uint32_t>(thread.tid));
     out.add_uint64(perf_sample::callstack_iid, stack + 1);
     out.add_enum(perf_sample::cpu_mode, static_cast<std::int32_t>(sample.mode));
-    out.add_uint64(perf_sample::timebase_count, sequence.totals[cpu] += sample.period.value_or(1));
+    out.add_uint64(perf_sample::timebase_count, sequence.totals[cpu] += period_of(sample));
   });
 }
 
@@ -113,6 +114,11 @@ std::vector<std::string> Samples::finish() {
       Message timebase{of_samples, defaults::timebase};
       add_text(timebase, defaults::timebase_name, name);
     });
+    if (sequence.periods.vary()) {
+      named.warnings.push_back("the periods of " + name +
+                               " vary, and are in its counter track; a flame graph that counts samples "
+                               "gives other shares than 'sonde report' and pprof");
+    }
     StackInterner interner{trace_.packets, sequence.id, named};
     for (const auto stack : sequence.stacks) interner.write(stack);
   }

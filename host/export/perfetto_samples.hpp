@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "host/analysis/periods.hpp"
 #include "host/analysis/stack_collector.hpp"
 #include "host/export/perfetto_identities.hpp"
 
@@ -26,6 +27,7 @@ class Samples {
   struct Sequence {
     std::uint32_t id = 0;
     std::set<std::uint32_t> stacks;
+    Periods periods;
     std::map<std::uint32_t, std::uint64_t> totals;  // Of the periods, by CPU.
   };
 

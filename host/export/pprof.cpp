@@ -72,7 +72,7 @@ class Exporter {
     Counter& counter = counters_[key.counter];
     if (sample->leaves_cpu) return waits_.begin(*task.tid, record.time_ns, index);
     weights_[index] += {sample->period.value_or(0), 1};
-    counter.periods.add(sample->period.value_or(1));
+    counter.periods.add(period_of(*sample));
     counter.lacks_period = counter.lacks_period || !sample->period;
   }
 
@@ -129,7 +129,7 @@ class Exporter {
         notes_.count("counters", "with periods that add up to more than pprof can hold");
       if (counter.column != 0) continue;
 
-      const bool by_amount = !counter.lacks_period && (timed || counter.periods.weigh_samples_of(own_name));
+      const bool by_amount = !counter.lacks_period && (timed || counter.periods.vary());
       out.add_number(ProfileField::default_sample_type, out.text(by_amount ? name : count_name));
       if (timed || counter.lacks_period) continue;
       write_type(ProfileField::period_type, name, unit, out);

@@ -29,7 +29,9 @@ PerfLayout layout_of(const wire::Stream& stream, const wire::Description& descri
                            : description.task_sample_type;
   layout.sample_id_all = true;
   layout.counter = stream.index;
-  if (stream.index < description.periods.size()) layout.fixed_period = description.periods[stream.index];
+  if (stream.index < description.periods.size() && description.periods[stream.index] != 0) {
+    layout.fixed_period = description.periods[stream.index];
+  }
   return layout;
 }
 

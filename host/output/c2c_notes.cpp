@@ -150,8 +150,8 @@ std::string sharing_reason(const Sharing& sharing) {
 }
 
 std::int64_t contention_share(const AccessCounts& part, const AccessCounts& whole) {
-  const auto by = whole[AccessCount::hitm] != 0 ? AccessCount::hitm : AccessCount::peer;
-  return share_of(part[by], whole[by]);
+  const auto by = whole[AccessCount::hitm] != 0 ? &AccessCounts::hitm_periods : &AccessCounts::peer_periods;
+  return share_of(part.*by, whole.*by);
 }
 
 }  // namespace sonde

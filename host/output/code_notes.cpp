@@ -46,7 +46,7 @@ std::vector<std::string> doubt_sentences(const DoubtTally& doubts) {
     } else if (sentences.size() == most_named) {
       in_the_rest += weight.samples;
     } else {
-      sentences.push_back(join(doubt_clauses({doubt, weight.samples, weight.samples}), "; "));
+      sentences.push_back(join(doubt_clauses({doubt, weight, weight}), "; "));
     }
   }
   if (in_modules > 0) {

@@ -22,7 +22,8 @@ class CodeDocument {
 
   Json weighed(Json object, const Weight& weight) const {
     object["samples"] = weight.samples;
-    if (code_.by_period) object["events"] = weight.amount;
+    object["weight"] = sum_of(weight);
+    if (code_.by_period) object["events"] = sum_of(weight);
     return object;
   }
 
@@ -97,21 +98,32 @@ class CodeDocument {
     return json;
   }
 
-  static void add_totals(Json& json, const AccessTotals& totals) {
-    json["typed"] = totals.typed.samples;
-    json["housekeeping"] = totals.housekeeping.samples;
-    json["unknown"] = totals.unknown.samples;
-    json["not_memory"] = totals.not_memory.samples;
-    json["undecoded"] = totals.undecoded.samples;
-    json["housekeeping_by_kind"] = Json::object();
-    json["unknown_by_reason"] = Json::object();
+  void add_total(Json& json, const std::string& key, const Weight& weight) const {
+    json[key] = weight.samples;
+    json[key + "_weight"] = sum_of(weight);
+  }
+
+  void add_totals(Json& json, const AccessTotals& totals) const {
+    add_total(json, "typed", totals.typed);
+    add_total(json, "housekeeping", totals.housekeeping);
+    add_total(json, "unknown", totals.unknown);
+    add_total(json, "not_memory", totals.not_memory);
+    add_total(json, "undecoded", totals.undecoded);
+    for (const std::string key : {"housekeeping_by_kind", "unknown_by_reason"}) {
+      json[key] = Json::object();
+      json[key + "_weight"] = Json::object();
+    }
     for (const auto& [reason, weight] : totals.reasons) {
+      const std::string key = is_housekeeping(reason) ? "housekeeping_by_kind" : "unknown_by_reason";
       const std::string name{describe(reason).name};
-      json[is_housekeeping(reason) ? "housekeeping_by_kind" : "unknown_by_reason"][name] = weight.samples;
+      json[key][name] = weight.samples;
+      json[key + "_weight"][name] = sum_of(weight);
     }
   }
 
  private:
+  Json sum_of(const Weight& weight) const { return weight_json(weight.amount, code_.unit); }
+
   static Json access(const DataAccess& access) {
     const auto if_typed = [&](Json value) { return access.type != nullptr ? std::move(value) : Json(); };
     return {{"type", access.type != nullptr ? Json(access.type->name) : Json()},
@@ -159,8 +171,8 @@ void write_annotation_json(const SampledCode& code, const Annotation& annotation
 void write_types_json(const SampledCode& code, const TypeProfile& profile, const TypesView& view, Writer& out) {
   const CodeDocument document{code};
   Json head = document.head(profile.moved);
-  CodeDocument::add_totals(head, profile.totals);
-  head["unexamined"] = profile.unexamined.samples;
+  document.add_totals(head, profile.totals);
+  document.add_total(head, "unexamined", profile.unexamined);
   head["unexamined_files"] = document.doubts(profile.why_unexamined);
   head["doubts"] = document.doubts(profile.doubts);
   head["line_size"] = view.line_size.bytes;
@@ -168,7 +180,7 @@ void write_types_json(const SampledCode& code, const TypeProfile& profile, const
   Json& functions = head["functions"] = Json::array();
   for (const auto& [sampled, totals] : profile.functions) {
     functions.push_back(document.function(*sampled));
-    CodeDocument::add_totals(functions.back(), totals);
+    document.add_totals(functions.back(), totals);
   }
   write_with_list(head, "types", profile.types, out,
                   [&](const TypeUse& use) { out.write(json_text(document.type(use, view))); });

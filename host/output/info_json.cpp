@@ -26,6 +26,7 @@ void write_info_json(const Input& input, const Summary& summary, Writer& out) {
   for (const auto& [counter, samples] : samples_of_all_counters(summary, device)) {
     info["counters"].push_back({{"name", counter_name(device, counter)}, {"samples", samples}});
   }
+  info["whole_stacks"] = summary.has_whole_stacks(device);
   add_losses(info, summary.losses);
   const auto [full, with_unknowns, by_name] = summary.formats;
   info["formats"] = {{"full", full}, {"with_unknowns", with_unknowns}, {"by_name", by_name}};

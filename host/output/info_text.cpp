@@ -60,7 +60,9 @@ void write_info_text(const Input& input, const Summary& summary, Writer& out) {
   for (const auto& [counter, samples] : samples_of_all_counters(summary, device)) {
     line("", fmt::format("{} of {}", samples, counter_name(device, counter)));
   }
-  line("lost", fmt::format("{}{}", summary.losses.known_count(), summary.losses.exact() ? "" : " counted, and more"));
+  if (summary.has_whole_stacks(device)) line("stacks", "whole copies, which may hold secrets");
+  const auto lost = summary.losses.figures().texts();
+  line("lost", lost.empty() ? "0" : join(lost, ", "));
   for (const auto& phrase : loss_phrases(summary.losses)) line("", phrase);
   const ReadStatus& status = input.status();
   line("complete", status.complete ? "yes" : status.cut_reason.empty() ? "no" : "no: " + status.cut_reason);

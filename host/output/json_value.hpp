@@ -57,7 +57,10 @@ void write_with_list(const Json& object, std::string_view key, const List& list,
   out.write("]}");
 }
 
-// Sets "lost", "lost_exact" and "losses".
+// The sum of periods that an amount stands for. Beyond 64 bits it is no integer.
+Json weight_json(std::uint64_t amount, std::uint64_t unit);
+
+// Sets "lost", "lost_exact", "lost_by_unit" and "losses".
 void add_losses(Json& document, const LossTally& losses);
 
 }  // namespace sonde

@@ -165,7 +165,7 @@ Json page_moments(const TimelineWindow& window, const CounterProfile& counter,
   for (const auto& stack : stacks) numbers.emplace(stack.what, numbers.size());
   PackedRows rows{window.time};
   for (const auto& [stack, moment] : counter.moments) {
-    const auto period = counter.by_period ? moment.period : 1;
+    const auto period = counter.by_period ? moment.period / counter.unit : 1;
     rows.add(moment.from_ns, moment.to_ns,
              {numbers.at(stack), one_more(moment.thread), one_more(moment.cpu), period >> 32, period & UINT32_MAX});
   }

@@ -37,7 +37,7 @@ void write_report_text(const Profile& profile, const ReportView& view, Writer& o
 void write_report_json(const Report& report, const ReportView& view, Writer& out);
 // A name as it stands in a folded stack.
 std::string folded_name(std::string_view name);
-// Counts are samples or, for time off the CPU, microseconds.
+// Counts are samples if their periods are equal, or else events. Time off the CPU is in microseconds.
 void write_folded(const Profile& profile, const CounterProfile& counter, Writer& out);
 // A web page with a flame graph and any timeline, which holds all that it needs.
 std::string report_page(const Report& report);
@@ -50,6 +50,8 @@ struct Comparison {
 
 void write_diff_text(const Comparison& comparison, const ReportView& view, Writer& out);
 void write_diff_json(const Comparison& comparison, Writer& out);
+// Whether the two sides' samples differ in their periods, so that both are folded as events.
+bool folds_events(const CounterDiff& diff);
 // Of the first counter, with two counts a line: before and after.
 void write_diff_folded(const Comparison& comparison, Writer& out);
 std::string diff_page(const Comparison& comparison);

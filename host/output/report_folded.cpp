@@ -24,8 +24,9 @@ void fold(const Profile& profile, const CounterProfile& counter, std::size_t col
   }
 }
 
-std::uint64_t folded_count(const CounterProfile& counter, const Weight& weight) {
-  return counter.timed ? nearest_microsecond(weight.amount) : weight.amount;
+std::string folded_count(const CounterProfile& counter, const Weight& weight, bool in_events) {
+  if (in_events) return weight_text(weight.amount, counter.unit);
+  return std::to_string(counter.timed ? nearest_microsecond(weight.amount) : weight.samples);
 }
 
 }  // namespace
@@ -40,8 +41,13 @@ void write_folded(const Profile& profile, const CounterProfile& counter, Writer&
   FoldedLines lines;
   fold(profile, counter, 0, lines);
   for (const auto& [line, weights] : lines) {
-    if (const auto count = folded_count(counter, weights[0]); count > 0) out.write(fmt::format("{} {}\n", line, count));
+    const auto count = folded_count(counter, weights[0], counter.by_period);
+    if (count != "0") out.write(fmt::format("{} {}\n", line, count));
   }
+}
+
+bool folds_events(const CounterDiff& diff) {
+  return diff.before->by_period || diff.after->by_period || diff.before->unit != diff.after->unit;
 }
 
 void write_diff_folded(const Comparison& comparison, Writer& out) {
@@ -50,8 +56,8 @@ void write_diff_folded(const Comparison& comparison, Writer& out) {
   fold(comparison.before.profile, *diff.before, 0, lines);
   fold(comparison.after.profile, *diff.after, 1, lines);
   for (const auto& [line, weights] : lines) {
-    out.write(
-        fmt::format("{} {} {}\n", line, folded_count(*diff.before, weights[0]), folded_count(*diff.after, weights[1])));
+    out.write(fmt::format("{} {} {}\n", line, folded_count(*diff.before, weights[0], folds_events(diff)),
+                          folded_count(*diff.after, weights[1], folds_events(diff))));
   }
 }
 

@@ -49,16 +49,19 @@ Json packed_stacks(const Profile& profile, const std::vector<Weighed<ThreadStack
 }
 
 Json page_counter(const Profile& profile, const CounterProfile& counter) {
-  std::uint64_t with_unknown = 0;
+  Weight with_unknown;
   const auto is_unknown = [&](const Frame& frame) { return profile.functions[frame.function].reason.has_value(); };
   for (const auto& [stack, weight] : counter.stacks) {
-    if (std::ranges::any_of(profile.paths[stack.path], is_unknown)) with_unknown += weight.samples;
+    if (std::ranges::any_of(profile.paths[stack.path], is_unknown)) with_unknown += weight;
   }
-  Json data{{"name", printable(counter.name)},    {"heading", printable(counter_heading(counter))},
-            {"notes", counter_notes(counter)},    {"timed", counter.timed},
-            {"samples", counter.weight.samples},  {"amount", counter.weight.amount},
-            {"reach_entry", counter.reach_entry}, {"cut", counter.cut},
-            {"with_unknown", with_unknown},       {"by_period", counter.by_period}};
+  Json data{{"name", printable(counter.name)},   {"heading", printable(counter_heading(counter))},
+            {"notes", counter_notes(counter)},   {"timed", counter.timed},
+            {"samples", counter.weight.samples}, {"amount", counter.weight.amount},
+            {"by_period", counter.by_period},    {"unit", counter.unit}};
+  for (const auto& [key, weight] :
+       {std::pair{"reach_entry", counter.reach_entry}, {"cut", counter.cut}, {"with_unknown", with_unknown}}) {
+    data[key] = {{"samples", weight.samples}, {"amount", weight.amount}};
+  }
   const auto stacks = stacks_by_frames(profile, counter);
   data["stacks"] = packed_stacks(profile, stacks);
   if (profile.timeline) data["moments"] = page_moments(*profile.timeline, counter, stacks);

@@ -49,15 +49,20 @@ class ObjectWriter {
 };
 
 Json counter_facts(const CounterProfile& counter) {
-  Json facts{{"name", counter.name}, {"samples", counter.weight.samples}, {"off_cpu", counter.timed}};
+  Json facts{{"name", counter.name},
+             {"samples", counter.weight.samples},
+             {"weight", weight_json(counter.weight.amount, counter.unit)},
+             {"off_cpu", counter.timed}};
   if (counter.timed) {
     facts["time_ns"] = counter.weight.amount;
     facts["waits_into_losses"] = counter.waits_into_losses;
     facts["waits_at_end"] = counter.waits_at_end;
   }
-  if (counter.by_period) facts["events"] = counter.weight.amount;
-  facts["reach_entry"] = counter.reach_entry;
-  facts["cut"] = counter.cut;
+  if (counter.by_period) facts["events"] = weight_json(counter.weight.amount, counter.unit);
+  facts["reach_entry"] = counter.reach_entry.samples;
+  facts["reach_entry_weight"] = weight_json(counter.reach_entry.amount, counter.unit);
+  facts["cut"] = counter.cut.samples;
+  facts["cut_weight"] = weight_json(counter.cut.amount, counter.unit);
   for (std::size_t i = 0; i < unwind_method_count; ++i) {
     facts["frames_by_method"][std::string{name_of(static_cast<UnwindMethod>(i))}] = counter.frames_by_method[i];
   }
@@ -69,17 +74,21 @@ struct CounterRows {
   const Profile& profile;
   const CounterProfile& counter;
 
+  Json sum_of(const Weight& weight) const { return weight_json(weight.amount, counter.unit); }
   Json weighed(const Weight& weight, Json row) const {
     row["samples"] = weight.samples;
+    row["weight"] = sum_of(weight);
     if (counter.timed) row["time_ns"] = weight.amount;
-    if (counter.by_period) row["events"] = weight.amount;
+    if (counter.by_period) row["events"] = sum_of(weight);
     return row;
   }
   Json self_and_total(const Weight& self, const Weight& total, Json row) const {
     row["self"] = self.samples;
     row["total"] = total.samples;
+    row["self_weight"] = sum_of(self);
+    row["total_weight"] = sum_of(total);
     if (counter.timed) row.update({{"self_ns", self.amount}, {"total_ns", total.amount}});
-    if (counter.by_period) row.update({{"self_events", self.amount}, {"total_events", total.amount}});
+    if (counter.by_period) row.update({{"self_events", sum_of(self)}, {"total_events", sum_of(total)}});
     return row;
   }
 
@@ -160,11 +169,10 @@ void add_reason(Json& entry, const ReasonText& text) {
 
 Json doubts_json(const std::vector<CountedDoubt>& doubts) {
   Json list = Json::array();
-  for (const auto& [doubt, stacks, samples] : doubts) {
-    Json entry{{"samples", samples},
-               {"stacks", stacks},
-               {"file", or_null(doubt.file)},
-               {"host_path", text_or_null(doubt.host_path)}};
+  for (const auto& [doubt, stacks, innermost] : doubts) {
+    Json entry{{"samples", innermost.samples}, {"weight", innermost.amount},
+               {"stacks", stacks.samples},     {"stacks_weight", stacks.amount},
+               {"file", or_null(doubt.file)},  {"host_path", text_or_null(doubt.host_path)}};
     if (doubt.reason) {
       entry["build_id"] = text_or_null(doubt.build_id);
       entry["host_build_id"] = text_or_null(doubt.host_build_id);
@@ -181,7 +189,8 @@ Json shortfalls_json(const Report& report) {
              {"unverified", doubts_json(profile.unverified)},
              {"cuts", Json::array()}};
   for (const CountedCut& cut : profile.cuts) {
-    facts["cuts"].push_back({{"samples", cut.samples}, {"file", or_null(cut.file)}});
+    facts["cuts"].push_back(
+        {{"samples", cut.weight.samples}, {"weight", cut.weight.amount}, {"file", or_null(cut.file)}});
     add_reason(facts["cuts"].back(), describe(cut.reason));
   }
   add_losses(facts, profile.recording.losses);

@@ -16,24 +16,25 @@ namespace {
 
 std::string doubt_subject(const CountedDoubt& counted) {
   const auto where = counted.doubt.file ? " in " + *counted.doubt.file : "";
-  if (counted.stacks == counted.samples) return count_text(counted.samples, "samples") + where;
-  const auto innermost = counted.samples > 0 ? fmt::format(", {} innermost", counted.samples) : "";
-  return fmt::format("{} with a frame{}{}", count_text(counted.stacks, "samples"), where, innermost);
+  const auto samples = counted.innermost.samples;
+  if (counted.stacks.samples == samples) return count_text(samples, "samples") + where;
+  const auto innermost = samples > 0 ? fmt::format(", {} innermost", samples) : "";
+  return fmt::format("{} with a frame{}{}", count_text(counted.stacks.samples, "samples"), where, innermost);
 }
 
 std::vector<std::string> cut_clauses(const CountedCut& cut) {
   const ReasonText text = describe(cut.reason);
-  std::vector<std::string> clauses{fmt::format("{}{} [cut: {}]: {}", count_text(cut.samples, "stacks"),
+  std::vector<std::string> clauses{fmt::format("{}{} [cut: {}]: {}", count_text(cut.weight.samples, "stacks"),
                                                cut.file ? " in " + *cut.file : "", text.name, text.cause)};
   if (!text.remedy.empty()) clauses.emplace_back(text.remedy);
   return clauses;
 }
 
 std::string stacks_sentence(const CounterProfile& counter) {
-  const std::uint64_t samples = counter.weight.samples;
-  auto text = fmt::format("stacks: {} ({}) reach their thread's entry, {} cut", counter.reach_entry,
-                          percent_text(share_of(counter.reach_entry, samples)), counter.cut);
-  if (const auto rest = samples - counter.reach_entry - counter.cut; rest > 0) {
+  auto text =
+      fmt::format("stacks: {} ({}) reach their thread's entry, {} cut", counter.reach_entry.samples,
+                  percent_text(share_of(counter.reach_entry.amount, counter.weight.amount)), counter.cut.samples);
+  if (const auto rest = counter.weight.samples - counter.reach_entry.samples - counter.cut.samples; rest > 0) {
     text += fmt::format(", {} as the kernel recorded them", rest);
   }
   std::vector<std::string> methods;
@@ -63,7 +64,7 @@ std::vector<std::string> counter_notes(const CounterProfile& counter) {
     notes.push_back(count_text(counter.waits_at_end, "waits") +
                     " outlasted the recording: counted only as far as it shows");
   }
-  if (counter.reach_entry + counter.cut > 0) notes.push_back(stacks_sentence(counter));
+  if (counter.reach_entry.samples + counter.cut.samples > 0) notes.push_back(stacks_sentence(counter));
   return notes;
 }
 

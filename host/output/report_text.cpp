@@ -67,7 +67,8 @@ class CounterText {
   std::string percent(const Weight& weight) const { return percent_text(share(weight)); }
   std::string unit() const { return counter_.timed ? "seconds" : counter_.by_period ? "events" : "samples"; }
   std::string amount(const Weight& weight) const {
-    return counter_.timed ? seconds_text(weight.amount) : std::to_string(weight.amount);
+    if (counter_.timed) return seconds_text(weight.amount);
+    return counter_.by_period ? weight_text(weight.amount, counter_.unit) : std::to_string(weight.samples);
   }
 
   void write_table(std::string_view title, std::int64_t least_share, const TextTable& table) {

@@ -13,10 +13,7 @@ namespace sonde {
 std::vector<std::string> loss_phrases(const LossTally& losses) {
   std::vector<std::string> phrases;
   for (const auto& [kind, sum] : losses.kinds()) {
-    const auto unit = unit_of(kind.first);
-    const auto amount = sum.uncounted_gaps == sum.gaps
-                            ? fmt::format("an unknown number of {}", unit)
-                            : (sum.uncounted_gaps > 0 ? "at least " : "") + count_text(sum.count, unit);
+    const auto amount = LossFigure{sum.count, sum.uncounted_gaps == 0}.text(kind.first);
     phrases.push_back(fmt::format("{} in {}: {}", amount, count_text(sum.gaps, "gaps"), explanation_of(kind.second)));
   }
   return phrases;

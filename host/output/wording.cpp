@@ -11,7 +11,13 @@ std::string seconds_text(std::uint64_t time_ns) {
   return fmt::format("{}.{:06}", time_us / 1'000'000, time_us % 1'000'000);
 }
 
+std::string weight_text(std::uint64_t amount, std::uint64_t unit) {
+  if (amount <= UINT64_MAX / unit) return std::to_string(amount * unit);
+  return fmt::format("{:.0f}", static_cast<double>(amount) * static_cast<double>(unit));
+}
+
 std::string count_text(std::uint64_t count, std::string_view plural) {
+  if (count == 1 && plural.ends_with("ies")) return fmt::format("1 {}y", plural.substr(0, plural.size() - 3));
   if (count == 1) plural.remove_suffix(1);
   return fmt::format("{} {}", count, plural);
 }

@@ -23,6 +23,8 @@ TimeRange widened_to_printed(TimeRange time);
 std::string duration_text(std::uint64_t time_ns);
 // "12.35%", of a share in millionths.
 std::string percent_text(std::int64_t share);
+// The sum of periods that an amount stands for, in full. Beyond 64 bits, only its first digits are exact.
+std::string weight_text(std::uint64_t amount, std::uint64_t unit);
 // "1 sample", "2 samples".
 std::string count_text(std::uint64_t count, std::string_view plural);
 // "CAUSE; REMEDY", or the cause alone.

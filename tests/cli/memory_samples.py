@@ -32,6 +32,7 @@ class MemoryFile:
     caches: tuple[tuple[int, str, int], ...] = ((1, "Data", 64),)
     with_address: bool = True
     with_source: bool = True
+    with_period: bool = False
     records: list[bytes] = field(default_factory=list)
 
     def pack(self, layout: str, *values: object) -> bytes:
@@ -68,11 +69,19 @@ class MemoryFile:
         self.add_task_record(10, misc, self.pack("iiQQQIIQQII", *numbers) + path + b"\0", pid)
 
     def sample(
-        self, address: int, source: int, tid: int, pid: int = 100, ip: int = CODE, mode: int = USER, weight: int = 90
+        self,
+        address: int,
+        source: int,
+        tid: int,
+        pid: int = 100,
+        ip: int = CODE,
+        mode: int = USER,
+        weight: int = 90,
+        period: int = 1,
     ) -> None:
         body = self.pack("QiiQ", ip, pid, tid, len(self.records) + 1)
         body += self.pack("Q", address) if self.with_address else b""
-        body += self.pack("IIQ", tid % 4, 0, weight)
+        body += self.pack("II", tid % 4, 0) + self.pack("Q", period) * self.with_period + self.pack("Q", weight)
         self.add(9, mode, body + (self.pack("Q", source) if self.with_source else b""))
 
     def features(self) -> dict[int, bytes]:
@@ -94,7 +103,7 @@ class MemoryFile:
 
     def write(self, path: Path) -> Path:
         # Address of the code, thread, time, CPU and weight.
-        fields = 0x4087 | self.with_address << 3 | self.with_source << 15
+        fields = 0x4087 | self.with_address << 3 | self.with_period << 8 | self.with_source << 15
         sample_id_all = 1 << (18 if self.order == "<" else 63 - 18)
         attr = self.pack("IIQQQQQ48xQQ", 4, 96, 0x1CD, 1000, fields, 0, sample_id_all, 0, 0)
         data, features = b"".join(self.records), self.features()

@@ -44,12 +44,15 @@ class Program:
 
 
 class PerfData:
-    """Samples come a millisecond apart from 1 s on, and from each CPU in turn."""
+    """Samples come a millisecond apart from 1 s on, and from each CPU in turn.
+
+    They have the attr's `period`. With 0, the attr has a frequency, and each sample has the period given to add().
+    """
 
     COUNTERS = {"cpu-clock": 0, "page-faults": 2}
 
-    def __init__(self, program: Program) -> None:
-        self.program, self.samples = program, 0
+    def __init__(self, program: Program, period: int = 1) -> None:
+        self.program, self.samples, self.period = program, 0, period
         self.data = bytearray()
 
     def record(self, kind: int, misc: int, body: bytes) -> None:
@@ -62,7 +65,9 @@ class PerfData:
         self.record(1, 2, ids + struct.pack("<QQQ", BASE, 0x10000, 0) + b"/app\0\0\0\0" + trailer)
         return self
 
-    def add(self, pid: int, names: Sequence[str], count: int = 1, counter: str = "cpu-clock") -> "PerfData":
+    def add(
+        self, pid: int, names: Sequence[str], count: int = 1, counter: str = "cpu-clock", period: int = 1
+    ) -> "PerfData":
         """`names` run from the outermost frame."""
         addresses = [self.program.address(name) for name in reversed(names)]
         in_kernel = addresses[0] == KERNEL
@@ -70,6 +75,7 @@ class PerfData:
         for _ in range(count):
             time_ns, cpu = 10**9 + self.samples * 10**6, self.samples % 2
             head = struct.pack("<QQIIQQ", 70 + self.COUNTERS[counter], addresses[0], pid, pid, time_ns, cpu)
+            head += b"" if self.period else struct.pack("<Q", period)
             self.record(9, 1 if in_kernel else 2, head + struct.pack(f"<{1 + len(chain)}Q", len(chain), *chain))
             self.samples += 1
         return self
@@ -85,11 +91,11 @@ class PerfData:
 
     def write(self, path: Path) -> Path:
         ip_tid_time_chain_cpu_identifier, id_all_exclude_guest = 0x100A7, 1 << 18 | 1 << 20
+        with_period, by_frequency = (0, 0) if self.period else (1 << 8, 1 << 10)
+        fields, flags = ip_tid_time_chain_cpu_identifier | with_period, id_all_exclude_guest | by_frequency
         ids, attrs = b"", b""
         for config in self.COUNTERS.values():
-            attrs += struct.pack(
-                "<II5Q24x", 1, 72, config, 1, ip_tid_time_chain_cpu_identifier, 0, id_all_exclude_guest
-            )
+            attrs += struct.pack("<II5Q24x", 1, 72, config, self.period or 999, fields, 0, flags)
             attrs += struct.pack("<QQ", 104 + len(ids), 8)
             ids += struct.pack("<Q", 70 + config)
         sections = 104 + len(ids), len(attrs), 104 + len(ids + attrs), len(self.data)

@@ -115,7 +115,7 @@ def test_types_merge_their_copies_and_add_up(app):
     assert (table["name"], table["size"], table["samples"]) == ("struct table", 96, 4)
     rows = [(each["name"], each["offset"], each["samples"], each["cache_line"]) for each in table["members"]]
     assert rows == [("size", 0, 3, 0), ("stats.hits", 72, 1, 1)]
-    assert number["variables"] == [{"name": "shared", "storage": "global", "function": None, "samples": 1}]
+    assert number["variables"] == [{"name": "shared", "storage": "global", "function": None, "samples": 1, "weight": 1}]
     assert types["housekeeping_by_kind"] == {"saved_register": 2, "literal": 1}
     assert (types["typed"], types["unknown"], types["unexamined"]) == (5, 0, 1)
     assert sum(types[part] for part in PARTS) == types["samples"] == len(code) + 1

@@ -141,7 +141,7 @@ def test_search_counts_a_stack_once_and_takes_a_regex_only_if_asked(show, progra
 
 def test_counter_process_and_direction_can_be_switched(show, program):
     page = show(usual_recording(program).lose(12))
-    assert "100\nsamples of cpu-clock" in page["figures"].text and "12\nrecords lost" in page["figures"].text
+    assert "100\nsamples of cpu-clock" in page["figures"].text and "12\nperf records lost" in page["figures"].text
     assert "22.00%\nhave an unnamed frame" in page["figures"].text
     assert "lost 12 perf records" in page["notes"].text and "no recorded map holds the address" in page["notes"].text
     page["inverted"].click()

@@ -115,6 +115,37 @@ def test_samples_equal_perf_script(path, tmp_path):
     assert_same(ours, theirs)
 
 
+PERF_SHARE = re.compile(r"^ *([\d.]+)% +(\d+) +(\d+) +(.*?) *$", re.MULTILINE)
+
+
+def perf_shares(path, home):
+    """For each event, rows of a percentage, samples, their periods and a thread name."""
+    options = "-f --stdio --no-itrace --no-group --no-branch-stack --no-children -g none -w 8,12,20,20 -s comm".split()
+    text = run("perf", "report", "-i", path, *options, "-F", "overhead,sample,period,comm", home=home)
+    tables = re.findall(r"(?ms)^# Samples: \S+ +of events? '(.*?)'$(.*?)(?=^# Samples|\Z)", text)
+    return {event.strip(): rows for event, table in tables if (rows := PERF_SHARE.findall(table))}
+
+
+@pytest.mark.parametrize("path", cases(PERF_FILES))
+def test_shares_equal_perf_report(path, tmp_path):
+    path = unpacked(path, tmp_path)
+    theirs = perf_shares(readable_by_perf(path, tmp_path), tmp_path)
+    counters = json.loads(run(SONDE, "report", path, "--json", "--sysroot", tmp_path, home=tmp_path))["counters"]
+    assert {counter["name"].strip() for counter in counters} == theirs.keys()
+    for counter in counters:
+        rows, weights = theirs[counter["name"].strip()], Counter()
+        assert [counter["samples"], counter["weight"]] == [sum(int(row[column]) for row in rows) for column in (1, 2)]
+        for row in counter["rows"]:
+            weights["swapper" if row["comm"] == "<idle>" else row["comm"]] += row["weight"]
+        # Where a thread's name is not known, perf gives it a later one, its ID, or the idle thread's.
+        unnamed = weights.pop(None, 0)
+        assert weights.keys() <= {comm for *_, comm in rows}
+        for percent, _, period, comm in rows:
+            guessed = int(period) - weights[comm]
+            assert 0 <= guessed <= unnamed, comm
+            assert 100 * (weights[comm] + guessed) / counter["weight"] == pytest.approx(float(percent), abs=0.006)
+
+
 PERF_MAP = re.compile(
     r".*PERF_RECORD_MMAP2? (?P<pid>-?\d+)/-?\d+: \[(?P<start>\w+)\((?P<size>\w+)\) @ (?P<offset>\w+)"
     r"(?: (?P<major>\w+):(?P<minor>\w+) (?P<inode>\d+) (?P<generation>\d+))?\]: (?P<access>\S+) (?P<path>.*)"

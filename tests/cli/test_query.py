@@ -96,7 +96,8 @@ def test_sqlite3_finds_what_the_other_commands_print(name, tmp_path):
     keys = ["pid", "start", "end", "offset", "path", "inode", "generation", "build_id", "synthesized"]
     maps = json.loads(sonde("maps", arguments[0], "--json").stdout)
     assert plain(sqlite3(database, f"SELECT {','.join(keys)} FROM maps")) == plain([[m[k] for k in keys] for m in maps])
-    folded = "SELECT comm || ';' || folded || ' ' || count(*) FROM samples JOIN stacks s ON s.id = stack_id"
+    amount = "iif((SELECT count(DISTINCT period) FROM samples) > 1, sum(period), count(*))"
+    folded = f"SELECT comm || ';' || folded || ' ' || {amount} FROM samples JOIN stacks s ON s.id = stack_id"
     folded = sqlite3(database, folded + " GROUP BY comm, folded")
     assert sorted(line for line, in folded) == sorted(sonde("report", *arguments, "--folded").stdout.splitlines())
 

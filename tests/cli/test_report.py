@@ -74,7 +74,7 @@ def test_lines_are_those_of_addr2line(report, program):
 
 def test_rows_stay_by_symbol_and_tell_their_inlined_parts(report):
     (row,) = [row for row in counter_of(report("--json"))["rows"] if row["symbol"] == "host"]
-    assert (row["samples"], row["inlined"]) == (8, [{"symbol": "tucked", "samples": 8}])
+    assert (row["samples"], row["inlined"]) == (8, [{"symbol": "tucked", "samples": 8, "weight": 8}])
     assert "8.00% in tucked [inlined]" in report().stdout
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from simulation import BLOCK, DESCRIPTION, END, PREAMBLE, TEXTS, Frame
 
 SCAN, LOSS, ROUND_TRIP = 4, 7, 0x81
-EVENTS, SAMPLES = 1, 2
+EVENTS, SAMPLES, STACKS = 1, 2, 6
 HEADER_PAGE = b"""\tfield: u64 timestamp;\toffset:0;\tsize:8;\tsigned:0;
 \tfield: local_t commit;\toffset:8;\tsize:4;\tsigned:1;
 \tfield: int overwrite;\toffset:8;\tsize:1;\tsigned:1;

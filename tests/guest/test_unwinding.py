@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
-from harness import MACHINES, PROJECT, Guest, document, sonde
+from harness import MACHINES, PROJECT, Guest, document
 
 MODES = ("plain", "thread", "context", "signal", "rtsignal", "clock", "syscall", "calls")
 
@@ -92,9 +92,10 @@ class Recording:
         return [f"{name}-{mode}" for name, build in self.builds.items() if mode in build.modes]
 
     def stacks(self, run, *options):
-        folded = sonde("report", *self.arguments, "--comm", run, "--folded", "--no-inline", *options).stdout
-        lines = [line.removeprefix(f"{run};").rpartition(" ") for line in folded.splitlines()]
-        stacks = Counter({stack: int(count) for stack, _, count in lines})
+        """In samples, which --folded does not give where the periods vary."""
+        stacks = Counter()
+        for row in self.counts(run, "--no-inline", *options)["stacks"]:
+            stacks[";".join(row["frames"])] += row["samples"]
         assert stacks.total() >= 30, run
         return stacks
 

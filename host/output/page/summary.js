@@ -30,25 +30,29 @@ function timeText(ns) {
 }
 
 function amountText(counter, amount) {
-  return counter.timed ? timeText(amount) : `${countText(amount)} ${counter.by_period ? "event" : "sample"}${amount === 1 ? "" : "s"}`;
+  if (counter.timed) return timeText(amount);
+  const [count, noun] = counter.by_period ? [amount * counter.unit, "event"] : [amount, "sample"];
+  return `${countText(count)} ${noun}${count === 1 ? "" : "s"}`;
 }
 
 function showFigures(recording, counter) {
   const figure = (value, caption, warns) => element("li", warns ? "warn" : "", element("b", "", value), caption);
-  const part = (samples) => percentText(shareOf(samples, counter.samples));
+  const part = ({ amount }) => percentText(shareOf(amount, counter.amount));
   const figures = [figure(timeText(recording.duration_ns), recording.complete ? "recorded" : "recorded, incomplete", !recording.complete)];
   if (recording.events > 0) figures.push(figure(countText(recording.events), "events"));
   if (counter) {
     figures.push(figure(countText(counter.samples), `${counter.timed ? "waits" : "samples"} of ${counter.name}`));
     if (counter.timed) figures.push(figure(timeText(counter.amount), "off the CPU, over all threads"));
-    if (counter.reach_entry + counter.cut > 0) {
+    if (counter.reach_entry.samples + counter.cut.samples > 0) {
       figures.push(figure(part(counter.reach_entry), "reach their thread's entry"));
-      figures.push(figure(countText(counter.cut), "stacks cut", counter.cut > 0));
+      figures.push(figure(countText(counter.cut.samples), "stacks cut", counter.cut.samples > 0));
     }
-    figures.push(figure(part(counter.with_unknown), "have an unnamed frame", counter.with_unknown > 0));
+    figures.push(figure(part(counter.with_unknown), "have an unnamed frame", counter.with_unknown.samples > 0));
   }
-  const lost = recording.lost_exact ? countText(recording.lost) : recording.lost > 0 ? `\u2265 ${countText(recording.lost)}` : "some";
-  figures.push(figure(lost, "records lost", lost !== "0"));
+  for (const { unit, count, exact } of recording.lost_by_unit) {
+    figures.push(figure(exact ? countText(count) : count > 0 ? `\u2265 ${countText(count)}` : "some", `${unit} lost`, true));
+  }
+  if (recording.lost_by_unit.length === 0) figures.push(figure("0", "records lost"));
   byId("figures").replaceChildren(...figures);
   byId("device").textContent = recording.device.join(" \u00b7 ");
 }

@@ -17,6 +17,8 @@ template <class Row>
 Row row_with_amounts(const ContentionOrder& order) {
   Row row;
   for (const auto count : {order.count, AccessCount::hitm, AccessCount::peer}) row.counts[count] = awkward_amount();
+  row.counts.hitm_periods = {awkward_amount() % 2, awkward_amount()};
+  row.counts.peer_periods = {0, awkward_amount()};
   row.counts.load_weight = {awkward_amount(), awkward_amount() % 3};
   row.counts.contended_weight = {awkward_amount(), awkward_amount() % 3};
   for (auto cpus = awkward_amount() % 3; cpus > 0; --cpus) row.cpus.insert(static_cast<std::uint32_t>(cpus));
@@ -74,7 +76,7 @@ TEST_CASE("lines that tie in every key keep the order of their first samples") {
   Contention contention;
   for (std::uint64_t i = 0; i < 100; ++i) {
     CacheLine& line = contention.lines.emplace_back();
-    line.counts[AccessCount::hitm] = (i % 2) << 32;
+    line.counts.hitm_periods.add((i % 2) << 32);
     line.file_offset = i;
   }
   sort_contention(contention, {});
@@ -108,7 +110,7 @@ TEST_CASE("each driver's data source counts once, at its level") {
   };
   for (const auto& [bits, expected] : cases) {
     AccessCounts counts;
-    counts.add(decode_data_source(bits), 0);
+    counts.add(decode_data_source(bits), 0, 1);
     AccessCounts wanted;
     wanted[records] = wanted[loads] = 1;
     for (const auto count : expected) wanted[count] = 1;

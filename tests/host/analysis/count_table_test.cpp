@@ -3,7 +3,6 @@
 #include <catch2/catch.hpp>
 
 #include "common/base/error.hpp"
-#include "host/analysis/periods.hpp"
 
 namespace sonde {
 namespace {
@@ -72,20 +71,6 @@ TEST_CASE("readings of other counters are refused") {
   const std::vector counters{counter_on("cpu", "a")};
   CHECK_THROWS_AS(since_zero(counters, counts_of({{1, 0}})), SetupError);
   CHECK_THROWS_AS(count_table(counters, counts_of({{0, 0}}), counts_of({{0, 1}}), false), SetupError);
-}
-
-TEST_CASE("samples are weighed by periods that vary, unless they stand for time") {
-  Periods periods;
-  periods.add(1000);
-  periods.add(1000);
-  CHECK_FALSE(periods.weigh_samples_of("cache-misses"));
-  periods.add(7);
-  for (const auto* name : {"cache-misses:u", "cpu/event=0x2e/", "stalled-cycles-backend"}) {
-    CHECK(periods.weigh_samples_of(name));
-  }
-  for (const auto* name : {"cycles", "cycles:ppp", "armv8_big/CPU_CYCLES/u", "cpu-clock", "cycles/name=x/"}) {
-    CHECK_FALSE(periods.weigh_samples_of(name));
-  }
 }
 
 }  // namespace

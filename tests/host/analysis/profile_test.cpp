@@ -90,8 +90,8 @@ TEST_CASE("a function's total counts a recursive stack once") {
 TEST_CASE("unknown code counts once a sample, in whatever frames it is") {
   const auto profile = test::profile_of_stacks({{"z", 1}, {"zaza", 4}, {"a", 2}});
   REQUIRE(profile.unknown.size() == 1);
-  CHECK(profile.unknown[0].stacks == 5);
-  CHECK(profile.unknown[0].samples == 1);
+  CHECK(profile.unknown[0].stacks.samples == 5);
+  CHECK(profile.unknown[0].innermost.samples == 1);
 }
 
 TEST_CASE("trees lead to callees or callers, from everything or from one function") {

@@ -29,10 +29,26 @@ TEST_CASE("info sums the losses that have a count, and says that one has none") 
     CHECK_THAT(json, Contains(std::string{"\n  "} + entry + ",\n"));
   }
   CHECK_THAT(printed_by([&](Writer& out) { write_info_text(input, summary, out); }),
-             Contains("at least 40 events in 2 gaps") && Contains("0.000001 to 0.000003"));
+             Contains("lost      at least 40 events, 2 samples\n") && Contains("at least 40 events in 2 gaps") &&
+                 Contains("0.000001 to 0.000003"));
   CHECK(input_warnings(input) ==
         std::vector<std::string>{"no PMU", "late events: 3",
                                  "the recording is cut: it ends inside a frame; all that is whole was read"});
+}
+
+TEST_CASE("a stack copy is whole unless it is empty or the device masks it") {
+  const Bytes stack(8, 1);
+  Sample sample = sample_at(CpuMode::user, 1);
+  Summary summary;
+  Device device;
+  sample.user = UserState{};
+  summary.add(at(1, 1, 1, sample));
+  CHECK_FALSE(summary.has_whole_stacks(device));
+  sample.user->stack = stack;
+  summary.add(at(2, 1, 1, sample));
+  CHECK(summary.has_whole_stacks(device));
+  device.masks_stacks = true;
+  CHECK_FALSE(summary.has_whole_stacks(device));
 }
 
 TEST_CASE("maps keeps a path whole and gives null for what is unknown") {
