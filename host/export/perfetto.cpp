@@ -49,12 +49,12 @@ class DeviceWriter {
     ++sample_count;
     const Task task = machine_.task_of(record);
     samples_.add(record, *sample, *cpu, ids_.introduce(task, record.time_ns), task.pid);
-    if (!sample->tracepoint.empty()) events_.add(record, *cpu, *sample);
+    events_.add(record, *cpu, *sample);
   }
 
   // Returns warnings.
   std::vector<std::string> finish() {
-    events_.flush();
+    events_.finish(last_ns_);
     auto warnings = samples_.finish();
     notes_.append_to(warnings);
     add_warnings(warnings, loss_phrases(losses_), "lost ");
@@ -77,7 +77,7 @@ class DeviceWriter {
     }
     if (!hides_events(member_.input, loss)) return;
     for (const auto& [own, number] : ids_.cpus()) {
-      if (!record.cpu || own == *record.cpu) events_.add_loss(number);
+      if (!record.cpu || own == *record.cpu) events_.add_loss(number, loss);
     }
   }
 

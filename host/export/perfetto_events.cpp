@@ -27,9 +27,11 @@ const TypedEvent* typed_event_of(const EventFormat& format) {
   using Fields = std::vector<TypedEvent::Field>;
   static const Fields wake_up{{"comm", 1, text}, {"pid", 2, thread}, {"prio", 3, int32}, {"target_cpu", 5, cpu}};
   static const Fields level{{"state", 1, uint32}, {"cpu_id", 2, cpu}};
-  static const Fields switched{{"prev_comm", 1, text},   {"prev_pid", 2, id},    {"prev_prio", 3, int32},
-                               {"prev_state", 4, state}, {"next_comm", 5, text}, {"next_pid", 6, thread},
-                               {"next_prio", 7, int32}};
+  static const Fields switched{
+      {"prev_comm", sched_switch::prev_comm, text},  {"prev_pid", sched_switch::prev_pid, id},
+      {"prev_prio", sched_switch::prev_prio, int32}, {"prev_state", sched_switch::prev_state, state},
+      {"next_comm", sched_switch::next_comm, text},  {"next_pid", sched_switch::next_pid, thread},
+      {"next_prio", sched_switch::next_prio, int32}};
   static const std::vector<TypedEvent> events{
       {"sched", "sched_switch", ftrace_event::sched_switch, switched},
       {"sched", "sched_waking", ftrace_event::sched_waking, wake_up},
@@ -86,18 +88,31 @@ Events::Format& Events::format_of(const EventFormat& format) {
 }
 
 void Events::add(const Record& record, std::uint32_t cpu, const TraceEvent& event) {
+  witness(record, cpu, record.tid);
   write(record, cpu, look_up(event.payload), event.buffer);
 }
 
 void Events::add(const Record& record, std::uint32_t cpu, const Sample& sample) {
+  if (sample.tracepoint.empty()) return witness(record, cpu, record.tid);
   const ReplayEvent event = look_up(sample.tracepoint);
   if (event.format == nullptr || sample.leaves_cpu) return;
+  // The sample's own ID is that of perf's PID namespace, which a switch's are not.
+  witness(record, cpu, event.catalog->tid_of(sample.tracepoint));
   const auto source = std::uint64_t{1} << 32 | sample.counter;
   if (format_of(*event.format).known.source.value_or(source) == source) write(record, cpu, event, source);
 }
 
+void Events::witness(const Record& record, std::uint32_t cpu, std::optional<std::int32_t> tid) {
+  if (record.cpu && tid && *tid >= 0) switches_.witness(cpu, record.time_ns, ids_.id(*tid));
+}
+
 void Events::write(const Record& record, std::uint32_t cpu, const ReplayEvent& event, std::uint64_t source) {
   const auto thread = ids_.introduce(machine_.task_of(record), record.time_ns);
+  Format* format = event.format != nullptr ? &format_of(*event.format) : nullptr;
+  if (format != nullptr && !format->known.source) format->known.source = source;
+  // A second buffer has only copies.
+  const bool is_typed = format != nullptr && format->typed != nullptr && format->known.source == source &&
+                        follow_scheduler(cpu, record.time_ns, event, format->known);
   std::string& pending = bundles_[cpu];
   {
     Message events{pending};
@@ -105,21 +120,51 @@ void Events::write(const Record& record, std::uint32_t cpu, const ReplayEvent& e
     out.add_uint64(ftrace_event::timestamp, record.time_ns);
     out.add_uint32(ftrace_event::pid, static_cast<std::uint32_t>(thread.tid));
     bool is_written = false;
-    if (event.format != nullptr) {
-      Format& format = format_of(*event.format);
-      if (!format.known.source) format.known.source = source;
-      if (format.known.role == EventRole::marker) {
-        const KnownEvent marker{format.known, *event.catalog, reader_of(event.payload)};
-        is_written = add_marker(out, marker.text(0), thread, record.time_ns);
-      } else if (format.typed != nullptr && format.known.source == source) {  // A second buffer has only copies.
-        is_written = add_typed(out, event, format, record.time_ns);
-      }
+    if (is_typed) {
+      is_written = add_typed(out, event, *format, record.time_ns);
+    } else if (format != nullptr && format->known.role == EventRole::marker) {
+      const KnownEvent marker{format->known, *event.catalog, reader_of(event.payload)};
+      is_written = add_marker(out, marker.text(0), thread, record.time_ns);
     }
     if (event.format == nullptr) notes_.count("events", "written as bytes: the recording has no format for them");
     if (!is_written && !add_generic_event(out, event)) notes_.count("events", "written in part: they are damaged");
   }
   constexpr std::size_t full_bundle = 32 * 1024;
   if (pending.size() >= full_bundle) flush(cpu, false);
+}
+
+// False for a switch that must not become Perfetto's own message.
+bool Events::follow_scheduler(std::uint32_t cpu, std::uint64_t time_ns, const ReplayEvent& event, KnownFormat& known) {
+  const KnownEvent fields{known, *event.catalog, reader_of(event.payload)};
+  if (known.role == EventRole::waking || known.role == EventRole::woken || known.role == EventRole::woken_new) {
+    switches_.wake(time_ns, ids_.id(fields.int32(1)));
+  }
+  if (known.role != EventRole::switched) return true;
+  if (!fields.is_whole()) return false;
+  const auto party = [&](std::size_t comm) {
+    return SwitchChain::Party{ids_.id(fields.int32(comm + 1)), std::string{fields.text(comm)}, fields.int32(comm + 2)};
+  };
+  if (switches_.take_switch(cpu, time_ns, party(0), party(4))) return true;
+  notes_.count("events", "of sched_switch written as generic: they came out of time order");
+  return false;
+}
+
+// What became of the previous thread is not known. Perfetto has no state for that, and counts an invalid one as an
+// error. N alone is valid, ends with a wake-up, and is never a kernel's.
+void Events::add_missing_switch(std::uint32_t cpu, std::uint64_t time_ns, const SwitchChain::Party& previous,
+                                const SwitchChain::Party& next) {
+  Message events{bundles_[cpu]};
+  Message out{events, bundle::event};
+  out.add_uint64(ftrace_event::timestamp, time_ns);
+  out.add_uint32(ftrace_event::pid, static_cast<std::uint32_t>(previous.tid));
+  Message body{out, ftrace_event::sched_switch};
+  add_text(body, sched_switch::prev_comm, previous.comm);
+  body.add_int32(sched_switch::prev_pid, previous.tid);
+  body.add_int32(sched_switch::prev_prio, previous.priority);
+  body.add_int64(sched_switch::prev_state, state_bits("N", 0));
+  add_text(body, sched_switch::next_comm, next.comm);
+  body.add_int32(sched_switch::next_pid, next.tid);
+  body.add_int32(sched_switch::next_prio, next.priority);
 }
 
 // False, with nothing added, if a field does not fit the message.
@@ -179,7 +224,8 @@ bool Events::add_marker(Message& out, std::string_view text, Identities::Thread 
   return true;
 }
 
-void Events::add_loss(std::uint32_t cpu) {
+void Events::add_loss(std::uint32_t cpu, const Loss& loss) {
+  switches_.lose(cpu, loss.since_ns);
   flush(cpu, false);
   flush(cpu, true);
 }
@@ -195,7 +241,8 @@ void Events::flush(std::uint32_t cpu, bool lost_events) {
   pending.clear();
 }
 
-void Events::flush() {
+void Events::finish(std::uint64_t last_ns) {
+  switches_.finish(trace_.has_several_devices ? std::optional{last_ns} : std::nullopt);
   for (const auto& bundle : bundles_) flush(bundle.first, false);
 }
 

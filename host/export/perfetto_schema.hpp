@@ -25,6 +25,9 @@ constexpr Tag timestamp = 1, pid = 2, print = 3, sched_switch = 4, cpu_frequency
               sched_waking = 20, softirq_entry = 24, softirq_exit = 25, irq_handler_entry = 36, irq_handler_exit = 37,
               sched_process_free = 240, generic = 327;
 }
+namespace sched_switch {
+constexpr Tag prev_comm = 1, prev_pid = 2, prev_prio = 3, prev_state = 4, next_comm = 5, next_pid = 6, next_prio = 7;
+}
 namespace print {
 constexpr Tag buf = 2;
 }

@@ -3,13 +3,14 @@
 import ast
 import os
 import subprocess
-from collections import defaultdict
+from collections import Counter, defaultdict
 from pathlib import Path
 from typing import Any
 
 SCHEMA = Path(os.environ.get("SONDE_PERFETTO_SCHEMA", Path(__file__).with_name("perfetto_excerpt.proto")))
 REPEATED = """packet event field processes threads cmdline function_names frames callstacks mapping_paths mappings
     frame_ids path_string_ids""".split()
+UNKNOWN_STATE = 1024  # N
 Message = dict[str, Any]
 
 
@@ -49,6 +50,35 @@ class Trace:
         self.events = sorted(events, key=lambda event: int(event["timestamp"]))
         self.threads = [thread for tree in self.all("process_tree") for thread in tree["threads"]]
         self.processes = [process for tree in self.all("process_tree") for process in tree.get("processes", [])]
+
+    def recorded_events(self) -> list[Message]:
+        """Without the switches that the export adds."""
+        return [event for event in self.events if event.get("sched_switch", {}).get("prev_state") != UNKNOWN_STATE]
+
+    def schedule(self) -> tuple[dict[int, list[tuple[str, int, int | None]]], Counter[str]]:
+        """Each CPU's slices as (name, from, to), and the faults, by the rules of Perfetto's trace processor.
+
+        They are those of ftrace_sched_event_tracker.cc and thread_state_tracker.cc in src/trace_processor/importers.
+        It sorts events by time, and those of one time by their place in the file.
+        """
+        slices: dict[int, list[tuple[str, int, int | None]]] = defaultdict(list)
+        faults: Counter[str] = Counter()
+        running: dict[int, int] = {}
+        is_running: dict[int, bool] = {}
+        for event in self.events:
+            if waking := event.get("sched_waking"):
+                is_running.setdefault(waking["pid"], False)
+            if not (switch := event.get("sched_switch")):
+                continue
+            cpu, previous, following = event["cpu"], switch["prev_pid"], switch["next_pid"]
+            if running.get(cpu) == previous:
+                slices[cpu][-1] = *slices[cpu][-1][:2], event["timestamp"]
+            faults["mismatched_sched_switch_tids"] += running.pop(cpu, previous) != previous
+            faults["thread states that never end"] += previous != 0 and not is_running.get(previous, True)
+            faults["threads on two CPUs"] += following != 0 and following in running.values()
+            running[cpu], is_running[previous], is_running[following] = following, False, True
+            slices[cpu].append((switch["next_comm"], event["timestamp"], None))
+        return slices, +faults
 
     def all(self, kind: str) -> list[Message]:
         return [packet[kind] for packet in self.packets if kind in packet]

@@ -40,9 +40,9 @@ def test_every_event_and_sample_of_every_abi_is_there(tmp_path, name):
     events = [line for line in lines if line["kind"] == "event"]
     samples = [line for line in lines if line["kind"] == "sample"]
     info = document("info", KEPT / name)
-    assert (len(trace.events), len(trace.samples())) == (info["events"], info["samples"]) != (0, 0)
+    assert (len(trace.recorded_events()), len(trace.samples())) == (info["events"], info["samples"]) != (0, 0)
 
-    ours = sorted(trace.events, key=lambda event: (event["timestamp"], event["cpu"]))
+    ours = sorted(trace.recorded_events(), key=lambda event: (event["timestamp"], event["cpu"]))
     for event, line in zip(ours, sorted(events, key=lambda line: (line["time_ns"], line["cpu"]))):
         assert (event["timestamp"], event["cpu"], event["pid"]) == (line["time_ns"], line["cpu"], line["tid"])
         kind = kind_of(event)
@@ -154,13 +154,14 @@ def test_several_recordings_share_no_cpu_and_no_thread(tmp_path):
         return tid and tid + STRIDE * (line["device"] == "s390x")
 
     lines = replay(*paths, *NO_FILES)
-    for kind, found, key in ("event", trace.events, "pid"), ("sample", trace.samples(), "tid"):
+    events = trace.recorded_events()
+    for kind, found, key in ("event", events, "pid"), ("sample", trace.samples(), "tid"):
         assert Counter((each["timestamp"], each["cpu"], each[key]) for each in found) == Counter(
             (line["time_ns"], line["cpu"] + first_cpu[line["device"]], renumbered(line, line["tid"]))
             for line in lines
             if line["kind"] == kind
         )
-    assert Counter(event["sched_switch"]["next_pid"] for event in trace.events if "sched_switch" in event) == Counter(
+    assert Counter(event["sched_switch"]["next_pid"] for event in events if "sched_switch" in event) == Counter(
         renumbered(line, line["fields"]["next_pid"])
         for line in lines
         if (line["kind"], line["event"]) == ("event", "sched_switch")
@@ -168,4 +169,6 @@ def test_several_recordings_share_no_cpu_and_no_thread(tmp_path):
     assert all(
         each["cmdline"][0].startswith("s390x:" if each["pid"] > STRIDE else "armhf:") for each in trace.processes
     )
+    slices, faults = trace.schedule()
+    assert not faults and {each[-1][0] for each in slices.values()} == {"[not seen]"}, "none runs on to the other's end"
     assert messages.count("NO BOUND") == sum("NO BOUND" in event.get("name", "") for event in trace.track_events()) == 2
