@@ -29,6 +29,7 @@ FeedbackGuard::FeedbackGuard(const FtracePlan& plan)
     : plan_{plan}, own_threads_{own_threads()}, candidates_{plan.events} {}
 
 void FeedbackGuard::inspect(const TracePage& page) {
+  overflowed_ = overflowed_ || page.follows_loss;
   for (PageEvents events{page, std::endian::native}; events.next();) {
     Cursor in{events.payload(), std::endian::native};
     const auto id = in.u16();
@@ -47,7 +48,8 @@ void FeedbackGuard::end_round(Sink& sink) {
   const auto bytes = std::exchange(bytes_, 0);
   std::size_t own = 0;
   for (const auto& [id, size] : own_bytes) own += size;
-  fed_rounds_ = own * pages_a_look >= busy_bytes && own > bytes / 2 ? fed_rounds_ + 1 : 0;
+  const bool is_busy = std::exchange(overflowed_, false) || own * pages_a_look >= busy_bytes;
+  fed_rounds_ = is_busy && own > bytes / 2 ? fed_rounds_ + 1 : 0;
   if (fed_rounds_ < patient_rounds) return;
   fed_rounds_ = 0;
   const auto names = leave_out(own_bytes, own / 50);

@@ -13,9 +13,9 @@ class FeedbackGuard {
  public:
   explicit FeedbackGuard(const FtracePlan& plan);
 
-  // For each page that is read. It looks at few.
+  // For each page that is read. It looks at few, unless the ring overflows.
   void note(const TracePage& page) {
-    if (++pages_ % pages_a_look == 0) inspect(page);
+    if (++pages_ % pages_a_look == 0 || page.follows_loss) inspect(page);
   }
   void end_round(Sink& sink);
 
@@ -31,6 +31,7 @@ class FeedbackGuard {
   std::uint32_t pages_ = 0;
   std::size_t bytes_ = 0;                           // Of the events that were looked at in this round,
   std::map<std::uint16_t, std::size_t> own_bytes_;  // and by ID, of those that we caused.
+  bool overflowed_ = false;
   int fed_rounds_ = 0;
 };
 

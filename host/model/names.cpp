@@ -1,5 +1,7 @@
 #include "host/model/names.hpp"
 
+#include "common/abi/loss_figures.hpp"
+
 namespace sonde {
 namespace {
 
@@ -7,26 +9,6 @@ struct Wording {
   std::string_view name;
   std::string_view phrase;
 };
-
-Wording wording_of(LossSource source) {
-  switch (source) {
-    case LossSource::events:
-      return {"events", "events"};
-    case LossSource::samples:
-      return {"samples", "samples"};
-    case LossSource::tasks:
-      return {"tasks", "task records"};
-    case LossSource::records:
-      return {"records", "perf records"};
-    case LossSource::frames:
-      return {"frames", "frames"};
-    case LossSource::stacks:
-      return {"stacks", "stack copies"};
-    case LossSource::resumes:
-      return {"resumes", "switch records"};
-  }
-  return {"unknown", "records"};
-}
 
 Wording wording_of(LossCause cause) {
   switch (cause) {
@@ -74,9 +56,28 @@ std::string_view name_of(CpuMode mode) {
   return "unknown";
 }
 
-std::string_view name_of(LossSource source) { return wording_of(source).name; }
+std::string_view name_of(LossSource source) {
+  switch (source) {
+    case LossSource::events:
+      return "events";
+    case LossSource::samples:
+      return "samples";
+    case LossSource::tasks:
+      return "tasks";
+    case LossSource::records:
+      return "records";
+    case LossSource::frames:
+      return "frames";
+    case LossSource::stacks:
+      return "stacks";
+    case LossSource::resumes:
+      return "resumes";
+  }
+  return "unknown";
+}
+
 std::string_view name_of(LossCause cause) { return wording_of(cause).name; }
-std::string_view unit_of(LossSource source) { return wording_of(source).phrase; }
+std::string_view unit_of(LossSource source) { return loss_unit(source); }
 std::string_view explanation_of(LossCause cause) { return wording_of(cause).phrase; }
 
 }  // namespace sonde

@@ -7,7 +7,7 @@ from harness import TRACEFS, document, replay, sonde, wait_until
 from kernel_text import record_both, text_of
 
 # Arguments that make an event of about 1 KiB.
-WIDE = " ".join(["+0($stack):x64[32]"] * 4)
+WIDE = " ".join([r"\1:x64"] * 120)
 
 
 def test_numbered_markers_arrive_complete_and_in_order(guest, path):
@@ -83,26 +83,34 @@ def test_what_happens_while_the_daemon_runs_is_recorded(guest, path):
     assert not any(thread["partly_seen"] for thread in schedule["threads"]) and not schedule["filtered"]
 
 
-@pytest.mark.guests("armhf")
-@pytest.mark.parametrize(
-    "what, left_out",
-    [
-        (["-e", "raw_syscalls", "-e", "sched", "-e", "kmem"], None),
-        (["--tracer", "function"], None),
-        (["--tracer", "function", "--function", "*"], "function calls"),
-        ([word for name in "abcdef" for word in ("--kprobe", f"p:{name} vfs_read {WIDE}")], "sonde:a"),
-    ],
-)
-def test_the_daemon_does_not_feed_on_its_own_events(guest, path, what, left_out):
-    def is_mostly_asleep():
-        ticks = "awk '{print $14 + $15}' /proc/$(pidof sonded)/stat"
-        before, after = map(int, guest.run(f"{ticks}; sleep 2; {ticks}").split())
-        return after - before < 100
+def own_events_in_a_second(guest, path, *what, after=""):
+    with guest.recording(path, *what, "-e", "ftrace:print") as capture:
+        wait_until(lambda: after in capture.messages(), "the notice")
+        wait_until(lambda: document("info", path)["events"] > 0, "the start to be over")
+        guest.run(f"cd {TRACEFS}; echo from > trace_marker; sleep 1; echo to > trace_marker")
+    start, end = (marker["time_ns"] for marker in replay(path, "-e", "ftrace:print") if marker["kind"] == "event")
+    own = f"SELECT count(*) FROM events WHERE comm = 'sonded' AND time_ns BETWEEN {start} AND {end}"
+    assert ("its own work" in capture.messages()) == bool(after)
+    return int(sonde("query", path, own, "--csv").stdout.split()[1])
 
-    with guest.recording(path, *what) as capture:
-        wait_until(is_mostly_asleep, "the daemon to have little to do")
-    told = re.findall("leaves out its own (.*)", capture.messages())
-    assert left_out in told[0] if left_out else told == []
+
+def test_the_daemon_does_not_feed_on_its_own_events(guest, path):
+    # Each round of its work makes some. Feeding on them would make a hundred thousand.
+    assert 0 < own_events_in_a_second(guest, path, "-e", "raw_syscalls", "-e", "sched", "-e", "kmem") < 20_000
+
+
+@pytest.mark.guests("armhf")
+def test_events_that_would_feed_on_themselves_are_left_out_for_the_daemon_alone(guest, path):
+    probes = [word for name in "abcdef" for word in ("--kprobe", f"p:{name} vfs_read {WIDE}")]
+    assert own_events_in_a_second(guest, path, *probes, after="leaves out its own sonde:a") == 0
+    assert any(event.get("comm") != "sonded" for event in replay(path, "-e", "sonde:a")[-1:])
+
+
+@pytest.mark.guests("armhf")
+@pytest.mark.long
+@pytest.mark.parametrize("narrowing, notice", [([], ""), (["--function", "*"], "leaves out its own function calls")])
+def test_so_are_function_calls(guest, path, narrowing, notice):
+    assert own_events_in_a_second(guest, path, "--tracer", "function", *narrowing, after=notice) == 0
 
 
 @pytest.mark.guests("armhf")
