@@ -26,6 +26,7 @@ std::string announcement(const wire::Description& device) {
     if (device.lacks_cycle_counter) text += " (it has no cycle counter that can sample)";
   }
   if (device.stack_size != 0) text += ", copying " + size_text(device.stack_size) + " of stack";
+  if (device.stack_size != 0 && !device.masks_stacks) text += " whole, with any secrets in it";
   return text;
 }
 
