@@ -13,6 +13,8 @@ namespace {
 constexpr std::uint64_t checkpoint_pause_ns = 2'000'000'000;
 // A cause is learnt of a little after its time.
 constexpr std::uint64_t cause_delay_ns = 1'000'000'000;
+// From a cause until its snapshot has come to the modules, on a slow disk.
+constexpr std::uint64_t snapshot_delay_ns = 60'000'000'000;
 
 wire::Request checked_request(const FlightSettings& settings) {
   check_request(settings.request);
@@ -21,6 +23,11 @@ wire::Request checked_request(const FlightSettings& settings) {
 
 std::uint64_t memory_for_instruments(const FlightSettings& settings) {
   return settings.memory - std::min(settings.memory, Draft::piece_size + Triggers::memory_for(settings.triggers));
+}
+
+// For the modules' symbols, which cannot be read at the cause if the module has gone by then.
+std::size_t module_room(const Instruments& instruments) {
+  return std::min<std::size_t>(instruments.budget().spool / 16, 1 << 20);
 }
 
 }  // namespace
@@ -32,10 +39,10 @@ RingRecorder::RingRecorder(const FlightSettings& settings, std::function<void()>
                    [this](const std::string& text) { notify(text); }, wake_},
       triggers_{settings.triggers, settings.request, instruments_, std::move(handlers)},
       packer_{instruments_, settings.request.effort, compressor_, build_ids_},
-      ring_{instruments_.budget().spool, settings.before_ns + cause_delay_ns} {
+      ring_{instruments_.budget().spool - module_room(instruments_), settings.before_ns + cause_delay_ns},
+      modules_{ModuleWatch::First::kept, instruments_.description().time_ns, module_room(instruments_)},
+      modules_kept_ns_{settings.before_ns + snapshot_delay_ns} {
   if (!instruments_.description().counters.empty()) build_ids_.vdso.emplace();
-  modules_.changed();
-  modules_.new_modules();
   wake_();
 }
 
@@ -86,10 +93,10 @@ void RingRecorder::accept(Drained item) {
     packer_.note(*loss);
     if (!triggers_.inspect(*loss)) ring_.add(*loss);
   } else if (const auto* watermark = std::get_if<wire::Watermark>(&item)) {
-    if (modules_.changed() && !modules_.new_modules().empty()) module_loaded_ns_ = now_ns();
+    modules_.forget_before(watermark->time_ns - std::min(watermark->time_ns, modules_kept_ns_));
     if (build_ids_.vdso) std::ranges::move(build_ids_.vdso->take(), std::back_inserter(images_));
     triggers_.end_round();
-    ring_.add(*watermark);
+    ring_.add(wire::Watermark{modules_.settle(watermark->time_ns)});
   } else {
     throw std::runtime_error{std::get<DrainEnded>(item).failure};  // Nothing else ends it.
   }

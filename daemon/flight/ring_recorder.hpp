@@ -27,7 +27,7 @@ class RingRecorder {
   const Instruments& instruments() const { return instruments_; }
   const std::vector<wire::Image>& images() const { return images_; }
   const std::vector<std::string>& notices() const { return notices_; }
-  std::uint64_t module_loaded_ns() const { return module_loaded_ns_; }
+  ModuleWatch& modules() { return modules_; }
 
  private:
   void notify(const std::string& text);
@@ -49,7 +49,7 @@ class RingRecorder {
   std::optional<std::uint64_t> started_ns_;
   std::vector<wire::Image> images_;
   ModuleWatch modules_;
-  std::uint64_t module_loaded_ns_ = 0;
+  std::uint64_t modules_kept_ns_;  // For how long a module is remembered after it has gone.
 };
 
 }  // namespace sonde

@@ -51,9 +51,13 @@ SnapshotWriter::SnapshotWriter(RingRecorder& recorder, const SnapshotStore& stor
   });
   jobs_.push_back(send_formats(plan.top, plan.formats(), compressor));
   if (!plan.buffers.empty()) jobs_.push_back(send_printk_formats(plan.top, compressor));
-  jobs_.push_back(send_kernel_maps(ModuleWatch{}.new_modules(), began_ns, compressor));
+  const auto from_ns = std::max(summary_.cause_ns - std::min(summary_.cause_ns, settings.before_ns), began_ns);
+  recorder.modules().forget_before(from_ns + 1);
+  standing_modules_ = recorder.modules().standing_since(from_ns);
+  jobs_.push_back(send_kernel_maps(standing_modules_, began_ns, compressor));
   jobs_.push_back(symbols_job(began_ns));
   jobs_.emplace_back([this](auto&) {
+    put_module_changes();
     fix_start();
     return false;
   });
@@ -65,7 +69,7 @@ SnapshotWriter::SnapshotWriter(RingRecorder& recorder, const SnapshotStore& stor
 // Part of the symbols would give wrong names, so if they crowd out the events they are all taken back.
 Job SnapshotWriter::symbols_job(std::uint64_t time_ns) {
   using Place = std::pair<std::uint64_t, std::uint64_t>;
-  return [this, symbols = send_kallsyms(time_ns, recorder_.compressor()),
+  return [this, symbols = send_kallsyms(standing_modules_, recorder_.modules(), time_ns, recorder_.compressor()),
           start = std::optional<Place>{}](std::vector<wire::Frame>& out) mutable {
     if (!start) start = Place{draft_.size(), sequence_};
     const bool more = symbols(out);
@@ -110,7 +114,20 @@ void SnapshotWriter::run_next_job() {
   for (auto& frame : frames) put(std::move(frame));
 }
 
+void SnapshotWriter::put_module_changes() {
+  while (auto change = recorder_.modules().read(next_module_change_)) {
+    if (change->time_ns > ring_.window().until_ns) continue;
+    const auto standing = std::ranges::find(standing_modules_, change->map.path, &wire::Mapping::path);
+    if (standing != standing_modules_.end() && change->time_ns <= ring_.window().from_ns) continue;
+    auto size = draft_.size();
+    for (const auto& frame : change->symbols) size += frame.wire_size();
+    if (size > settings_.quota / 4 * 3) change->symbols.clear();
+    for (auto& frame : frames_of(std::move(*change))) put(std::move(frame));
+  }
+}
+
 SnapshotWriter::Progress SnapshotWriter::copy_from_ring() {
+  put_module_changes();
   for (const auto& images = recorder_.images(); images_written_ < images.size(); ++images_written_)
     put(wire::encode(images[images_written_], recorder_.compressor()));
   // More than a turn of the recorder can add, or a busy device would leave us behind.
@@ -158,11 +175,6 @@ void SnapshotWriter::finish() {
   if (!cut_reason_.empty()) {
     notify("the snapshot holds " + span_text(summary_.cause_ns, until_ns) + " after its cause, not " +
            span_text(0, settings_.after_ns) + ": " + cut_reason_);
-  }
-  if (recorder_.module_loaded_ns() >= from_ns) {
-    notify(
-        "a kernel module was loaded during the snapshot, whose symbols are those of one moment: code in modules "
-        "may bear no name, or that of the module which took its place");
   }
   put_summary();
   put(wire::encode(wire::End{until_ns, totals_, "the snapshot's window ended"}));

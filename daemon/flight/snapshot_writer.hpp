@@ -33,6 +33,7 @@ class SnapshotWriter {
  private:
   Job symbols_job(std::uint64_t time_ns);
   void run_next_job();
+  void put_module_changes();
   void fix_start();
   Progress copy_from_ring();
   void finish();
@@ -51,6 +52,8 @@ class SnapshotWriter {
   std::string cut_reason_;
   std::uint64_t sequence_ = 0;
   std::size_t images_written_ = 0;
+  std::vector<wire::Mapping> standing_modules_;  // Those whose symbols are read with the kernel's.
+  ModuleWatch::Number next_module_change_ = 0;
   std::uint64_t watermark_ns_ = 0;
   wire::Totals totals_;
   bool written_ = false;

@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "common/wire/archive.hpp"
+#include "daemon/sources/device_enums.hpp"
 
 namespace sonde {
 namespace {
@@ -16,6 +17,16 @@ void add_text(Frames& out, wire::TextKind kind, std::string text, wire::Compress
 
 wire::Frame kernel_scan(std::vector<wire::Mapping> maps, std::uint64_t time_ns, wire::Compressor& compressor) {
   return wire::encode(wire::Scan{{{wire::Process::kernel_pid, time_ns, false, {}, std::move(maps)}}}, compressor);
+}
+
+bool send_some_enums(DeviceEnums& enums, Frames& out, wire::Compressor& compressor) {
+  constexpr int pieces_a_turn = 8;
+  for (int piece = 0; piece < pieces_a_turn; ++piece) {
+    if (enums.read_piece()) continue;
+    add_text(out, wire::TextKind::enums, enum_lines(enums.values()), compressor);
+    return false;
+  }
+  return true;
 }
 
 }  // namespace
@@ -43,16 +54,22 @@ Job send_proc_scan(BuildIds& build_ids, ProcScan::Maps maps, wire::Compressor& c
 }
 
 Job send_formats(TraceFolder top, std::vector<ChosenEvent> events, wire::Compressor& compressor) {
-  return [top = std::move(top), events = std::move(events), next = std::size_t{0}, &compressor](Frames& out) mutable {
+  return [top = std::move(top), events = std::move(events), next = std::size_t{0}, names = EnumNames{},
+          enums = std::shared_ptr<DeviceEnums>{}, &compressor](Frames& out) mutable {
+    if (next == events.size()) {
+      if (!enums) enums = std::make_shared<DeviceEnums>(std::move(names));
+      return send_some_enums(*enums, out, compressor);
+    }
     wire::Texts formats;
     for (std::size_t size = 0; next < events.size() && size < text_chunk_size; ++next) {
       auto text = top.try_read(events[next].folder() + "/format");
       if (!text) continue;  // Its module has gone, or it is no event.
       size += text->size();
+      for (const auto name : enum_names_in(*text)) names.emplace(name);
       formats.texts.push_back({wire::TextKind::format, events[next].system, std::move(*text)});
     }
     if (!formats.texts.empty()) out.insert(out.end(), 2, wire::encode(formats, compressor));
-    return next < events.size();
+    return next < events.size() || !names.empty();
   };
 }
 
@@ -69,9 +86,11 @@ Job send_kernel_maps(std::vector<wire::Mapping> maps, std::uint64_t time_ns, wir
   return send_frame(kernel_scan(std::move(maps), time_ns, compressor));
 }
 
-Job send_kallsyms(std::uint64_t time_ns, wire::Compressor& compressor) {
-  return [symbols = std::make_shared<KallsymsReader>(), time_ns, &compressor](Frames& out) {
+Job send_kallsyms(std::vector<wire::Mapping> modules, ModuleWatch& watch, std::uint64_t time_ns,
+                  wire::Compressor& compressor) {
+  return [symbols = std::make_shared<KallsymsReader>(std::move(modules)), &watch, time_ns, &compressor](Frames& out) {
     auto lines = symbols->next();
+    if (!lines) watch.prepare(symbols->image_size());
     if (lines) {
       add_text(out, wire::TextKind::kallsyms, std::move(*lines), compressor);
     } else if (auto map = symbols->kernel_map()) {
@@ -81,14 +100,10 @@ Job send_kallsyms(std::uint64_t time_ns, wire::Compressor& compressor) {
   };
 }
 
-Job send_module_symbols(const std::vector<wire::Mapping>& modules, wire::Compressor& compressor) {
-  std::set<std::string, std::less<>> names;
-  for (const auto& module : modules) names.insert(module.path);
-  return [symbols = std::make_shared<KallsymsReader>(std::move(names)), &compressor](Frames& out) {
-    auto lines = symbols->next();
-    if (lines) add_text(out, wire::TextKind::kallsyms, std::move(*lines), compressor);
-    return lines.has_value();
-  };
+Frames frames_of(ModuleChange change) {
+  const wire::Process kernel{wire::Process::kernel_pid, change.time_ns, false, {}, {std::move(change.map)}};
+  change.symbols.insert(change.symbols.begin(), wire::encode(wire::Scan{{kernel}}));
+  return std::move(change.symbols);
 }
 
 bool job_fits(const Job& job, std::uint64_t limit) {

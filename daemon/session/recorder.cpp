@@ -17,6 +17,7 @@ namespace {
 constexpr std::size_t packing_turn_size = 12 * 1024;
 constexpr std::size_t turn_size = 64 * 1024;
 constexpr std::uint64_t rescan_pause_ns = 2'000'000'000;
+constexpr std::size_t module_room = 1 << 20;  // For the compressed symbols of new modules, until they are sent.
 
 const wire::Request& checked(const wire::Request& request) {
   check_request(request);
@@ -67,9 +68,13 @@ Recorder::Recorder(const wire::Request& request, std::uint64_t memory, std::func
 void Recorder::notify(const std::string& text) { jobs_.push_back(send_frame(wire::encode(wire::Notice{text}))); }
 
 void Recorder::switch_on() {
+  const auto described_ns = instruments_->description().time_ns;
+  const auto modules =
+      modules_.emplace(ModuleWatch::First::left_to_caller, described_ns, module_room).standing_since(described_ns);
+  const auto symbols = [&] { return send_kallsyms(modules, *modules_, described_ns, compressor_); };
   // Part of the symbols would give wrong names, so under a tight limit they are all left out.
   constexpr std::uint64_t roomy = 16 << 20;
-  const bool with_symbols = room_ >= roomy || job_fits(send_kallsyms(0, compressor_), room_ / 4 * 3);
+  const bool with_symbols = room_ >= roomy || job_fits(symbols(), room_ / 4 * 3);
   const auto start_ns = instruments_->switch_on();
   on_ = true;
   if (!end_.reason.empty()) instruments_->drain().stop();
@@ -78,12 +83,9 @@ void Recorder::switch_on() {
   const auto& plan = instruments_->plan();
   jobs_.push_back(send_formats(plan.top, plan.formats(), compressor_));
   if (!plan.buffers.empty()) jobs_.push_back(send_printk_formats(plan.top, compressor_));
-  modules_.changed();
-  const auto described_ns = instruments_->description().time_ns;
-  modules_checked_ns_ = described_ns;
-  jobs_.push_back(send_kernel_maps(modules_.new_modules(), described_ns, compressor_));
+  jobs_.push_back(send_kernel_maps(modules, described_ns, compressor_));
   if (with_symbols) {
-    jobs_.push_back(send_kallsyms(described_ns, compressor_));
+    jobs_.push_back(symbols());
   } else {
     notify("the kernel's symbols are left out, since they would fill the file; raise --max-size to have them");
   }
@@ -126,13 +128,12 @@ void Recorder::accept(Drained item) {
     packer_.note(*loss);
     spool_.add(*loss);
   } else if (const auto* watermark = std::get_if<wire::Watermark>(&item)) {
-    // While jobs wait for a stalled link, more must not pile up behind them.
-    if (jobs_.empty()) send_kernel_changes(watermark->time_ns);
-    spool_.add(*watermark);
+    spool_.add(wire::Watermark{modules_->settle(watermark->time_ns)});
   } else {
     const auto& drained = std::get<DrainEnded>(item);
     if (!drained.failure.empty()) throw std::runtime_error{drained.failure};
-    send_kernel_changes(drained.time_ns);
+    if (modules_) modules_->finish();
+    send_module_changes();
     end_.time_ns = drained.time_ns;
     if (end_.reason.empty()) end_.reason = "the duration passed";
     spool_.finish();
@@ -146,20 +147,18 @@ void Recorder::send_images() {
 }
 
 // A module brings its own symbols and trace_printk formats.
-void Recorder::send_kernel_changes(std::uint64_t time_ns) {
-  // A new module may have run at any time since the last look.
-  const auto since_ns = std::exchange(modules_checked_ns_, time_ns);
-  if (!modules_.changed()) return;
-  const auto& plan = instruments_->plan();
-  if (!plan.buffers.empty()) jobs_.push_back(send_printk_formats(plan.top, compressor_));
-  const auto modules = modules_.new_modules();
-  if (modules.empty()) return;
-  jobs_.push_back(send_kernel_maps(modules, since_ns, compressor_));
-  jobs_.push_back(send_module_symbols(modules, compressor_));
+void Recorder::send_module_changes() {
+  if (!modules_) return;
+  while (auto change = modules_->take()) {
+    for (auto& frame : frames_of(std::move(*change))) jobs_.push_back(send_frame(std::move(frame)));
+  }
+  if (!modules_->take_stir() || !instruments_ || instruments_->plan().buffers.empty()) return;
+  jobs_.push_back(send_printk_formats(instruments_->plan().top, compressor_));
 }
 
 std::vector<wire::Frame> Recorder::take_frames() {
   std::vector<wire::Frame> frames;
+  if (jobs_.empty()) send_module_changes();  // While jobs wait for a stalled link, more must not pile up behind them.
   if (jobs_.empty() && instruments_ && now_ns() >= next_rescan_ns_ && spool_.take_rescan_request()) {
     jobs_.push_back(send_proc_scan(build_ids_, instruments_->wanted_maps(), compressor_));
   }

@@ -28,7 +28,7 @@ class Recorder final : public Feed {
   void switch_on();
   void accept(Drained item);
   void send_images();
-  void send_kernel_changes(std::uint64_t time_ns);
+  void send_module_changes();
   void run_next_job(std::vector<wire::Frame>& out);
   void take_spooled(std::vector<wire::Frame>& out);
   bool admit(const wire::Frame& frame);
@@ -37,8 +37,8 @@ class Recorder final : public Feed {
   const std::function<void()> wake_;
   wire::Compressor compressor_;
   BuildIds build_ids_;
-  ModuleWatch modules_;
-  std::deque<Job> jobs_;  // These go before the spool, since blocks cannot be read without them.
+  std::optional<ModuleWatch> modules_;  // From when the events are on.
+  std::deque<Job> jobs_;                // These go before the spool, since blocks cannot be read without them.
   std::unique_ptr<Instruments> instruments_;
   BlockPacker packer_;
   std::size_t window_;
@@ -49,7 +49,6 @@ class Recorder final : public Feed {
   bool on_ = false;
   bool described_ = false;  // The jobs that open the recording are done.
   std::uint64_t next_rescan_ns_ = 0;
-  std::uint64_t modules_checked_ns_ = 0;
   std::uint64_t sequence_ = 0;
   wire::End end_;
   bool ended_ = false;

@@ -1,6 +1,6 @@
 #include "daemon/sources/kernel_image.hpp"
 
-#include <sys/stat.h>
+#include <algorithm>
 
 #include "common/base/text.hpp"
 #include "daemon/sources/elf_build_id.hpp"
@@ -32,57 +32,85 @@ std::uint64_t address_of(std::string_view lines, std::string_view spaced_name) {
 }  // namespace
 
 // "NAME SIZE USERS USED_BY STATE 0xADDRESS [TAINT]"
-std::vector<wire::Mapping> parse_modules(std::string_view text) {
-  std::vector<wire::Mapping> maps;
+std::vector<LoadedModule> parse_modules(std::string_view text) {
+  std::vector<LoadedModule> modules;
   while (!text.empty()) {
     auto line = take_until(text, '\n');
     const std::string name{take_word(line)};
     const auto size = parse_number<std::uint64_t>(take_word(line));
-    for (int skipped = 0; skipped < 3; ++skipped) take_word(line);
+    for (int skipped = 0; skipped < 2; ++skipped) take_word(line);
+    const auto state = take_word(line);
     take_until(line, 'x');
     const auto start = parse_number<std::uint64_t>(take_word(line), 16).value_or(0);
-    if (size && start != 0) maps.push_back(kernel_code('[' + name + ']', start, start + *size));
+    if (!size || start == 0) continue;
+    modules.push_back({kernel_code('[' + name + ']', start, start + *size), state == "Loading", state == "Unloading"});
   }
-  return maps;
-}
-
-// /sys/module gains its link before the module's code first runs; the uevent count catches one that came and went.
-bool ModuleWatch::changed() {
-  struct stat folder {};
-  ::stat("/sys/module", &folder);
-  const auto now = read_file("/sys/kernel/uevent_seqnum").value_or("") + std::to_string(folder.st_nlink);
-  return std::exchange(fingerprint_, now) != now;
-}
-
-std::vector<wire::Mapping> ModuleWatch::new_modules() {
-  const auto earlier = std::exchange(known_, {});
-  std::vector<wire::Mapping> fresh;
-  for (auto& map : parse_modules(read_file("/proc/modules").value_or(""))) {
-    if (earlier.contains(*known_.emplace(map.path, map.start).first)) continue;
-    map.build_id =
-        build_id_from_sysfs("/sys/module/" + map.path.substr(1, map.path.size() - 2) + "/notes/.note.gnu.build-id");
-    fresh.push_back(std::move(map));
+  // From Linux 6.4 the size is a sum over parts that lie apart (kernel/module/procfs.c), and the code is the first.
+  for (auto& module : modules) {
+    for (const auto& other : modules) {
+      if (other.map.start > module.map.start) module.map.end = std::min(module.map.end, other.map.start);
+    }
   }
-  return fresh;
+  return modules;
 }
 
-KallsymsReader::KallsymsReader(std::set<std::string, std::less<>> modules)
+std::vector<LoadedModule> loaded_modules() {
+  std::vector<LoadedModule> modules;
+  for (auto& module : parse_modules(read_file("/proc/modules").value_or(""))) {
+    const auto folder = "/sys/module/" + module.map.path.substr(1, module.map.path.size() - 2);
+    module.map.build_id = build_id_from_sysfs(folder + "/notes/.note.gnu.build-id");
+    const auto init_size = read_file(folder + "/initsize");
+    // Its files go after its exit function has run, and before that is announced.
+    if (!init_size && module.is_unloading) continue;
+    module.is_loading = !module.is_unloading && (module.is_loading || init_size.value_or("0\n") != "0\n");
+    modules.push_back(std::move(module));
+  }
+  return modules;
+}
+
+// A build ID is missing just after a module comes, and just before it goes.
+bool is_same_load(const wire::Mapping& a, const wire::Mapping& b) {
+  return a.start == b.start && a.path == b.path &&
+         (a.build_id == b.build_id || a.build_id.empty() || b.build_id.empty());
+}
+
+std::size_t image_lines_size(std::string_view lines) {
+  const auto tab = lines.find('\t');
+  return tab == std::string_view::npos ? lines.size() : lines.rfind('\n', tab) + 1;
+}
+
+std::string_view module_of_line(std::string_view line) {
+  const auto tab = line.rfind('\t');
+  return tab == std::string_view::npos ? std::string_view{} : line.substr(tab + 1);
+}
+
+KallsymsReader::KallsymsReader(std::vector<wire::Mapping> modules)
     : file_{"/proc/kallsyms"}, modules_{std::move(modules)} {}
 
 std::optional<std::string> KallsymsReader::next() {
   constexpr std::size_t chunk_size = 60'000;
   auto lines = file_.next_lines(chunk_size);
   if (lines.empty()) return std::nullopt;
-  if (modules_.empty()) {
-    if (text_start_ == 0) text_start_ = address_of(lines, " _text\n");
-    if (text_start_ == 0) text_start_ = address_of(lines, " _stext\n");
-    if (text_end_ == 0) text_end_ = address_of(lines, " _etext\n");
-    return lines;
-  }
-  std::string chosen;
-  for (std::string_view rest = lines; !rest.empty();) {
+  if (text_start_ == 0) text_start_ = address_of(lines, " _text\n");
+  if (text_start_ == 0) text_start_ = address_of(lines, " _stext\n");
+  if (text_end_ == 0) text_end_ = address_of(lines, " _etext\n");
+  const auto image_part = image_lines_size(lines);
+  image_size_ += image_part;
+  if (image_part == lines.size()) return lines;
+
+  const auto loaded = loaded_modules();
+  std::erase_if(modules_, [&](const wire::Mapping& map) {
+    return std::ranges::none_of(loaded, [&](const LoadedModule& module) { return is_same_load(module.map, map); });
+  });
+  auto chosen = lines.substr(0, image_part);
+  for (auto rest = std::string_view{lines}.substr(image_part); !rest.empty();) {
     const auto line = take_until(rest, '\n');
-    if (modules_.contains(line.substr(line.rfind('\t') + 1))) chosen.append(line).append("\n");
+    const auto module = module_of_line(line);
+    // Code that the kernel generates is listed as if it were a module.
+    const bool has_no_map = module.empty() || module == "[bpf]" || module.starts_with("[__builtin__");
+    if (has_no_map || std::ranges::find(modules_, module, &wire::Mapping::path) != modules_.end()) {
+      chosen.append(line).append("\n");
+    }
   }
   return chosen;
 }

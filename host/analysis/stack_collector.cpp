@@ -31,7 +31,7 @@ void NamedStacks::frames_of(const PlaceStack& stack, std::vector<Frame>& frames)
 
 std::size_t StackCollector::Hash::operator()(const CodeLocation& location) const {
   const auto file = static_cast<std::uint64_t>(location.file.value_or(FileId{}));
-  return static_cast<std::size_t>(hash_step(hash_step(0, file), location.position.value_or(0)));
+  return static_cast<std::size_t>(hash_step(hash_step(location.module_era, file), location.position.value_or(0)));
 }
 
 std::size_t StackCollector::Hash::operator()(const PlaceStack& stack) const {

@@ -17,7 +17,12 @@ ExportResult export_kallsyms(const ExportJob& job) {
   ExportFile out{job.path};
   out.write(as_bytes(listing));
   out.flush();
-  return {count_text(static_cast<std::uint64_t>(std::ranges::count(listing, '\n')), "kernel symbols"), {}};
+  ExportResult result{count_text(static_cast<std::uint64_t>(std::ranges::count(listing, '\n')), "kernel symbols"), {}};
+  if (!input.kernel_symbols().modules().rivals().empty()) {
+    result.warnings.push_back("some modules had the same address in turn, and this file knows no time: it says '" +
+                              std::string{KernelSymbols::reused_name} + "' there; 'sonde report' has their names");
+  }
+  return result;
 }
 
 }  // namespace sonde

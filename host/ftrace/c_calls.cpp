@@ -75,7 +75,7 @@ std::optional<NodeId> CParser::field_call(std::string_view function) {
   return helper({.op = Op::print_array, .a = array, .b = build_.binary("/", length, element_size), .c = element_size});
 }
 
-// A row whose value is an enum's name is left out, so its events print the number.
+// A row whose value is unknown is left out, so its events print the number.
 NodeId CParser::table_call(std::string_view function) {
   const auto type = function.ends_with("_u64") ? unsigned_type(8) : build_.word_type();
   const bool is_flags = function.starts_with("__print_flags");

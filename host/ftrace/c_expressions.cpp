@@ -1,5 +1,6 @@
 #include "common/base/text.hpp"
 #include "host/ftrace/c_parser.hpp"
+#include "host/ftrace/stable_enums.hpp"
 
 namespace sonde {
 namespace {
@@ -22,13 +23,12 @@ int precedence_of(std::string_view symbol) {
   return 0;
 }
 
-// Names that are the same in every kernel, and that no event bothers to export.
-constexpr std::array<std::pair<std::string_view, std::uint64_t>, 6> fixed_names{{{"false", 0},
-                                                                                 {"true", 1},
-                                                                                 {"NULL", 0},
-                                                                                 {"DUMP_PREFIX_NONE", 0},
-                                                                                 {"DUMP_PREFIX_ADDRESS", 1},
-                                                                                 {"DUMP_PREFIX_OFFSET", 2}}};
+// The linker's marks are declared as arrays (include/asm-generic/sections.h), so their values are their addresses.
+bool is_linker_mark(std::string_view name) {
+  constexpr std::array<std::string_view, 8> marks{"_text",  "_stext", "_etext",     "_sdata",
+                                                  "_edata", "_end",   "_sinittext", "_einittext"};
+  return std::ranges::count(marks, name) != 0 || name.starts_with("__start_") || name.starts_with("__stop_");
+}
 
 }  // namespace
 
@@ -79,7 +79,9 @@ NodeId CParser::binary(int least_precedence) {
 NodeId CParser::unary() {
   const Nesting nesting{depth_};
   for (const std::string_view symbol : {"-", "+", "~", "!", "*", "&"}) {
-    if (tokens_.accept(symbol)) return build_.unary(symbol, unary());
+    if (!tokens_.accept(symbol)) continue;
+    const auto address = symbol == "&" ? variable_address() : std::nullopt;
+    return address ? *address : build_.unary(symbol, unary());
   }
   if (tokens_.accept("sizeof")) return size_of();
   if (!at_cast()) return postfix(primary());
@@ -171,10 +173,30 @@ NodeId CParser::name() {
   if (tokens_.accept("(")) return call(word);
   const auto local = std::ranges::find(locals_.rbegin(), locals_.rend(), word, &Local::name);
   if (local != locals_.rend()) return local->node;
-  for (const auto& [fixed, value] : fixed_names) {
-    if (word == fixed) return build_.constant(value);
+  if (const auto value = stable_enum_value(word)) return build_.constant(*value);
+  // kallsyms tells where a variable is, but not what it holds.
+  const auto symbol = kernel_symbol(word);
+  if (!symbol || !(symbol->is_global_code || is_linker_mark(word))) return build_.unknown(std::string{word});
+  return build_.constant(value_of(symbol->address), build_.text_type());
+}
+
+std::optional<KernelSymbols::Named> CParser::kernel_symbol(std::string_view word) {
+  if (++symbol_searches_ > most_symbol_searches) return std::nullopt;
+  return kernel_.symbols.find_in_image(word);
+}
+
+// After a "&". The variable's type is unknown, so nothing can be added to its address or read there.
+std::optional<NodeId> CParser::variable_address() {
+  const auto word = tokens_.peek();
+  const auto next = tokens_.peek(1).text;
+  if (word.kind != Token::Kind::word || next == "->" || next == "." || next == "[" || next == "(" ||
+      std::ranges::count(locals_, word.text, &Local::name) != 0) {
+    return std::nullopt;
   }
-  return build_.unknown(std::string{word});
+  const auto symbol = kernel_symbol(word.text);
+  if (!symbol) return std::nullopt;
+  tokens_.take();
+  return build_.constant(value_of(symbol->address), build_.pointer_to(unsigned_type(0)));
 }
 
 NodeId CParser::record_field() {

@@ -48,6 +48,8 @@ class CParser {
   NodeId primary();
   NodeId integer();
   NodeId name();
+  std::optional<KernelSymbols::Named> kernel_symbol(std::string_view word);
+  std::optional<NodeId> variable_address();
   NodeId record_field();
 
   bool at_type_name(std::size_t ahead) const;
@@ -83,6 +85,7 @@ class CParser {
   ExpressionBuilder build_;
   std::vector<Local> locals_;  // Those in scope, innermost last.
   int depth_ = 0;
+  int symbol_searches_ = 0;
   bool may_break_ = false;
 };
 

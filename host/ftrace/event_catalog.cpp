@@ -2,9 +2,12 @@
 
 #include <deque>
 
+#include <fmt/core.h>
+
 #include "host/ftrace/builtin_events.hpp"
 #include "host/ftrace/c_tokens.hpp"
 #include "host/ftrace/format_program.hpp"
+#include "host/ftrace/stable_enums.hpp"
 
 namespace sonde {
 namespace {
@@ -30,7 +33,33 @@ CompiledFormat compile_format(const EventFormat& format, const TargetKernel& ker
   return compiled;
 }
 
+// Nothing if the format names none of them.
+std::optional<std::string> with_enum_values(std::string_view format_file, const EnumValues& values) {
+  std::string text;
+  const char* copied = format_file.data();
+  for (const auto name : enum_names_in(format_file)) {
+    const auto found = values.find(name);
+    if (found == values.end()) continue;
+    // In hex, a value from 2^31 on is an unsigned int, as it is in its enum.
+    const auto value = found->second;
+    text.append(copied, name.data());
+    text +=
+        value > INT32_MAX ? fmt::format("{:#x}", value) : fmt::format(fmt::runtime(value < 0 ? "({})" : "{}"), value);
+    copied = name.data() + name.size();
+  }
+  if (text.empty()) return std::nullopt;
+  return text.append(copied, format_file.data() + format_file.size());
+}
+
 }  // namespace
+
+EnumNames unresolved_enums(const EventFormat& format) {
+  EnumNames names;
+  for (const auto name : enum_names_in(format.file_text)) {
+    if (!stable_enum_value(name)) names.emplace(name);
+  }
+  return names;
+}
 
 struct EventCatalog::State {
   explicit State(TargetKernel target) : kernel{std::move(target)} {}
@@ -79,6 +108,17 @@ bool EventCatalog::add_format(std::string_view system, std::string_view text) {
 }
 
 void EventCatalog::add_printk_formats(std::string_view text) { state_->kernel.strings.add(text); }
+
+void EventCatalog::add_enums(const EnumValues& values) {
+  for (EventFormat& format : state_->formats) {
+    auto text = with_enum_values(format.file_text, values);
+    auto parsed = text ? parse_event_format(format.system, *text, state_->kernel.abi.word_size) : std::nullopt;
+    if (!parsed) continue;
+    if (format.id < state_->compiled.size()) state_->compiled[format.id] = {};
+    format.print_format = std::move(parsed->print_format);
+    format.file_text = std::move(*text);
+  }
+}
 
 std::string EventCatalog::printk_listing() const { return state_->kernel.strings.listing(); }
 

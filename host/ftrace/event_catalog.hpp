@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "common/abi/enum_names.hpp"
 #include "common/abi/target.hpp"
 #include "host/ftrace/event_format.hpp"
 #include "host/ftrace/fields.hpp"
@@ -19,6 +20,9 @@ struct FormatSupport {
   std::string reason;  // The first thing that we cannot know, or why the print format did not compile.
 };
 
+// The names in a format that may be enumerators, and have no value yet.
+EnumNames unresolved_enums(const EventFormat& format);
+
 // Everything that a recording says about its ftrace events, and the way from an event's bytes to fields and text.
 // While nothing is added, one thread may call the const functions and another the rest.
 class EventCatalog {
@@ -31,6 +35,9 @@ class EventCatalog {
   bool add_format(std::string_view system, std::string_view text);
   // Whole lines of printk_formats, at any time. A later line for an address replaces an earlier one.
   void add_printk_formats(std::string_view text);
+  // Writes the values in place of their names in the formats added so far, as the kernel does for the enumerators that
+  // an event exports.
+  void add_enums(const EnumValues& values);
 
   // The strings known so far, in the form of printk_formats.
   std::string printk_listing() const;

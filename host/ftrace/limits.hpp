@@ -13,6 +13,9 @@ constexpr std::size_t longest_print_format = std::size_t{1} << 18;
 constexpr std::size_t most_expression_nodes = std::size_t{1} << 15;
 constexpr int deepest_expression = 200;
 
+// Further names of one print format are not sought in kallsyms.
+constexpr int most_symbol_searches = 64;
+
 // A greater width or precision of a conversion counts as this.
 constexpr int widest_conversion = 1 << 14;
 

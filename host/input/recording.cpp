@@ -14,6 +14,7 @@
 #include "host/input/recording_runs.hpp"
 #include "host/input/recording_texts.hpp"
 #include "host/input/skipped_blocks.hpp"
+#include "host/model/machine.hpp"
 
 namespace sonde {
 namespace {
@@ -146,7 +147,7 @@ const Record* RecordingInput::next() {
       if (status_.snapshot && is_outside(*status_.snapshot, *record)) continue;
       if (record->time_ns < latest_ns_) ++status_.irregular["records that came late, and are out of time order"];
       latest_ns_ = std::max(latest_ns_, record->time_ns);
-      texts_.advance_to(record->time_ns);
+      if (is_module_change(*record)) texts_.apply_change();
       return record;
     }
     if (exhausted_) return nullptr;
@@ -216,8 +217,10 @@ void RecordingInput::take(wire::Notice notice) {
 
 void RecordingInput::take(wire::Scan scan) {
   for (auto& process : scan.processes) {
+    if (process.pid == wire::Process::kernel_pid && texts_.take_modules(process, watermark_ns_.has_value())) {
+      add_run(loss_run(module_change(process.time_ns), context_), process.time_ns);
+    }
     const auto time_ns = process.time_ns;
-    if (process.pid == wire::Process::kernel_pid && watermark_ns_) texts_.expect_modules(process);
     add_run(process_run(std::move(process), context_), time_ns);
   }
 }

@@ -1,5 +1,7 @@
 #include "host/input/recording_texts.hpp"
 
+#include <utility>
+
 namespace sonde {
 
 void RecordingTexts::add(const wire::Texts& texts, EventCatalog& catalog) {
@@ -9,6 +11,7 @@ void RecordingTexts::add(const wire::Texts& texts, EventCatalog& catalog) {
     if (kind == wire::TextKind::format && !catalog.add_format(system, text))
       ++status_.irregular["unreadable event formats"];
     if (kind == wire::TextKind::printk_formats) catalog.add_printk_formats(text);
+    if (kind == wire::TextKind::enums) catalog.add_enums(parse_enum_lines(text));
     if (kind != wire::TextKind::kallsyms) continue;
     if (waiting_.empty()) {
       symbols_.add(text);
@@ -23,10 +26,28 @@ void RecordingTexts::mark_gap() {
   symbols_.mark_gap();
 }
 
-void RecordingTexts::load_next_modules() {
+bool RecordingTexts::take_modules(wire::Process& kernel, bool has_begun) {
+  std::vector<ModuleMap> maps;
+  for (const auto& map : kernel.maps) {
+    if (map.path == "[kernel.kallsyms]") return false;
+    if (map.path.size() <= 2) continue;
+    maps.push_back(
+        {map.path.substr(1, map.path.size() - 2), TargetAddress{map.start}, TargetAddress{map.end}, map.build_id});
+  }
+  std::erase_if(kernel.maps, [](const wire::Mapping& map) { return map.end <= map.start; });
+  if (!std::exchange(has_first_modules_, true) && !has_begun && symbols_.empty()) {
+    before_change_();
+    symbols_.place_modules(maps);
+    return false;
+  }
+  kernel.time_ns = last_change_ns_ = std::max(last_change_ns_, kernel.time_ns);
+  waiting_.push_back({std::move(maps), {}});
+  return true;
+}
+
+void RecordingTexts::apply_change() {
   before_change_();
-  for (const auto& map : waiting_.front().maps) symbols_.forget(TargetAddress{map.start}, TargetAddress{map.end});
-  symbols_.add(waiting_.front().symbols);
+  symbols_.change_modules(waiting_.front().maps, waiting_.front().symbols);
   waiting_.pop_front();
 }
 

@@ -8,7 +8,7 @@
 
 namespace sonde {
 
-// Puts a recording's event formats, printk strings and kallsyms where they belong. Keeps the references.
+// Puts a recording's event formats, enumerators, printk strings and kallsyms where they belong. Keeps the references.
 class RecordingTexts {
  public:
   RecordingTexts(KernelSymbols& symbols, ReadStatus& status, std::function<void()> before_change)
@@ -18,25 +18,24 @@ class RecordingTexts {
   // Lines of kallsyms may be missing here.
   void mark_gap();
 
-  // The symbols that follow are those of modules loaded while recording. A module may lie where another did, and its
-  // frames may overtake that one's events, so they wait for advance_to().
-  void expect_modules(const wire::Process& kernel) { waiting_.push_back({kernel.time_ns, kernel.maps, {}}); }
-  void advance_to(std::uint64_t time_ns) {
-    while (!waiting_.empty() && waiting_.front().time_ns <= time_ns) load_next_modules();
-  }
+  // Takes a scan of the kernel, and removes the empty maps, which stand for unloaded modules. True if it changes the
+  // modules of the start. A module may lie where another did, and its frames may overtake that one's events, so a
+  // change and the symbols that follow it wait for apply_change(). Changes are put in time order.
+  bool take_modules(wire::Process& kernel, bool has_begun);
+  void apply_change();
 
  private:
-  struct Modules {
-    std::uint64_t time_ns = 0;
-    std::vector<wire::Mapping> maps;
+  struct Change {
+    std::vector<ModuleMap> maps;
     std::string symbols;
   };
-  void load_next_modules();
 
   KernelSymbols& symbols_;
   ReadStatus& status_;
   std::function<void()> before_change_;
-  std::deque<Modules> waiting_;
+  std::deque<Change> waiting_;
+  std::uint64_t last_change_ns_ = 0;
+  bool has_first_modules_ = false;
 };
 
 }  // namespace sonde

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "common/base/text.hpp"
 
@@ -45,7 +46,28 @@ bool KernelSymbols::ImageBounds::contain(TargetAddress address) const {
   return address >= text_start && (!limit || address < limit);
 }
 
-void KernelSymbols::add(std::string_view kallsyms) {
+void KernelSymbols::add(std::string_view kallsyms) { add_lines(kallsyms, {}); }
+
+void KernelSymbols::place_modules(const std::vector<ModuleMap>& maps) {
+  for (const ModuleMap& map : maps) modules_.load(map);
+}
+
+void KernelSymbols::change_modules(const std::vector<ModuleMap>& maps, std::string_view kallsyms) {
+  modules_.begin_era();
+  // A module that is loaded again and again must not be listed as often.
+  const auto hash = kallsyms.empty() ? std::nullopt : std::optional{std::hash<std::string_view>{}(kallsyms)};
+  std::set<ModuleHistory::Index> listed_before;
+  for (const ModuleMap& map : maps) {
+    if (map.empty()) {
+      modules_.unload(map.name);
+    } else if (const auto index = modules_.load(map, hash); modules_[index].has_symbols) {
+      listed_before.insert(index);
+    }
+  }
+  add_lines(kallsyms, listed_before);
+}
+
+void KernelSymbols::add_lines(std::string_view kallsyms, const std::set<ModuleHistory::Index>& listed_before) {
   constexpr std::size_t longest_name = 1024;  // Twice the kernel's KSYM_NAME_LEN.
   constexpr std::size_t most_name_bytes = std::size_t{1} << 28;
   while (!kallsyms.empty() && names_.size() < most_name_bytes) {
@@ -62,34 +84,41 @@ void KernelSymbols::add(std::string_view kallsyms) {
     module = module.size() > 2 ? module.substr(1, module.size() - 2) : "";
     if (module.empty()) image_.note(name, type.front(), TargetAddress{*address});
     if (!module.empty() && is_assembler_mark(name)) continue;
-    entries_.push_back({TargetAddress{*address}, static_cast<std::uint32_t>(names_.size()),
-                        static_cast<std::uint16_t>(name.size()), static_cast<std::uint8_t>(module.size()),
-                        type.find_first_of("tTwW") == 0});
-    names_.append(name).append(module);
-    sorted_ = false;
+    const bool is_code = type.find_first_of("tTwW") == 0;
+    auto index = no_module;
+    if (module.empty()) {
+      lists_image_ = true;
+    } else {
+      const auto loaded = modules_.loaded(module, modules_.era());
+      index = loaded ? *loaded : modules_.load({std::string{module}});
+      if (listed_before.contains(index)) continue;
+      modules_.note_symbol(index, TargetAddress{*address}, is_code);
+    }
+    entries_.push_back({TargetAddress{*address}, static_cast<std::uint32_t>(names_.size()), index,
+                        static_cast<std::uint16_t>(name.size()), is_code, type.front() < 'a'});
+    names_.append(name);
   }
+  if (modules_.era() != 0) modules_.unload_overlapped();
 }
 
 void KernelSymbols::mark_gap() {
   if (!entries_.empty()) before_gaps_.insert(entries_.back().start);
 }
 
-void KernelSymbols::forget(TargetAddress start, TargetAddress end) {
-  std::erase_if(entries_, [&](const Entry& entry) {
-    return entry.module_size != 0 && entry.start >= start && entry.start < end;
-  });
-}
-
 // Of several names for one address, the kernel prints the first that it lists (kernel/kallsyms.c get_symbol_pos).
 void KernelSymbols::sort() const {
-  std::ranges::stable_sort(entries_, {}, &Entry::start);
-  const auto is_alias = [](const Entry& a, const Entry& b) { return a.start == b.start; };
-  entries_.erase(std::unique(entries_.begin(), entries_.end(), is_alias), entries_.end());
-  sorted_ = true;
+  const auto added = entries_.begin() + static_cast<std::ptrdiff_t>(sorted_count_);
+  std::ranges::stable_sort(added, entries_.end(), {}, &Entry::start);
+  std::ranges::inplace_merge(entries_, added, {}, &Entry::start);
+  sorted_count_ = entries_.size();
+}
+
+std::string_view KernelSymbols::name_of(const Entry& entry) const {
+  return std::string_view{names_}.substr(entry.name_offset, entry.name_size);
 }
 
 std::string_view KernelSymbols::module_of(const Entry& entry) const {
-  return std::string_view{names_}.substr(entry.name_offset + entry.name_size, entry.module_size);
+  return entry.module == no_module ? std::string_view{} : modules_[entry.module].map.name;
 }
 
 std::string KernelSymbols::listing() const {
@@ -102,9 +131,22 @@ std::string KernelSymbols::listing() const {
        {"_end", image_.end}}};
   const char data_type = image_.lists_data ? 'd' : 'r';
   std::string text;
+  const auto rivals = modules_.rivals();
+  const auto is_reused = [&](const Entry& entry) {
+    return entry.module != no_module && std::ranges::any_of(rivals, [&](ModuleHistory::Index index) {
+             const auto& rival = modules_[index];
+             return rival.has_code_at(entry.start) && !rival.map.is_same_load(modules_[entry.module].map);
+           });
+  };
+  std::optional<TargetAddress> last;
   for (const Entry& entry : entries_) {
-    const auto name = std::string_view{names_}.substr(entry.name_offset, entry.name_size);
+    if (std::exchange(last, entry.start) == entry.start) continue;
+    const auto name = name_of(entry);
     const char type = entry.is_code ? 'T' : data_type;
+    if (is_reused(entry)) {
+      append_symbol_line(text, entry.start, type, reused_name, "unknown");
+      continue;
+    }
     append_symbol_line(text, entry.start, type, name, module_of(entry));
     for (const auto& [mark, address] : marks) {
       if (address == entry.start && mark != name) append_symbol_line(text, entry.start, type, mark, "");
@@ -113,14 +155,35 @@ std::string KernelSymbols::listing() const {
   return text;
 }
 
-std::optional<KernelSymbol> KernelSymbols::find(TargetAddress address) const {
+std::optional<KernelSymbols::Named> KernelSymbols::find_in_image(std::string_view name) const {
+  std::optional<Named> found;
+  for (const Entry& entry : entries_) {
+    if (entry.module != no_module || name_of(entry) != name) continue;
+    if (found && found->address != entry.start) return std::nullopt;
+    found = {entry.start, entry.is_code && entry.is_global};
+  }
+  return found;
+}
+
+std::optional<KernelSymbol> KernelSymbols::find(TargetAddress address, ModuleEra era) const {
   settle();
-  const auto next = std::ranges::upper_bound(entries_, address, {}, &Entry::start);
-  if (next == entries_.begin()) return std::nullopt;
-  const Entry& entry = *std::prev(next);
+  const auto is_there = [&](const Entry& entry) {
+    return entry.module == no_module || modules_.holds(entry.module, entry.start, era);
+  };
+  const auto above = std::ranges::upper_bound(entries_, address, {}, &Entry::start);
+  auto below = std::find_if(std::make_reverse_iterator(above), entries_.rend(), is_there);
+  if (below == entries_.rend()) return std::nullopt;
+  for (auto alias = std::next(below); alias != entries_.rend() && alias->start == below->start; ++alias) {
+    if (is_there(*alias)) below = alias;
+  }
+  const Entry& entry = *below;
   if (before_gaps_.contains(entry.start)) return std::nullopt;
-  KernelSymbol symbol{std::string_view{names_}.substr(entry.name_offset, entry.name_size), module_of(entry),
-                      entry.start, std::nullopt};
+  const auto next = std::find_if(above, entries_.end(), is_there);
+  KernelSymbol symbol{name_of(entry), module_of(entry), entry.start, std::nullopt};
+  if (entry.module != no_module) {
+    const ModuleMap& map = modules_[entry.module].map;
+    symbol.in_module_map = map.contains(entry.start) && map.contains(address);
+  }
   const bool in_image = symbol.module.empty();
   if (in_image && !image_.contain(address)) return std::nullopt;
   // The kernel ends a module's last function where the module's code ends, which is not listed.

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "common/abi/target.hpp"
+#include "host/model/module_history.hpp"
 
 namespace sonde {
 
@@ -16,9 +16,10 @@ struct KernelSymbol {
   std::string_view module;  // Empty for the kernel's own image.
   TargetAddress start{};
   std::optional<std::uint64_t> size;  // Up to the next symbol; unknown for a module's last, and for its last function.
+  bool in_module_map = false;         // It and the address lie in the known map of its module.
 };
 
-// The device's /proc/kallsyms.
+// The device's /proc/kallsyms, through all changes of its modules.
 class KernelSymbols {
  public:
   // Takes whole lines, at any time. Lines that are not symbols are passed over.
@@ -26,18 +27,32 @@ class KernelSymbols {
 
   // Lines are missing after the last one added, so its end is unknown.
   void mark_gap();
-  // Drops the modules' symbols in a range that another module now has.
-  void forget(TargetAddress start, TargetAddress end);
+  // The modules that were there at the start, before their symbols are added.
+  void place_modules(const std::vector<ModuleMap>& maps);
+  // Begins the next era. An empty map unloads its module; the others are loaded, with these lines.
+  void change_modules(const std::vector<ModuleMap>& maps, std::string_view kallsyms);
+  const ModuleHistory& modules() const { return modules_; }
 
-  // The symbol that the kernel would name for `address`. Its views last until the next add().
-  std::optional<KernelSymbol> find(TargetAddress address) const;
+  // The symbol that the kernel would name for `address`, now or in an earlier era. Its views last until the next
+  // change.
+  std::optional<KernelSymbol> find(TargetAddress address) const { return find(address, modules_.era()); }
+  std::optional<KernelSymbol> find(TargetAddress address, ModuleEra era) const;
+
+  struct Named {
+    TargetAddress address{};
+    bool is_global_code = false;
+  };
+  // A symbol of the kernel's own image, unless several have that name. It takes a pass over them all.
+  std::optional<Named> find_in_image(std::string_view name) const;
 
   // Does the work that find() has put off. From then until the next change, several threads may call find().
   void settle() const {
-    if (!sorted_) sort();
+    if (sorted_count_ != entries_.size()) sort();
   }
 
-  // In the form of /proc/kallsyms, by address. Aliases are left out, but for the linker's marks.
+  // In the form of /proc/kallsyms, by address. Aliases are left out, but for the linker's marks. It has the modules of
+  // every era. Where several of them had one address, it has `reused_name` in place of theirs.
+  static constexpr std::string_view reused_name = "address_of_several_modules";
   std::string listing() const;
   // The address of _stext.
   std::optional<TargetAddress> text_start() const { return image_.text_start; }
@@ -46,16 +61,19 @@ class KernelSymbols {
   bool is_init_code(TargetAddress address) const { return image_.in_init_code(address); }
 
   bool empty() const { return entries_.empty(); }
+  bool lists_image() const { return lists_image_; }
   // There were symbols, but all at address zero: kernel.kptr_restrict hid them.
   bool hidden() const { return entries_.empty() && saw_zero_address_; }
 
  private:
+  static constexpr ModuleHistory::Index no_module = UINT32_MAX;
   struct Entry {
     TargetAddress start{};
     std::uint32_t name_offset = 0;
+    ModuleHistory::Index module = 0;
     std::uint16_t name_size = 0;
-    std::uint8_t module_size = 0;  // The module's name follows the symbol's.
     bool is_code = false;
+    bool is_global = false;
   };
   // The linker's marks for the parts of the kernel's image, where they are listed.
   struct ImageBounds {
@@ -67,13 +85,17 @@ class KernelSymbols {
     bool lists_data = false;
   };
   void sort() const;
+  void add_lines(std::string_view kallsyms, const std::set<ModuleHistory::Index>& listed_before);
+  std::string_view name_of(const Entry& entry) const;
   std::string_view module_of(const Entry& entry) const;
 
   std::string names_;
   ImageBounds image_;
+  ModuleHistory modules_;
   std::set<TargetAddress> before_gaps_;
   mutable std::vector<Entry> entries_;
-  mutable bool sorted_ = true;
+  mutable std::size_t sorted_count_ = 0;
+  bool lists_image_ = false;
   bool saw_zero_address_ = false;
 };
 

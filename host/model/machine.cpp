@@ -17,6 +17,7 @@ void Machine::apply(const Record& record) {
   if (!exits_.empty()) forget_old_exits(record.time_ns);
   if (std::holds_alternative<TraceEvent>(record.body) || std::holds_alternative<Loss>(record.body)) return;
   if (const auto* map = std::get_if<MapAdded>(&record.body)) return add_map(record, *map);
+  if (is_module_change(record)) ++module_era_;
 
   const auto pid = valid_id(record.pid);
   const auto tid = subject_of(record);

@@ -21,6 +21,12 @@ struct Task {
   bool has_id(std::int32_t id) const { return pid == id || tid == id; }
 };
 
+// A scan of no process says that the kernel's modules have changed.
+inline Record module_change(std::uint64_t time_ns) { return {time_ns, {}, {}, {}, ProcessScanned{}}; }
+inline bool is_module_change(const Record& record) {
+  return std::holds_alternative<ProcessScanned>(record.body) && !record.pid;
+}
+
 // The device's threads, processes and maps at the time of the last record applied.
 class Machine {
  public:
@@ -37,6 +43,8 @@ class Machine {
   // Null if the process is unknown. Lasts until the next apply().
   const AddressSpace* maps_of(std::optional<std::int32_t> pid) const;
   const AddressSpace& kernel_maps() const { return kernel_maps_; }
+  // How often the kernel's modules have changed, as KernelSymbols counts it. Their maps stay until others replace them.
+  std::uint32_t module_era() const { return module_era_; }
   const FileTable& files() const { return files_; }
   // What the latest map record made, even if it was empty or had no process to go to.
   const Mapping& last_mapping() const { return last_mapping_; }
@@ -74,6 +82,7 @@ class Machine {
   FileTable files_;
   Mapping last_mapping_;
   std::uint64_t maps_seen_ = 0;
+  std::uint32_t module_era_ = 0;
 };
 
 }  // namespace sonde

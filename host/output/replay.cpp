@@ -6,6 +6,7 @@
 
 #include "host/analysis/event_choice.hpp"
 #include "host/analysis/summary.hpp"
+#include "host/analysis/vmlinux_enums.hpp"
 #include "host/output/clock_text.hpp"
 #include "host/output/device_labels.hpp"
 #include "host/output/printing_thread.hpp"
@@ -38,12 +39,13 @@ class Replayer {
         choice_{options.events},
         symbolizer_{options.symbols, machine_, input.device(), input.kernel_symbols()},
         unwinder_{options.unwind, symbolizer_, machine_, input.device()},
+        enums_{options.symbols, machine_, input, [this] { catch_up(); }},
         printer_{printer_for(options)} {
     if (relay_) return;
     input.need_only({.time = time_});
     if (!options.two_threads) return;
     thread_ = std::make_unique<PrintingThread>(printer_for(options), input.kernel_symbols(), out);
-    input.call_before_change([this] { thread_->catch_up(); });
+    input.call_before_change([this] { catch_up(); });
   }
   Replayer(const Replayer&) = delete;
   Replayer& operator=(const Replayer&) = delete;
@@ -76,10 +78,17 @@ class Replayer {
     }
     add_warnings(warnings, payload_warnings(without_format_, damaged_));
     add_warnings(warnings, symbolizer_.warnings());
+    for (const auto& warning : enums_.warnings()) {
+      if (std::ranges::count(warnings, warning) == 0) warnings.push_back(warning);
+    }
     return warnings;
   }
 
  private:
+  void catch_up() {
+    if (thread_) thread_->catch_up();
+  }
+
   bool will_show(bool name_is_chosen, const Record& record, const Task& task) {
     const bool chosen = name_is_chosen && (!options_.cpu || record.cpu == options_.cpu) &&
                         (!options_.pid || task.has_id(*options_.pid));
@@ -101,6 +110,7 @@ class Replayer {
     if (!will_show(event.format != nullptr ? choice_.chooses(*event.format) : choice_.chooses_all(), record, task)) {
       return;
     }
+    enums_.complete_format_of(event.payload);
     if (thread_) return thread_->add_event(record, task, event);
     if (!printer_->print_event(record, task, event, relay_ ? lines_ : out_.buffer())) ++damaged_;
     relay_ ? send_lines() : out_.flush_if_full();
@@ -115,6 +125,7 @@ class Replayer {
     const Task task = machine_.task_of(record);
     if (!will_show(by_counter || by_format, record, task)) return;
     if (tracepoint && thread_ && thread_->holds_events()) thread_->catch_up();  // The catalog prints one at a time.
+    enums_.complete_format_of(sample.tracepoint);
 
     read_call_chain(sample, input_.device().byte_order, call_chain_);
     const auto counter = counter_name(input_.device(), sample.counter);
@@ -166,6 +177,7 @@ class Replayer {
   EventChoice choice_;
   Symbolizer symbolizer_;
   Unwinder unwinder_;
+  VmlinuxEnums enums_;
   std::unique_ptr<ReplayPrinter> printer_;
   std::unique_ptr<PrintingThread> thread_;  // Null on one thread.
   std::string lines_;

@@ -12,6 +12,7 @@ struct CodeLocation {
   const MapName* name = nullptr;          // Set with `file`.
   std::optional<std::uint64_t> position;  // An offset in the file for mapped user code, else the address.
   std::uint64_t map_start = 0;            // For the kernel: no symbol below this can hold the address.
+  std::uint32_t module_era = 0;           // For the kernel, outside its own image: which modules were loaded.
   friend auto operator<=>(const CodeLocation&, const CodeLocation&) = default;
 };
 

@@ -12,10 +12,14 @@
 namespace sonde {
 namespace {
 
-constexpr std::string_view kernel_label = "[kernel.kallsyms]";
-
 std::string_view label_of(const CodeLocation& location) {
   return location.file ? std::string_view{location.name->path} : kernel_label;
+}
+
+// "[wifi]" is "wifi" in kallsyms.
+std::string_view module_name_of(const CodeLocation& location) {
+  const auto label = label_of(location);
+  return label.size() > 2 ? label.substr(1, label.size() - 2) : label;
 }
 
 HostFile open_vmlinux(const std::string& path) {
@@ -36,17 +40,37 @@ KernelNames::KernelNames(const std::optional<std::string>& vmlinux, FileSearch& 
 }
 
 CodeName KernelNames::name(const CodeLocation& location) {
-  return kallsyms_.empty() ? name_from_files(location) : name_from_kallsyms(location);
+  if (!is_unloaded(location)) return needs_files(location) ? name_from_files(location) : name_from_kallsyms(location);
+  CodeLocation unmapped = location;
+  unmapped.file.reset();
+  return name_from_kallsyms(unmapped);
+}
+
+bool KernelNames::is_unloaded(const CodeLocation& location) const {
+  if (location.module_era == 0) return false;
+  const auto name = module_name_of(location);
+  return !kallsyms_.modules().loaded(name, location.module_era) && kallsyms_.modules().was_mapped(name);
+}
+
+// A module can be gone before its symbols are read, and the image's can be left out for their size.
+bool KernelNames::needs_files(const CodeLocation& location) const {
+  if (kallsyms_.empty()) return true;
+  if (label_of(location) == kernel_label) return !kallsyms_.lists_image();
+  const auto module = kallsyms_.modules().loaded(module_name_of(location), location.module_era);
+  if (!module || kallsyms_.modules()[*module].has_symbols) return false;
+  const auto neighbour = kallsyms_.find(TargetAddress{*location.position}, location.module_era);
+  return !neighbour || !neighbour->in_module_map;
 }
 
 CodeName KernelNames::name_from_kallsyms(const CodeLocation& location) {
   // kallsyms has no sizes. A map bounds a symbol or, in a recording without kernel maps, the next symbol does.
   // Init code is in no map, and ends at a mark of its own.
   const TargetAddress address{*location.position};
-  const auto symbol = kallsyms_.find(address);
+  const auto symbol = kallsyms_.find(address, location.module_era);
   const bool needs_no_map = machine_.kernel_maps().empty() || kallsyms_.is_init_code(address);
   const bool is_bounded =
-      symbol && (location.file ? value_of(symbol->start) >= location.map_start : needs_no_map && symbol->size);
+      symbol && (symbol->in_module_map ||
+                 (location.file ? value_of(symbol->start) >= location.map_start : needs_no_map && symbol->size));
   if (!is_bounded) return unnamed(UnknownReason::outside_kernel, label_of(location));
 
   // The symbol knows its module better than the map: the size in /proc/modules includes parts that lie elsewhere.
@@ -122,12 +146,20 @@ std::vector<SourceFrame> KernelNames::module_source(const CodeLocation& location
   if (named.file != label_of(location)) return {};
   Module& module = module_at(location);
   if (!module.found.debug || !module.file) return {};
-  const auto start = kallsyms_.empty()
+  const auto start = needs_files(location)
                          ? module.file->text_address(*location.position - location.map_start - named.offset)
                          : module.file->address_of(*named.symbol);
   const auto function = start ? module.file->function_at(*start + named.offset) : std::nullopt;
   if (!function || function->offset != named.offset) return {};
   return module.file->frames_at(*start + named.offset, *named.symbol);
+}
+
+EnumValues KernelNames::enum_values(const EnumNames& names) {
+  Image& kernel = image();
+  const auto& file = kernel.found.debug ? kernel.found.debug : kernel.found.symtab;
+  if (!file) return {};
+  if (!kernel.enums) kernel.enums.emplace(*file);
+  return kernel.enums->values_of(names);
 }
 
 KernelNames::Image& KernelNames::image() {
@@ -143,7 +175,8 @@ KernelNames::Image& KernelNames::image() {
   if (!known.second) return kernel;
 
   const Bytes build_id = image_map_ ? machine_.files().at(image_map_->file).build_id : Bytes{};
-  kernel.found = vmlinux_ ? files_.check_kernel(*vmlinux_, build_id) : files_.find_kernel(build_id, kallsyms_.empty());
+  kernel.found =
+      vmlinux_ ? files_.check_kernel(*vmlinux_, build_id) : files_.find_kernel(build_id, !kallsyms_.lists_image());
   if (kernel.found.symtab) kernel.offset = kernel_offset(*kernel.found.symtab, image_map_);
   if (kernel.offset)
     kernel.found.symbols.emplace(std::vector<ElfSegment>{}, list_kernel_functions(*kernel.found.symtab));
@@ -166,7 +199,7 @@ KernelNames::Module& KernelNames::module_at(const CodeLocation& location) {
   const auto known = modules_.try_emplace(mapped.id);
   Module& module = known.first->second;
   if (!known.second) return module;
-  module.found = files_.find_module(mapped, kallsyms_.empty());
+  module.found = files_.find_module(mapped, needs_files(location));
   if (!module.found.symtab) return module;
   module.file.emplace(*module.found.symtab);
   // s390 puts a module's GOT and PLT first. perf allows for them, and then its map starts within a page.

@@ -3,9 +3,12 @@
 #include "host/model/kernel_symbols.hpp"
 #include "host/symbols/build_files.hpp"
 #include "host/symbols/code_name.hpp"
+#include "host/symbols/kernel_enums.hpp"
 #include "host/symbols/kernel_module.hpp"
 
 namespace sonde {
+
+constexpr std::string_view kernel_label = "[kernel.kallsyms]";
 
 // Names kernel code from the recording's kallsyms, else from vmlinux and the modules' files, which also give its lines.
 class KernelNames {
@@ -19,6 +22,7 @@ class KernelNames {
   std::vector<SourceFrame> source(const CodeLocation& location);
   LinkedCode linked(const CodeLocation& location);
   FoundFile& found_image() { return image().found; }
+  EnumValues enum_values(const EnumNames& names);
   const std::vector<std::string>& warnings() const { return warnings_; }
 
  private:
@@ -26,6 +30,7 @@ class KernelNames {
     FoundFile found;
     std::optional<std::uint64_t> offset;  // Set with found.symbols.
     std::optional<SourceIndex> source;
+    std::optional<KernelEnums> enums;
   };
   struct Module {
     FoundFile found;
@@ -35,6 +40,8 @@ class KernelNames {
 
   Image& image();
   Module& module_at(const CodeLocation& location);
+  bool is_unloaded(const CodeLocation& location) const;
+  bool needs_files(const CodeLocation& location) const;
   CodeName name_from_kallsyms(const CodeLocation& location);
   CodeName name_from_files(const CodeLocation& location);
   CodeName without_file(const FoundFile& found, std::string_view label) const;

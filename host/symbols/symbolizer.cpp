@@ -36,6 +36,10 @@ CodeLocation locate(const Machine& machine, std::optional<std::int32_t> pid, Cpu
   if (mode == CpuMode::kernel) maps = &machine.kernel_maps();
   if (mode == CpuMode::user) maps = machine.maps_of(pid);
   const Mapping* mapping = maps != nullptr ? maps->find(*address) : nullptr;
+  if (mode == CpuMode::kernel && machine.module_era() != 0 &&
+      (mapping == nullptr || mapping->name->path != kernel_label)) {
+    location.module_era = machine.module_era();
+  }
   if (mapping == nullptr) return location;
   location.file = mapping->file;
   location.name = mapping->name;
@@ -84,6 +88,8 @@ LinkedCode Symbolizer::linked(const CodeLocation& location) {
 }
 
 FoundFile& Symbolizer::found_kernel() { return kernel_->found_image(); }
+
+EnumValues Symbolizer::kernel_enums(const EnumNames& names) { return kernel_->enum_values(names); }
 
 FoundFile& Symbolizer::found_file(const MappedFile& file) { return search_of(file).found; }
 

@@ -3,6 +3,7 @@
 #include <deque>
 #include <map>
 
+#include "common/abi/enum_names.hpp"
 #include "host/model/call_chain.hpp"
 #include "host/model/kernel_symbols.hpp"
 #include "host/symbols/code_name.hpp"
@@ -31,6 +32,8 @@ class Symbolizer {
   LinkedCode linked(const CodeLocation& location);
   // What the host has of the kernel's image.
   FoundFile& found_kernel();
+  // Those of these enumerators that the image has.
+  EnumValues kernel_enums(const EnumNames& names);
   // What the host has of a mapped file. A later call may know more, and then holds other ElfFiles.
   FoundFile& found_file(const MappedFile& file);
   // What went wrong that no name's reason tells.

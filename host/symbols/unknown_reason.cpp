@@ -43,7 +43,7 @@ ReasonText describe(UnknownReason reason) {
       return {"kernel_hidden", "the device hid its kernel's addresses", "record again as the warning says"};
     case UnknownReason::no_kernel_symbols:
       return {
-          "no_kernel_symbols", "the recording holds no kernel symbols",
+          "no_kernel_symbols", "the recording holds no kernel symbols for it",
           "give --vmlinux FILE, and --sysroot DIR for modules, or record with sonded and leave room in any --max-size"};
     case UnknownReason::outside_kernel:
       return {"outside_kernel",

@@ -16,9 +16,6 @@ LOAD = f"""{PEERS}; workload pingpong 1000; {MIXED} 1
     cd {INSTANCE}; echo 0 >tracing_on
     echo 1 >options/raw; cat trace >/tmp/times.txt; echo 0 >options/raw; mv /tmp/times.txt /w/"""
 
-# The kernel's format names these values without giving them (docs/event-text.md).
-UNKNOWABLE = re.compile(r"(hrtimer=.* mode=)\S+")
-
 
 @dataclass
 class Comparison:
@@ -44,8 +41,8 @@ def compare(guest: Guest, codec: str, path: Path) -> Comparison:
 
     differences = []
     for line, event in pairs:
-        theirs = (line.tid, next(next_time_ns[line.cpu]), UNKNOWABLE.sub(r"\1", line.text))
-        ours = (event["tid"], event["time_ns"], f"{event['event']}: " + UNKNOWABLE.sub(r"\1", event["text"]))
+        theirs = (line.tid, next(next_time_ns[line.cpu]), line.text)
+        ours = (event["tid"], event["time_ns"], f"{event['event']}: {event['text']}")
         if ours != theirs:
             differences.append(f"the kernel has {theirs}, and Sonde {ours}")
     return Comparison(len(pairs), len(differences), differences[0] if differences else "")

@@ -98,10 +98,18 @@ TEST_CASE("modules are maps, unless their addresses are hidden") {
       "hidden 4096 0 - Live 0x0000000000000000\n"
       "loop 4096 - - Loading 0xffff800001230000\n");
   REQUIRE(maps.size() == 2);
-  CHECK(maps[0].path == "[xfs]");
-  CHECK(maps[0].start == 0xbf004000);
-  CHECK(maps[0].end == 0xbf006000);
-  CHECK(maps[1].start == 0xffff800001230000);
+  CHECK(maps[0].map.path == "[xfs]");
+  CHECK(maps[0].map.start == 0xbf004000);
+  CHECK(maps[0].map.end == 0xbf006000);
+  CHECK_FALSE(maps[0].is_loading);
+  CHECK(maps[1].map.start == 0xffff800001230000);
+  CHECK(maps[1].is_loading);
+}
+
+TEST_CASE("a module's map ends where the next begins, whatever its size") {
+  const auto maps = parse_modules("big 65536 0 - Live 0xbf000000\nnext 4096 0 - Live 0xbf003000\n");
+  CHECK(maps.at(0).map.end == 0xbf003000);
+  CHECK(maps.at(1).map.end == 0xbf004000);
 }
 
 TEST_CASE("a list of CPUs may have holes") {

@@ -14,7 +14,6 @@ PAGE = r"(?<=page=)\w+"
 MAY_DIFFER = {
     **dict.fromkeys(["mm_page_alloc", "mm_page_alloc_zone_locked", "mm_page_alloc_extfrag"], PAGE),
     **dict.fromkeys(["mm_page_free", "mm_page_free_batched", "mm_page_pcpu_drain"], PAGE),
-    **dict.fromkeys(["hrtimer_init", "hrtimer_start"], r"(?<= mode=)[A-Z|]+"),
     "fscache_active": r"(?<=^c=\w{8} ).*?(?= r=)",
 }
 
@@ -137,3 +136,16 @@ def test_32_and_64_bit_programs_on_a_64_bit_kernel(guest, path):
     assert stacks and all(" => __schedule\n" in record["text"] for record in stacks)
     assert all(record["fields"]["caller"][0].startswith("0xffff") for record in stacks)
     assert document("info", path)["word_size"] == 8
+
+
+@pytest.mark.guests("armhf-on-arm64", "arm64")
+def test_enumerators_come_from_the_kernels_btf(guest, path, tmp_path):
+    """No table has DEV_PM_QOS_FLAGS, since its value has changed."""
+    guest.record(path, "-e", "power:dev_pm_qos_add_request", "--duration", 0.1)
+    with_btf = document("info", path)["formats"]
+    guest.run("mount -t tmpfs none /sys/kernel/btf")
+    try:
+        guest.record(tmp_path / "bare.sonde", "-e", "power:dev_pm_qos_add_request", "--duration", 0.1)
+    finally:
+        guest.run("umount /sys/kernel/btf")
+    assert document("info", tmp_path / "bare.sonde")["formats"]["full"] == with_btf["full"] - 1

@@ -29,9 +29,7 @@ const std::map<std::string_view, Exception>& kernel_text_exceptions() {
       {"mm_page_alloc_zone_locked", page_address},
       {"mm_page_free", page_address},
       {"mm_page_free_batched", page_address},
-      // The table of labels has the names of enums instead of their values.
-      {"hrtimer_init", {" mode=", "0x", ""}},
-      {"hrtimer_start", {" mode=", "0x", " was_armed="}},
+      // The table of labels has the names of enums instead of their values, and a trace.dat has no BTF.
       {"fscache_active", {" ", "0x", " r="}},
       // The sample module overruns its last string, and the kernel prints bytes from beyond the record.
       {"foo_bar", {"Snoopy ", "he", " ("}},
@@ -107,9 +105,9 @@ void add_archived_formats(EventCatalog& catalog, std::string_view archive) {
 TEST_CASE("every event of a real kernel prints as that kernel printed it") {
   const auto [name, events, equal_events, support] =
       GENERATE(table<std::string, std::size_t, std::size_t, SupportCounts>({
-          {"armhf", 15009, 13711, {1304, 23, 0}},
-          {"s390x", 80354, 77555, {1174, 29, 0}},
-          {"ppc32", 30571, 27581, {1030, 20, 0}},
+          {"armhf", 15009, 14049, {1311, 16, 0}},
+          {"s390x", 80354, 78926, {1181, 22, 0}},
+          {"ppc32", 30571, 28779, {1037, 13, 0}},
       }));
   const auto recording = shared_path("fixtures/" + name + "-all-events.dat.zst");
   const auto trace = shared_path("fixtures/" + name + "-all-events.txt.zst");
@@ -148,9 +146,9 @@ TEST_CASE("every event of a real kernel prints as that kernel printed it") {
 
 TEST_CASE("every format of three Android kernels compiles or falls back") {
   const auto [name, is_64_bit, support] = GENERATE(table<std::string, bool, SupportCounts>({
-      {"android_hammerhead_MRA59G_3.4.0", false, {412, 32, 0}},
-      {"android_flounder_lte_LRX16F_3.10.40", true, {763, 54, 1}},
-      {"android_raven_AOSP.MASTER_5.10.43", true, {1433, 111, 0}},
+      {"android_hammerhead_MRA59G_3.4.0", false, {416, 28, 0}},
+      {"android_flounder_lte_LRX16F_3.10.40", true, {767, 50, 1}},
+      {"android_raven_AOSP.MASTER_5.10.43", true, {1439, 105, 0}},
   }));
   const auto path = shared_path("corpus/tracefs-formats/" + name + ".tar.zst");
   if (!path) return;

@@ -383,7 +383,7 @@ TEST_CASE("a change to the catalog or the symbols is announced first") {
   std::string order;
   input->call_before_change([&] { order += input->kernel_symbols().empty() ? "change " : "too late "; });
   while (const Record* record = input->next()) order += record_label(*record) + " ";
-  CHECK(order == "change change event:10@0 change event:30@0 ");
+  CHECK(order == "change change event:10@0 change scanned:20 event:30@0 ");
   CHECK_FALSE(input->kernel_symbols().empty());
 }
 
