@@ -30,7 +30,7 @@ class PerfDataExport {
   void take(const Record& record, Sample sample);
   void take(const Record& record, MapAdded map);
   void take(const Record& record, const Loss& loss);
-  void take(const Record&, const ProcessScanned&) {}  // The maps that follow cover those that matter.
+  void take(const Record& record, const ProcessScanned&);
   void take(const Record& record, const auto& task_change) { count_if_too_long(writer_.write(record, task_change)); }
 
   const EventFormat* usable_format(ByteView payload);
@@ -50,6 +50,7 @@ class PerfDataExport {
   PerfFileFacts facts_;
   std::map<std::uint16_t, PerfSource*> event_sources_;        // By format ID.
   std::multimap<std::uint32_t, PerfSource*> sample_sources_;  // By counter.
+  std::map<std::string, TargetAddress> module_starts_;        // Of the maps that perf has, by kallsyms's name.
   UsedFormats formats_;
   std::uint64_t events_ = 0;
   std::uint64_t samples_ = 0;
@@ -130,6 +131,9 @@ void PerfDataExport::take(const Record& record, MapAdded map) {
     if (map.offset != 0) map.anchor = "_stext";
   }
   count_if_too_long(writer_.write(record, map));
+  if (map.kernel && map.path != perf_kernel_path && map.path.size() > 2) {
+    module_starts_[std::string{map.path.substr(1, map.path.size() - 2)}] = map.start;
+  }
   constexpr std::size_t longest_path = 4095;
   if (map.build_id.empty() || map.path.size() > longest_path) return;
   if (map.build_id.size() > PerfRecordWriter::longest_build_id) {
@@ -138,6 +142,18 @@ void PerfDataExport::take(const Record& record, MapAdded map) {
   const PerfFileFacts::BuildId id{{map.build_id.begin(), map.build_id.end()}, map.kernel};
   auto& known = facts_.build_ids.try_emplace(std::string{map.path}, id).first->second;
   if (known.bytes != id.bytes) known.bytes.clear();
+}
+
+// For a process, the maps that follow cover those that matter.
+void PerfDataExport::take(const Record& record, const ProcessScanned&) {
+  if (!is_module_change(record)) return;
+  const ModuleHistory& modules = input_.kernel_symbols().modules();
+  std::erase_if(module_starts_, [&](const auto& mapped) {
+    const auto loaded = modules.loaded(mapped.first, modules.era());
+    const bool is_gone = !loaded || modules[*loaded].map.start != mapped.second;
+    if (is_gone) writer_.write_module_gone(record, mapped.second);
+    return is_gone;
+  });
 }
 
 void PerfDataExport::take(const Record& record, const Loss& loss) {

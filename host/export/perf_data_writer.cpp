@@ -116,6 +116,13 @@ bool PerfRecordWriter::write(const Record& record, const Loss& loss) {
   return end_side_record(PERF_RECORD_LOST, 0, record);
 }
 
+// perf keeps a module's map under a newer one, but drops whichever map holds a kernel symbol that is unregistered.
+void PerfRecordWriter::write_module_gone(const Record& record, TargetAddress start) {
+  body_.u64(value_of(start)).u32(0).u16(PERF_RECORD_KSYMBOL_TYPE_UNKNOWN).u16(PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER);
+  body_.name("").align(8);
+  end_side_record(PERF_RECORD_KSYMBOL, 0, record);
+}
+
 // perf report's "Total Lost Samples" leaves LOST records out, so perf record ends with their sum, at time 0.
 void PerfRecordWriter::write_total_of_losses() {
   if (lost_ == 0) return;

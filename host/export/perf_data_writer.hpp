@@ -38,6 +38,7 @@ class PerfRecordWriter {
   bool write(const Record& record, const ThreadExited&);
   bool write(const Record& record, const ThreadResumed&);
   bool write(const Record& record, const Loss& loss);
+  void write_module_gone(const Record& record, TargetAddress start);
   // After the last record.
   void write_total_of_losses();
 

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "host/analysis/profiler.hpp"
+#include "host/analysis/vmlinux_enums.hpp"
 #include "host/analysis/waits.hpp"
 #include "host/model/names.hpp"
 #include "host/output/stack_caveats.hpp"
@@ -21,6 +22,7 @@ class RecordTables final : public Input {
   RecordTables(Filling& filling, Input& input, const StackOptions& options) : filling_{filling}, input_{input} {
     const Demand& demand = filling.demand;
     if (needs_timeline(demand)) timeline_.emplace(input, machine_);
+    if (of_events_.text || of_samples_.text) enums_.emplace(options.symbols, machine_, input);
     if (needs_stacks(demand)) stacks_.emplace(options, machine_, input);
     if (!timeline_ && !stacks_ && !reads_events_ && !samples_.is_wanted() && !waits_.is_wanted() &&
         !demand.has("maps")) {
@@ -55,6 +57,8 @@ class RecordTables final : public Input {
       NamedStacks named = stacks_->name_all();
       write_stacks(filling_, named);
       add_warnings(filled.warnings, stack_caveats(std::move(named), stack_samples_));
+    } else if (enums_) {
+      add_warnings(filled.warnings, enums_->warnings());
     }
     return filled;
   }
@@ -84,6 +88,7 @@ class RecordTables final : public Input {
     const auto thread = thread_of(record);
     if (!reads_events_) return;
     const Task task = machine_.task_of(record);
+    if (of_events_.text) enums_->complete_format_of(event.payload);
     const auto values = columns_.read(event.payload, of_events_);
     events_.add(summary_.events - 1, record.time_ns, record.cpu, task.pid, task.tid, task.comm, thread, values.system,
                 values.event, values.fields, values.text);
@@ -103,6 +108,7 @@ class RecordTables final : public Input {
       if (id > UINT32_MAX) throw SetupError{"the table of waits holds 2^32 samples at most", "use 'sonde report'"};
       wait_tracker_.begin(*task.tid, record.time_ns, static_cast<std::uint32_t>(id));
     }
+    if (of_samples_.text) enums_->complete_format_of(sample.tracepoint);
     const auto values =
         sample.tracepoint.empty() ? EventColumns::Values{} : columns_.read(sample.tracepoint, of_samples_);
     if (!samples_.is_wanted()) return;
@@ -139,6 +145,7 @@ class RecordTables final : public Input {
   WaitTracker wait_tracker_{[this](const Wait& wait) { add_wait(wait); }};
   std::optional<TimelineBuilder> timeline_;
   std::optional<StackCollector> stacks_;
+  std::optional<VmlinuxEnums> enums_;
   std::vector<std::uint64_t> stack_samples_;  // By stack.
 };
 
