@@ -12,8 +12,8 @@ namespace sonde {
 namespace {
 
 constexpr std::uint64_t kib = 1024;
-// Beside rings and queues: compressors, TLS, pieces of long files and thread stacks; sockets, page tables and files.
-constexpr std::uint64_t own_base = 2048 * kib;
+// Beside rings and queues: compressors, TLS, symbols on their way and thread stacks; sockets, page tables and files.
+constexpr std::uint64_t own_base = 3072 * kib;
 constexpr std::uint64_t kernel_base = 256 * kib;
 
 std::uint64_t room_in(std::uint64_t whole, std::uint64_t taken) { return whole - std::min(whole, taken); }

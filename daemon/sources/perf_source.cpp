@@ -178,20 +178,17 @@ void PerfSource::follow_hotplug(Sink& sink) {
   const auto online = cpus_that_are("online");
   std::erase_if(outages_, [&](const auto& entry) { return !std::ranges::binary_search(online, entry.first); });
   for (const auto cpu : online) {
-    const auto outage = outages_.contains(cpu) ? std::optional{outages_.at(cpu)} : std::nullopt;
-    if (!wants(cpu) || cpus_.contains(cpu) || (outage && hotplug_checked_ns_ < outage->retry_ns)) continue;
+    const bool had_outage = outages_.contains(cpu);
+    const auto gap = had_outage ? outages_.at(cpu) : Outage{LossCause::cpu_hotplug, checked_ns, 0};
+    if (!wants(cpu) || cpus_.contains(cpu) || hotplug_checked_ns_ < gap.retry_ns) continue;
     try {
       open_cpu(cpu);
     } catch (const PerfError&) {
       // Still coming up, or gone again: the next round tries once more.
     }
     if (cpus_.contains(cpu)) cpus_.at(cpu)->switch_to(on_);
-    if (outage && !cpus_.contains(cpu)) continue;
-    sink.lose({{settings_.kind, settings_.index, cpu},
-               outage ? outage->cause : LossCause::cpu_hotplug,
-               outage ? outage->reported_ns : checked_ns,
-               now_ns(),
-               std::nullopt});
+    if (had_outage && !cpus_.contains(cpu)) continue;
+    sink.lose({{settings_.kind, settings_.index, cpu}, gap.cause, gap.reported_ns, now_ns(), std::nullopt});
   }
 }
 

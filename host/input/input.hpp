@@ -73,7 +73,7 @@ class Input {
   // Null at the end. The record lasts until the next call.
   virtual const Record* next() = 0;
 
-  // Before the first record.
+  // Holds for what is read from then on.
   void need_only(const Need& need) { need_ = need; }
   // Once it has given an event, an input calls this before each change to its catalog or its kernel symbols.
   void call_before_change(std::function<void()> call) { before_change_ = std::move(call); }

@@ -55,7 +55,7 @@ Node 0, zone  HighMem
 }
 
 TEST_CASE("a budget takes at most half of what is free, or says what it would need") {
-  const FreeMemory free{GENERATE(8U, 18U, 60U, 900U) * one_mib, GENERATE(3U, 8U) * one_mib};
+  const FreeMemory free{GENERATE(10U, 18U, 60U, 900U) * one_mib, GENERATE(3U, 8U) * one_mib};
   const Budget::Needs needs{.cpus = GENERATE(1U, 4U), .trace_buffers = 1, .plain_counters = 1, .page_size = small_page};
   const Budget budget{64 * one_mib, needs, free};
   CHECK(budget.is_shrunk);
