@@ -76,6 +76,14 @@ class Evaluation {
     values_[size_++] = width_ == 4 ? *value & UINT32_MAX : *value;
   }
 
+  void push_from(std::uint64_t address, std::size_t size) {
+    const auto word = stack_.bytes.unsigned_at(address - stack_.start, size);
+    if (!word) return fail(CutReason::stack_too_short);
+    if (stack_.is_masked && size != width_) return fail(CutReason::masked);
+    const auto value = stack_.checked({*word});
+    return value.missing ? fail(*value.missing) : push(*word);
+  }
+
   std::optional<std::uint64_t> peek(std::uint64_t depth) const {
     return depth < size_ ? std::optional{values_[size_ - 1 - static_cast<std::size_t>(depth)]} : std::nullopt;
   }
@@ -99,12 +107,11 @@ class Evaluation {
       case DW_OP_call_frame_cfa:
         return push(cfa_);
       case DW_OP_bregx: {
-        const auto value = value_in(registers_, operation.slot);
+        const auto value = stack_.checked(value_in(registers_, operation.slot));
         return value.missing ? fail(*value.missing) : push(value.number + operation.operand);
       }
       case DW_OP_deref_size:
-        return push(stack_.bytes.unsigned_at(pop() - stack_.start, static_cast<std::uint8_t>(operation.operand)),
-                    CutReason::stack_too_short);
+        return push_from(pop(), static_cast<std::uint8_t>(operation.operand));
       case DW_OP_pick:
         return push(peek(operation.operand));
       case DW_OP_drop:

@@ -53,6 +53,11 @@ Site FileRules::study(std::uint64_t pointer, Stop stop) {
   const auto inside = site.address - (in_call ? 1 : 0);
   site.follows_call = in_call && isa_.call_precedes(*program_, pointer);
   site.rule = known_rule(site.address, stop);
+  // A trampoline may lie just after a call that never returns.
+  if (site.rule && site.rule->kind == Rule::Kind::signal) site.follows_call = false;
+  if (is_arm && stop == Stop::in_kernel) {
+    site.float_trap = float_trap_at(*program_, site.address, [this]() -> const arm::CodeMap& { return code_map(); });
+  }
   if (site.rule || (in_call && !site.follows_call)) return site;
 
   // A call has overwritten the link register, so a rule that relies on it there is from incomplete assembly.
@@ -107,10 +112,11 @@ std::optional<Rule> FileRules::code_rule(std::uint64_t pointer, Stop stop) {
   // In other files a call may never return, and nothing in x86 code shows that.
   if (isa_.machine == EM_386 && kind_ == MapKind::special) return follow_i386_code(*program_, pointer);
   if (isa_.machine != EM_ARM) return std::nullopt;
-  if (!code_map_) code_map_.emplace(*program_);
-  const auto* layout = stop == Stop::in_call ? code_map_->during_call(pointer) : code_map_->before(pointer);
+  const auto* layout = stop == Stop::in_call ? code_map().during_call(pointer) : code_map().before(pointer);
   return layout != nullptr ? std::optional{rule_of(*layout)} : std::nullopt;
 }
+
+const arm::CodeMap& FileRules::code_map() { return code_map_ ? *code_map_ : code_map_.emplace(*program_); }
 
 // For an entry point without CFI. A program's ends with its first call. The loader's makes several, and ends where the
 // first function with CFI begins.

@@ -4,6 +4,7 @@
 
 #include "host/unwind/arm/code_map.hpp"
 #include "host/unwind/cfi.hpp"
+#include "host/unwind/float_trap.hpp"
 #include "host/unwind/unwinder.hpp"
 
 namespace sonde::unwind {
@@ -15,6 +16,7 @@ struct Site {
   std::optional<Rule> rule;
   bool needs_check = false;                       // The rule is from .ARM.exidx, and this is no call.
   std::optional<std::uint64_t> checked_function;  // A function start from which that rule was seen to hold.
+  FloatTrap float_trap;                           // On ARM32, for Stop::in_kernel.
 };
 
 // The rules of one program or library. Each is worked out once, by the best method that covers its address.
@@ -37,6 +39,7 @@ class FileRules {
   std::optional<Rule> known_rule(std::uint64_t address, Stop stop);
   std::optional<Rule> cfi_rule(std::uint64_t address);
   std::optional<Rule> code_rule(std::uint64_t pointer, Stop stop);
+  const arm::CodeMap& code_map();
   bool is_entry_code(std::uint64_t address);
 
   const Isa& isa_;

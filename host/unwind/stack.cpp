@@ -43,6 +43,12 @@ ReasonText describe(CutReason reason) {
       return {"not_after_call", "the return address does not follow a call, so the rule or the stack is wrong", ""};
     case CutReason::no_progress:
       return {"no_progress", "the caller's frame does not lie above this one, so the rule or the stack is wrong", ""};
+    case CutReason::masked:
+      return {"masked", "the way to the caller needs a word that the recorder left out, as no address of code or stack",
+              "record with --whole-stacks, if the stacks hold no secrets"};
+    case CutReason::in_trap:
+      return {"in_trap", "nothing tells whether the floating-point instruction that moves the stack pointer has run",
+              ""};
     case CutReason::too_deep:
       break;
   }

@@ -27,6 +27,8 @@ enum class CutReason : std::uint8_t {
   not_after_call,
   no_progress,
   too_deep,
+  masked,
+  in_trap,
 };
 
 constexpr std::size_t most_user_frames = 1024;

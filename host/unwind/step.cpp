@@ -62,7 +62,12 @@ struct CalleeFrame {
 std::optional<CutReason> step(const Isa& isa, const Rule& rule, const StackCopy& stack, Registers& registers) {
   const Registers before = registers;
   CalleeFrame frame{isa, rule, stack, before};
-  const auto base = rule.cfa_expression ? frame.result_of(*rule.cfa_expression) : value_in(before, rule.cfa_slot);
+  const bool is_signal = rule.kind == Rule::Kind::signal;
+  auto base =
+      rule.cfa_expression ? frame.result_of(*rule.cfa_expression) : stack.checked(value_in(before, rule.cfa_slot));
+  // The mask hides the address of a stack other than the handler's. All that matters is that it was not copied.
+  const auto other_stack = stack.start + stack.bytes.bytes().size() + 2 * most_popped_bytes;
+  if (is_signal && rule.cfa_expression && base.missing == CutReason::masked) base = {other_stack};
   if (base.missing) return base.missing;
   frame.cfa = frame.plus(base.number, rule.cfa_offset);
   const auto return_address = frame.value_at(rule.return_address, isa.link);
@@ -78,11 +83,15 @@ std::optional<CutReason> step(const Isa& isa, const Rule& rule, const StackCopy&
     if (value.missing == CutReason::stack_too_short) registers.uncopied |= slot_bit(saved.slot);
   }
   if (const auto missing = value_in(registers, isa.sp).missing) {
-    if (rule.kind == Rule::Kind::signal && !rule.cfa_expression) return missing;  // Its CFA is only the frame's place.
+    if (is_signal && !rule.cfa_expression) return missing;  // Its CFA is only the frame's place.
     registers.set(isa.sp, frame.plus(frame.cfa, -isa.cfa_bias));
   }
+  if (const auto masked = stack.checked({registers.values[isa.sp]}).missing) {
+    if (!is_signal) return masked;
+    registers.set(isa.sp, other_stack);
+  }
   registers.set(isa.pc, return_address.number);
-  if (rule.kind == Rule::Kind::signal) return std::nullopt;  // The handler may have had a stack of its own.
+  if (is_signal) return std::nullopt;  // The handler may have had a stack of its own.
 
   // A function can do without a frame only while a register holds its return address.
   const auto sp = registers.values[isa.sp];

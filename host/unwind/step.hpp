@@ -1,23 +1,30 @@
 #pragma once
 
+#include "common/abi/masked_word.hpp"
 #include "host/unwind/isa.hpp"
 
 namespace sonde::unwind {
-
-// The copied part of a thread's stack.
-struct StackCopy {
-  std::uint64_t start = 0;
-  TargetReader bytes;
-
-  std::optional<std::uint64_t> word_at(std::uint64_t address) const {
-    return bytes.unsigned_at(address - start, bytes.abi().word_bytes());
-  }
-};
 
 // A value, or the reason why it is unknown.
 struct Value {
   std::uint64_t number = 0;
   std::optional<CutReason> missing = std::nullopt;
+};
+
+// The copied part of a thread's stack.
+struct StackCopy {
+  std::uint64_t start = 0;
+  TargetReader bytes;
+  bool is_masked = false;  // And so are the registers.
+
+  std::optional<std::uint64_t> word_at(std::uint64_t address) const {
+    return bytes.unsigned_at(address - start, bytes.abi().word_bytes());
+  }
+  // For a value that came from the copy or its registers, and is about to be relied on.
+  Value checked(Value value) const {
+    if (value.missing || !is_masked || !masked_word::matches(value.number)) return value;
+    return {0, value.number == masked_word::anonymous_code ? CutReason::anonymous_code : CutReason::masked};
+  }
 };
 
 inline Value value_in(const Registers& registers, std::size_t slot) {

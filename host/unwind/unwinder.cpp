@@ -7,6 +7,7 @@
 #include "host/symbols/machine_family.hpp"
 #include "host/unwind/arm_rules.hpp"
 #include "host/unwind/file_rules.hpp"
+#include "host/unwind/landings.hpp"
 
 namespace sonde {
 namespace {
@@ -44,6 +45,7 @@ class Unwinder::Walker {
 
   void unwind(const Sample& sample, std::optional<std::int32_t> pid, Stack& stack) {
     read_stack(sample, device_.byte_order, stack.frames);
+    landings_.mark(stack.frames, pid);
     stack.methods.clear();
     stack.cut.reset();
     stack.unchecked_caller.reset();
@@ -77,8 +79,10 @@ class Unwinder::Walker {
     }
     maps_ = machine_.maps_of(pid);
     last_ = {};
-    const StackCopy copy{registers.values[isa_->sp], {user.stack, {isa_->word_size, device_.byte_order}}};
-    stack.cut = walk(registers, copy, sample.mode == CpuMode::kernel ? Stop::in_kernel : Stop::interrupted, stack);
+    const StackCopy copy{
+        registers.values[isa_->sp], {user.stack, {isa_->word_size, device_.byte_order}}, device_.masks_stacks};
+    stack.cut = sample.mode == CpuMode::kernel ? walk_from_kernel(registers, copy, stack)
+                                               : walk(registers, copy, Stop::interrupted, stack);
     stack.reaches_entry = !stack.cut;
   }
 
@@ -90,6 +94,46 @@ class Unwinder::Walker {
     const auto program = file ? symbolizer_.found_file(machine_.files().at(*file)).program : nullptr;
     if (program) shown_arch_ = arch_that_runs(*program);
     return shown_arch_;
+  }
+
+  // Like walk(), but allows for a program counter that is past an instruction which has trapped and not run.
+  std::optional<CutReason> walk_from_kernel(Registers registers, const StackCopy& copy, Stack& stack) {
+    if (isa_->machine != EM_ARM) return walk(registers, copy, Stop::in_kernel, stack);
+    const auto pc = without_mode(registers.values[isa_->pc]);
+    const Site* site = code_at(pc, Stop::in_kernel, registers, copy).site;
+    const FloatTrap trap = site != nullptr ? site->float_trap : FloatTrap{};
+    // Only a trap leaves it in the middle of an instruction.
+    const auto in_trap =
+        trap.distance == 4 ? is_in_float_trap(stack.frames, symbolizer_, machine_) : trap.distance != 0;
+    if (in_trap == false) return walk(registers, copy, Stop::in_kernel, stack);
+
+    Stack retried = stack;
+    Registers earlier = registers;
+    earlier.set(isa_->pc, pc - trap.distance);
+    retried.frames.back().address = TargetAddress{pc - trap.distance};
+    retried.cut = walk(earlier, copy, Stop::interrupted, retried);
+    if (in_trap && !trap.may_trap_too) return (stack = std::move(retried)).cut;
+
+    const auto own_frames = stack.frames.size();
+    const auto link = without_mode(value_in(registers, *isa_->link).number);
+    stack.cut = walk(registers, copy, Stop::in_kernel, stack);
+    // During a prologue the link register still holds the return address.
+    const auto credit = [&](const Stack& walked) {
+      const bool is_refuted = walked.cut == CutReason::not_after_call || walked.cut == CutReason::no_map ||
+                              walked.cut == CutReason::no_progress || walked.cut == CutReason::masked;
+      const bool returns_to_link =
+          walked.frames.size() > own_frames && value_of(walked.frames[own_frames].address) == link;
+      return std::pair{returns_to_link, !is_refuted};
+    };
+    if (credit(retried) > credit(stack)) return (stack = std::move(retried)).cut;
+    const bool agree =
+        std::ranges::equal(std::span{retried.frames}.subspan(own_frames), std::span{stack.frames}.subspan(own_frames),
+                           {}, &StackFrame::address, &StackFrame::address);
+    if (agree || credit(retried) < credit(stack)) return stack.cut;
+    stack.frames.resize(own_frames);
+    stack.methods.clear();
+    stack.unchecked_caller.reset();
+    return CutReason::in_trap;
   }
 
   // Adds the callers of the last frame. Gives nothing once it is at the entry.
@@ -120,6 +164,7 @@ class Unwinder::Walker {
         stack.methods.push_back(rule.method);
         return std::nullopt;
       }
+      if (const auto masked = copy.checked({registers.values[isa.pc]}).missing) return masked;
       code = code_at(pointer, is_return ? Stop::in_call : Stop::interrupted, registers, copy);
       const TargetAddress address{without_mode(pointer)};
       if (is_return && !code.follows_call && code.rule == nullptr) {
@@ -214,6 +259,7 @@ class Unwinder::Walker {
   Symbolizer& symbolizer_;
   const Machine& machine_;
   const Device& device_;
+  Landings landings_{symbolizer_, machine_};
   std::string_view shown_arch_;
   std::unordered_map<FileId, std::unique_ptr<FileRules>> files_;
 

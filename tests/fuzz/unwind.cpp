@@ -76,6 +76,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   Device device;
   device.arch = kernel.arch;
   device.byte_order = file->abi().byte_order;
+  device.masks_stacks = (data[0] & 16) != 0;
   MapAdded map;
   map.start = TargetAddress{0x10000};
   map.end = TargetAddress{0x20000};

@@ -19,6 +19,12 @@ add_executable(chain programs/chain.cpp)
 target_compile_options(chain PRIVATE -fno-optimize-sibling-calls)
 target_link_libraries(chain PRIVATE sonde_settings)
 
+foreach(program floats secretive)
+  add_executable(${program} programs/${program}.c)
+  target_compile_options(${program} PRIVATE -fno-optimize-sibling-calls)
+  target_link_libraries(${program} PRIVATE sonde_settings)
+endforeach()
+
 add_executable(held_up programs/held_up.cpp)
 target_link_libraries(held_up PRIVATE sonde_settings)
 

@@ -120,6 +120,8 @@ def recording(guest_name, tmp_path_factory):
         if build.modes == MODES:
             turns += f"for _ in $(seq 25); do /opt/stacks/{name}-exit exit; done\n"
     turns += "while read -r pid time; do kill -CONT $pid; sleep $time; kill -STOP $pid; done </tmp/turns"
+    if guest_name == "armhf":
+        turns += "; floats & floats & sleep 1.5; killall floats"
     try:
         guest.serve()
         guest.run("mkfifo /tmp/fifo; exec 3<>/tmp/fifo\n" + prepare)
@@ -140,9 +142,8 @@ def test_every_stack_leads_through_the_chain_to_the_entry(recording, mode):
         # The first thread waits. pthread_join may end in a tail call, to a function that only a debug file names.
         waiting = f"|{START};(pthread_join|__pthread_clockjoin_ex|\\[libc).*" if mode == "thread" else ""
         others = strays(recording.stacks(run), CALLERS[mode] + ";a;b;c(;.*)?" + waiting)
-        # s390 copies no stack in the middle of a context switch. And when ARM traps the first use of the FPU, the
-        # kernel's copy of the program counter is for a moment in the middle of that Thumb instruction.
-        unknowable = r"\[cut: no_stack\];.*;finish_task_switch.*|\[cut: \w+\];[^;]+;__und_usr.*"
+        # s390 copies no stack in the middle of a context switch.
+        unknowable = r"\[cut: no_stack\];.*;finish_task_switch.*"
         assert not strays(others, unknowable), run
         counts = recording.counts(run)
         assert counts["cut"] == counts["samples"] - counts["reach_entry"] == sum(others.values()), run
@@ -175,6 +176,22 @@ def test_the_kernels_frames_continue_the_users(recording):
         assert any(
             re.search(";c;getppid;.*(syscall|sys_getppid|task_pid)", stack) for stack in recording.stacks(run)
         ), run
+
+
+@pytest.mark.guests("armhf")
+def test_a_system_call_returns_to_a_symbols_first_byte_and_has_that_name(recording):
+    callers = {
+        re.search(r"([^;]+);sys_getppid", s)[1] for s in recording.stacks("thumb-syscall") if ";sys_getppid" in s
+    }
+    assert callers == {"ret_fast_syscall"}
+
+
+@pytest.mark.guests("armhf")
+def test_samples_in_the_floating_point_trap_keep_every_caller(recording):
+    trapped = [stack for stack in recording.stacks("floats") if re.search(";(__und_usr|call_fpe|do_vfp|vfp_)", stack)]
+    functions = ("pushes", "pushes_and_goes_on", "pops")
+    assert not strays(dict.fromkeys(trapped), f"{START};period;({'|'.join(functions)});.*")
+    assert all(any(f";{function};" in stack for stack in trapped) for function in functions)
 
 
 def test_stacks_pass_through_the_vdso(recording):

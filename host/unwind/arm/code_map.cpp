@@ -29,6 +29,12 @@ const FrameLayout* CodeMap::before(std::uint64_t address) const {
   return table_->layout_at(table_->settled_at(address));
 }
 
+std::optional<std::uint32_t> CodeMap::instruction_at(std::uint64_t address) const {
+  const Cell* cell = table_->settled_at(address);
+  return cell != nullptr ? std::optional{static_cast<std::uint32_t>(address) | (cell->is_thumb ? 1U : 0U)}
+                         : std::nullopt;
+}
+
 const FrameLayout* CodeMap::during_call(std::uint64_t return_address) const {
   const Cell* call = table_->settled_at(return_address - 2);
   if (call == nullptr) call = table_->settled_at(return_address - 4);

@@ -17,6 +17,8 @@ class CodeMap {
 
   // For a thread that was interrupted before the instruction at `address`.
   const FrameLayout* before(std::uint64_t address) const;
+  // `address` with the Thumb bit of the instruction that starts there, if one is known to.
+  std::optional<std::uint32_t> instruction_at(std::uint64_t address) const;
   // For a function that is waiting for a call to return. Bit 0 is the Thumb bit.
   const FrameLayout* during_call(std::uint64_t return_address) const;
 

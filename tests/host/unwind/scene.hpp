@@ -46,7 +46,7 @@ class Scene {
   // The label at or before each frame, innermost first, and then how the stack ended.
   std::string unwind(const Sample& sample) {
     if (!unwinder_) {
-      symbolizer_.emplace(SymbolOptions{{folder_.path()}}, machine_, device, kernel_symbols_);
+      symbolizer_.emplace(SymbolOptions{{folder_.path()}}, machine_, device, kernel_symbols);
       unwinder_.emplace(options, *symbolizer_, machine_, device);
     }
     unwinder_->unwind(sample, 10, stack);
@@ -82,7 +82,17 @@ class Scene {
     return made;
   }
 
+  // A sample in the kernel, whose chain is of these addresses. It lasts until the next one.
+  Sample in_kernel(const std::vector<std::uint64_t>& addresses, Sample made = {}) {
+    chain_.clear();
+    for (const auto word : addresses) append_unsigned(chain_, word, 8, abi_.byte_order);
+    made.mode = CpuMode::kernel;
+    made.call_chain = chain_;
+    return made;
+  }
+
   Device device;
+  KernelSymbols kernel_symbols;
   UnwindOptions options;
   Stack stack;
 
@@ -90,13 +100,13 @@ class Scene {
   ScratchFolder folder_;
   TargetAbi abi_{WordSize::bits32, std::endian::little};
   Machine machine_;
-  KernelSymbols kernel_symbols_;
   std::optional<Symbolizer> symbolizer_;
   std::optional<Unwinder> unwinder_;
   std::map<std::string, std::uint64_t> labels_;
   std::map<std::uint64_t, std::string> names_;
   Bytes registers_;
   Bytes words_;
+  Bytes chain_;
 };
 
 }  // namespace sonde::test

@@ -94,6 +94,46 @@ TEST_CASE_METHOD(Amd64, "a thread in the sigreturn call is still in its trampoli
   CHECK(unwind(returning) == "after_restorer plain _start entry");
 }
 
+TEST_CASE_METHOD(Amd64, "a trampoline has its own name even just after a call, with a copy or in the kernel's chain") {
+  std::vector<std::uint64_t> words(23);
+  words[0] = at("__restore_rt");
+  words[21] = sp + 23 * 8;
+  words[22] = at("plain");
+  words.push_back(at("to_start"));
+  CHECK(unwind(in("plain"), words) == "plain __restore_rt plain _start entry");
+  CHECK(unwind(in_kernel({0 - std::uint64_t{512}, at("plain"), at("__restore_rt"), at("to_start")})) ==
+        "plain __restore_rt _start open");
+}
+
+TEST_CASE_METHOD(Amd64, "a kernel symbol's first byte is its own, unless a call that ends the one before leads there") {
+  kernel_symbols.add(
+      "c0000000 T _stext\nc0000100 T arm_elf_read_implies_exec\nc0000140 t ret_fast_syscall\nc0000200 t __irq_svc\n"
+      "c0000300 T sys_exit\nc0000340 T sys_read\nc0000400 T do_exit\nc0001000 T _etext\n");
+  const auto names = [&](const std::vector<std::uint64_t>& chain) {
+    unwind(in_kernel(chain));
+    std::string text;
+    for (const auto& frame : stack.frames) text.append(kernel_symbols.find(frame.instruction()).value().name) += " ";
+    return text;
+  };
+  CHECK(names({0xc000'0410, 0xc000'0340, 0xc000'0140}) == "do_exit sys_exit ret_fast_syscall ");
+  CHECK(names({0xc000'0210, 0xc000'0340, 0xc000'0141}) == "__irq_svc sys_read ret_fast_syscall ");
+}
+
+TEST_CASE_METHOD(Amd64, "a masked word that a rule needs gives a cut, and never a caller") {
+  device.masks_stacks = true;
+  // With the true count in rax, the caller is _start.
+  CHECK(unwind({{rax, 0}, {rsp, sp}, {rip, at("computed")}}, {at("to_plain"), at("to_start")}) == "computed masked");
+  CHECK(unwind(in("plain"), {at("to_framed"), at("to_start")}) == "plain framed masked");
+  CHECK(unwind(in("plain"), {0}) == "plain masked");
+  CHECK(unwind(in("plain"), {2}) == "plain anonymous_code");
+
+  // A handler on another stack. The saved stack pointer is masked, and the saved program counter is not.
+  std::vector<std::uint64_t> words(23);
+  words[0] = at("__restore_rt");
+  words[22] = at("plain");
+  CHECK(unwind(in("plain"), words) == "plain __restore_rt plain stack_too_short");
+}
+
 struct Thumb : Scene {
   explicit Thumb(const std::string& inputs = assembly("arm.s")) : Scene{"arm-linux-gnueabihf-", "armv7l", inputs} {
     options.code = false;
@@ -177,6 +217,33 @@ TEST_CASE("an exidx entry is not applied to a later function that has none") {
   CHECK(unwind("to_smaller", {0, start, 0, 0}) == "leaf smaller _start entry");
   CHECK(unwind("to_listed", {0, 0, 0, start}) == "leaf listed _start entry");
   CHECK(scene.stack.methods.at(1) == UnwindMethod::exidx);
+}
+
+TEST_CASE("in ARM32's floating-point trap the instruction before the program counter has not run") {
+  if (!test::has_toolchain("arm-linux-gnueabihf-")) return;
+  Scene scene{"arm-linux-gnueabihf-", "armv7l", Scene::assembly("float_trap.s")};
+  scene.kernel_symbols.add("c0000000 T _stext\nc0000100 t __und_usr\nc0000200 T __do_softirq\nc0001000 T _etext\n");
+  constexpr std::uint64_t trap = 0xc000'0110, softirq = 0xc000'0210, nameless = 0xd000'0000;
+  const auto outer = scene["to_outer"] | 1;
+  const auto start = scene["to_start"] | 1;
+  const auto unwind = [&](std::uint64_t kernel, std::uint64_t pc, std::uint64_t link,
+                          const std::vector<std::uint64_t>& words) {
+    return scene.unwind(scene.in_kernel({kernel}, scene.sample({{13, sp}, {14, link}, {15, pc}}, words)));
+  };
+  const std::vector<std::uint64_t> without_d8{0, outer, 0, start};
+  const std::vector<std::uint64_t> with_d8{0, 0, 0, outer, 0, start};
+  CHECK(unwind(trap, scene["pushed"], outer, without_d8) == "? pushing outer _start entry");
+  CHECK(unwind(trap, scene["pushing"] + 2, outer, without_d8) == "? pushing outer _start entry");
+  CHECK(unwind(trap, scene["pushing"], outer, without_d8) == "? pushing outer _start entry");
+  CHECK(unwind(trap, scene["popped"], 0, with_d8) == "? popping outer _start entry");
+  CHECK(unwind(softirq, scene["pushed"], outer, with_d8) == "? pushed outer _start entry");
+  CHECK(unwind(nameless, scene["pushed"], outer, without_d8) == "? pushing outer _start entry");
+  CHECK(unwind(nameless, scene["popped"], 0, with_d8) == "? popping outer _start entry");
+
+  // Either of two instructions may have trapped.
+  CHECK(unwind(trap, scene["second"], outer, without_d8) == "? first outer _start entry");
+  CHECK(unwind(trap, scene["second"], outer, with_d8) == "? second outer _start entry");
+  CHECK(unwind(trap, scene["second"], 0, without_d8) == "? second in_trap");
 }
 
 // There is no PowerPC64 guest, so the program samples itself under qemu-user, on any instruction.

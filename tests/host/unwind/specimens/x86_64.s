@@ -46,6 +46,9 @@ endless: .cfi_startproc
 
 bare:	ret
 
-restorer: mov $15, %rax
+dies:	call bare
+	.type __restore_rt, @function
+__restore_rt: mov $15, %rax
 	syscall
+	.size __restore_rt, . - __restore_rt
 after_restorer: hlt
