@@ -71,25 +71,68 @@ void put_group(std::uint8_t*& cursor, std::size_t skipped, const std::uint8_t* n
   cursor = out;
 }
 
-// Writes how `now` differs from `known`, and brings that up to date.
-void put_difference(std::uint8_t*& out, ByteView now, std::uint8_t* known) {
+using StackGroup = std::array<std::uint8_t, delta_group>;
+
+// Puts into `kept` what the filter makes of each word that is not as `seen`, and brings that up to date. Returns
+// whether `kept` has changed.
+template <class Word>
+bool filter_group(const StackFilter& filter, const std::uint8_t* now, std::uint8_t* seen, std::uint8_t* kept) {
+  bool changed = false;
+  for (std::size_t at = 0; at < delta_group; at += sizeof(Word)) {
+    Word word = 0;
+    Word old = 0;
+    std::memcpy(&word, now + at, sizeof word);
+    std::memcpy(&old, seen + at, sizeof old);
+    if (word == old) continue;
+    std::memcpy(seen + at, &word, sizeof word);
+    word = static_cast<Word>(filter.kept(word));
+    std::memcpy(&old, kept + at, sizeof old);
+    changed = changed || word != old;
+    std::memcpy(kept + at, &word, sizeof word);
+  }
+  return changed;
+}
+
+// Returns whether the group had to be written.
+bool put_filtered_group(std::uint8_t*& out, std::size_t skipped, const std::uint8_t* now, std::uint8_t* known,
+                        std::uint8_t* seen, const StackFilter* filter) {
+  StackGroup kept{};
+  if (filter != nullptr) {
+    std::memcpy(kept.data(), known, delta_group);
+    const auto apply =
+        filter->word_size == WordSize::bits32 ? filter_group<std::uint32_t> : filter_group<std::uint64_t>;
+    if (!apply(*filter, now, seen, kept.data())) return false;
+  }
+  put_group(out, skipped, filter != nullptr ? kept.data() : now, known);
+  return true;
+}
+
+// Writes how `now` differs from `known`, and brings that up to date. `seen` is `known` as it was before the filter, and
+// so the same memory if there is none.
+void put_difference(std::uint8_t*& out, ByteView now, std::uint8_t* known, std::uint8_t* seen,
+                    const StackFilter* filter) {
   const std::size_t whole = now.size() / delta_group * delta_group;
   std::size_t done = 0;
-  while (done < whole) {
-    const auto at =
-        static_cast<std::size_t>(skip_same_groups(now.data() + done, now.data() + whole, known + done) - now.data());
+  for (std::size_t at = 0; at < whole; at += delta_group) {
+    at = static_cast<std::size_t>(skip_same_groups(now.data() + at, now.data() + whole, seen + at) - now.data());
     if (at == whole) break;
-    put_group(out, (at - done) / delta_group, now.data() + at, known + at);
-    done = at + delta_group;
+    if (put_filtered_group(out, (at - done) / delta_group, now.data() + at, known + at, seen + at, filter)) {
+      done = at + delta_group;
+    }
   }
-  if (const auto tail = now.subspan(whole); !std::ranges::equal(tail, ByteView{known + whole, tail.size()})) {
-    std::array<std::uint8_t, delta_group> padded_now{};
-    std::array<std::uint8_t, delta_group> padded_known{};
-    std::ranges::copy(tail, padded_now.begin());
-    std::copy_n(known + whole, tail.size(), padded_known.begin());
-    put_group(out, (whole - done) / delta_group, padded_now.data(), padded_known.data());
-    std::ranges::copy(tail, known + whole);
-    return;
+  const std::size_t tail = now.size() % delta_group;
+  if (tail != 0 && std::memcmp(now.data() + whole, seen + whole, tail) != 0) {
+    StackGroup padded_now{};
+    StackGroup padded_known{};
+    StackGroup padded_seen{};
+    std::memcpy(padded_now.data(), now.data() + whole, tail);
+    std::memcpy(padded_known.data(), known + whole, tail);
+    std::memcpy(padded_seen.data(), seen + whole, tail);
+    const bool is_written = put_filtered_group(out, (whole - done) / delta_group, padded_now.data(),
+                                               padded_known.data(), padded_seen.data(), filter);
+    std::memcpy(known + whole, padded_known.data(), tail);
+    std::memcpy(seen + whole, padded_now.data(), tail);
+    if (is_written) return;
   }
   if (done < now.size()) put_varint(out, groups_in(now.size() - done));
 }
@@ -135,27 +178,38 @@ std::size_t StackEncoder::slot_for(std::uint32_t thread) {
     found = std::ranges::min_element(in_use, {}, &Slot::last_use);
   }
   const auto index = static_cast<std::size_t>(found - in_use.begin());
+  Slot& slot = slots_[index];
+  if (index == slots_in_use_ || slot.thread != thread) slot.filtered_by.reset();
   if (index == slots_in_use_) slots_[slots_in_use_++].known.assign(shape_.slot_size(), 0);
-  slots_[index].thread = thread;
-  slots_[index].last_use = ++uses_;
+  slot.thread = thread;
+  slot.last_use = ++uses_;
   return index;
 }
 
-std::size_t StackEncoder::encode(std::uint32_t thread, std::uint64_t address, const StackCopy& copy,
-                                 std::uint8_t* out) {
+std::size_t StackEncoder::encode(std::uint32_t thread, std::uint64_t address, const StackCopy& copy, std::uint8_t* out,
+                                 const StackFilter* filter) {
   const std::uint8_t* const start = out;
-  const auto slot = slot_for(thread);
+  const auto index = slot_for(thread);
+  Slot& slot = slots_[index];
   const auto window_size = shape_.window_size();
-  const auto place = static_cast<std::size_t>(address & (window_size - 1));
-  put_varint(out, slot);
-  put_varint(out, shape_.stack_size - copy.stack.size());
+  const std::size_t word_bits = filter != nullptr ? static_cast<std::size_t>(filter->word_size) - 1 : 0;
+  const auto stack = copy.stack.first(copy.stack.size() & ~word_bits);
+  const auto place = static_cast<std::size_t>(address & (window_size - 1)) & ~word_bits;
+  put_varint(out, index);
+  put_varint(out, shape_.stack_size - stack.size());
   put_varint(out, place);
-  std::uint8_t* const registers = slots_[slot].known.data();
+  std::uint8_t* const registers = slot.known.data();
   std::uint8_t* const window = registers + shape_.register_bytes;
-  const auto before_wrap = std::min(copy.stack.size(), window_size - place);
-  put_difference(out, copy.registers, registers);
-  put_difference(out, copy.stack.first(before_wrap), window + place);
-  put_difference(out, copy.stack.subspan(before_wrap), window);
+  if (filter != nullptr && slot.filtered_by != std::pair{filter->version, filter->word_size}) {
+    // Every word that differs from what the reader has is now asked about anew.
+    slot.unfiltered = slot.known;
+    slot.filtered_by.emplace(filter->version, filter->word_size);
+  }
+  std::uint8_t* const seen = filter != nullptr ? slot.unfiltered.data() + shape_.register_bytes : window;
+  const auto before_wrap = std::min(stack.size(), window_size - place);
+  put_difference(out, copy.registers, registers, registers, nullptr);
+  put_difference(out, stack.first(before_wrap), window + place, seen + place, filter);
+  put_difference(out, stack.subspan(before_wrap), window, seen, filter);
   return static_cast<std::size_t>(out - start);
 }
 

@@ -3,7 +3,7 @@
 #include <optional>
 #include <vector>
 
-#include "common/base/bytes.hpp"
+#include "common/abi/target.hpp"
 
 // Stack copies as differences. Both sides keep, for a few threads, what is known of the registers and of the memory
 // around the stack pointer, by address; only words that differ from it travel. docs/format.md has the layout.
@@ -29,14 +29,30 @@ struct StackCopy {
   ByteView stack;
 };
 
+// Chooses what is sent in place of each word of a stack. The encoder asks only about the words that have changed.
+class StackFilter {
+ public:
+  // Gives 0 for 0.
+  virtual std::uint64_t kept(std::uint64_t word) const = 0;
+
+  const WordSize word_size;
+  const std::uint64_t version;  // The answers for a thread stand until this changes.
+
+ protected:
+  StackFilter(WordSize size, std::uint64_t number) : word_size{size}, version{number} {}
+  ~StackFilter() = default;
+};
+
 class StackEncoder {
  public:
   // Remembers the latest `slots` threads. Each takes its memory when first used, and nothing else allocates.
   StackEncoder(StackShape shape, std::size_t slots);
 
   // Writes at `out`, which has room for encoded_bound(), and returns the size. `copy` fits the shape. Any `thread` and
-  // `address` give a lossless result, and the true ones a small one.
-  std::size_t encode(std::uint32_t thread, std::uint64_t address, const StackCopy& copy, std::uint8_t* out);
+  // `address` give a lossless result, and the true ones a small one. A `filter` applies to the stack, which is cut to
+  // whole words; it is given for every copy or for none, and doubles each slot's memory.
+  std::size_t encode(std::uint32_t thread, std::uint64_t address, const StackCopy& copy, std::uint8_t* out,
+                     const StackFilter* filter = nullptr);
   // Begins a block: nothing after this refers to anything before it.
   void reset() { slots_in_use_ = 0; }
 
@@ -45,6 +61,8 @@ class StackEncoder {
     std::uint32_t thread = 0;
     std::uint64_t last_use = 0;
     Bytes known;
+    Bytes unfiltered;  // The same, as it was before the filter.
+    std::optional<std::pair<std::uint64_t, WordSize>> filtered_by;
   };
   std::size_t slot_for(std::uint32_t thread);
 

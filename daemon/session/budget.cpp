@@ -39,7 +39,7 @@ Budget::Budget(std::uint64_t memory, const Needs& needs) {
     const std::uint64_t sample = needs.stacks.largest_sample();
     const auto wanted = asked != 0 ? asked : std::min(share, std::clamp(512 * sample, 512 * kib, 8192 * kib));
     stack_ring = static_cast<std::size_t>(perf_ring(std::max(wanted, std::bit_ceil(3 * sample))));
-    const auto slot_size = needs.stacks.shape().slot_size();
+    const auto slot_size = needs.stacks.slot_memory();
     stack_slots =
         static_cast<std::size_t>(std::clamp<std::uint64_t>(share / 4 / slot_size, 2, wire::StackShape::most_slots));
     block_size = std::max(block_size, needs.stacks.block_size());
@@ -54,7 +54,7 @@ Budget::Budget(std::uint64_t memory, const Needs& needs) {
   const std::uint64_t per_cpu = needs.trace_buffers * (trace_pages + 2) * page +
                                 needs.plain_counters * (sample_ring + page) + needs.stack_counters * stack_counter +
                                 task_rings * (task_ring + page);
-  const auto fixed = per_cpu * needs.cpus + blocks * block_size;
+  const auto fixed = per_cpu * needs.cpus + blocks * block_size + needs.stacks.masking_memory();
   const auto least = fixed + 3 * block_size;
   if (least > memory) {
     throw SetupError{"the rings of " + std::to_string(needs.cpus) + " CPUs and the queues need " + size_text(least) +

@@ -11,7 +11,8 @@ namespace {
 StackSettings stack_settings_for(const wire::Request& request, std::string_view arch) {
   constexpr std::size_t default_stack_size = 8192;
   if (!request.stacks && !request.off_cpu) return {};
-  return {user_registers_of(arch), request.stack_size != 0 ? (request.stack_size + 7) / 8 * 8 : default_stack_size};
+  return {user_registers_of(arch), request.stack_size != 0 ? (request.stack_size + 7) / 8 * 8 : default_stack_size,
+          request.whole_stacks ? nullptr : std::make_shared<CodeMaps>()};
 }
 
 }  // namespace
@@ -39,7 +40,8 @@ Instruments::Instruments(const wire::Request& request, std::uint64_t memory, Not
   description_.keeps_files = request.fetch;
   description_.task_sample_type = task_sample_type;
   try {
-    tasks_ = open_task_records(budget_.task_ring, wanted_maps() == ProcScan::Maps::all, perf_, notify_);
+    tasks_ =
+        open_task_records(budget_.task_ring, wanted_maps() == ProcScan::Maps::all, perf_, notify_, stacks_.code_maps);
   } catch (const PerfError& error) {
     if (!samplers_.empty()) throw;
     notify_(std::string{"processes that start during the recording will lack names and maps: "} + error.what());
@@ -47,6 +49,7 @@ Instruments::Instruments(const wire::Request& request, std::uint64_t memory, Not
   }
   tasks_->switch_on();
   drain_.add(*tasks_);
+  if (stacks_.code_maps) drain_.add(*stacks_.code_maps);
 }
 
 wire::Description Instruments::describe() {
@@ -89,6 +92,7 @@ void Instruments::open_sampling() {
   description_.lacks_cycle_counter = samplers.lacks_cycle_counter;
   description_.register_mask = stacks_.registers.mask;
   description_.stack_size = static_cast<std::uint32_t>(stacks_.stack_size);
+  description_.masks_stacks = stacks_.code_maps != nullptr;
 }
 
 void Instruments::check_pid_namespace() const {

@@ -48,6 +48,7 @@ void PerfRing::drain(Sink& sink, std::uint64_t until_ns) {
   // The report of a loss comes one drain after the ring was full.
   if (!may_owe_loss_) roomy_ns_ = drained_ns_;
   if (head != tail) may_owe_loss_ = head - tail + largest_record_ > data_.size();
+  if (head != tail && packer_) packer_->begin(sink, until_ns);
   while (head - tail >= PerfRecord::header_size) {
     const auto header = record_at(tail, PerfRecord::header_size);
     const auto size = load<std::uint16_t>(&header[6], own_order);
@@ -83,6 +84,7 @@ bool PerfRing::note_loss(Sink& sink, ByteView record) {
       in.u64();
       const auto count = in.u64();
       reported_lost_ += count;
+      if (packer_) packer_->note_gap();
       sink.lose({stream_, LossCause::ring_full, std::min(roomy_ns_, time_ns), time_ns, count});
       return true;
     }

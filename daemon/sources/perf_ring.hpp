@@ -11,6 +11,10 @@ namespace sonde {
 class RecordPacker {
  public:
   virtual ~RecordPacker() = default;
+  // Comes before each batch of records, all of which are in the ring by then.
+  virtual void begin(Sink&, std::uint64_t /*until_ns*/) {}
+  // The ring has overflowed since the last record.
+  virtual void note_gap() {}
   // The record lasts for the call.
   virtual void take(Sink& sink, ByteView record) = 0;
   virtual void flush(Sink& sink) = 0;

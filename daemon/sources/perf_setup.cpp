@@ -158,7 +158,7 @@ class SamplerOpener {
 }  // namespace
 
 std::unique_ptr<PerfSource> open_task_records(std::size_t ring_size, bool with_data_maps, const PerfFeatures& features,
-                                              const Notify& notify) {
+                                              const Notify& notify, const std::shared_ptr<CodeMaps>& code_maps) {
   auto attributes = dummy_attributes();
   attributes.mmap = 1;  // mmap2 alone produces nothing.
   attributes.mmap2 = 1;
@@ -170,7 +170,11 @@ std::unique_ptr<PerfSource> open_task_records(std::size_t ring_size, bool with_d
   settings.features = features;
   settings.kind = LossSource::tasks;
   settings.ring_size = ring_size;
+  if (code_maps) {
+    settings.make_packer = [code_maps](wire::Stream stream) { return std::make_unique<TaskPacker>(code_maps, stream); };
+  }
   auto source = std::make_unique<PerfSource>(attributes, std::move(settings));
+  if (code_maps) code_maps->follow(*source);
   if (!features.mmap2) {
     notify(
         "this kernel has no MMAP2 records (Linux 3.16 has); files that are mapped during the recording have no inode, "

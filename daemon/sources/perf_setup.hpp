@@ -15,7 +15,7 @@ constexpr std::uint64_t stack_sample_type = PERF_SAMPLE_REGS_USER | PERF_SAMPLE_
 
 // mmap2, comm, fork and exit records of every task. They have their own rings, so that samples cannot crowd them out.
 std::unique_ptr<PerfSource> open_task_records(std::size_t ring_size, bool with_data_maps, const PerfFeatures& features,
-                                              const Notify& notify);
+                                              const Notify& notify, const std::shared_ptr<CodeMaps>& code_maps);
 
 struct Sampling {
   PerfFeatures features;

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "common/abi/perf_record.hpp"
+#include "daemon/sources/stack_mask.hpp"
 
 namespace sonde {
 namespace {
@@ -21,14 +22,20 @@ bool is_idle_or_ours(std::int32_t pid) {
 StackPacker::StackPacker(const StackSettings& settings, std::size_t slots, Threads threads, wire::Stream stream,
                          std::uint64_t sample_type)
     : shape_{settings.shape()},
-      stack_pointer_offset_{8 * static_cast<std::size_t>(
-                                    std::popcount(settings.registers.mask << (64 - settings.registers.stack_pointer)))},
+      registers_{settings.registers},
+      code_maps_{settings.code_maps},
+      masked_registers_(shape_.register_bytes),
       threads_{threads},
       stream_{stream},
       sample_type_{sample_type},
       encoder_{shape_, slots},
       stacks_(settings.stacks_room()) {
   samples_.reserve(StackSettings::samples_room);
+}
+
+// A sample can be newer than this round's drain of the task records, and lie in code that was mapped since.
+void StackPacker::begin(Sink& sink, std::uint64_t until_ns) {
+  if (code_maps_) code_maps_->catch_up(sink, until_ns);
 }
 
 // The fields are those of sample_sample_type, with or without the period, and perhaps those of memory_sample_type.
@@ -64,8 +71,16 @@ void StackPacker::take(Sink& sink, ByteView record) {
   for (const ByteView part : {head, tail, abi}) append(samples_, part);
   std::memcpy(&samples_[samples_.size() - size + offsetof(perf_event_header, size)], &size, sizeof size);
   if (has_user) {
-    const auto address = load<std::uint64_t>(&copy.registers[stack_pointer_offset_], order);
-    stacks_size_ += encoder_.encode(tid, address, copy, &stacks_[stacks_size_]);
+    const auto address = load<std::uint64_t>(&copy.registers[registers_.offset_of(registers_.stack_pointer)], order);
+    std::optional<StackMask> mask;
+    if (code_maps_) {
+      const auto word_size = Cursor{abi, order}.u64() == PERF_SAMPLE_REGS_ABI_32 ? WordSize::bits32 : WordSize::bits64;
+      mask.emplace(registers_, copy.registers, word_size,
+                   code_maps_->code_of(pid, static_cast<std::int32_t>(tid), time_ns));
+      mask->put_registers(masked_registers_.data());
+      copy.registers = masked_registers_;
+    }
+    stacks_size_ += encoder_.encode(tid, address, copy, &stacks_[stacks_size_], mask ? &*mask : nullptr);
   }
   sink.count_held(record.size());
 }
@@ -76,6 +91,12 @@ void StackPacker::flush(Sink& sink) {
   samples_.clear();
   stacks_size_ = 0;
   encoder_.reset();
+}
+
+void TaskPacker::take(Sink& sink, ByteView record) {
+  code_maps_->note(record);
+  std::ranges::copy(record, sink.reserve(stream_, record.size()).begin());
+  sink.commit(record.size());
 }
 
 // The trailer names the thread that is running.

@@ -73,6 +73,48 @@ TEST_CASE("any stacks come back whole, on every architecture, and each block sta
   }
 }
 
+// Keeps the multiples of its version.
+struct MultiplesFilter final : StackFilter {
+  MultiplesFilter(WordSize size, std::uint64_t factor) : StackFilter{size, factor} {}
+  std::uint64_t kept(std::uint64_t word) const override {
+    ++questions;
+    return word % version == 0 ? word : 0;
+  }
+  mutable std::size_t questions = 0;
+};
+
+TEST_CASE("a filtered stack arrives as the filter of its time makes it, and only changed words are asked about") {
+  const StackShape shape{8, GENERATE(200U, 1024U)};
+  std::mt19937 random{7};
+  const auto below = [&](std::size_t end) { return static_cast<std::size_t>(random()) % end; };
+  Bytes memory(3 * shape.window_size());
+  StackEncoder encoder{shape, 2};
+  Bytes block;
+  Bytes room(shape.encoded_bound());
+  std::vector<Bytes> expected;
+  for (std::uint64_t round = 0; round < 300; ++round) {
+    for (auto bytes = below(200); bytes-- > 0;) memory[below(memory.size())] = static_cast<std::uint8_t>(random());
+    const auto thread = static_cast<std::uint32_t>(below(3));
+    // Each version keeps all that those before it did, as more code is mapped.
+    const MultiplesFilter filter{WordSize::bits32, 8U >> round / 100};
+    const auto place = below(2 * shape.window_size());
+    const StackCopy copy{ByteView{memory}.first(8), ByteView{memory}.subspan(place, below(shape.stack_size + 1))};
+    append(block, ByteView{room}.first(encoder.encode(thread, place, copy, room.data(), &filter)));
+    filter.questions = 0;
+    append(block, ByteView{room}.first(encoder.encode(thread, place, copy, room.data(), &filter)));
+    REQUIRE(filter.questions == 0);
+    Bytes& kept = expected.emplace_back();
+    for (std::size_t at = 0; at + 4 <= copy.stack.size(); at += 4) {
+      const auto word = load<std::uint32_t>(&copy.stack[at], std::endian::native);
+      append_unsigned(kept, filter.kept(word), 4, std::endian::native);
+    }
+  }
+  StackDecoder decoder{shape, block};
+  for (const auto& stack : expected) {
+    for (int twice = 0; twice < 2; ++twice) REQUIRE(copy_of(decoder.next().value().stack) == stack);
+  }
+}
+
 TEST_CASE("a damaged stack copy ends the block") {
   const auto bytes = GENERATE(Bytes{1, 0, 0, 1, 2},                     // A slot out of turn.
                               Bytes{0, 65, 0, 1},                       // Less than nothing.

@@ -135,9 +135,9 @@ def test_under_pressure_stack_copies_go_first_and_are_counted(bare_guest, path):
     guest = bare_guest
     guest.serve("--memory 3M")
     pid = guest.start("workload churn 120")
-    # The copies must outgrow the sockets of both kernels, which takes longer on a busy machine.
+    # Whole copies must outgrow the sockets of both kernels, which takes longer on a busy machine.
     for stall_s in 3, 9, 27, 81:
-        with guest.recording(path, "--stacks", "--sample", 999, "--pid", pid) as capture:
+        with guest.recording(path, "--stacks", "--whole-stacks", "--sample", 999, "--pid", pid) as capture:
             capture.process.send_signal(signal.SIGSTOP)
             guest.run(f"sleep {stall_s}")
             capture.process.send_signal(signal.SIGCONT)
