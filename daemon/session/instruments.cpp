@@ -15,20 +15,22 @@ namespace {
 StackSettings stack_settings_for(const wire::Request& request, std::string_view arch) {
   constexpr std::size_t default_stack_size = 8192;
   if (!request.stacks && !request.off_cpu) return {};
-  return {user_registers_of(arch), request.stack_size != 0 ? (request.stack_size + 7) / 8 * 8 : default_stack_size};
+  return {user_registers_of(arch), request.stack_size != 0 ? (request.stack_size + 7) / 8 * 8 : default_stack_size,
+          request.whole_stacks ? nullptr : std::make_shared<CodeMaps>()};
 }
 
 // The lock on tracefs allows one set at a time.
 const Instruments* running = nullptr;
 
-Sampling sampling_for(const wire::Request& request, const TraceFolder& top, const PerfFeatures& features) {
+Sampling sampling_for(const wire::Request& request, const StackSettings& stacks, const TraceFolder& top,
+                      const PerfFeatures& features) {
   return {.features = features,
           .frequency_hz = request.sample_hz,
           .counters = request.counters,
           .with_stacks = request.stacks,
           .switch_tracepoint = request.off_cpu ? std::optional{find_switch_tracepoint(top)} : std::nullopt,
           .pids = request.pids,
-          .stacks = stack_settings_for(request, kernel_arch())};
+          .stacks = stacks};
 }
 
 Budget::Needs needs_of(const wire::Request& request, const FtraceNeeds& ftrace, std::uint64_t reserved) {
@@ -88,7 +90,7 @@ FreeMemory Instruments::dry_run(const wire::Request& request, std::uint64_t memo
   room_within(request.max_size, streams_of(needs));
   check_pid_namespace(request, ftrace.buffers, quiet);
   if (request.sample_hz != 0 || request.off_cpu) {
-    auto sampling = sampling_for(request, top, probe_perf_features(try_perf_event));
+    auto sampling = sampling_for(request, needs.stacks, top, probe_perf_features(try_perf_event));
     sampling.sample_ring = sampling.stack_ring = sampling.resume_ring = needs.page_size;  // They stay off.
     open_samplers(std::move(sampling), quiet);
   }
@@ -136,7 +138,8 @@ Instruments::~Instruments() { running = nullptr; }
 
 void Instruments::open_tasks() {
   try {
-    tasks_ = open_task_records(budget_.task_ring, wanted_maps() == ProcScan::Maps::all, perf_, notify_);
+    tasks_ = open_task_records(budget_.task_ring, wanted_maps() == ProcScan::Maps::all, perf_, notify_,
+                               needs_.stacks.code_maps);
   } catch (const PerfError& error) {
     if (!samplers_.empty()) throw;
     notify_(std::string{"processes that start during the recording will lack names and maps: "} + error.what());
@@ -144,6 +147,7 @@ void Instruments::open_tasks() {
   }
   tasks_->switch_on();
   drain_.add(*tasks_);
+  if (needs_.stacks.code_maps) drain_.add(*needs_.stacks.code_maps);
 }
 
 wire::Description Instruments::describe() {
@@ -153,7 +157,7 @@ wire::Description Instruments::describe() {
 }
 
 void Instruments::open_sampling() {
-  auto sampling = sampling_for(request_, lease_.top(), perf_);
+  auto sampling = sampling_for(request_, needs_.stacks, lease_.top(), perf_);
   sampling.stack_slots = budget_.stack_slots;
   sampling.sample_ring = budget_.sample_ring;
   sampling.stack_ring = budget_.stack_ring;
@@ -165,6 +169,7 @@ void Instruments::open_sampling() {
   description_.lacks_cycle_counter = samplers.lacks_cycle_counter;
   description_.register_mask = needs_.stacks.registers.mask;
   description_.stack_size = static_cast<std::uint32_t>(needs_.stacks.stack_size);
+  description_.masks_stacks = needs_.stacks.code_maps != nullptr;
 }
 
 std::uint64_t Instruments::switch_on() {

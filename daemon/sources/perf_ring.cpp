@@ -47,10 +47,11 @@ ByteView PerfRing::record_at(std::uint32_t position, std::size_t size) {
   return unwrapped_;
 }
 
-void PerfRing::drain(Sink& sink) {
+void PerfRing::drain(Sink& sink, std::uint64_t until_ns) {
   const auto read_head = [this] { return std::atomic_ref{*head_}.load(std::memory_order_acquire); };
   const std::uint32_t head = read_head();
   const std::uint32_t start = *tail_;
+  if (head != start && packer_) packer_->begin(sink, until_ns);
   for (std::uint32_t tail = start; head - tail >= PerfRecord::header_size;) {
     const auto header = record_at(tail, PerfRecord::header_size);
     const auto size = load<std::uint16_t>(&header[6], own_order);
@@ -77,6 +78,7 @@ void PerfRing::drain(Sink& sink) {
 
 void PerfRing::report_lost(Sink& sink, std::uint64_t total_lost, std::uint64_t until_ns) {
   if (total_lost <= reported_lost_) return;
+  note_gap();
   const auto count = total_lost - std::exchange(reported_lost_, total_lost);
   sink.lose({stream_, LossCause::ring_full, std::min(last_record_ns_, until_ns), until_ns, count});
   last_record_ns_ = until_ns;
@@ -90,7 +92,13 @@ void PerfRing::count_losses(Sink& sink, std::uint64_t total_lost) {
 void PerfRing::report_doubts(Sink& sink) {
   if (const auto since_ns = std::exchange(throttled_ns_, {}))
     sink.lose({stream_, LossCause::throttled, *since_ns, now_ns(), std::nullopt});
-  if (std::exchange(full_at_, {})) sink.lose({stream_, LossCause::ring_full, last_record_ns_, now_ns(), std::nullopt});
+  if (!std::exchange(full_at_, {})) return;
+  note_gap();
+  sink.lose({stream_, LossCause::ring_full, last_record_ns_, now_ns(), std::nullopt});
+}
+
+void PerfRing::note_gap() {
+  if (packer_) packer_->note_gap();
 }
 
 void PerfRing::pass_on(Sink& sink, ByteView record) {

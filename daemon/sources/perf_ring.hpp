@@ -11,6 +11,10 @@ namespace sonde {
 class RecordPacker {
  public:
   virtual ~RecordPacker() = default;
+  // Comes before each batch of records, all of which are in the ring by then.
+  virtual void begin(Sink&, std::uint64_t /*until_ns*/) {}
+  // Records are missing since the last one.
+  virtual void note_gap() {}
   // The record lasts for the call.
   virtual void take(Sink& sink, ByteView record) = 0;
   virtual void flush(Sink& sink) = 0;
@@ -25,7 +29,7 @@ class PerfRing {
            std::unique_ptr<RecordPacker> packer = nullptr, std::size_t largest_record = largest_map_record);
 
   // Loss and throttle records become losses; the others go to the packer, or are copied.
-  void drain(Sink& sink);
+  void drain(Sink& sink, std::uint64_t until_ns);
   // The kernel reports a loss only with the next record that fits, and there may be none. If this is true after a
   // drain, the events' own total of lost records tells.
   bool may_owe_loss() const { return full_at_.has_value(); }
@@ -33,6 +37,8 @@ class PerfRing {
   // Also reports what has been in doubt since the flush before.
   void flush(Sink& sink);
   void settle(Sink& sink, std::optional<std::uint64_t> total_lost);
+  // Tells the packer that records of its kind are missing.
+  void note_gap();
   bool has_had_records() const { return has_had_records_; }
 
  private:

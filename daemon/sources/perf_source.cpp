@@ -54,8 +54,8 @@ class PerfSource::CpuEvents {
       ::ioctl(event.descriptor(), on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
   }
 
-  void drain(Sink& sink) {
-    ring_.drain(sink);
+  void drain(Sink& sink, std::uint64_t until_ns) {
+    ring_.drain(sink, until_ns);
     if (const auto total = ring_.may_owe_loss() ? total_lost() : std::nullopt) ring_.count_losses(sink, *total);
   }
   void settle(Sink& sink) { ring_.settle(sink, total_lost()); }
@@ -169,7 +169,7 @@ void PerfSource::follow_hotplug(Sink& sink) {
   const auto checked_ns = std::exchange(hotplug_checked_ns_, now_ns());
   std::erase_if(cpus_, [&](const auto& entry) {
     if (!entry.second->are_closed()) return false;
-    entry.second->drain(sink);
+    entry.second->drain(sink, hotplug_checked_ns_);
     entry.second->settle(sink);
     outages_.erase(entry.first);
     return true;
@@ -188,7 +188,7 @@ void PerfSource::follow_hotplug(Sink& sink) {
     }
     if (cpus_.contains(cpu)) cpus_.at(cpu)->switch_to(on_);
     if (had_outage && !cpus_.contains(cpu)) continue;
-    sink.lose({{settings_.kind, settings_.index, cpu}, gap.cause, gap.reported_ns, now_ns(), std::nullopt});
+    report_gap(sink, cpu, gap.cause, gap.reported_ns);
   }
 }
 
@@ -197,10 +197,14 @@ void PerfSource::report_outages(Sink& sink) {
   std::erase_if(outages_, [&](const auto& entry) {
     return cpus_.contains(entry.first) && cpus_.at(entry.first)->ring().has_had_records();
   });
-  for (auto& [cpu, outage] : outages_) {
-    const auto since_ns = std::exchange(outage.reported_ns, now_ns());
-    sink.lose({{settings_.kind, settings_.index, cpu}, outage.cause, since_ns, outage.reported_ns, std::nullopt});
-  }
+  for (auto& [cpu, outage] : outages_) outage.reported_ns = report_gap(sink, cpu, outage.cause, outage.reported_ns);
+}
+
+std::uint64_t PerfSource::report_gap(Sink& sink, std::uint32_t cpu, LossCause cause, std::uint64_t since_ns) {
+  const auto until_ns = now_ns();
+  sink.lose({{settings_.kind, settings_.index, cpu}, cause, since_ns, until_ns, std::nullopt});
+  if (!cpus_.empty()) cpus_.begin()->second->ring().note_gap();  // What packers know of tasks, they share.
+  return until_ns;
 }
 
 void PerfSource::switch_on() {
@@ -215,7 +219,7 @@ void PerfSource::add_waits(std::vector<int>& descriptors) const {
 
 void PerfSource::drain(Sink& sink, std::uint64_t until_ns) {
   constexpr std::uint64_t hotplug_interval_ns = 150'000'000;
-  for (const auto& [cpu, events] : cpus_) events->drain(sink);
+  for (const auto& [cpu, events] : cpus_) events->drain(sink, until_ns);
   if (on_ && settings_.threads.empty() && until_ns >= hotplug_checked_ns_ + hotplug_interval_ns) follow_hotplug(sink);
 }
 

@@ -46,6 +46,8 @@ class PerfSource final : public Source {
   int open_cpu(std::uint32_t cpu);
   void follow_hotplug(Sink& sink);
   void report_outages(Sink& sink);
+  // Up to now, which it returns.
+  std::uint64_t report_gap(Sink& sink, std::uint32_t cpu, LossCause cause, std::uint64_t since_ns);
 
   // A CPU that gives nothing, and goes on doing so.
   struct Outage {

@@ -29,7 +29,7 @@ class FakeRing final : private Sink {
   void fill(std::uint64_t time_ns = 100) {
     for (int i = 0; i < 255; ++i) write(PERF_RECORD_SAMPLE, {1, 2, time_ns});
   }
-  void drain() { ring_.drain(*this); }
+  void drain() { ring_.drain(*this, 0); }
   void flush() { ring_.flush(*this); }
   void count_losses(std::uint64_t total_lost) { ring_.count_losses(*this, total_lost); }
   void settle(std::optional<std::uint64_t> total_lost) { ring_.settle(*this, total_lost); }
