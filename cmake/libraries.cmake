@@ -46,7 +46,7 @@ if(SONDE_MBEDTLS_SOURCE)
   add_library(mbedtls_trimmed STATIC ${mbedtls_sources})
   target_include_directories(mbedtls_trimmed SYSTEM PUBLIC ${SONDE_MBEDTLS_SOURCE}/include)
   target_include_directories(mbedtls_trimmed PUBLIC ${PROJECT_SOURCE_DIR})
-  target_compile_definitions(mbedtls_trimmed PUBLIC "MBEDTLS_CONFIG_FILE=<cmake/mbedtls_config.h>")
+  target_compile_definitions(mbedtls_trimmed PUBLIC MBEDTLS_CONFIG_FILE="cmake/mbedtls_config.h")
   # Every byte that is sent passes through the cipher, so it alone is built for speed.
   target_compile_options(mbedtls_trimmed PRIVATE -Os)
   list(FILTER mbedtls_sources INCLUDE REGEX "(chacha20|poly1305)\\.c$")

@@ -1,6 +1,7 @@
 #include "daemon/cli/daemon_command.hpp"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -47,6 +48,30 @@ wire::Request own_request(const RequestOptions& what) {
   return request;
 }
 
+// Files in RAM stay when we give way, so they get a fixed part of it.
+void fit_to_memory(FileOutput& output) {
+  struct stat status {};
+  if (output.path == "-" || (::stat(output.path.c_str(), &status) == 0 && !S_ISREG(status.st_mode))) return;
+  const auto room = room_for_files_at(output.path);
+  if (!room || (output.request.max_size != 0 && output.request.max_size <= *room)) return;
+  output.request.max_size = *room;
+  log_line("the file lies in RAM, so --max-size is " + size_text(*room) + ", a quarter of what is free");
+}
+
+FlightSettings fitted_to_memory(FlightSettings settings) {
+  auto room = room_for_files_at(settings.folder);
+  if (!room) return settings;
+  for (const auto& name : list_folder(settings.folder)) {
+    struct stat status {};
+    if (::stat((settings.folder + '/' + name).c_str(), &status) == 0)
+      *room += static_cast<std::uint64_t>(status.st_size);
+  }
+  if (settings.quota <= *room) return settings;
+  settings.quota = *room;
+  log_line("the snapshots lie in RAM, so --quota is " + size_text(*room) + ": they may take a quarter of what is free");
+  return settings;
+}
+
 // The command reads nothing, and writes to standard error.
 void serve_stdio(const DaemonOptions& options) {
   own_the_carrier();
@@ -77,7 +102,8 @@ void serve_network(DaemonOptions& options, ServiceManager& manager) {
   ThisDevice device{options.output.memory, nullptr};
   std::unique_ptr<Standby> flight;
   if (options.flight.wanted())
-    flight = make_flight_recorder(io, options.flight.settings(own_request(options.what), options.output.memory));
+    flight = make_flight_recorder(
+        io, fitted_to_memory(options.flight.settings(own_request(options.what), options.output.memory)));
   Service service{io, options.service, trust, device, flight.get()};
   for (auto& socket : manager.take_sockets()) service.listen(std::move(socket), trust);
   manager.ready();
@@ -122,6 +148,7 @@ void run_daemon(DaemonOptions& options) {
   if (output.memory == 0) output.memory = Budget::default_for_this_device();
   if (!output.path.empty()) {
     output.request = own_request(options.what);
+    fit_to_memory(output);
     return record_to_file(output);
   }
   return options.service.stdio ? serve_stdio(options) : serve_network(options, manager);

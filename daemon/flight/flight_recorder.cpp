@@ -4,6 +4,7 @@
 #include <asio/post.hpp>
 #include <asio/signal_set.hpp>
 
+#include "common/base/event_names.hpp"
 #include "common/link/alarm.hpp"
 #include "common/options/values.hpp"
 #include "daemon/flight/snapshot_errand.hpp"
@@ -18,6 +19,7 @@ namespace {
 
 constexpr std::chrono::seconds first_retry{1};
 constexpr std::chrono::seconds slowest_retry{60};
+constexpr std::uint64_t look_interval_ns = 5'000'000'000;
 
 class FlightRecorder final : public Standby, private SnapshotDesk {
  public:
@@ -95,6 +97,7 @@ class FlightRecorder final : public Standby, private SnapshotDesk {
     Triggers::Handlers handlers{[this](std::uint64_t time_ns, const auto& cause) { on_trigger(time_ns, cause); },
                                 [this](std::uint64_t count) { skip(count); }};
     try {
+      free_at_start_ = read_free_memory().total;
       recorder_.emplace(
           settings_, [this] { wake_.request(); }, std::move(handlers));
       store_.clear_leftovers();  // Only now is it certain that no other daemon is writing one.
@@ -135,7 +138,11 @@ class FlightRecorder final : public Standby, private SnapshotDesk {
     if (!recorder_) return;
     try {
       recorder_->work();
+      if (could_be_larger()) return start_anew();
     } catch (const std::exception& error) {
+      // We would be gone by the time that such a trigger fires.
+      if (!broken_ && !writer_ && error.what() == std::string_view{short_of_memory} && awaits_oom())
+        on_trigger(recorder_->ring().watermark_ns(), "the device running out of memory");
       break_down(error.what());
     }
     if (recorder_ && !broken_ && recorder_->started_ns() && !std::exchange(announced_, true)) {
@@ -146,6 +153,24 @@ class FlightRecorder final : public Standby, private SnapshotDesk {
     if (writer_ && !committer_.joinable()) write_some();
     const auto time = recorder_ && !next_turn_.is_set() ? recorder_->work_in() : std::nullopt;
     if (time) next_turn_.set(*time, [this] { turn(); });
+  }
+
+  bool awaits_oom() const {
+    return std::ranges::any_of(
+        settings_.triggers, [](const auto& trigger) { return event_matches(trigger.pattern, "oom", "mark_victim"); });
+  }
+
+  // A ring that was sized in a shortage would stay small for ever.
+  bool could_be_larger() {
+    if (writer_ || broken_ || !recorder_->instruments().budget().is_shrunk || now_ns() < next_look_ns_) return false;
+    next_look_ns_ = now_ns() + look_interval_ns;
+    return read_free_memory().total > 2 * free_at_start_;
+  }
+
+  void start_anew() {
+    log_line("much more memory is free now, so the flight recorder starts anew");
+    drop_recorder();
+    start_after({});
   }
 
   void await_signal() {
@@ -237,6 +262,8 @@ class FlightRecorder final : public Standby, private SnapshotDesk {
 
   std::optional<RingRecorder> recorder_;
   bool announced_ = false;  // Its events are on.
+  std::uint64_t free_at_start_ = 0;
+  std::uint64_t next_look_ns_ = 0;
   bool broken_ = false;
   bool paused_ = false;
   bool exiting_ = false;

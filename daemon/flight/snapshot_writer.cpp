@@ -94,9 +94,10 @@ void SnapshotWriter::fix_start() {
   if (from_ns + settings_.before_ns > cause_ns) {
     notify("the snapshot holds " + span_text(from_ns, cause_ns) + " before its cause, not " +
            span_text(0, settings_.before_ns) + ": " +
-           (from_ns != held_from_ns             ? "more would not fit the quota; raise --quota"
-            : from_ns != recorder_.started_ns() ? "the ring held no more; raise --memory, or record less"
-                                                : "the flight recorder had not been on for longer"));
+           (from_ns != held_from_ns                      ? "more would not fit the quota; raise --quota"
+            : from_ns == recorder_.started_ns()          ? "the flight recorder had not been on for longer"
+            : recorder_.instruments().budget().is_shrunk ? "the ring held no more; free some memory, or record less"
+                                                         : "the ring held no more; raise --memory, or record less"));
   }
   put_summary();
 }

@@ -81,8 +81,9 @@ FreeMemory Instruments::dry_run(const wire::Request& request, std::uint64_t memo
   const TraceFolder& top = lease ? lease->top() : running->lease_.top();
   auto free = read_free_memory();
   if (running != nullptr) {
-    free.total += running->budget_.kernel_memory;
-    free.for_kernel += running->budget_.kernel_memory;
+    // Only the rings: the rest is an estimate from above.
+    const auto rings = running->budget_.kernel_memory - running->needs_.other_kernel_memory;
+    free = {free.total + rings, free.for_kernel + rings};
   }
   const auto ftrace = check_ftrace(top, request, free, running != nullptr ? &running->plan_ : nullptr);
   const auto needs = needs_of(request, ftrace, 0);

@@ -159,14 +159,13 @@ SetupError unknown_function(const std::string& glob) {
           "see available_filter_functions in the device's tracefs"};
 }
 
-void check_functions(const TraceFolder& top, std::vector<std::string> globs) {
-  for (const auto& glob : globs) {
+void check_functions(const TraceFolder& top, const std::vector<std::string>& patterns) {
+  std::vector<std::string> globs;
+  // The kernel also takes several at once, exclusions and line numbers.
+  for (const auto& glob : words_of(join(patterns, " "))) {
     if (glob.find(':') != std::string::npos) throw unknown_function(glob);  // It would be a command, such as "f:dump".
+    if (!parse_number<std::uint32_t>(glob)) globs.push_back(glob.substr(glob.starts_with('!') ? 1 : 0));
   }
-  // The kernel also takes several at once, exclusions and line numbers. Those are left to it.
-  std::erase_if(globs, [](const std::string& glob) {
-    return glob.find_first_of(" \t\n!") != std::string::npos || parse_number<std::uint32_t>(glob);
-  });
   if (globs.empty()) return;
   LineReader file{top.path("available_filter_functions")};
   while (file.opened() && !globs.empty()) {

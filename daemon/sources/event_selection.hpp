@@ -42,7 +42,7 @@ void check_filters(const TraceFolder& buffer, const std::vector<ChosenEvent>& ev
 
 SetupError unknown_function(const std::string& glob);
 // Throws for a glob that names no function that can be traced.
-void check_functions(const TraceFolder& top, std::vector<std::string> globs);
+void check_functions(const TraceFolder& top, const std::vector<std::string>& patterns);
 
 void enable_events(const TraceFolder& buffer, const std::vector<ChosenEvent>& events, const Notify& notify);
 

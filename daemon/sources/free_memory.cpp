@@ -1,7 +1,9 @@
 #include "daemon/sources/free_memory.hpp"
 
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <malloc.h>
+#include <sys/statfs.h>
 #include <sys/sysinfo.h>
 #include <unistd.h>
 
@@ -88,9 +90,10 @@ std::uint64_t unused_pages() {
 }  // namespace
 
 FreeMemory parse_free_memory(std::string_view zoneinfo, std::string_view meminfo, std::uint64_t page_size) {
-  const auto mapped = meminfo_bytes(meminfo, "Mapped") / page_size;
-  // Nothing tells where the cache lies, so it is taken to fill the CMA area first.
-  const auto used_cma = less_by(meminfo_bytes(meminfo, "CmaTotal"), meminfo_bytes(meminfo, "CmaFree")) / page_size;
+  const auto pages = [&](std::string_view name) { return meminfo_bytes(meminfo, name) / page_size; };
+  // Nothing tells where the cache lies, so the CMA area is taken to hold as much of it as of all that is in use.
+  const auto used = std::max<std::uint64_t>(less_by(pages("MemTotal"), pages("MemFree")), 1);
+  const auto cma_percent = std::min(less_by(pages("CmaTotal"), pages("CmaFree")), used) * 100 / used;
   const auto zones = zones_in(zoneinfo);
   const auto pages_of = [&](bool for_kernel) {
     const auto counts = [&](const Zone& zone) { return zone.serves_kernel || !for_kernel; };
@@ -103,7 +106,10 @@ FreeMemory parse_free_memory(std::string_view zoneinfo, std::string_view meminfo
       sum += less_by(less_by(zone.free, for_kernel ? zone.free_cma : 0) + clean, zone.reserve);
       cache += clean;
     }
-    return less_by(sum, std::min(cache, mapped + (for_kernel && !cma_is_elsewhere ? used_cma : 0)));
+    // "Mapped" also counts shared memory, which is no part of the cache.
+    const auto mapped =
+        std::clamp(less_by(pages("Mapped"), pages("Shmem")), std::min(pages("Mapped"), cache / 4), cache);
+    return less_by(sum, mapped + (for_kernel && !cma_is_elsewhere ? (cache - mapped) * cma_percent / 100 : 0));
   };
   const auto total = pages_of(false);
   return {total * page_size, std::min(total, pages_of(true)) * page_size};
@@ -113,6 +119,17 @@ FreeMemory read_free_memory() {
   const auto zoneinfo = read_file("/proc/zoneinfo");
   if (!zoneinfo) throw SetupError{"cannot read /proc/zoneinfo: " + error_text(errno), "mount procfs at /proc"};
   return parse_free_memory(*zoneinfo, read_file("/proc/meminfo").value_or(""), system_page_size());
+}
+
+std::optional<std::uint64_t> room_for_files_at(std::string path) {
+  struct statfs system {};
+  while (::statfs(path.empty() ? "/" : path.c_str(), &system) != 0 && !path.empty() && path != ".") {
+    const auto slash = path.rfind('/');
+    path = slash == std::string::npos ? "." : path.substr(0, slash);
+  }
+  const auto type = static_cast<std::uint32_t>(system.f_type);
+  if (type != TMPFS_MAGIC && type != RAMFS_MAGIC) return std::nullopt;
+  return std::max<std::uint64_t>(read_free_memory().total / 4, 64 * 1024);
 }
 
 void return_free_memory() {

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
+#include <string>
 #include <string_view>
 
 namespace sonde {
@@ -16,6 +18,9 @@ struct FreeMemory {
 // From the texts of /proc/zoneinfo and /proc/meminfo.
 FreeMemory parse_free_memory(std::string_view zoneinfo, std::string_view meminfo, std::uint64_t page_size);
 FreeMemory read_free_memory();
+
+// A quarter of what is free, if files at this path, which need not exist yet, would lie in RAM.
+std::optional<std::uint64_t> room_for_files_at(std::string path);
 
 // glibc would keep what we have freed. Other C libraries give it back by themselves.
 void return_free_memory();

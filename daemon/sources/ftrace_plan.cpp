@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "common/base/file.hpp"
@@ -10,6 +11,7 @@
 #include "common/options/values.hpp"
 #include "daemon/sources/clock.hpp"
 #include "daemon/sources/kprobes.hpp"
+#include "daemon/sources/task_list.hpp"
 
 namespace sonde {
 namespace {
@@ -58,14 +60,43 @@ void check_tracer(const TraceFolder& top, const wire::Request& request) {
   check_functions(top, request.functions);
 }
 
-// Empty if the top-level buffer is idle.
-std::string use_of_top_level(const TraceFolder& top) {
+// A reader of its pipes would take our pages, and no loss would show. 0 if there is none.
+std::int32_t reader_of(const TraceFolder& top) {
+  for (const auto pid : ids_in("/proc")) {
+    const auto files = "/proc/" + std::to_string(pid) + "/fd/";
+    for (const auto& number : pid == ::getpid() ? std::vector<std::string>{} : list_folder(files)) {
+      std::array<char, 128> target{};
+      if (::readlink((files + number).c_str(), target.data(), target.size() - 1) <= 0) continue;
+      const std::string_view path = target.data();
+      if (path.find("/trace_pipe") == std::string_view::npos) continue;
+      if (path == top.path("trace_pipe") || path.starts_with(top.path("per_cpu/"))) return pid;
+    }
+  }
+  return 0;
+}
+
+// As after a traceoff trigger.
+bool holds_stopped_trace(const TraceFolder& top) {
+  return top.read("tracing_on").starts_with('0') &&
+         std::ranges::any_of(list_folder(top.path("per_cpu")), [&](const std::string& cpu) {
+           const auto stats = top.try_read("per_cpu/" + cpu + "/stats").value_or("");
+           return ring_statistic(stats, "entries", WordSize::bits64).value_or(0) != 0;
+         });
+}
+
+// Empty if the top-level buffer is idle. A stopped trace counts unless the request can be met nowhere else.
+std::string use_of_top_level(const TraceFolder& top, bool is_only_place) {
   const auto tracer = std::string{trim(top.read("current_tracer"))};
   const auto events = top.read("set_event");
+  const auto used = [](const std::string& how) {
+    return "another tracer is using the top-level ftrace buffer (" + how + ")";
+  };
   std::string_view first_event = events;
-  if (tracer == "nop" && events.empty()) return "";
-  return "another tracer is using the top-level ftrace buffer (" +
-         (tracer != "nop" ? "the tracer " + tracer : "the event " + std::string{take_word(first_event)}) + " is on)";
+  if (tracer != "nop") return used("the tracer " + tracer + " is on");
+  if (!events.empty()) return used("the event " + std::string{take_word(first_event)} + " is on");
+  if (!is_only_place && holds_stopped_trace(top)) return used("it holds a trace that was stopped");
+  const auto reader = reader_of(top);
+  return reader == 0 ? "" : used("process " + std::to_string(reader) + " is reading it");
 }
 
 void check_top_level(const std::string& use, const wire::Request& request, const std::string& why_needed) {
@@ -75,8 +106,9 @@ void check_top_level(const std::string& use, const wire::Request& request, const
 }
 
 // Empty if there is room. An instance may take a quarter of what is free, or half if the top level is not to be had.
-std::string lack_of_room(const InstanceCost& cost, const FreeMemory& free, bool top_level_is_idle) {
-  if (cost.at_first <= free.for_kernel / (top_level_is_idle ? 4 : 2)) return "";
+std::string lack_of_room(const InstanceCost& cost, const FreeMemory& free,
+                         const std::function<std::string(bool)>& use) {
+  if (cost.at_first <= free.for_kernel / 4 || (cost.at_first <= free.for_kernel / 2 && !use(false).empty())) return "";
   return "an ftrace instance would take " + size_text(cost.at_first) + " of the " + size_text(free.for_kernel) +
          " that the kernel has free";
 }
@@ -128,20 +160,22 @@ FtraceNeeds check_ftrace(const TraceFolder& top, const wire::Request& request, c
   remove_kprobes(top, TracingLease::trial_name);
   check_tracer(top, request);
 
-  const auto use = running != nullptr && running->displaced ? *running->displaced : use_of_top_level(top);
+  const auto use = [&](bool is_only_place) {
+    return running != nullptr && running->displaced ? *running->displaced : use_of_top_level(top, is_only_place);
+  };
   bool reads_top = std::ranges::any_of(events, &ChosenEvent::top_level);
   FtraceNeeds needs;
   std::string why_not;
   if (!std::ranges::all_of(events, &ChosenEvent::top_level) || !request.tracer.empty()) {
     const auto cost = instance_cost(top);
-    why_not = lack_of_room(cost, free, use.empty());
+    why_not = lack_of_room(cost, free, use);
     if (why_not.empty() && top.has("instances")) needs = {1, cost.kept};
     // Only an instance can tell which tracers it runs.
     const TraceFolder instance{top.path("instances/").append(TracingLease::own_name)};
     const bool runs = path_exists(instance.path()) ? runs_tracer(instance, request) : request.tracer == "function";
     reads_top = reads_top || needs.buffers == 0 || (!request.tracer.empty() && !runs);
   }
-  if (reads_top) check_top_level(use, request, why_not);
+  if (reads_top) check_top_level(use(why_not.empty()), request, why_not);
   needs.buffers += reads_top ? 1 : 0;
   return needs;
 }
@@ -158,12 +192,14 @@ FtracePlan::FtracePlan(TracingLease& lease, const wire::Request& request, const 
 
   TraceBuffer borrowed{top, &lease.top_settings(), !std::ranges::all_of(events, &ChosenEvent::top_level),
                        request.tracer};
-  const auto use = use_of_top_level(top);
+  const auto use_of_top = [&](bool is_only_place) { return use_of_top_level(top, is_only_place); };
+  bool lacks_room = false;
   std::optional<TraceFolder> instance;
   std::string why_not;
   if (!borrowed.markers_only() || !is_monotonic) {
     const auto cost = instance_cost(top);
-    why_not = lack_of_room(cost, free, use.empty());
+    why_not = lack_of_room(cost, free, use_of_top);
+    lacks_room = !why_not.empty();
     if (why_not.empty()) instance = lease.create_instance();
     if (instance) instance_memory = cost.kept;
     if (!instance && why_not.empty())
@@ -183,6 +219,7 @@ FtracePlan::FtracePlan(TracingLease& lease, const wire::Request& request, const 
   }
   const bool reads_top = !borrowed.markers_only() || std::ranges::any_of(events, &ChosenEvent::top_level);
   if (reads_top || !instance) {
+    const auto use = use_of_top(!lacks_room);
     check_top_level(use, request, why_not);
     if (!use.empty()) notify(use + "; its settings will be put back afterwards");
     displaced = use;

@@ -1,6 +1,7 @@
 #include "daemon/sources/kernel_image.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "common/base/text.hpp"
 #include "daemon/sources/elf_build_id.hpp"
@@ -85,12 +86,35 @@ std::string_view module_of_line(std::string_view line) {
 }
 
 KallsymsReader::KallsymsReader(std::vector<wire::Mapping> modules)
-    : file_{"/proc/kallsyms"}, modules_{std::move(modules)} {}
+    : file_{"/proc/kallsyms"}, modules_{std::move(modules)} {
+  for (const auto& map : modules_) last_loaded_.push_back({map});
+}
+
+// The file goes by the number of a line. If a module goes, or drops its init code, lines of the others are skipped.
+void KallsymsReader::follow_modules() {
+  const auto earlier = std::exchange(last_loaded_, loaded_modules());
+  const auto now = [&](const wire::Mapping& map) {
+    return std::ranges::find_if(last_loaded_, [&](const auto& module) { return is_same_load(module.map, map); });
+  };
+  std::erase_if(modules_, [&](const wire::Mapping& map) { return now(map) == last_loaded_.end(); });
+  for (const LoadedModule& old : earlier) {
+    const auto same = now(old.map);
+    may_have_skipped_ = may_have_skipped_ || same == last_loaded_.end() || old.is_loading != same->is_loading;
+  }
+}
 
 std::optional<std::string> KallsymsReader::next() {
   constexpr std::size_t chunk_size = 60'000;
+  constexpr int most_rereadings = 3;
   auto lines = file_.next_lines(chunk_size);
-  if (lines.empty()) return std::nullopt;
+  if (lines.empty()) {
+    follow_modules();
+    if (!std::exchange(may_have_skipped_, false) || modules_.empty() || rereadings_ == most_rereadings) return {};
+    ++rereadings_;
+    file_ = LineReader{"/proc/kallsyms"};
+    return lines;
+  }
+  if (rereadings_ != 0) lines.erase(0, image_lines_size(lines));
   if (text_start_ == 0) text_start_ = address_of(lines, " _text\n");
   if (text_start_ == 0) text_start_ = address_of(lines, " _stext\n");
   if (text_end_ == 0) text_end_ = address_of(lines, " _etext\n");
@@ -98,10 +122,7 @@ std::optional<std::string> KallsymsReader::next() {
   image_size_ += image_part;
   if (image_part == lines.size()) return lines;
 
-  const auto loaded = loaded_modules();
-  std::erase_if(modules_, [&](const wire::Mapping& map) {
-    return std::ranges::none_of(loaded, [&](const LoadedModule& module) { return is_same_load(module.map, map); });
-  });
+  follow_modules();
   auto chosen = lines.substr(0, image_part);
   for (auto rest = std::string_view{lines}.substr(image_part); !rest.empty();) {
     const auto line = take_until(rest, '\n');

@@ -28,15 +28,20 @@ class KallsymsReader {
   // Of the modules, it gives only these, and only if they are still there: another's symbols belong to another time.
   explicit KallsymsReader(std::vector<wire::Mapping> modules);
 
-  // Whole lines, maybe none. Nothing at the end.
+  // Whole lines, maybe none. Nothing at the end. If modules change meanwhile, their lines come again.
   std::optional<std::string> next();
   // Once all is read, unless the addresses are hidden.
   std::optional<wire::Mapping> kernel_map() const;
   std::uint64_t image_size() const { return image_size_; }
 
  private:
+  void follow_modules();
+
   LineReader file_;
   std::vector<wire::Mapping> modules_;
+  std::vector<LoadedModule> last_loaded_;
+  bool may_have_skipped_ = false;
+  int rereadings_ = 0;
   std::uint64_t image_size_ = 0;  // Of the lines before the modules'.
   std::uint64_t text_start_ = 0;
   std::uint64_t text_end_ = 0;

@@ -206,6 +206,16 @@ void ModuleWatch::give_symbols(const std::string& module, std::vector<wire::Fram
   while (used_ + size > room_ && forget_oldest(UINT64_MAX)) continue;
   Entry& entry = *entry_wanting(module);
   entry.wants_symbols = false;
+  // A module that has been there all along can be read when it is needed.
+  for (Entry& old : entries_) {
+    const auto is_it = [&](const Known& known) {
+      return known.since_ns == old.change.time_ns && known.module.map.path == old.change.map.path;
+    };
+    if (entry.is_first || used_ + size <= room_ || !old.is_first || std::ranges::none_of(known_, is_it)) continue;
+    used_ -= old.size();
+    old.change.symbols = {};
+    used_ += old.size();
+  }
   if (used_ + size > room_) return;
   entry.change.symbols = std::move(frames);
   used_ += size;

@@ -29,6 +29,7 @@ std::vector<std::uint32_t> silent_cpus_for(const Sampling& sampling, const Notif
   auto cpus = cpus_with_silent_pmu();
   if (cpus.empty()) return cpus;
   std::vector<std::string> numbers;
+  numbers.reserve(cpus.size());
   for (const auto cpu : cpus) numbers.push_back(std::to_string(cpu));
   const auto fault = "the PMU never interrupts on CPU " + short_list(numbers) + " (check its node in the device tree)";
   notify(is_our_choice ? fault + "; cpu-clock is sampled instead"

@@ -54,6 +54,15 @@ Node 0, zone  HighMem
   CHECK(free.total == free.for_kernel + 8900 * small_page);
 }
 
+TEST_CASE("a CMA area that is in use, and shared memory, do not hide the cache") {
+  const auto free = parse_free_memory("Node 0, zone DMA\n pages free 500\n high 500\n nr_zone_active_file 40000\n",
+                                      "MemTotal: 514000 kB\nMemFree: 2000 kB\nMapped: 160000 kB\nShmem: 100000 "
+                                      "kB\nCmaTotal: 256000 kB\nCmaFree: 0 kB\n",
+                                      small_page);
+  CHECK(free.total == 25000 * small_page);
+  CHECK(free.for_kernel == 12500 * small_page);
+}
+
 TEST_CASE("a budget takes at most half of what is free, or says what it would need") {
   const FreeMemory free{GENERATE(10U, 18U, 60U, 900U) * one_mib, GENERATE(3U, 8U) * one_mib};
   const Budget::Needs needs{.cpus = GENERATE(1U, 4U), .trace_buffers = 1, .plain_counters = 1, .page_size = small_page};

@@ -14,6 +14,7 @@ REFUSED = [
     (["--pid", 99999], "no process 99999"),
     (["--tracer", "magic"], "choose from"),
     (["--tracer", "function", "--function", "no_such_function"], "available_filter_functions"),
+    (["--tracer", "function", "--function", "vfs_read !no_such_function"], "available_filter_functions"),
     (["--kprobe", "no_such_function"], "/proc/kallsyms"),
     (["--buffer", "512M"], "larger --memory"),
     (["--max-size", "1K"], "give --max-size more than"),
@@ -75,6 +76,13 @@ def test_a_refused_take_over_leaves_another_tracer_its_buffer(guest, path):
     guest.run(f"cd {TRACEFS}; echo 1 > events/task/task_rename/enable; echo precious > trace_marker")
     guest.record(path, "--tracer", "function_graph", "--function", "no_such_function", "--take-over", status=1)
     assert "precious" in guest.run(f"cd {TRACEFS}; echo > set_event; cat trace")
+
+
+def test_a_reader_of_the_top_level_buffer_is_not_left_to_take_our_events(guest, path):
+    pid = int(guest.run(f"sleep 600 < {TRACEFS}/trace_pipe >/dev/null 2>&1 & echo $!; sleep 0.5"))
+    refusal = guest.record(path, "-e", "ftrace:print", "--duration", 1, status=1)
+    guest.run(f"kill {pid}; while [ -e /proc/{pid}/fd/0 ]; do sleep 0.05; done")
+    assert f"process {pid} is reading it" in refusal
 
 
 def test_a_recording_that_breaks_off_does_not_replace_the_old_file(guest, path):

@@ -54,10 +54,15 @@ def test_a_64_mb_device_is_recorded_in_the_top_level_buffer(small, path):
 def test_what_a_64_mb_device_cannot_bear_is_refused_with_the_figures(small):
     refusal = small.run("sonded -o /tmp/a --memory 1G --buffer 8M", status=1)
     assert re.search(f"needs {FIGURE}, {FIGURE} of it in the kernel, .* has {FIGURE}", refusal)
+    assert re.search(r"in RAM, so --max-size is \d\.\d MiB", refusal)
     small.run(f"echo 1 > {TRACEFS}/events/irq/softirq_raise/enable")
     refusal = small.run(f"sonded -o /tmp/a || echo > {TRACEFS}/set_event")
     assert re.search(f"instance would take {FIGURE} .* another tracer .* --take-over", refusal)
+    small.run(f"cd {TRACEFS}; echo precious > trace_marker; echo 0 > tracing_on")
+    assert "a trace that was stopped" in small.run("sonded -o /tmp/a", status=1)
+    assert "precious" in small.run(f"cd {TRACEFS}; cat trace; echo 1 > tracing_on")
     small.start("sonded --flight --snapshot-dir /tmp/s --trigger oom", ready="triggers takes an ftrace instance of")
+    assert re.search(r"in RAM, so --quota is \d\.\d MiB", small.run("cat /tmp/log*"))
     small.end("sonded")
     assert oom_kills(small) == []
 
@@ -81,8 +86,8 @@ def test_a_recording_ends_when_an_application_needs_its_memory(medium, path):
     medium.serve("--memory 64M")
     available = kib(medium, "MemAvailable")
     with medium.recording(path, "-e", "sched", "--buffer", "12M") as capture:
-        medium.start(f"strain memory {available - 70_000}")
-        start_growing(medium, 70_000, pace=10_000)
+        medium.start(f"strain memory {available - 60_000}")
+        start_growing(medium, 60_000, pace=6_000)
         capture.wait()
     assert oom_kills(medium) == [] and len(medium.run("pidof strain").split()) == 2
     info = document("info", path)
@@ -91,14 +96,26 @@ def test_a_recording_ends_when_an_application_needs_its_memory(medium, path):
 
 def test_the_flight_recorder_gives_way_and_comes_back(medium, path):
     available = kib(medium, "MemAvailable")
-    options = "--listen 0.0.0.0:7447 --insecure --memory 64M --buffer 12M -e sched --after 0"
+    options = "--listen 0.0.0.0:7447 --insecure --memory 64M --buffer 12M -e sched --after 0 --trigger oom:mark_victim"
     medium.start(f"sonded --flight --snapshot-dir /w/snapshots {options}", ready="recorder is on")
-    medium.start(f"strain memory {available - 70_000}")
-    start_growing(medium, 70_000, pace=10_000)
+    medium.start(f"strain memory {available - 60_000}")
+    start_growing(medium, 60_000, pace=6_000)
     assert oom_kills(medium) == []
     assert "cannot record" in sonde("snapshot", medium.target, "--insecure", "-o", path, status=1).stderr
+    (last_words,) = (medium.work / "snapshots").glob("*.sonde")
+    assert "running out of memory" in document("info", last_words)["snapshot"]["cause"]
     medium.end("strain")
     wait_until(lambda: medium.run("cat /tmp/log*").count("recorder is on") == 2, "the flight recorder")
+
+
+def test_a_flight_recorder_that_started_small_grows(medium):
+    medium.start(f"strain memory {kib(medium, 'MemAvailable') - 30_000}")
+    log = medium.work / "small.log"
+    medium.run("sonded --flight --snapshot-dir /w/none -e ftrace:print >/w/small.log 2>&1 &")
+    wait_until(lambda: "recorder is on" in log.read_text(), "the flight recorder")
+    medium.end("strain")
+    wait_until(lambda: log.read_text().count("recorder is on") == 2, "a larger one")
+    assert "the recording keeps to" in log.read_text().split("starts anew")[0]
 
 
 def test_the_oom_killer_takes_the_recorder_and_not_its_command(medium):
