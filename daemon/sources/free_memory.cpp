@@ -32,6 +32,8 @@ struct Zone {
   std::uint64_t cache = 0;
   std::uint64_t dirty = 0;
   std::uint64_t reserve = 0;
+  std::uint64_t lowest_watermark = 0;
+  std::uint64_t managed = 0;
 
   // The second name of each pair is from before Linux 4.8.
   void note(std::string_view name, std::string_view rest) {
@@ -45,13 +47,20 @@ struct Zone {
       return;
     }
     const auto pages = count_in(take_word(rest));
-    if (name == "high")
-      reserve += pages;  // With the boost against fragmentation, which can be 8 MiB (boost_watermark).
+    if (name == "high") reserve += pages;
+    if (name == "min") lowest_watermark = pages;
+    if (name == "managed") managed = pages;
     if (name == "nr_free_cma") free_cma = pages;
     if (name == "nr_free_cma" || name == "cma") has_cma = has_cma || pages != 0;
     if (name == "nr_zone_active_file" || name == "nr_active_file") cache += pages;
     if (name == "nr_zone_inactive_file" || name == "nr_inactive_file") cache += pages;
     if (name == "nr_zone_write_pending" || name == "nr_dirty") dirty = pages;
+  }
+
+  // Against fragmentation, any allocation can raise the watermarks by a whole page block (boost_watermark). A device
+  // with less than that to spare may lose a program before kswapd lowers them. One that is in force is in them already.
+  std::uint64_t coming_boost(std::uint64_t block_pages) const {
+    return lowest_watermark < block_pages && managed / 4 >= block_pages ? block_pages : 0;
   }
 };
 
@@ -81,6 +90,16 @@ std::uint64_t meminfo_bytes(std::string_view meminfo, std::string_view name) {
   return 0;
 }
 
+// In pages. A page block is no larger than the largest order, and each order has a column after "Node 0, zone DMA".
+std::uint64_t boost_step() {
+  if (count_in(trim(read_file("/proc/sys/vm/watermark_boost_factor").value_or(""))) == 0) return 0;
+  const auto table = read_file("/proc/buddyinfo").value_or("");
+  std::string_view rest = table;
+  unsigned words = 0;
+  for (auto line = take_until(rest, '\n'); !take_word(line).empty();) ++words;
+  return words > 4 && words < 32 ? std::uint64_t{1} << (words - 5) : 0;
+}
+
 std::uint64_t unused_pages() {
   struct sysinfo system {};
   ::sysinfo(&system);
@@ -89,7 +108,8 @@ std::uint64_t unused_pages() {
 
 }  // namespace
 
-FreeMemory parse_free_memory(std::string_view zoneinfo, std::string_view meminfo, std::uint64_t page_size) {
+FreeMemory parse_free_memory(std::string_view zoneinfo, std::string_view meminfo, std::uint64_t page_size,
+                             std::uint64_t boost_pages) {
   const auto pages = [&](std::string_view name) { return meminfo_bytes(meminfo, name) / page_size; };
   // Nothing tells where the cache lies, so the CMA area is taken to hold as much of it as of all that is in use.
   const auto used = std::max<std::uint64_t>(less_by(pages("MemTotal"), pages("MemFree")), 1);
@@ -103,7 +123,8 @@ FreeMemory parse_free_memory(std::string_view zoneinfo, std::string_view meminfo
     for (const Zone& zone : zones) {
       if (!counts(zone)) continue;
       const auto clean = less_by(zone.cache, zone.dirty);
-      sum += less_by(less_by(zone.free, for_kernel ? zone.free_cma : 0) + clean, zone.reserve);
+      sum += less_by(less_by(zone.free, for_kernel ? zone.free_cma : 0) + clean,
+                     zone.reserve + zone.coming_boost(boost_pages));
       cache += clean;
     }
     // "Mapped" also counts shared memory, which is no part of the cache.
@@ -118,7 +139,7 @@ FreeMemory parse_free_memory(std::string_view zoneinfo, std::string_view meminfo
 FreeMemory read_free_memory() {
   const auto zoneinfo = read_file("/proc/zoneinfo");
   if (!zoneinfo) throw SetupError{"cannot read /proc/zoneinfo: " + error_text(errno), "mount procfs at /proc"};
-  return parse_free_memory(*zoneinfo, read_file("/proc/meminfo").value_or(""), system_page_size());
+  return parse_free_memory(*zoneinfo, read_file("/proc/meminfo").value_or(""), system_page_size(), boost_step());
 }
 
 std::optional<std::uint64_t> room_for_files_at(std::string path) {

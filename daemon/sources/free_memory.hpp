@@ -15,8 +15,9 @@ struct FreeMemory {
   std::uint64_t for_kernel = 0;  // The part that can hold rings and slab: neither CMA, nor high or movable memory.
 };
 
-// From the texts of /proc/zoneinfo and /proc/meminfo.
-FreeMemory parse_free_memory(std::string_view zoneinfo, std::string_view meminfo, std::uint64_t page_size);
+// From the texts of /proc/zoneinfo and /proc/meminfo. The kernel may raise a zone's watermarks by `boost_pages`.
+FreeMemory parse_free_memory(std::string_view zoneinfo, std::string_view meminfo, std::uint64_t page_size,
+                             std::uint64_t boost_pages = 0);
 FreeMemory read_free_memory();
 
 // A quarter of what is free, if files at this path, which need not exist yet, would lie in RAM.

@@ -54,6 +54,15 @@ Node 0, zone  HighMem
   CHECK(free.total == free.for_kernel + 8900 * small_page);
 }
 
+TEST_CASE("room is left for the kernel to raise its watermarks, unless it has") {
+  const auto free_pages = [](const std::string& marks) {
+    return parse_free_memory("Node 0, zone DMA\n pages free 4000\n" + marks, "", 1, 2048).total;
+  };
+  CHECK(free_pages("min 486\n high 728\n managed 60235\n") == 4000 - 728 - 2048);
+  CHECK(free_pages("min 2534\n high 2776\n managed 60235\n") == 4000 - 728 - 2048);
+  CHECK(free_pages("min 486\n high 728\n managed 8000\n") == 4000 - 728);  // Too small a zone is never boosted.
+}
+
 TEST_CASE("a CMA area that is in use, and shared memory, do not hide the cache") {
   const auto free = parse_free_memory("Node 0, zone DMA\n pages free 500\n high 500\n nr_zone_active_file 40000\n",
                                       "MemTotal: 514000 kB\nMemFree: 2000 kB\nMapped: 160000 kB\nShmem: 100000 "

@@ -27,6 +27,8 @@ def small(guest_name, tmp_path_factory):
 @pytest.fixture(scope="module")
 def medium_booted(guest_name, tmp_path_factory):
     with closing(Guest(guest_name, tmp_path_factory.mktemp("medium"), QEMU_ARGS="-m 256")) as guest:
+        # With the boost, a nearly full guest loses its application now and then even if sonded never runs.
+        guest.run("echo 0 > /proc/sys/vm/watermark_boost_factor")
         yield guest
 
 
