@@ -208,9 +208,9 @@ def test_a_changed_record_ends_the_connection(daemon, key):
     [
         b"GET / HTTP/1.0\r\n\r\n",
         random.Random(1).randbytes(1 << 20),
-        b"\x16\x03\x03\x01\x00\x01\x00\x00\xfc" + random.Random(2).randbytes(252),
+        b"\x16\x03\x03\x01\x00\x01\x00\x00\xfc\x03\x03" + random.Random(2).randbytes(250),
         b"\x16\x03\x03\xff\xff\x01",
-        b"\x16\x03\x03\x00\x30\x01\xff\xff\xff" + bytes(44),
+        b"\x16\x03\x03\x00\x30\x01\xff\xff\xff" + bytes(44) + (b"\x16\x03\x03\x40\x00" + bytes(0x4000)) * 2,
         PREAMBLE + header_of_size(1 << 31),
     ],
     ids=["http", "noise", "noise in a record", "oversized record", "oversized hello", "oversized frame"],

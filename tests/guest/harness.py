@@ -115,7 +115,7 @@ class Guest:
         self.qemu.kill()
         self.qemu.wait()
 
-    def read_console_until(self, mark: bytes) -> None:
+    def read_console_until(self, mark: bytes) -> bytes:
         assert self.qemu.stdout
         seen = b""
         while mark not in seen:
@@ -123,6 +123,7 @@ class Guest:
             chunk = os.read(self.qemu.stdout.fileno(), 4096) if ready else b""
             assert chunk, f"the guest hung or died after: {seen[-2000:]!r}"
             seen += chunk
+        return seen
 
     def run(self, script: str, status: int = 0) -> str:
         """Runs a script under `sh -e`, and returns all that it printed."""

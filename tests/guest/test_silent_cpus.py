@@ -1,5 +1,6 @@
 """A CPU that stops giving samples is noticed, mended if that can be, and reported."""
 
+import base64
 import re
 import subprocess
 from contextlib import closing
@@ -19,17 +20,18 @@ def losses(path, cause):
 @pytest.mark.guests("armhf")
 def test_after_a_suspend_every_cpu_is_sampled_and_named(guest_name, path):
     with closing(Guest(guest_name, path.parent, QEMU_ARGS="-m 256")) as guest:
-        guest.serve()
-        # Hibernation's test mode takes the other CPUs down and up. /w does not survive it.
+        # Hibernation's test mode takes the other CPUs down and up. Not all virtio devices survive it, so the recording
+        # comes through the console, and is kept small.
         (guest.work / "suspend").write_text(
             f"""echo processors > /sys/power/pm_test; echo disk > /sys/power/state
             taskset 2 /tmp/md5sum /dev/zero &
-            sleep 4; echo settled {MARK}; sleep 1; kill $!; echo FINISHED > /dev/console"""
+            sleep 4; echo settled {MARK}; sleep 1; kill $!"""
         )
         guest.run("cp /w/suspend /tmp; cp /busybox/busybox /tmp/md5sum")
-        with guest.recording(path, "--sample", 99, "-e", "ftrace:print"):
-            guest.qemu.stdin.write(b"cd /tmp; sh suspend\n")
-            guest.read_console_until(b"FINISHED")
+        record = "sonded -o a.sonde --max-size 400K --sample 99 -e ftrace:print --all -- /busybox/sh suspend"
+        guest.qemu.stdin.write(f"cd /tmp; {record}; echo FROM-HERE; base64 a.sonde; echo TO-HERE\n".encode())
+        console = guest.read_console_until(b"TO-HERE")
+    path.write_bytes(base64.b64decode(console.split(b"FROM-HERE")[1].split(b"TO-HERE")[0]))
     records = replay(path)
     (settled,) = [record["time_ns"] for record in records if record.get("event") == "print"]
     late = [r for r in records if r["kind"] == "sample" and r["time_ns"] > settled and r["cpu"] == 1]
