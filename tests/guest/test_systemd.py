@@ -169,8 +169,9 @@ def test_it_and_a_daemon_run_by_hand_clear_up_after_each_other(board, path):
         assert "another sonded is recording" in board.run("sonded --clean-up", status=1)
         assert board.tracing_state() == during
         board.run(f"mv /usr/local/bin/sonded /tmp/; kill -9 {board.show('MainPID')}; systemctl stop sonded")
-    assert board.tracing_state() == during
+    left = board.tracing_state()
     board.run("mv /tmp/sonded /usr/local/bin/; sonded --clean-up")
+    assert "sonded.settings" in left and "buffer_size_kb:7\n" in left  # The kernel has only freed the rings.
     assert board.tracing_state() == before
 
 
