@@ -22,7 +22,7 @@ wire::Request checked_request(const FlightSettings& settings) {
 }
 
 std::uint64_t memory_for_instruments(const FlightSettings& settings) {
-  return settings.memory - std::min(settings.memory, Draft::piece_size + Triggers::memory_for(settings.triggers));
+  return less_by(settings.memory, Draft::piece_size + Triggers::memory_for(settings.triggers));
 }
 
 // For the modules' symbols, which cannot be read at the cause if the module has gone by then.

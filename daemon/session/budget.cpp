@@ -16,8 +16,6 @@ constexpr std::uint64_t kib = 1024;
 constexpr std::uint64_t own_base = 3072 * kib;
 constexpr std::uint64_t kernel_base = 256 * kib;
 
-std::uint64_t room_in(std::uint64_t whole, std::uint64_t taken) { return whole - std::min(whole, taken); }
-
 }  // namespace
 
 std::uint64_t Budget::default_for_this_device() {
@@ -28,8 +26,8 @@ std::uint64_t Budget::default_for_this_device() {
 
 Budget::Budget(std::uint64_t allowed, const Needs& needs, const FreeMemory& free) {
   const auto other = needs.other_kernel_memory + kernel_base;
-  const auto memory = std::min(allowed, room_in(free.total / 2, other + own_base));
-  const auto kernel_room = room_in(free.for_kernel / 2, other);
+  const auto memory = std::min(allowed, less_by(free.total / 2, other + own_base));
+  const auto kernel_room = less_by(free.for_kernel / 2, other);
   const std::uint64_t page = needs.page_size;
   // A perf ring is a power of two pages. Two small pages hold the largest record.
   const auto perf_ring = [&](std::uint64_t wanted) { return std::max({std::bit_floor(wanted), page, 8 * kib}); };

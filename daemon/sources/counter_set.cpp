@@ -42,8 +42,8 @@ CounterSet::CounterSet(const wire::CountRequest& request)
     : counters_{request.counters}, known_cpus_{cpus_that_are("online")} {
   offer_to_oom_killer();
   check_groups(request.counters);
-  raise_open_file_limit();
   if (request.pids.empty()) {
+    raise_open_file_limit();
     open_all(request, {});
     return;
   }

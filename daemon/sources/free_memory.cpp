@@ -19,7 +19,6 @@
 namespace sonde {
 namespace {
 
-std::uint64_t less_by(std::uint64_t amount, std::uint64_t part) { return amount - std::min(amount, part); }
 std::uint64_t count_in(std::string_view word) { return parse_number<std::uint64_t>(word).value_or(0); }
 std::uint64_t system_page_size() { return static_cast<std::uint64_t>(::sysconf(_SC_PAGESIZE)); }
 

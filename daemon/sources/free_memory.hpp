@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -14,6 +15,9 @@ struct FreeMemory {
   std::uint64_t total = 0;
   std::uint64_t for_kernel = 0;  // The part that can hold rings and slab: neither CMA, nor high or movable memory.
 };
+
+// Never below 0.
+constexpr std::uint64_t less_by(std::uint64_t amount, std::uint64_t part) { return amount - std::min(amount, part); }
 
 // From the texts of /proc/zoneinfo and /proc/meminfo. The kernel may raise a zone's watermarks by `boost_pages`.
 FreeMemory parse_free_memory(std::string_view zoneinfo, std::string_view meminfo, std::uint64_t page_size,

@@ -3,16 +3,11 @@
 #include <sched.h>
 #include <stdio.h>
 
-#ifdef __clang__
-#define KEPT __attribute__((noinline))
-#else
-#define KEPT __attribute__((noipa))
-#endif
+#include "attributes.h"
+
 #ifdef __arm__
-#define IN_ARM __attribute__((target("arm")))
 #define USE_D8(code) __asm__ volatile(code : : : "d8")
 #else
-#define IN_ARM
 #define USE_D8(code) __asm__ volatile("")
 #endif
 
