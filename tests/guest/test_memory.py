@@ -113,6 +113,7 @@ def test_the_flight_recorder_gives_way_and_comes_back(medium, path):
 def test_a_flight_recorder_that_started_small_grows(medium):
     medium.start(f"strain memory {kib(medium, 'MemAvailable') - 30_000}")
     log = medium.work / "small.log"
+    log.touch()
     medium.run("sonded --flight --snapshot-dir /w/none -e ftrace:print >/w/small.log 2>&1 &")
     wait_until(lambda: "recorder is on" in log.read_text(), "the flight recorder")
     medium.end("strain")

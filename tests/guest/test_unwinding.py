@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
-from harness import MACHINES, PROJECT, Guest, document
+from harness import MACHINES, PROJECT, Guest, document, replay
 
 MODES = ("plain", "thread", "context", "signal", "rtsignal", "clock", "syscall", "calls")
 
@@ -181,9 +181,13 @@ def test_the_kernels_frames_continue_the_users(recording):
 
 @pytest.mark.guests("armhf")
 def test_a_system_call_returns_to_a_symbols_first_byte_and_has_that_name(recording):
-    callers = {
-        re.search(r"([^;]+);sys_getppid", s)[1] for s in recording.stacks("thumb-syscall") if ";sys_getppid" in s
-    }
+    callers = set()
+    for record in replay(*recording.arguments):
+        frames = record.get("stack") or []
+        for callee, caller in zip(frames, frames[1:]):
+            # The kernel's own unwinder now and then gives a word that is no address of its code, such as 0x3530.
+            if callee["symbol"] == "sys_getppid" and caller.get("reason") != "outside_kernel":
+                callers.add(caller["symbol"])
     assert callers == {"ret_fast_syscall"}
 
 
