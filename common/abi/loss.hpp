@@ -1,20 +1,10 @@
 #pragma once
 
-#include <cstdint>
+#include "common/abi/stream.hpp"
 
 namespace sonde {
 
 // The numbers are part of the recording format.
-enum class LossSource : std::uint8_t {
-  events = 1,   // ftrace events
-  samples = 2,  // perf samples
-  tasks = 3,    // mmap, comm, fork and exit records
-  records = 4,  // perf records of any kind, where they share a ring
-  frames = 5,   // frames of a recording
-  stacks = 6,   // stack copies of samples that were kept
-  resumes = 7,  // switch records, which tell when a thread ran again
-};
-
 enum class LossCause : std::uint8_t {
   ring_full = 1,        // The kernel's ring overflowed.
   nested_writers = 2,   // Interrupts lapped the ring while an event was being written.

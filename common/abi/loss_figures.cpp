@@ -4,34 +4,34 @@
 
 namespace sonde {
 
-std::string_view loss_unit(LossSource source) {
+std::string_view loss_unit(StreamKind source) {
   switch (source) {
-    case LossSource::events:
+    case StreamKind::events:
       return "events";
-    case LossSource::samples:
+    case StreamKind::samples:
       return "samples";
-    case LossSource::tasks:
+    case StreamKind::tasks:
       return "task records";
-    case LossSource::records:
+    case StreamKind::records:
       return "perf records";
-    case LossSource::frames:
+    case StreamKind::frames:
       return "frames";
-    case LossSource::stacks:
+    case StreamKind::stacks:
       return "stack copies";
-    case LossSource::resumes:
+    case StreamKind::resumes:
       return "switch records";
   }
   return "records";
 }
 
-std::string LossFigure::text(LossSource source) const {
+std::string LossFigure::text(StreamKind source) const {
   std::string unit{loss_unit(source)};
   if (count == 0 && !exact) return "an unknown number of " + unit;
-  if (count == 1) unit = source == LossSource::stacks ? "stack copy" : unit.substr(0, unit.size() - 1);
+  if (count == 1) unit = source == StreamKind::stacks ? "stack copy" : unit.substr(0, unit.size() - 1);
   return (exact ? "" : "at least ") + std::to_string(count) + " " + unit;
 }
 
-void LossFigures::add(LossSource source, std::optional<std::uint64_t> count) {
+void LossFigures::add(StreamKind source, std::optional<std::uint64_t> count) {
   if (count == 0U) return;
   LossFigure& figure = figures_[source];
   // Counts come from the file, and a wrapped sum would hide a loss.

@@ -11,7 +11,7 @@
 namespace sonde {
 
 // What a loss's count counts, in the plural: "task records".
-std::string_view loss_unit(LossSource source);
+std::string_view loss_unit(StreamKind source);
 
 // How many were lost of one unit.
 struct LossFigure {
@@ -19,20 +19,20 @@ struct LossFigure {
   bool exact = true;        // All have.
 
   // "1 event", "at least 3 samples", "an unknown number of stack copies".
-  std::string text(LossSource source) const;
+  std::string text(StreamKind source) const;
 };
 
 // Events, samples and stack copies do not add up, so each has its own figure.
 class LossFigures {
  public:
-  void add(LossSource source, std::optional<std::uint64_t> count);
+  void add(StreamKind source, std::optional<std::uint64_t> count);
 
-  const std::map<LossSource, LossFigure>& by_source() const { return figures_; }
+  const std::map<StreamKind, LossFigure>& by_source() const { return figures_; }
   // Empty if nothing was lost.
   std::vector<std::string> texts() const;
 
  private:
-  std::map<LossSource, LossFigure> figures_;
+  std::map<StreamKind, LossFigure> figures_;
 };
 
 }  // namespace sonde

@@ -11,7 +11,7 @@
 #include "common/wire/messages.hpp"
 #include "common/wire/snapshots.hpp"
 
-CEREAL_CLASS_VERSION(sonde::wire::Description, 4)
+CEREAL_CLASS_VERSION(sonde::wire::Description, 5)
 CEREAL_CLASS_VERSION(sonde::wire::Block, 1)
 CEREAL_CLASS_VERSION(sonde::wire::Request, 5)
 

@@ -55,11 +55,7 @@ struct Request {
 
   void serialize(auto& archive, std::uint32_t version) {
     archive(events, kprobes, tracer, functions, event_stacks, take_over, sample_hz, pids, buffer_size, duration_ns,
-            max_size, effort);
-    if (version >= 1) archive(stacks, off_cpu, stack_size, fetch);
-    if (version >= 2) archive(recording_id);
-    if (version >= 3) archive(counters);
-    if (version >= 4) archive(optional_events);
+            max_size, effort, stacks, off_cpu, stack_size, fetch, recording_id, counters, optional_events);
     if (version >= 5) archive(whole_stacks);
   }
 };

@@ -62,16 +62,19 @@ struct Description {
   std::vector<std::uint64_t> periods;  // One for each counter; 0 if it has a frequency.
   bool masks_stacks = false;           // Stack copies hold only the words that unwinding can need.
   bool shows_recorder = false;         // Events are recorded while sonded runs, too.
+  std::vector<StreamType> streams;
 
   // For a word_size of 4 or 8.
   TargetAbi abi() const { return {WordSize{word_size}, big_endian ? std::endian::big : std::endian::little}; }
   void serialize(auto& archive, std::uint32_t version) {
     archive(recording_id, boot_id, recorder, hostname, arch, kernel_release, word_size, big_endian, page_size, cpus,
             clock, time_ns, wall_ns, header_page, buffers, counters, task_sample_type, pmus);
+    // The recordings that the first release kept in tests/recordings have versions 0 and 2.
     if (version >= 1) archive(register_mask, stack_size, keeps_files);
     if (version >= 2) archive(format);
     if (version >= 3) archive(cache_line_size, lacks_cycle_counter, periods);
     if (version >= 4) archive(masks_stacks, shows_recorder);
+    if (version >= 5) archive(streams);
   }
 };
 
@@ -172,7 +175,7 @@ struct Started {
 
 // One kernel ring.
 struct Stream {
-  LossSource kind{};        // events, samples, tasks or resumes; in a loss, also stacks.
+  StreamKind kind{};        // events, samples, tasks or resumes; in a loss, also stacks.
   std::uint16_t index = 0;  // Into the description's buffers for events, and its counters for samples.
   std::uint32_t cpu = 0;
 
@@ -243,8 +246,8 @@ struct Totals {
 
   void add(const Block& block) { add(BlockHeader{block.stream, block.first_ns, block.last_ns, block.count}); }
   void add(const BlockHeader& block) {
-    if (block.stream.kind == LossSource::events) events += block.count;
-    if (block.stream.kind == LossSource::samples) samples += block.count;
+    if (block.stream.kind == StreamKind::events) events += block.count;
+    if (block.stream.kind == StreamKind::samples) samples += block.count;
   }
   void add(const Loss& loss) {
     lost += loss.count.value_or(0);

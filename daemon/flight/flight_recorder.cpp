@@ -7,11 +7,11 @@
 #include "common/base/event_names.hpp"
 #include "common/link/alarm.hpp"
 #include "common/options/values.hpp"
+#include "daemon/capture/log.hpp"
+#include "daemon/capture/wake_up.hpp"
 #include "daemon/flight/snapshot_errand.hpp"
 #include "daemon/flight/snapshot_writer.hpp"
 #include "daemon/flight/trigger_gate.hpp"
-#include "daemon/session/log.hpp"
-#include "daemon/session/wake_up.hpp"
 #include "daemon/sources/clock.hpp"
 
 namespace sonde {

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "daemon/capture/standby.hpp"
 #include "daemon/flight/settings.hpp"
-#include "daemon/session/standby.hpp"
 
 namespace asio {
 class io_context;

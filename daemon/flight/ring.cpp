@@ -28,7 +28,7 @@ std::size_t Ring::cost_of(const Item& item) {
 }
 
 void Ring::add(wire::Block block) {
-  if (block.stream.kind != LossSource::tasks) return push_bulk(std::move(block));
+  if (block.stream.kind != StreamKind::tasks) return push_bulk(std::move(block));
   const auto loss = loss_of(block);
   Item item{std::move(block)};
   const auto cost = cost_of(item);
@@ -40,7 +40,7 @@ void Ring::add(wire::Block block) {
 }
 
 void Ring::add(const wire::Loss& loss) {
-  if (loss.stream.kind != LossSource::tasks) return push_bulk(loss);
+  if (loss.stream.kind != StreamKind::tasks) return push_bulk(loss);
   tasks_lost_ = true;
   push_state(loss);
 }

@@ -4,7 +4,7 @@
 #include <variant>
 
 #include "common/wire/messages.hpp"
-#include "daemon/session/loss_sums.hpp"
+#include "daemon/capture/loss_sums.hpp"
 
 namespace sonde {
 

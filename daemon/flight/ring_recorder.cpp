@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "daemon/capture/log.hpp"
+#include "daemon/capture/request_limits.hpp"
 #include "daemon/flight/store.hpp"
-#include "daemon/session/log.hpp"
-#include "daemon/session/request_limits.hpp"
 #include "daemon/sources/clock.hpp"
 
 namespace sonde {

@@ -1,10 +1,10 @@
 #pragma once
 
+#include "daemon/capture/block_packer.hpp"
+#include "daemon/capture/metadata.hpp"
 #include "daemon/flight/ring.hpp"
 #include "daemon/flight/settings.hpp"
 #include "daemon/flight/triggers.hpp"
-#include "daemon/session/block_packer.hpp"
-#include "daemon/session/metadata.hpp"
 
 namespace sonde {
 

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "daemon/capture/errand.hpp"
 #include "daemon/flight/store.hpp"
-#include "daemon/session/errand.hpp"
 
 namespace sonde {
 

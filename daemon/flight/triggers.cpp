@@ -59,7 +59,7 @@ class TriggerInstance final : public Source {
       : dead_mans_switch_{File::try_open(folder.path("free_buffer"), O_WRONLY)} {
     for (const auto cpu : cpus_that_are("present")) {
       rings_.emplace_back(TraceFolder{folder.path("per_cpu/cpu" + std::to_string(cpu))},
-                          wire::Stream{LossSource::events, trigger_buffer, cpu}, layout);
+                          wire::Stream{StreamKind::events, trigger_buffer, cpu}, layout);
     }
   }
 
@@ -165,7 +165,7 @@ void Triggers::end_round() {
 
 bool Triggers::inspect(const RawBlock& block) {
   const auto [kind, index, cpu] = block.stream;
-  if (kind != LossSource::events || (index != trigger_buffer && index != marker_buffer_)) return false;
+  if (kind != StreamKind::events || (index != trigger_buffer && index != marker_buffer_)) return false;
   for (auto bytes = block.bytes(); const auto page = parse_trace_page(bytes, abi_);) {
     bytes = bytes.subspan(page->used_size);
     for (PageEvents events{*page, abi_.byte_order}; events.next();) {
@@ -200,7 +200,7 @@ void Triggers::inspect_marker(LastMarker& last, std::uint64_t time_ns, ByteView 
 }
 
 bool Triggers::inspect(const wire::Loss& loss) {
-  if (loss.stream.kind != LossSource::events) return false;
+  if (loss.stream.kind != StreamKind::events) return false;
   if (loss.stream.index != trigger_buffer) return loss.stream.index == marker_buffer_ && !markers_recorded_;
   others_ += loss.count.value_or(0);
   return true;

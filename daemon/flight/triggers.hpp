@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "daemon/session/instruments.hpp"
+#include "daemon/capture/instruments.hpp"
 
 namespace sonde {
 

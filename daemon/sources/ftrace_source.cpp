@@ -135,7 +135,7 @@ FtraceSource::FtraceSource(const FtracePlan& plan, const FtraceSettings& setting
     for (const auto& name : list_folder(buffer.folder.path("per_cpu"))) {
       const auto cpu = parse_number<std::uint32_t>(name.substr(std::string_view{"cpu"}.size())).value();
       rings_.emplace_back(TraceFolder{buffer.folder.path("per_cpu/" + name)},
-                          wire::Stream{LossSource::events, static_cast<std::uint16_t>(index), cpu}, settings.layout);
+                          wire::Stream{StreamKind::events, static_cast<std::uint16_t>(index), cpu}, settings.layout);
     }
   }
 }

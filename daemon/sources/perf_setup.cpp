@@ -71,7 +71,7 @@ class SamplerOpener {
   }
 
   void add_chosen(const wire::CounterChoice& counter) {
-    auto settings = settings_for(LossSource::samples, sampling_.sample_ring);
+    auto settings = settings_for(StreamKind::samples, sampling_.sample_ring);
     settings.cpus = counter.cpus;
     if (!silent_cpus_.empty() && is_on_core_pmu(counter)) settings.silent_cpus = silent_cpus_;
     if (counter.joins_group) settings.leader = leader_;
@@ -96,7 +96,7 @@ class SamplerOpener {
   void add_resumes() {
     auto attributes = dummy_attributes();
     attributes.context_switch = 1;
-    auto settings = settings_for(LossSource::resumes, sampling_.resume_ring);
+    auto settings = settings_for(StreamKind::resumes, sampling_.resume_ring);
     settings.make_packer = [](wire::Stream stream) { return std::make_unique<ResumePacker>(stream); };
     try {
       samplers_.sources.push_back(std::make_unique<PerfSource>(attributes, std::move(settings)));
@@ -113,7 +113,7 @@ class SamplerOpener {
     counter.config = config;
     counter.period = type == PERF_TYPE_TRACEPOINT ? 1 : 0;
     const bool with_stacks = sampling_.with_stacks || type == PERF_TYPE_TRACEPOINT;
-    auto settings = settings_for(LossSource::samples, sampling_.sample_ring);
+    auto settings = settings_for(StreamKind::samples, sampling_.sample_ring);
     settings.filter = std::move(filter);
     try {
       add_source(name, sampling_attributes(counter, with_stacks), std::move(settings));
@@ -159,7 +159,7 @@ class SamplerOpener {
     };
   }
 
-  PerfSettings settings_for(LossSource kind, std::size_t ring_size) const {
+  PerfSettings settings_for(StreamKind kind, std::size_t ring_size) const {
     PerfSettings settings;
     settings.features = sampling_.features;
     settings.kind = kind;
@@ -188,7 +188,7 @@ std::unique_ptr<PerfSource> open_task_records(std::size_t ring_size, bool with_d
   attributes.task = 1;
   PerfSettings settings;
   settings.features = features;
-  settings.kind = LossSource::tasks;
+  settings.kind = StreamKind::tasks;
   settings.ring_size = ring_size;
   if (code_maps) {
     settings.make_packer = [code_maps](wire::Stream stream) { return std::make_unique<TaskPacker>(code_maps, stream); };

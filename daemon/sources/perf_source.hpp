@@ -13,7 +13,7 @@ class PerfSource;
 
 struct PerfSettings {
   PerfFeatures features;
-  LossSource kind{};
+  StreamKind kind{};
   std::uint16_t index = 0;
   std::vector<std::int32_t> threads;  // With none, it watches whole CPUs; with some, those and all that they start.
   std::vector<std::uint32_t> cpus;    // Ascending. With none, all.

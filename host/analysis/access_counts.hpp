@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "host/analysis/periods.hpp"
-#include "host/perf/data_source.hpp"
+#include "host/decode/perf/data_source.hpp"
 
 namespace sonde {
 

@@ -2,8 +2,8 @@
 
 #include "common/base/near_names.hpp"
 #include "host/analysis/source_text.hpp"
-#include "host/symbols/demangle.hpp"
-#include "host/symbols/source_index.hpp"
+#include "host/code/symbols/demangle.hpp"
+#include "host/code/symbols/source_index.hpp"
 
 namespace sonde {
 namespace {

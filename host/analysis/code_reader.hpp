@@ -3,9 +3,9 @@
 #include <map>
 #include <set>
 
-#include "host/listing/lister.hpp"
-#include "host/symbols/file_search.hpp"
-#include "host/types/data_typer.hpp"
+#include "host/code/listing/lister.hpp"
+#include "host/code/symbols/file_search.hpp"
+#include "host/code/types/data_typer.hpp"
 
 namespace sonde {
 

@@ -5,7 +5,7 @@
 
 #include "host/analysis/code_reader.hpp"
 #include "host/analysis/interner.hpp"
-#include "host/symbols/symbolizer.hpp"
+#include "host/code/symbols/symbolizer.hpp"
 
 namespace sonde {
 namespace {

@@ -8,9 +8,9 @@
 #include "host/analysis/data_places.hpp"
 #include "host/analysis/line_size.hpp"
 #include "host/analysis/loss_tally.hpp"
+#include "host/code/symbols/code_name.hpp"
+#include "host/code/symbols/symbol_options.hpp"
 #include "host/input/input.hpp"
-#include "host/symbols/code_name.hpp"
-#include "host/symbols/symbol_options.hpp"
 
 // The cache lines that cores took from each other, and who touched what in them.
 namespace sonde {

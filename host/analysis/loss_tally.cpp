@@ -26,7 +26,7 @@ void LossTally::add(const Loss& loss) {
 bool LossTally::may_hold_task_records() const {
   return std::ranges::any_of(kinds_, [](const auto& kind) {
     const auto source = kind.first.first;
-    return source == LossSource::tasks || source == LossSource::records || source == LossSource::frames;
+    return source == StreamKind::tasks || source == StreamKind::records || source == StreamKind::frames;
   });
 }
 

@@ -16,7 +16,7 @@ class LossTally {
     std::uint64_t gaps = 0;
     std::uint64_t uncounted_gaps = 0;
   };
-  using Kinds = std::map<std::pair<LossSource, LossCause>, Sum>;
+  using Kinds = std::map<std::pair<StreamKind, LossCause>, Sum>;
 
   void add(const Loss& loss);
 

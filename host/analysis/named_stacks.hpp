@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "host/symbols/unknown_reason.hpp"
-#include "host/unwind/stack.hpp"
+#include "host/code/symbols/unknown_reason.hpp"
+#include "host/code/unwind/stack.hpp"
 
 // A recording's distinct stacks with their names, as tables that refer to each other by index.
 namespace sonde {

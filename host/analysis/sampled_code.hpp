@@ -4,7 +4,7 @@
 
 #include "host/analysis/code_reader.hpp"
 #include "host/analysis/profiler.hpp"
-#include "host/symbols/symbolizer.hpp"
+#include "host/code/symbols/symbolizer.hpp"
 
 namespace sonde {
 

@@ -2,7 +2,7 @@
 
 #include "host/analysis/sched_times.hpp"
 #include "host/analysis/sched_worst.hpp"
-#include "host/timeline/timeline_builder.hpp"
+#include "host/pass/timeline/timeline_builder.hpp"
 
 namespace sonde {
 namespace {

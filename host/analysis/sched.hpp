@@ -1,7 +1,7 @@
 #pragma once
 
 #include "host/analysis/profiler.hpp"
-#include "host/timeline/timeline.hpp"
+#include "host/pass/timeline/timeline.hpp"
 
 // What `sonde sched` tells. Threads and texts are the timeline's. No figure includes a span that crosses a loss.
 namespace sonde {

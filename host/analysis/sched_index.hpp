@@ -1,6 +1,6 @@
 #pragma once
 
-#include "host/timeline/gap_index.hpp"
+#include "host/pass/timeline/gap_index.hpp"
 
 namespace sonde {
 

@@ -2,7 +2,7 @@
 
 #include <sys/stat.h>
 
-#include "host/symbols/sysroot.hpp"
+#include "host/code/symbols/sysroot.hpp"
 
 namespace sonde {
 namespace {

@@ -2,8 +2,8 @@
 
 #include "host/analysis/interner.hpp"
 #include "host/analysis/named_stacks.hpp"
+#include "host/code/unwind/unwinder.hpp"
 #include "host/input/input.hpp"
-#include "host/unwind/unwinder.hpp"
 
 namespace sonde {
 

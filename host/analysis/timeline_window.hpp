@@ -1,7 +1,7 @@
 #pragma once
 
 #include "host/analysis/interner.hpp"
-#include "host/timeline/timeline_builder.hpp"
+#include "host/pass/timeline/timeline_builder.hpp"
 
 namespace sonde {
 

@@ -3,8 +3,8 @@
 #include <functional>
 #include <vector>
 
+#include "host/code/symbols/symbolizer.hpp"
 #include "host/input/input.hpp"
-#include "host/symbols/symbolizer.hpp"
 
 namespace sonde {
 

@@ -8,8 +8,8 @@ namespace {
 
 bool may_hold_switches(const Loss& loss) {
   if (loss.cause == LossCause::throttled) return false;
-  return loss.source == LossSource::samples || loss.source == LossSource::resumes || loss.source == LossSource::tasks ||
-         loss.source == LossSource::records || loss.source == LossSource::frames;
+  return loss.source == StreamKind::samples || loss.source == StreamKind::resumes || loss.source == StreamKind::tasks ||
+         loss.source == StreamKind::records || loss.source == StreamKind::frames;
 }
 
 void shorten(Wait& wait, std::uint64_t to_ns) {

@@ -2,7 +2,7 @@
 
 #include "common/base/error.hpp"
 #include "common/base/file.hpp"
-#include "host/pmu/event_tables.hpp"
+#include "host/decode/pmu/event_tables.hpp"
 
 namespace sonde {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "common/options/request_options.hpp"
-#include "host/capture/order.hpp"
+#include "host/remote/order.hpp"
 
 // What the commands that open counters share.
 namespace sonde {

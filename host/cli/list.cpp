@@ -1,9 +1,9 @@
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
 #include "common/wire/archive.hpp"
-#include "host/capture/conversation.hpp"
 #include "host/cli/commands.hpp"
 #include "host/output/writer.hpp"
+#include "host/remote/conversation.hpp"
 
 namespace sonde {
 namespace {

@@ -6,11 +6,11 @@
 #include "common/link/trust_options.hpp"
 #include "common/options/capture_status.hpp"
 #include "common/options/values.hpp"
-#include "host/capture/interrupts.hpp"
-#include "host/capture/reception.hpp"
 #include "host/cli/commands.hpp"
 #include "host/cli/counter_arguments.hpp"
 #include "host/output/writer.hpp"
+#include "host/remote/interrupts.hpp"
+#include "host/remote/reception.hpp"
 
 namespace sonde {
 namespace {

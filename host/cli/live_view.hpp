@@ -2,8 +2,8 @@
 
 #include <future>
 
-#include "host/capture/live_feed.hpp"
 #include "host/output/replay.hpp"
+#include "host/remote/live_feed.hpp"
 
 namespace sonde {
 

@@ -1,11 +1,11 @@
 #include "host/output/pmu.hpp"
 
 #include "common/base/error.hpp"
-#include "host/capture/pmu_inquiry.hpp"
 #include "host/cli/commands.hpp"
 #include "host/cli/counter_arguments.hpp"
+#include "host/decode/pmu/table_files.hpp"
 #include "host/output/warnings.hpp"
-#include "host/pmu/table_files.hpp"
+#include "host/remote/pmu_inquiry.hpp"
 
 namespace sonde {
 namespace {

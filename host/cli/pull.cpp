@@ -9,12 +9,12 @@
 #include "common/base/text.hpp"
 #include "common/options/values.hpp"
 #include "common/wire/archive.hpp"
-#include "host/capture/conversation.hpp"
 #include "host/cli/commands.hpp"
 #include "host/cli/snapshot_download.hpp"
 #include "host/output/warnings.hpp"
 #include "host/output/wording.hpp"
 #include "host/output/writer.hpp"
+#include "host/remote/conversation.hpp"
 
 namespace sonde {
 namespace {

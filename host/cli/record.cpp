@@ -3,12 +3,12 @@
 #include "common/base/error.hpp"
 #include "common/options/capture_status.hpp"
 #include "common/options/values.hpp"
-#include "host/capture/unfinished_recording.hpp"
 #include "host/cli/commands.hpp"
 #include "host/cli/live_view.hpp"
 #include "host/cli/reading.hpp"
 #include "host/cli/record_arguments.hpp"
-#include "host/symbols/file_cache.hpp"
+#include "host/code/symbols/file_cache.hpp"
+#include "host/remote/unfinished_recording.hpp"
 
 namespace sonde {
 namespace {

@@ -5,7 +5,7 @@
 #include "common/base/error.hpp"
 #include "common/link/link_timeout_option.hpp"
 #include "host/cli/shared_options.hpp"
-#include "host/symbols/file_cache.hpp"
+#include "host/code/symbols/file_cache.hpp"
 
 namespace sonde {
 

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "host/capture/capture.hpp"
 #include "host/cli/counter_arguments.hpp"
 #include "host/output/replay.hpp"
+#include "host/remote/capture.hpp"
 
 namespace sonde {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "common/options/command.hpp"
-#include "host/unwind/unwinder.hpp"
+#include "host/code/unwind/unwinder.hpp"
 
 // The options that several commands have. Each refers to what it sets.
 namespace sonde {

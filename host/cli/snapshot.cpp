@@ -3,10 +3,10 @@
 #include "common/base/error.hpp"
 #include "common/options/values.hpp"
 #include "common/wire/archive.hpp"
-#include "host/capture/conversation.hpp"
 #include "host/cli/commands.hpp"
 #include "host/cli/shared_options.hpp"
 #include "host/cli/snapshot_download.hpp"
+#include "host/remote/conversation.hpp"
 
 namespace sonde {
 namespace {

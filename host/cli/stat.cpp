@@ -4,10 +4,10 @@
 #include "common/base/text.hpp"
 #include "common/options/capture_status.hpp"
 #include "common/options/values.hpp"
-#include "host/capture/pmu_inquiry.hpp"
 #include "host/cli/commands.hpp"
 #include "host/cli/counter_arguments.hpp"
 #include "host/output/counts.hpp"
+#include "host/remote/pmu_inquiry.hpp"
 
 namespace sonde {
 namespace {

@@ -86,7 +86,7 @@ void PerfDataExport::take(const Record& record, const TraceEvent& event) {
   const EventFormat* format = usable_format(event.payload);
   if (format == nullptr) {
     notes_.count("events", "left out, for lack of a format of their own");
-    writer_.write(record, Loss{LossSource::events, LossCause::damage, std::nullopt, 1});
+    writer_.write(record, Loss{StreamKind::events, LossCause::damage, std::nullopt, 1});
     return;
   }
   PerfSource*& source = event_sources_[format->id];
@@ -162,7 +162,7 @@ void PerfDataExport::take(const Record& record, const Loss& loss) {
 }
 
 void PerfDataExport::write_loss(const Record& record, const Loss& loss) {
-  if (loss.source == LossSource::stacks || loss.count == 0U) return;  // No record is missing.
+  if (loss.source == StreamKind::stacks || loss.count == 0U) return;  // No record is missing.
   if (!loss.count && loss.cause != LossCause::throttled) notes_.count("gaps", "of unknown size, written as 'lost 0'");
   writer_.write(record, loss);
 }

@@ -3,7 +3,7 @@
 #include <linux/perf_event.h>
 
 #include "common/base/text.hpp"
-#include "host/perf/attr.hpp"
+#include "host/decode/perf/attr.hpp"
 
 namespace sonde {
 namespace {

@@ -71,7 +71,7 @@ class DeviceWriter {
     losses_.add(loss);
     tracks_.add_loss(record, loss);
     const auto cpu = ids_.cpu(record.cpu.value_or(0));
-    const bool of_perf = loss.source == LossSource::samples || loss.source == LossSource::records;
+    const bool of_perf = loss.source == StreamKind::samples || loss.source == StreamKind::records;
     if (cpu && of_perf && loss.count.value_or(0) != 0) {
       samples_.add_loss(record.time_ns, *cpu, *loss.count);
     }

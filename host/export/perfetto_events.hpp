@@ -3,7 +3,7 @@
 #include "host/export/perfetto_switches.hpp"
 #include "host/export/perfetto_tracks.hpp"
 #include "host/output/replay_printer.hpp"
-#include "host/timeline/known_events.hpp"
+#include "host/pass/timeline/known_events.hpp"
 
 namespace sonde::perfetto {
 

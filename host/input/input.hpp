@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "host/ftrace/event_catalog.hpp"
+#include "host/decode/ftrace/event_catalog.hpp"
 #include "host/model/clock_log.hpp"
 #include "host/model/device.hpp"
 #include "host/model/kernel_symbols.hpp"

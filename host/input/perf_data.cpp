@@ -166,20 +166,20 @@ class PerfData final : public Input {
 
   void note_damage(const char* what, std::optional<std::uint64_t> count) {
     ++status_.irregular[what];
-    queue_.push_untimed(Loss{LossSource::records, LossCause::damage, std::nullopt, count});
+    queue_.push_untimed(Loss{StreamKind::records, LossCause::damage, std::nullopt, count});
   }
 
   void finish() {
     ended_ = true;
     if (records_.was_cut()) description_.mark_cut("it ends inside a record");
     if (description_.attrs.attrs().empty()) description_.mark_cut("it ends before its first counter");
-    const auto add_total = [&](LossSource source, std::uint64_t count) {
+    const auto add_total = [&](StreamKind source, std::uint64_t count) {
       if (count > 0) queue_.push(Loss{source, LossCause::ring_full, std::nullopt, count}, queue_.latest_ns());
     };
     // The kernel writes LOST only with the next record that fits, so a ring's last loss is in the totals alone.
-    add_total(LossSource::records, lost_in_totals_ - std::min(lost_in_totals_, lost_in_records_));
-    add_total(LossSource::samples, description_.samples_dropped);
-    add_total(LossSource::tasks, description_.others_dropped);
+    add_total(StreamKind::records, lost_in_totals_ - std::min(lost_in_totals_, lost_in_records_));
+    add_total(StreamKind::samples, description_.samples_dropped);
+    add_total(StreamKind::tasks, description_.others_dropped);
     if (description_.samples_dropped > 0 || description_.others_dropped > 0) {
       status_.notices.emplace_back("the losses at the end are totals for simpleperf's own buffer, not the kernel's");
     }

@@ -2,9 +2,9 @@
 
 #include <map>
 
+#include "host/decode/perf/attr_table.hpp"
 #include "host/input/input.hpp"
 #include "host/input/perf_data_build_ids.hpp"
-#include "host/perf/attr_table.hpp"
 
 namespace sonde {
 

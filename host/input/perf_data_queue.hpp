@@ -3,7 +3,7 @@
 #include <variant>
 #include <vector>
 
-#include "host/perf/record_decoder.hpp"
+#include "host/decode/perf/record_decoder.hpp"
 
 namespace sonde {
 

@@ -52,7 +52,7 @@ Device device_of(const wire::Description& description) {
 // A snapshot's blocks reach past its window, but not for every CPU: what lies there would pass for all that happened.
 bool is_outside(const SnapshotFacts& snapshot, const Record& record) {
   if (const auto* loss = std::get_if<Loss>(&record.body)) {
-    if (loss->source == LossSource::tasks || loss->source == LossSource::frames) return false;
+    if (loss->source == StreamKind::tasks || loss->source == StreamKind::frames) return false;
     return record.time_ns < snapshot.from_ns || loss->since_ns > snapshot.until_ns;
   }
   const bool timed = std::holds_alternative<TraceEvent>(record.body) || std::holds_alternative<Sample>(record.body) ||
@@ -241,15 +241,15 @@ void RecordingInput::take(wire::Block block) {
   auto run = block_run(std::move(block), context_);
   if (!run) return note_damage("blocks of unknown kind", 1);
   if (!can_skip(header)) return add_run(std::move(run), header.first_ns);
-  if (header.stream.kind == LossSource::events) skipped_.events += header.count;
-  if (header.stream.kind == LossSource::samples) skipped_.samples_by_counter[header.stream.index] += header.count;
-  if (header.stream.kind != LossSource::resumes) skipped_.cover(header.first_ns, header.last_ns);
+  if (header.stream.kind == StreamKind::events) skipped_.events += header.count;
+  if (header.stream.kind == StreamKind::samples) skipped_.samples_by_counter[header.stream.index] += header.count;
+  if (header.stream.kind != StreamKind::resumes) skipped_.cover(header.first_ns, header.last_ns);
   skipped_blocks_.add(std::move(run), header.first_ns, header.last_ns);
 }
 
 void RecordingInput::take(const wire::Loss& loss) {
   ledger_.add(loss);
-  lost_task_records_ = lost_task_records_ || loss.stream.kind == LossSource::tasks;
+  lost_task_records_ = lost_task_records_ || loss.stream.kind == StreamKind::tasks;
   add_loss(
       Record{loss.until_ns, loss.stream.cpu, {}, {}, Loss{loss.stream.kind, loss.cause, loss.since_ns, loss.count}});
 }
@@ -285,12 +285,12 @@ void RecordingInput::note_damage(const char* what, std::uint64_t count) {
 }
 
 bool RecordingInput::can_skip(const wire::BlockHeader& block) const {
-  if (block.stream.kind == LossSource::tasks || block.count == 0) return false;
+  if (block.stream.kind == StreamKind::tasks || block.count == 0) return false;
   if (block.first_ns < watermark_ns_) return false;  // Its late records are to be counted.
   // A snapshot's totals leave out parts of its blocks, by limits that are final only at its end.
   if (need_.only_counts) return !status_.snapshot;
   if (need_.time.overlaps(block.first_ns, block.last_ns)) return false;
-  if (block.stream.kind == LossSource::events || block.first_ns > need_.time.last_ns) return true;
+  if (block.stream.kind == StreamKind::events || block.first_ns > need_.time.last_ns) return true;
   return !lost_task_records_ && !ledger_.has_damage() && need_.time.first_ns - block.last_ns > sample_lead_ns;
 }
 

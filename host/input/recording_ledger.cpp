@@ -37,7 +37,7 @@ std::optional<Record> RecordingLedger::pass_watermark(std::uint64_t time_ns) {
 
 std::optional<Record> RecordingLedger::close_gap(std::uint64_t time_ns) {
   if (!gap_) return std::nullopt;
-  const Loss loss{LossSource::frames, LossCause::damage, gap_->since_ns, std::nullopt};
+  const Loss loss{StreamKind::frames, LossCause::damage, gap_->since_ns, std::nullopt};
   gap_.reset();
   return Record{time_ns, {}, {}, {}, loss};
 }

@@ -8,7 +8,7 @@
 #include "common/abi/trace_page.hpp"
 #include "common/wire/page_codec.hpp"
 #include "common/wire/stack_codec.hpp"
-#include "host/perf/record_decoder.hpp"
+#include "host/decode/perf/record_decoder.hpp"
 
 namespace sonde {
 namespace {
@@ -24,7 +24,7 @@ void identify_vdso(MapAdded& map, const RunContext& context) {
 PerfLayout layout_of(const wire::Stream& stream, const wire::Description& description) {
   PerfLayout layout;
   layout.byte_order = description.abi().byte_order;
-  layout.sample_type = stream.kind == LossSource::samples
+  layout.sample_type = stream.kind == StreamKind::samples
                            ? description.counters[stream.index].sample_type & ~stack_sample_fields
                            : description.task_sample_type;
   layout.sample_id_all = true;
@@ -280,17 +280,17 @@ class LossRun final : public CountedRun {
 std::unique_ptr<Run> block_run(wire::Block block, RunContext& context) {
   if (block.codec < wire::Codec::zstd || block.codec > wire::Codec::zstd_columns) return nullptr;
   const auto [kind, index, cpu] = block.stream;
-  if (kind == LossSource::events && index < context.description.buffers.size()) {
+  if (kind == StreamKind::events && index < context.description.buffers.size()) {
     return std::make_unique<PageBlockRun>(std::move(block), context);
   }
-  if (kind == LossSource::samples) {
+  if (kind == StreamKind::samples) {
     const auto& description = context.description;
     if (index >= description.counters.size()) return nullptr;
     if ((description.counters[index].sample_type & stack_sample_fields) != 0) {
       if (description.stack_size > wire::StackShape::largest_stack) return nullptr;
       return std::make_unique<StackBlockRun>(std::move(block), context);
     }
-  } else if (kind != LossSource::tasks && kind != LossSource::resumes) {
+  } else if (kind != StreamKind::tasks && kind != StreamKind::resumes) {
     return nullptr;
   }
   return std::make_unique<PerfBlockRun>(std::move(block), context);

@@ -74,7 +74,7 @@ bool DatRun::open_page() {
     return true;
   }
   if (page->follows_loss) {
-    report_loss({LossSource::events, LossCause::ring_full, latest_ns_, page->missed},
+    report_loss({StreamKind::events, LossCause::ring_full, latest_ns_, page->missed},
                 file_.layout.options.clock.to_ns(page->time_ns));
     unreported_.overrun -= std::min(unreported_.overrun, page->missed.value_or(0));
   }
@@ -123,13 +123,13 @@ void DatRun::finish() {
   finished_ = true;
   for (const auto& [cause, count] : {std::pair{LossCause::ring_full, unreported_.overrun + unreported_.dropped},
                                      std::pair{LossCause::nested_writers, unreported_.commit_overrun}}) {
-    if (count != 0) report_loss({LossSource::events, cause, std::nullopt, count});
+    if (count != 0) report_loss({StreamKind::events, cause, std::nullopt, count});
   }
 }
 
 void DatRun::report_damage(const char* what) {
   ++file_.layout.status.irregular[what];
-  report_loss({LossSource::events, LossCause::damage, std::nullopt, std::nullopt});
+  report_loss({StreamKind::events, LossCause::damage, std::nullopt, std::nullopt});
 }
 
 void DatRun::report_loss(const Loss& loss, std::uint64_t time_ns) {

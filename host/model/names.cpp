@@ -56,28 +56,28 @@ std::string_view name_of(CpuMode mode) {
   return "unknown";
 }
 
-std::string_view name_of(LossSource source) {
+std::string_view name_of(StreamKind source) {
   switch (source) {
-    case LossSource::events:
+    case StreamKind::events:
       return "events";
-    case LossSource::samples:
+    case StreamKind::samples:
       return "samples";
-    case LossSource::tasks:
+    case StreamKind::tasks:
       return "tasks";
-    case LossSource::records:
+    case StreamKind::records:
       return "records";
-    case LossSource::frames:
+    case StreamKind::frames:
       return "frames";
-    case LossSource::stacks:
+    case StreamKind::stacks:
       return "stacks";
-    case LossSource::resumes:
+    case StreamKind::resumes:
       return "resumes";
   }
   return "unknown";
 }
 
 std::string_view name_of(LossCause cause) { return wording_of(cause).name; }
-std::string_view unit_of(LossSource source) { return loss_unit(source); }
+std::string_view unit_of(StreamKind source) { return loss_unit(source); }
 std::string_view explanation_of(LossCause cause) { return wording_of(cause).phrase; }
 
 }  // namespace sonde

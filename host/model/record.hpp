@@ -50,7 +50,7 @@ struct Sample {
 
 // Ends at the record's time.
 struct Loss {
-  LossSource source = LossSource::events;
+  StreamKind source = StreamKind::events;
   LossCause cause = LossCause::ring_full;
   std::optional<std::uint64_t> since_ns;
   std::optional<std::uint64_t> count;

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "host/decode/pmu/event_tables.hpp"
 #include "host/output/writer.hpp"
-#include "host/pmu/event_tables.hpp"
 
 namespace sonde {
 

@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
+#include "host/code/unwind/unwinder.hpp"
 #include "host/input/input.hpp"
 #include "host/output/writer.hpp"
-#include "host/unwind/unwinder.hpp"
 
 namespace sonde {
 

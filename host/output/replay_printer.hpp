@@ -3,9 +3,9 @@
 #include <memory>
 #include <span>
 
-#include "host/ftrace/event_catalog.hpp"
-#include "host/symbols/symbolizer.hpp"
-#include "host/unwind/unwinder.hpp"
+#include "host/code/symbols/symbolizer.hpp"
+#include "host/code/unwind/unwinder.hpp"
+#include "host/decode/ftrace/event_catalog.hpp"
 
 // The parts of a line of `replay`, and the two forms that it is printed in.
 namespace sonde {

@@ -5,10 +5,10 @@
 #include <fmt/format.h>
 
 #include "common/base/text.hpp"
+#include "host/decode/perf/data_source.hpp"
 #include "host/model/names.hpp"
 #include "host/output/replay_printer.hpp"
 #include "host/output/wording.hpp"
-#include "host/perf/data_source.hpp"
 
 namespace sonde {
 namespace {

@@ -1,8 +1,8 @@
 #include <utility>
 
+#include "host/code/unwind/unwinder.hpp"
 #include "host/output/json_value.hpp"
 #include "host/output/report.hpp"
-#include "host/unwind/unwinder.hpp"
 
 namespace sonde {
 namespace {

@@ -7,9 +7,9 @@
 #include "common/base/text.hpp"
 #include "host/analysis/share.hpp"
 #include "host/analysis/timeline_window.hpp"
+#include "host/code/unwind/unwinder.hpp"
 #include "host/output/warnings.hpp"
 #include "host/output/wording.hpp"
-#include "host/unwind/unwinder.hpp"
 
 namespace sonde {
 namespace {

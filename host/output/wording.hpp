@@ -3,8 +3,8 @@
 #include <optional>
 #include <string>
 
+#include "host/code/symbols/unknown_reason.hpp"
 #include "host/input/input.hpp"
-#include "host/symbols/unknown_reason.hpp"
 
 // Figures and names as text, in the same form for every command.
 namespace sonde {

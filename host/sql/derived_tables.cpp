@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <array>
 
+#include "host/code/unwind/unwinder.hpp"
 #include "host/output/report.hpp"
 #include "host/output/sched.hpp"
 #include "host/sql/schema.hpp"
-#include "host/unwind/unwinder.hpp"
 
 namespace sonde::sql {
 namespace {

@@ -3,8 +3,8 @@
 #include "host/analysis/map_history.hpp"
 #include "host/analysis/named_stacks.hpp"
 #include "host/analysis/summary.hpp"
+#include "host/pass/timeline/timeline.hpp"
 #include "host/sql/table_writer.hpp"
-#include "host/timeline/timeline.hpp"
 
 // The tables that are known only once the whole recording has been read. An ID is an index.
 namespace sonde::sql {

@@ -5,13 +5,13 @@
 #include "host/analysis/profiler.hpp"
 #include "host/analysis/vmlinux_enums.hpp"
 #include "host/analysis/waits.hpp"
+#include "host/decode/perf/data_source.hpp"
 #include "host/model/names.hpp"
 #include "host/output/stack_caveats.hpp"
 #include "host/output/warnings.hpp"
-#include "host/perf/data_source.hpp"
+#include "host/pass/timeline/timeline_builder.hpp"
 #include "host/sql/derived_tables.hpp"
 #include "host/sql/event_columns.hpp"
-#include "host/timeline/timeline_builder.hpp"
 
 namespace sonde::sql {
 namespace {

@@ -163,7 +163,7 @@ class Repeater {
   void send_block(std::uint32_t cpu) {
     if (raw_.empty()) return;
     wire::Block block;
-    block.stream = {LossSource::events, 0, cpu};
+    block.stream = {StreamKind::events, 0, cpu};
     packer_.split(raw_, block);
     packer_.pack(compressor_, wire::Effort::dense, block);
     if (block.count != 0) send(wire::encode(block));

@@ -18,7 +18,7 @@ LIBRARIES = {
     "daemon/sources": "common_base",
     "host/model": "common_base",
     "host/input": "host_model",
-    "host/symbols": "host_model",
+    "host/code/symbols": "host_model",
 }
 
 
@@ -48,10 +48,10 @@ def test_an_include_of_an_undeclared_folder_stops_the_build(tmp_path, generator)
         return result
 
     assert build_with("host/input/part.cpp", '#include "common/base/part.hpp"')[0] == 0
-    undeclared = "host/input does not depend on host/symbols; add host_symbols to the dependencies of host_input"
+    undeclared = "host/input does not depend on host/code/symbols; add host_symbols to the dependencies of host_input"
     for file, name, why in [
-        ("host/input/part.cpp", '"host/symbols/part.hpp"', undeclared),
-        ("host/input/part.hpp", "<host/symbols/part.hpp>", undeclared),
+        ("host/input/part.cpp", '"host/code/symbols/part.hpp"', undeclared),
+        ("host/input/part.hpp", "<host/code/symbols/part.hpp>", undeclared),
         ("host/input/added.hpp", '"../symbols/part.hpp"', undeclared),
         ("host/model/part.hpp", '"host/input/part.hpp"', "host/model does not depend on host/input"),
         ("host/input/part.cpp", '"daemon/sources/part.hpp"', "host/ never includes daemon/; move what it needs to"),
@@ -61,7 +61,7 @@ def test_an_include_of_an_undeclared_folder_stops_the_build(tmp_path, generator)
         assert status != 0
         assert f"{file}: error: includes {name[1:-1]}, but {why}" in output
         assert output.count(": error: includes") == 1
-    assert build_with("host/input/part.cpp", '// #include "host/symbols/part.hpp"')[0] == 0
+    assert build_with("host/input/part.cpp", '// #include "host/code/symbols/part.hpp"')[0] == 0
 
 
 @pytest.mark.parametrize(

@@ -20,9 +20,9 @@ TEST_CASE("the index agrees with a scan of the file") {
   writer.write(encode(Started{}));
   // Each round takes just over 300,000 bytes, so every fourth passes another MiB.
   for (std::uint64_t round = 1; round <= 10; ++round) {
-    writer.write(encode(Loss{{LossSource::events}, LossCause::ring_full, 0, 0, 2}));
-    writer.write(encode(Block{{LossSource::samples}, 0, 5, 1, Codec::zstd, {}}));
-    writer.write(encode(Block{{LossSource::events}, 0, round * 100, 7, Codec::zstd, Bytes(300'000)}));
+    writer.write(encode(Loss{{StreamKind::events}, LossCause::ring_full, 0, 0, 2}));
+    writer.write(encode(Block{{StreamKind::samples}, 0, 5, 1, Codec::zstd, {}}));
+    writer.write(encode(Block{{StreamKind::events}, 0, round * 100, 7, Codec::zstd, Bytes(300'000)}));
   }
   writer.write(encode(End{}));
   writer.close();

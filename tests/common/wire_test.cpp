@@ -136,13 +136,13 @@ TEST_CASE("a frame over the parser's limit is passed over") {
 
 TEST_CASE("a loss has the documented bytes") {
   const std::string head = "01 00000000 00000000 02 0100 03000000 05 1000000000000000 0807060504030281";
-  Loss loss{{LossSource::samples, 1, 3}, LossCause::spool_full, 0x10, 0x8102030405060708, 0x2a};
+  Loss loss{{StreamKind::samples, 1, 3}, LossCause::spool_full, 0x10, 0x8102030405060708, 0x2a};
   CHECK(encode(loss).payload == from_hex(head + "00 2a00000000000000"));
   loss.count.reset();
   CHECK(encode(loss).payload == from_hex(head + "01"));
 
   const auto decoded = decode<Loss>(hex_frame(FrameType::loss, head + "00 2a00000000000000")).value();
-  CHECK(decoded.stream == Stream{LossSource::samples, 1, 3});
+  CHECK(decoded.stream == Stream{StreamKind::samples, 1, 3});
   CHECK(decoded.cause == LossCause::spool_full);
   CHECK(decoded.since_ns == 0x10);
   CHECK(decoded.until_ns == 0x8102030405060708);

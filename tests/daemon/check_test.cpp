@@ -1,4 +1,4 @@
-#include "daemon/service/check.hpp"
+#include "daemon/serve/check.hpp"
 
 #include <cerrno>
 #include <map>

@@ -2,7 +2,7 @@
 
 #include <catch2/catch.hpp>
 
-#include "daemon/session/budget.hpp"
+#include "daemon/capture/budget.hpp"
 
 namespace sonde {
 namespace {

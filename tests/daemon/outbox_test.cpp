@@ -1,4 +1,4 @@
-#include "daemon/service/outbox.hpp"
+#include "daemon/serve/outbox.hpp"
 
 #include <catch2/catch.hpp>
 

@@ -1,4 +1,4 @@
-#include "daemon/session/pace.hpp"
+#include "daemon/capture/pace.hpp"
 
 #include <catch2/catch.hpp>
 
@@ -8,7 +8,7 @@ namespace {
 using wire::Effort;
 
 RawBlock pages_read(std::uint32_t cpu, std::size_t size) {
-  return {{LossSource::events, 0, cpu}, Bytes(65536), size, {}};
+  return {{StreamKind::events, 0, cpu}, Bytes(65536), size, {}};
 }
 
 TEST_CASE("the default codec is dense, and light for a second after it has fallen behind") {

@@ -52,7 +52,7 @@ class FakeRing final : private Sink {
   std::uint64_t mask_;
   Bytes room_;
   Bytes data_ = Bytes(8192);
-  PerfRing ring_{{reinterpret_cast<std::uint8_t*>(&control), sizeof control}, data_, {LossSource::samples, 0, 2}};
+  PerfRing ring_{{reinterpret_cast<std::uint8_t*>(&control), sizeof control}, data_, {StreamKind::samples, 0, 2}};
 };
 
 TEST_CASE("records come out whole across the ring's end and across 2^32") {
@@ -75,7 +75,7 @@ TEST_CASE("a LOST record becomes a loss that starts with the last record that fi
   ring.drain();
   CHECK(ring.copied.size() == 255 * 32);
   REQUIRE(ring.losses.size() == 1);
-  CHECK(ring.losses[0].stream == wire::Stream{LossSource::samples, 0, 2});
+  CHECK(ring.losses[0].stream == wire::Stream{StreamKind::samples, 0, 2});
   CHECK(ring.losses[0].cause == LossCause::ring_full);
   CHECK(ring.losses[0].since_ns == 100);
   CHECK(ring.losses[0].until_ns == 250);

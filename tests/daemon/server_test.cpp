@@ -1,4 +1,4 @@
-#include "daemon/service/server.hpp"
+#include "daemon/serve/server.hpp"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "daemon/service/service_manager.hpp"
+#include "daemon/serve/service_manager.hpp"
 
 #include <sys/socket.h>
 #include <sys/un.h>

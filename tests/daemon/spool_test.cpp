@@ -1,18 +1,18 @@
-#include "daemon/session/spool.hpp"
+#include "daemon/capture/spool.hpp"
 
 #include <catch2/catch.hpp>
 #include <rapidcheck.h>
 
-#include "daemon/session/budget.hpp"
-#include "daemon/session/request_limits.hpp"
+#include "daemon/capture/budget.hpp"
+#include "daemon/capture/request_limits.hpp"
 
 namespace sonde {
 namespace {
 
 constexpr std::size_t spool_capacity = 64 * 1024;
 constexpr std::size_t mib = 1 << 20;
-constexpr wire::Stream event_stream{LossSource::events, 0, 1};
-constexpr wire::Stream task_stream{LossSource::tasks, 0, 0};
+constexpr wire::Stream event_stream{StreamKind::events, 0, 1};
+constexpr wire::Stream task_stream{StreamKind::tasks, 0, 0};
 
 wire::Block block_of(wire::Stream stream, std::uint64_t time_ns, std::size_t size, std::uint32_t count = 10) {
   return {stream, time_ns, time_ns + 1, count, wire::Codec::zstd, Bytes(size)};
@@ -44,7 +44,7 @@ struct Receiver {
 
 TEST_CASE("whatever the link does, a spool stays in bounds and accounts for all") {
   CHECK(rc::check([] {
-    constexpr std::array streams{event_stream, task_stream, wire::Stream{LossSource::samples, 0, 1}};
+    constexpr std::array streams{event_stream, task_stream, wire::Stream{StreamKind::samples, 0, 1}};
     const auto pick = [](int end) {
       return static_cast<std::uint32_t>(*rc::gen::resize(100, rc::gen::inRange(0, end)));
     };
@@ -78,7 +78,7 @@ TEST_CASE("whatever the link does, a spool stays in bounds and accounts for all"
 
 TEST_CASE("stack copies are shed before any sample, and those of kept samples are all accounted for") {
   const auto blocks = GENERATE(5U, 30U, 200U);
-  const wire::Stream samples{LossSource::samples, 1, 3};
+  const wire::Stream samples{StreamKind::samples, 1, 3};
   Spool spool{spool_capacity};
   for (std::uint64_t step = 1; step <= blocks; ++step) {
     auto block = block_of(samples, 10 * step, 500);
@@ -93,7 +93,7 @@ TEST_CASE("stack copies are shed before any sample, and those of kept samples ar
   host.take(spool);
   std::map<wire::Stream, std::uint64_t> lost;
   for (const auto& loss : host.losses) lost[loss.stream] += loss.count.value();
-  const auto stacks_lost = lost[{LossSource::stacks, 1, 3}];
+  const auto stacks_lost = lost[{StreamKind::stacks, 1, 3}];
   CHECK(host.delivered[samples] + lost[samples] == 10 * blocks);
   CHECK(host.stacks + stacks_lost == host.delivered[samples] / 10 * 7);
   CHECK((stacks_lost > 0) == (blocks > 5));

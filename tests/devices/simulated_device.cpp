@@ -9,7 +9,7 @@
 #include "common/base/text.hpp"
 #include "common/wire/archive.hpp"
 #include "common/wire/messages.hpp"
-#include "daemon/service/service.hpp"
+#include "daemon/serve/service.hpp"
 
 namespace sonde {
 namespace {

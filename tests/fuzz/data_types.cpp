@@ -1,8 +1,8 @@
 // Input: an ELF file, with its code and its DWARF.
 #include <cstdlib>
 
-#include "host/listing/lister.hpp"
-#include "host/types/data_typer.hpp"
+#include "host/code/listing/lister.hpp"
+#include "host/code/types/data_typer.hpp"
 
 namespace {
 

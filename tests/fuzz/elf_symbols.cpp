@@ -1,9 +1,9 @@
 // Input: an ELF file. It reaches what we parse ourselves; DWARF is libdw's to parse.
 #include <cstdlib>
 
-#include "host/symbols/debug_sections.hpp"
-#include "host/symbols/function_list.hpp"
-#include "host/symbols/symbol_table.hpp"
+#include "host/code/symbols/debug_sections.hpp"
+#include "host/code/symbols/function_list.hpp"
+#include "host/code/symbols/symbol_table.hpp"
 
 // libelf 0.188 does not free the section names that elf_strptr has read from some damaged files.
 extern "C" const char* __lsan_default_suppressions() { return "leak:libelf.so"; }

@@ -2,8 +2,8 @@
 #include <cstdlib>
 
 #include "common/base/text.hpp"
-#include "host/ftrace/event_catalog.hpp"
-#include "host/ftrace/limits.hpp"
+#include "host/decode/ftrace/event_catalog.hpp"
+#include "host/decode/ftrace/limits.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   using namespace sonde;

@@ -5,7 +5,7 @@
 #include <array>
 #include <cstdlib>
 
-#include "host/listing/lister.hpp"
+#include "host/code/listing/lister.hpp"
 
 namespace {
 

@@ -2,7 +2,7 @@
 #include <cstdlib>
 
 #include "common/abi/trace_page.hpp"
-#include "host/ftrace/event_catalog.hpp"
+#include "host/decode/ftrace/event_catalog.hpp"
 
 namespace {
 

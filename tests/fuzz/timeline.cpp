@@ -2,7 +2,7 @@
 #include <cstdlib>
 
 #include "host/analysis/sched.hpp"
-#include "tests/host/timeline/event_script.hpp"
+#include "tests/host/pass/timeline/event_script.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   using namespace sonde;

@@ -5,7 +5,7 @@
 #include <cstdlib>
 #include <filesystem>
 
-#include "host/unwind/unwinder.hpp"
+#include "host/code/unwind/unwinder.hpp"
 
 namespace {
 

@@ -8,8 +8,8 @@ namespace {
 
 constexpr std::uint64_t tick_ns = 100'000'000;
 constexpr std::size_t ring_capacity = 256 * 1024;
-constexpr wire::Stream bulk_stream{LossSource::events, 0, 1};
-constexpr wire::Stream tasks_stream{LossSource::tasks, 0, 0};
+constexpr wire::Stream bulk_stream{StreamKind::events, 0, 1};
+constexpr wire::Stream tasks_stream{StreamKind::tasks, 0, 0};
 
 // A device that makes one block of ten events a tick, and a reader of its ring.
 struct Flight {

@@ -2,7 +2,7 @@
 
 #include <catch2/catch.hpp>
 
-#include "tests/host/timeline/event_script.hpp"
+#include "tests/host/pass/timeline/event_script.hpp"
 
 namespace sonde {
 namespace {

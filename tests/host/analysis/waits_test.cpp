@@ -9,7 +9,7 @@ Record leaves(std::uint64_t time_ns, std::int32_t tid) {
   return test::at(time_ns, tid, tid, test::leaving_at(0xc0000100));
 }
 Record resumes(std::uint64_t time_ns, std::int32_t tid) { return test::at(time_ns, tid, tid, ThreadResumed{}); }
-Record lost(std::optional<std::uint64_t> since_ns, std::uint64_t time_ns, LossSource source = LossSource::samples) {
+Record lost(std::optional<std::uint64_t> since_ns, std::uint64_t time_ns, StreamKind source = StreamKind::samples) {
   return test::at(time_ns, {}, {}, Loss{source, LossCause::ring_full, since_ns, 1});
 }
 
@@ -37,9 +37,9 @@ TEST_CASE("a wait stops where lost data may have held its end") {
   // With no start, the loss reaches back to its CPU's last switch.
   CHECK(waited({leaves(10, 1), resumes(17, 2), lost({}, 50), resumes(900, 1)}) == Waited{7, 1, 1, 0});
   CHECK(waited({leaves(10, 1), leaves(500, 1), resumes(503, 1)}) == Waited{3, 2, 1, 0});
-  CHECK(waited({leaves(10, 1), lost(30, 50, LossSource::resumes), resumes(90, 2)}) ==
+  CHECK(waited({leaves(10, 1), lost(30, 50, StreamKind::resumes), resumes(90, 2)}) ==
         waited({leaves(10, 1), lost(30, 50), resumes(90, 2)}));
-  CHECK(waited({leaves(10, 1), lost(30, 50, LossSource::events), resumes(90, 1)}) == Waited{80, 1, 0, 0});
+  CHECK(waited({leaves(10, 1), lost(30, 50, StreamKind::events), resumes(90, 1)}) == Waited{80, 1, 0, 0});
 }
 
 TEST_CASE("an open wait counts up to the last switch, unless the thread has exited or the recording is cut") {

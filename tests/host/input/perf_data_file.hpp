@@ -5,7 +5,7 @@
 #include <map>
 
 #include "host/input/open_input.hpp"
-#include "tests/host/perf/fields.hpp"
+#include "tests/host/decode/perf/fields.hpp"
 
 namespace sonde::test {
 

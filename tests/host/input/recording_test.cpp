@@ -63,12 +63,12 @@ class BuiltRecording {
       const auto delta = i % 2 == 0 ? 0 : times[i] - times[i - 1];
       put({{abi_.byte_order == std::endian::big ? 2 << 27 | delta : delta << 5 | 2, 4}, {7, 2}, {0, 2}, {300, 4}});
     }
-    add_block({LossSource::events, 0, cpu}, times, times.size() + missing);
+    add_block({StreamKind::events, 0, cpu}, times, times.size() + missing);
   }
 
   void samples(std::uint32_t cpu, const std::vector<std::uint64_t>& times, std::uint16_t counter = 0) {
     for (const auto time_ns : times) put({{9, 4}, {2, 2}, {32, 2}, {0x8001, 8}, {40, 4}, {41, 4}, {time_ns, 8}});
-    add_block({LossSource::samples, counter, cpu}, times, times.size());
+    add_block({StreamKind::samples, counter, cpu}, times, times.size());
   }
 
   // Off-CPU samples at 10, 11 and 12, of which the second is a kernel thread's. `stacks` may be empty.
@@ -76,7 +76,7 @@ class BuiltRecording {
     for (std::uint64_t i = 0; i < 3; ++i) {
       put({{9, 4}, {1, 2}, {40, 2}, {0x8001, 8}, {40, 4}, {41, 4}, {10 + i, 8}, {i == 1 ? 0 : 1, 8}});
     }
-    wire::Block block{{LossSource::samples, 1, 0}, 10, 12, 3, wire::Codec::zstd, compressor_.compress(raw_), 2};
+    wire::Block block{{StreamKind::samples, 1, 0}, 10, 12, 3, wire::Codec::zstd, compressor_.compress(raw_), 2};
     if (!stacks.empty()) block.stacks = compressor_.compress(stacks);
     raw_.clear();
     totals_.add(block);
@@ -90,11 +90,11 @@ class BuiltRecording {
       put({{10, 4}, {2, 2}, {96, 2}, {40, 4}, {41, 4}, {0x8000, 8}, {0x1000, 8}, {0, 8}, {8, 4}, {1, 4}, {77, 8}});
       put({{5, 8}, {5, 4}, {2, 4}, {'/', 1}, {'a', 1}, {0, 6}, {40, 4}, {41, 4}, {time_ns, 8}});
     }
-    add_block({LossSource::tasks, 0, 0}, {time_ns}, 2);
+    add_block({StreamKind::tasks, 0, 0}, {time_ns}, 2);
   }
 
   // A block with a right checksum, whose data does not unpack.
-  void garbage(LossSource kind, std::uint64_t first_ns, std::uint64_t last_ns) {
+  void garbage(StreamKind kind, std::uint64_t first_ns, std::uint64_t last_ns) {
     const wire::Block block{{kind, 0, 0}, first_ns, last_ns, 5, wire::Codec::zstd, Bytes(40, 0xaa)};
     totals_.add(block);
     add(block);
@@ -245,7 +245,7 @@ TEST_CASE("a recording's streams merge by time, whatever the ABI and the size of
   recording.samples(2, {25, 20});
   recording.events(0, {30, 30});
   recording.mark(40);
-  recording.lose({{LossSource::events, 0, 0}, LossCause::ring_full, 45, 60, 3});
+  recording.lose({{StreamKind::events, 0, 0}, LossCause::ring_full, 45, 60, 3});
   recording.events(0, {60});
   recording.maps(50);
   recording.add(wire::Notice{"hello"});
@@ -291,8 +291,8 @@ constexpr std::uint64_t second = 1'000'000'000;
 
 TEST_CASE("counts come from the blocks' headers, yet a flipped byte anywhere shows") {
   BuiltRecording recording{arm32_abi};
-  recording.garbage(LossSource::events, 10, 30);
-  recording.garbage(LossSource::samples, 5, 20);
+  recording.garbage(StreamKind::events, 10, 30);
+  recording.garbage(StreamKind::samples, 5, 20);
   recording.mark(40);
   recording.end(60);
   const ReadRecording read{recording, counts_alone};
@@ -333,15 +333,15 @@ TEST_CASE("a snapshot's counts and windows leave out what lies beyond its limits
 TEST_CASE("a window unpacks only the blocks that bear on it") {
   const bool names_are_in_doubt = GENERATE(false, true);
   BuiltRecording recording{arm32_abi};
-  if (names_are_in_doubt) recording.lose({{LossSource::tasks, 0, 0}, LossCause::ring_full, 1, 2, 3});
+  if (names_are_in_doubt) recording.lose({{StreamKind::tasks, 0, 0}, LossCause::ring_full, 1, 2, 3});
   recording.maps(5);
   recording.samples(0, {8});
-  recording.garbage(LossSource::events, 10, 3 * second - 1);
+  recording.garbage(StreamKind::events, 10, 3 * second - 1);
   recording.samples(0, {2 * second});
   recording.events(1, {3 * second});
   recording.events(1, {4 * second});
-  recording.garbage(LossSource::events, 4 * second + 1, 5 * second);
-  recording.garbage(LossSource::samples, 4 * second + 1, 5 * second);
+  recording.garbage(StreamKind::events, 4 * second + 1, 5 * second);
+  recording.garbage(StreamKind::samples, 4 * second + 1, 5 * second);
   recording.end(6 * second);
   const std::string maps = "/a(77 5 abcdef):5@0 /a(77 5 ):5@0 ";
   const ReadRecording read{recording, Need{{3 * second, 4 * second}}};
@@ -361,7 +361,7 @@ TEST_CASE("reading stops well after a window, but only if the file's end shows t
   std::string expected = "event:10@0 event:15@1";
   if (ending.ends_with("loss")) {
     const auto count = ending == "counted loss" ? std::optional<std::uint64_t>{7} : std::nullopt;
-    recording.lose({{LossSource::events, 0, 0}, LossCause::ring_full, 1, 30 * second, count});
+    recording.lose({{StreamKind::events, 0, 0}, LossCause::ring_full, 1, 30 * second, count});
     expected += std::string{" lost("} + (count ? "7" : "?") + " since 1):30000000000@0";
   }
   recording.end(30 * second);
@@ -448,7 +448,7 @@ TEST_CASE("past the reader's memory limit, a block is lost instead of unpacked")
   Bytes comm{3, 0, 0, 0, 0, 0, 24, 0};
   comm.resize(24);
   const wire::Block block{
-      {LossSource::tasks}, 0, 0, 1, wire::Codec::zstd, wire::Compressor{wire::Effort::light}.compress(comm)};
+      {StreamKind::tasks}, 0, 0, 1, wire::Codec::zstd, wire::Compressor{wire::Effort::light}.compress(comm)};
   CHECK(std::holds_alternative<ThreadNamed>(block_run(block, context)->next()->body));
   CHECK(context.waiting_bytes == 0);
   context.waiting_bytes = RunContext::most_held_bytes;

@@ -3,7 +3,7 @@
 
 #include "common/base/text.hpp"
 #include "host/input/open_input.hpp"
-#include "tests/host/ftrace/test_event.hpp"
+#include "tests/host/decode/ftrace/test_event.hpp"
 #include "tests/host/input/trace_dat_builder.hpp"
 #include "tests/support/support.hpp"
 

@@ -17,9 +17,9 @@ using test::sample_at;
 
 TEST_CASE("info sums the losses that have a count, and says that one has none") {
   test::FakeInput input{{at(1000, {}, 1, TraceEvent{}), at(3000, 1, 1, sample_at(CpuMode::user, 1)),
-                         at(4000, {}, {}, Loss{LossSource::events, LossCause::ring_full, {}, 40}),
-                         at(5000, {}, {}, Loss{LossSource::events, LossCause::ring_full, {}, {}}),
-                         at(6000, {}, {}, Loss{LossSource::samples, LossCause::spool_full, {}, 2})}};
+                         at(4000, {}, {}, Loss{StreamKind::events, LossCause::ring_full, {}, 40}),
+                         at(5000, {}, {}, Loss{StreamKind::events, LossCause::ring_full, {}, {}}),
+                         at(6000, {}, {}, Loss{StreamKind::samples, LossCause::spool_full, {}, 2})}};
   input.writable_status() = {false, "it ends inside a frame", {"no PMU"}, {{"late events", 3}}};
   const auto summary = summarize(input);
   const auto json = printed_by([&](Writer& out) { write_info_json(input, summary, out); });

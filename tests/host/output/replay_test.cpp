@@ -40,7 +40,7 @@ std::vector<Record> mixed_records() {
       at(1'000'001'500, {}, 11, TraceEvent{as_bytes(plain_note)}),
       {2'000'000'000, 1, {}, 99, TraceEvent{as_bytes(awkward_note)}},
       at(3'000'000'000, 10, 11, test::sample_at(CpuMode::kernel, 0xc0000110)),
-      {4'000'000'000, 1, {}, {}, Loss{LossSource::events, LossCause::ring_full, 2'500'000'000, {}}},
+      {4'000'000'000, 1, {}, {}, Loss{StreamKind::events, LossCause::ring_full, 2'500'000'000, {}}},
   };
 }
 

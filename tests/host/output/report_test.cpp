@@ -6,8 +6,8 @@
 #include "host/output/report_notes.hpp"
 #include "host/output/warnings.hpp"
 #include "tests/host/analysis/kernel_stacks.hpp"
+#include "tests/host/code/symbols/toolchain.hpp"
 #include "tests/host/output/capture.hpp"
-#include "tests/host/symbols/toolchain.hpp"
 
 namespace sonde {
 namespace {
@@ -37,7 +37,7 @@ TEST_CASE("a report tells of losses, and of both build IDs of a wrong file") {
   const test::BuiltProgram other{root, "bin/a", "-Wl,--build-id=0x66616b65"};
   test::FakeInput input{{at(1, 10, 10, test::file_map(0, 0x20000, "/bin/a", 5, 1, "true")),
                          at(2, 10, 10, sample_at(CpuMode::user, other.offset_of("main"))),
-                         at(3, {}, {}, Loss{LossSource::tasks, LossCause::ring_full, {}, 1})}};
+                         at(3, {}, {}, Loss{StreamKind::tasks, LossCause::ring_full, {}, 1})}};
   ProfileOptions options;
   options.stacks.symbols.sysroots = {root.path()};
   const auto profile = build_profile(input, options);

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <memory>
+
+#include "host/code/isa/effects.hpp"
+#include "host/code/symbols/elf_file.hpp"
+
+namespace sonde {
+
+// Disassembles the functions of one file. Addresses are the linker's.
+class Lister {
+ public:
+  static constexpr std::uint64_t largest_function = 4 << 20;
+
+  virtual ~Lister() = default;
+  // Null if the file's instruction set is not one that we read. `symtab` holds .symtab, or is null. Both must outlast
+  // the lister and its listings.
+  static std::unique_ptr<Lister> of(const ElfFile& program, const ElfFile* symtab);
+
+  // As much of it as the file holds, up to largest_function.
+  virtual isa::Listing list(const ElfFunction& function) = 0;
+};
+
+}  // namespace sonde

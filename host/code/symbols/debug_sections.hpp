@@ -1,0 +1,32 @@
+#pragma once
+
+#include "host/code/symbols/elf_file.hpp"
+
+// The sections that lead to debug information, or hold it packed.
+namespace sonde {
+
+// .gnu_debuglink
+struct DebugLink {
+  std::string name;
+  std::uint32_t crc = 0;
+};
+std::optional<DebugLink> debug_link(const ElfFile& elf);
+// The CRC of a whole file, as a debug link states it.
+std::optional<std::uint32_t> debug_link_crc(const File& file);
+
+// .gnu_debugaltlink, which dwz leaves. To be read before the file's DWARF is.
+struct SharedDwarfLink {
+  std::string path;
+  Bytes build_id;
+};
+std::optional<SharedDwarfLink> shared_dwarf_link(const ElfFile& elf);
+// Keeps libdw from following that link by itself, to any path on the host.
+void hide_shared_dwarf_link(Elf* elf);
+
+// The ELF file in .gnu_debugdata ("MiniDebugInfo"), if it unpacks to at most 256 MB.
+std::optional<ElfFile> mini_debug_info(const ElfFile& elf);
+
+// Unpacks the sections compressed with zstd, where libelf knows only zlib. The result must outlast their use.
+[[nodiscard]] std::vector<Bytes> unpack_zstd_sections(Elf* elf);
+
+}  // namespace sonde

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "common/abi/enum_names.hpp"
+#include "host/code/symbols/elf_file.hpp"
+
+namespace sonde {
+
+// The enumerators of a vmlinux: from its BTF, or else from its DWARF, which is read once. Keeps the reference.
+class KernelEnums {
+ public:
+  explicit KernelEnums(const ElfFile& vmlinux) : vmlinux_{vmlinux} {}
+
+  // Without the names that it lacks, or to which it gives several values.
+  EnumValues values_of(const EnumNames& names);
+
+ private:
+  using Table = std::unordered_map<std::string_view, std::optional<std::int64_t>>;
+  Table read_dwarf() const;
+
+  const ElfFile& vmlinux_;
+  std::optional<Table> from_dwarf_;
+};
+
+}  // namespace sonde

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "host/code/symbols/range_map.hpp"
+#include "host/code/symbols/source_frame.hpp"
+
+struct Dwarf;
+
+namespace sonde {
+
+class SourceUnit;
+
+// Inlined functions, files and lines from one file's DWARF, which must outlast it. Each compilation unit and each
+// function is read once, when an address first falls in it.
+class SourceIndex {
+ public:
+  // Takes null for a file without DWARF.
+  explicit SourceIndex(Dwarf* dwarf);
+  ~SourceIndex();
+
+  // Innermost first. `symbol` names the real function, if it is known. Empty if the DWARF does not cover the address.
+  std::vector<SourceFrame> frames_at(std::uint64_t address, std::optional<std::string_view> symbol);
+
+ private:
+  std::vector<std::unique_ptr<SourceUnit>> units_;
+  RangeMap<SourceUnit*> units_by_address_;
+};
+
+}  // namespace sonde

@@ -1,0 +1,139 @@
+#include "host/code/unwind/file_rules.hpp"
+
+#include <elf.h>
+
+#include "host/code/symbols/dynamic_table.hpp"
+#include "host/code/unwind/arm64_code.hpp"
+#include "host/code/unwind/arm_rules.hpp"
+#include "host/code/unwind/exidx.hpp"
+#include "host/code/unwind/i386_code.hpp"
+
+namespace sonde::unwind {
+namespace {
+
+constexpr std::uint64_t longest_entry_code = 256;
+
+// Old linkers give every library an entry point, at the start of its code. One that needs no other library is the
+// dynamic loader, or a static program.
+bool needs_libraries(const ElfFile& program) { return DynamicTable{program}.value(DT_NEEDED) != 0; }
+
+}  // namespace
+
+FileRules::FileRules(const Isa& isa, UnwindOptions options, const FoundFile& file, MapKind kind)
+    : isa_{isa},
+      options_{options},
+      kind_{kind},
+      program_{file.program},
+      debug_{file.debug},
+      segments_{program_->segments()},
+      eh_frame_{CfiTable::eh_frame(isa, *program_)} {}
+
+std::optional<std::uint64_t> FileRules::address_of(std::uint64_t file_offset) const {
+  // The second round is for the return address of a call that ends its segment.
+  for (const std::uint64_t slack : {0U, 2U}) {
+    for (const auto& segment : segments_) {
+      if (file_offset - segment.offset < segment.size + slack) return segment.address + (file_offset - segment.offset);
+    }
+  }
+  return std::nullopt;
+}
+
+Site* FileRules::site_at(std::uint64_t file_offset, Stop stop) {
+  auto& sites = sites_[static_cast<std::size_t>(stop)];
+  if (const auto found = sites.find(file_offset); found != sites.end()) return &found->second;
+  const auto address = address_of(file_offset);
+  return address ? &sites.emplace(file_offset, study(*address, stop)).first->second : nullptr;
+}
+
+Site FileRules::study(std::uint64_t pointer, Stop stop) {
+  const bool is_arm = isa_.machine == EM_ARM;
+  const bool in_call = stop == Stop::in_call;
+  Site site;
+  site.address = is_arm ? pointer & ~std::uint64_t{1} : pointer;
+  const auto inside = site.address - (in_call ? 1 : 0);
+  site.follows_call = in_call && isa_.call_precedes(*program_, pointer);
+  site.rule = known_rule(site.address, stop);
+  // A trampoline may lie just after a call that never returns.
+  if (site.rule && site.rule->kind == Rule::Kind::signal) site.follows_call = false;
+  if (is_arm && stop == Stop::in_kernel) {
+    site.float_trap = float_trap_at(*program_, site.address, [this]() -> const arm::CodeMap& { return code_map(); });
+  }
+  if (site.rule || (in_call && !site.follows_call)) return site;
+
+  // A call has overwritten the link register, so a rule that relies on it there is from incomplete assembly.
+  const auto take = [&](std::optional<Rule> rule) {
+    const bool is_stale = rule && in_call && isa_.link && rule->return_address == Place::in_register(*isa_.link);
+    if (!is_stale) site.rule = std::move(rule);
+    return site.rule.has_value();
+  };
+  const auto exidx = [&] { return is_arm && options_.exidx ? exidx_rule_at(*program_, inside) : std::nullopt; };
+  const auto order = isa_.code_order.value_or(program_->abi().byte_order);
+  if (options_.cfi && take(cfi_rule(inside))) {
+    auto by_code = is_arm && !in_call ? code_rule(pointer, stop) : std::nullopt;
+    if (by_code && lags_behind(*site.rule, *by_code)) site.rule = std::move(by_code);
+    return site;
+  }
+  if (in_call && take(exidx())) {
+    auto by_code = code_rule(pointer, stop);
+    if (by_code && is_of_another_function(*site.rule, *by_code)) take(std::move(by_code));
+    return site;
+  }
+  if (!in_call && take(match_idiom(isa_.idioms, false, *program_, order, site.address, stop))) return site;
+  if (is_arm && take(code_rule(pointer, stop))) return site;
+  if (is_entry_code(inside) && take(Rule::thread_entry(UnwindMethod::stub))) return site;
+  if (!is_arm && take(code_rule(pointer, stop))) return site;
+  site.needs_check = !in_call && take(exidx());
+  return site;
+}
+
+// What comes before all methods: signal trampolines and thread entries, which are returned to though they made no call,
+// and code whose table is known to be wrong.
+std::optional<Rule> FileRules::known_rule(std::uint64_t address, Stop stop) {
+  const auto order = isa_.code_order.value_or(program_->abi().byte_order);
+  if (auto rule = match_idiom(isa_.idioms, true, *program_, order, address, stop)) return rule;
+  if (address == program_->entry() && stop != Stop::in_call && is_entry_code(address)) {
+    return Rule::thread_entry(UnwindMethod::stub);
+  }
+  // A trampoline's CFI begins before it and ends with its system call.
+  auto rule = eh_frame_.rule_at(address - (stop == Stop::interrupted ? 0 : 1));
+  return rule && rule->kind == Rule::Kind::signal ? rule : std::nullopt;
+}
+
+std::optional<Rule> FileRules::cfi_rule(std::uint64_t address) {
+  if (auto rule = eh_frame_.rule_at(address)) return rule;
+  // A file can have .debug_frame and no other DWARF.
+  if (!debug_frame_) debug_frame_ = CfiTable::debug_frame(isa_, *program_, debug_ ? *debug_ : *program_);
+  return debug_frame_->rule_at(address);
+}
+
+std::optional<Rule> FileRules::code_rule(std::uint64_t pointer, Stop stop) {
+  if (!options_.code) return std::nullopt;
+  if (isa_.machine == EM_AARCH64) return follow_arm64_code(*program_, pointer);
+  // In other files a call may never return, and nothing in x86 code shows that.
+  if (isa_.machine == EM_386 && kind_ == MapKind::special) return follow_i386_code(*program_, pointer);
+  if (isa_.machine != EM_ARM) return std::nullopt;
+  const auto* layout = stop == Stop::in_call ? code_map().during_call(pointer) : code_map().before(pointer);
+  return layout != nullptr ? std::optional{rule_of(*layout)} : std::nullopt;
+}
+
+const arm::CodeMap& FileRules::code_map() { return code_map_ ? *code_map_ : code_map_.emplace(*program_); }
+
+// For an entry point without CFI. A program's ends with its first call. The loader's makes several, and ends where the
+// first function with CFI begins.
+bool FileRules::is_entry_code(std::uint64_t address) {
+  const auto entry = program_->entry();
+  const auto start = entry & ~std::uint64_t{isa_.machine == EM_ARM ? 1U : 0U};
+  if (entry == 0 || address - start >= longest_entry_code) return false;
+  const bool is_linked = needs_libraries(*program_);
+  if (kind_ != MapKind::file || (is_linked && !program_->segment(PT_INTERP))) return false;
+  if (address == start) return true;  // CFI may mark it an instruction late.
+  const bool is_loader = !is_linked && program_->segment(PT_DYNAMIC) && !eh_frame_.empty() && isa_.machine != EM_ARM;
+  for (std::uint64_t distance = 0; distance <= address - start; ++distance) {
+    if (eh_frame_.rule_at(start + distance)) return false;
+    const bool is_aligned = isa_.machine != EM_ARM || distance % (entry == start ? 4 : 2) == 0;
+    if (!is_loader && distance != 0 && is_aligned && isa_.call_precedes(*program_, entry + distance)) return false;
+  }
+  return true;
+}
+
+}  // namespace sonde::unwind

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <string>
+
+#include "host/decode/perf/record_decoder.hpp"
+
+namespace sonde {
+
+// What a reader needs of a perf_event_attr.
+struct PerfAttr {
+  static constexpr std::size_t first_size = 64;  // Later versions only append.
+
+  std::uint32_t type = 0;
+  std::uint64_t config = 0;
+  PerfLayout layout;
+  bool exclude_user = false;
+  bool exclude_kernel = false;
+  bool exclude_hypervisor = false;
+  bool exclude_host = false;
+  bool exclude_guest = false;
+  bool switch_records = false;
+  std::uint8_t precision = 0;
+  std::optional<std::int32_t> clock_id;  // Absent for perf's own clock.
+};
+
+// `bytes` is an attr of any version. Nothing if it is shorter than the first.
+std::optional<PerfAttr> parse_perf_attr(ByteView bytes, std::endian order);
+
+// The name that perf gives a counter that its file leaves unnamed: "cycles:u", "LLC-load-misses", "raw 0x1cd".
+// Nothing where the numbers mean something only on the recorder, as for a tracepoint.
+std::optional<std::string> generic_counter_name(const PerfAttr& attr);
+
+// Whether the counter takes a sample each time that a thread is switched out. `name` identifies a tracepoint.
+bool samples_every_switch(const PerfAttr& attr, std::string_view name);
+
+// As ftrace calls the same clock.
+std::string clock_name(const PerfAttr& attr);
+
+}  // namespace sonde

@@ -1,0 +1,254 @@
+#include "host/pass/timeline/timeline_builder.hpp"
+
+#include <numeric>
+
+#include "host/input/event_gaps.hpp"
+#include "host/pass/timeline/gap_index.hpp"
+#include "host/pass/timeline/known_events.hpp"
+#include "host/pass/timeline/nested_spans.hpp"
+#include "host/pass/timeline/scheduler_tracker.hpp"
+
+namespace sonde {
+namespace {
+
+template <class Row, class Start>
+void sort_by_start(std::vector<Row>& rows, Start start) {
+  if (!std::ranges::is_sorted(rows, {}, start)) std::ranges::stable_sort(rows, {}, start);
+}
+
+// Only late records leave interrupts out of order. Delays refer to their rows.
+void sort_interrupts(Timeline& timeline) {
+  auto& rows = timeline.interrupts;
+  if (std::ranges::is_sorted(rows, {}, &Timeline::Span::from_ns)) return;
+  std::vector<std::uint32_t> order(rows.size());
+  std::iota(order.begin(), order.end(), 0);
+  sort_by_start(order, [&](std::uint32_t row) { return rows[row].from_ns; });
+  std::vector<std::uint32_t> new_row(rows.size());
+  for (std::uint32_t row = 0; row < order.size(); ++row) new_row[order[row]] = row;
+  for (auto& delay : timeline.delays) {
+    if (delay.waker_interrupt) delay.waker_interrupt = new_row[*delay.waker_interrupt];
+  }
+  sort_by_start(rows, &Timeline::Span::from_ns);
+}
+
+// A loss may be reported long after it began, so this waits for the end. A thread may have run on any CPU.
+void mark_losses(Timeline& timeline) {
+  const GapIndex gaps{timeline.gaps};
+  for (auto& row : timeline.slices) row.crosses_loss |= gaps.on_cpu(row.cpu, row.from_ns, row.to_ns);
+  for (auto& row : timeline.interrupts) row.crosses_loss |= gaps.on_cpu(row.cpu, row.from_ns, row.to_ns);
+  for (auto& row : timeline.delays) row.crosses_loss = gaps.on_any_cpu(row.from_ns, row.to_ns);
+  for (auto& row : timeline.markers) row.crosses_loss = !row.is_instant && gaps.on_any_cpu(row.from_ns, row.to_ns);
+}
+
+bool is_scheduler_role(EventRole role) {
+  return role == EventRole::switched || role == EventRole::waking || role == EventRole::woken ||
+         role == EventRole::woken_new || role == EventRole::migrated || role == EventRole::forked;
+}
+
+// The latest rows stay, since they show whether there is a filter.
+template <class Row>
+void forget_oldest(std::vector<Row>& rows) {
+  constexpr std::ptrdiff_t kept = 50'000;
+  if (std::ssize(rows) > 2 * kept) rows.erase(rows.begin(), rows.end() - kept);
+}
+
+}  // namespace
+
+class TimelineBuilder::Work {
+ public:
+  Work(Input& input, const Machine& machine) : draft{machine}, input_{input} {}
+
+  void apply(const Record& record) {
+    if (const auto* event = std::get_if<TraceEvent>(&record.body)) {
+      if (cover(record)) take_event(record, event->payload, event->buffer);
+    } else if (const auto* sample = std::get_if<Sample>(&record.body)) {
+      if (cover(record)) take_sample(record, *sample);
+    } else if (const auto* loss = std::get_if<Loss>(&record.body)) {
+      take_loss(record, *loss);
+    } else if (const auto* named = std::get_if<ThreadNamed>(&record.body); named != nullptr && record.tid) {
+      draft.rename(*record.tid, named->name);
+    } else if (const auto* forked = std::get_if<ThreadForked>(&record.body); forked != nullptr && record.tid) {
+      if (!forked->synthesized) draft.note_birth(*record.tid, TimelineDraft::Birth::task_record);
+    }
+  }
+
+  void apply_early(const Record& record, const TraceEvent& event) {
+    if (cover(record)) take_event(record, event.payload, event.buffer, true);
+    forget_oldest(draft.tables.slices);
+    forget_oldest(draft.tables.delays);
+  }
+
+  void extend_to(std::uint64_t time_ns) {
+    last_event_ns_ = std::max(last_event_ns_, time_ns);
+    draft.tables.last_ns = std::max(draft.tables.last_ns, time_ns);
+  }
+
+  Timeline finish() {
+    Timeline& tables = draft.tables;
+    const auto edges = scheduler_.finish(last_event_ns_);
+    interrupts_.finish(last_event_ns_);
+    markers_.finish(last_event_ns_);
+    tables.first_ns = std::min(first_ns_, tables.last_ns);
+    tables.cpus = std::max(tables.cpus, std::min(input_.device().cpus.value_or(0), Timeline::most_cpus));
+    sort_by_start(tables.slices, &Timeline::Span::from_ns);
+    sort_by_start(tables.delays, &Timeline::Span::from_ns);
+    sort_by_start(tables.markers, &Timeline::Span::from_ns);
+    sort_by_start(tables.levels, &Timeline::Level::time_ns);
+    sort_by_start(tables.gaps, &Timeline::Gap::from_ns);
+    sort_interrupts(tables);
+    mark_losses(tables);
+    allow_for_hidden_switches(tables, edges, input_.device().hides_recorder);
+    sort_by_start(tables.slices, &Timeline::Span::from_ns);
+    return std::move(tables);
+  }
+
+  TimelineDraft draft;
+
+ private:
+  // False if the record belongs to no CPU.
+  bool cover(const Record& record) {
+    first_ns_ = std::min(first_ns_, record.time_ns);
+    draft.tables.last_ns = std::max(draft.tables.last_ns, record.time_ns);
+    if (!record.cpu || !admit_cpu(*record.cpu)) return false;
+    last_ns_by_cpu_[*record.cpu] = record.time_ns;
+    return true;
+  }
+
+  bool admit_cpu(std::uint32_t cpu) {
+    if (cpu >= Timeline::most_cpus) return false;
+    draft.tables.cpus = std::max(draft.tables.cpus, cpu + 1);
+    last_ns_by_cpu_.resize(draft.tables.cpus);
+    return true;
+  }
+
+  Moment moment_of(const Record& record, std::optional<std::int32_t> tid) {
+    return {record.time_ns, *record.cpu, tid >= 0 ? std::optional{draft.thread(*tid)} : std::nullopt};
+  }
+
+  void take_sample(const Record& record, const Sample& sample) {
+    if (!sample.tracepoint.empty()) {
+      take_event(record, sample.tracepoint, std::uint64_t{1} << 32 | sample.counter);
+    } else if (!sample.leaves_cpu) {
+      scheduler_.witness(moment_of(record, record.tid));
+    }
+  }
+
+  void take_event(const Record& record, ByteView payload, std::uint64_t source, bool only_scheduler = false) {
+    EventCatalog* catalog = input_.catalog();
+    const EventFormat* format = catalog == nullptr ? nullptr : catalog->format_of(payload);
+    if (format == nullptr) return;
+    last_event_ns_ = std::max(last_event_ns_, record.time_ns);
+    const Moment moment = moment_of(record, catalog->tid_of(payload));
+    scheduler_.witness(moment);
+
+    if (format->id >= formats_.size()) formats_.resize(std::size_t{format->id} + 1);
+    auto& known = formats_[format->id];
+    if (!known || known->format != format) known = std::make_unique<KnownFormat>(recognize_format(*format));
+    if (known->role == EventRole::none || (only_scheduler && !is_scheduler_role(known->role))) return;
+    // Two buffers may each have a copy of the same event.
+    if (!known->source) known->source = source;
+    if (known->source != source && known->role != EventRole::marker) return;
+    // Fields state their own sizes, so the word size plays no part.
+    const TargetAbi abi{input_.device().word_size.value_or(WordSize::bits64), input_.device().byte_order};
+    KnownEvent event{*known, *catalog, {payload, abi}};
+    if (event.is_whole()) take_known(moment, *known, event);
+  }
+
+  void take_known(const Moment& moment, const KnownFormat& known, KnownEvent& event) {
+    switch (known.role) {
+      case EventRole::switched:
+        return take_switch(moment, event);
+      case EventRole::waking:
+      case EventRole::woken:
+      case EventRole::woken_new:
+        return take_wake_up(moment, known.role, event);
+      case EventRole::migrated:
+        return take_move(moment, event);
+      case EventRole::forked:
+        return draft.note_birth(event.int32(0), TimelineDraft::Birth::fork_event);
+      case EventRole::interrupt_entry:
+        return interrupts_.enter(moment, known.interrupt, event.int32(0), draft.text(event.interrupt_name()));
+      case EventRole::interrupt_exit:
+        return interrupts_.exit(moment, known.interrupt, event.int32(0));
+      case EventRole::frequency:
+        return add_level(moment, Timeline::Level::Kind::frequency_khz, event.int32(1), event.number(0));
+      case EventRole::idle_state:
+        return add_level(moment, Timeline::Level::Kind::idle_state, event.int32(1), event.int32(0));
+      case EventRole::marker:
+        return markers_.write(moment, event.text(0));
+      case EventRole::none:
+        return;
+    }
+  }
+
+  void take_switch(const Moment& moment, KnownEvent& event) {
+    const auto previous = draft.living_thread(event.int32(1), event.text(0));
+    const auto next = draft.living_thread(event.int32(5), event.text(4));
+    const auto state = event.end_state();
+    interrupts_.cut(moment.cpu, moment.time_ns);  // With PREEMPT_RT, a softirq can be preempted.
+    scheduler_.switch_threads(moment, {previous, event.int32(2)}, state, {next, event.int32(6)});
+    if (is_last_state(state)) markers_.cut(previous, moment.time_ns);
+  }
+
+  void take_wake_up(const Moment& moment, EventRole role, const KnownEvent& event) {
+    if (role == EventRole::woken_new) {
+      draft.note_birth(event.int32(1), TimelineDraft::Birth::first_wake_up);
+      const auto child = draft.thread(event.int32(1));
+      draft.tables.threads[child].parent = moment.thread.value_or(TimelineDraft::idle);
+    }
+    const auto target = static_cast<std::uint32_t>(event.int32(3));
+    if (!admit_cpu(target)) return;
+    scheduler_.wake(moment, {{draft.living_thread(event.int32(1), event.text(0)), event.int32(2)},
+                             target,
+                             role != EventRole::waking,
+                             interrupts_.current(moment.cpu),
+                             event.is_in_interrupt()});
+  }
+
+  void take_move(const Moment& moment, const KnownEvent& event) {
+    const auto target = static_cast<std::uint32_t>(event.int32(1));
+    if (admit_cpu(target)) scheduler_.migrate(moment.time_ns, draft.thread(event.int32(0)), target);
+  }
+
+  void add_level(const Moment& moment, Timeline::Level::Kind kind, std::int32_t cpu_id, std::int64_t value) {
+    const auto cpu = static_cast<std::uint32_t>(cpu_id);
+    if (admit_cpu(cpu)) draft.tables.levels.push_back({moment.time_ns, kind, cpu, 0, 0, value});
+  }
+
+  void take_loss(const Record& record, const Loss& loss) {
+    const auto cpu = record.cpu && admit_cpu(*record.cpu) ? record.cpu : std::nullopt;
+    const auto before_ns = cpu ? last_ns_by_cpu_[*cpu].value_or(first_ns_) : std::max(first_ns_, draft.tables.last_ns);
+    const auto from_ns = std::min(loss.since_ns.value_or(before_ns), record.time_ns);
+    // A loss from before the first record may be dated 0.
+    if (from_ns != 0) first_ns_ = std::min(first_ns_, from_ns);
+    first_ns_ = std::min(first_ns_, record.time_ns);
+    draft.tables.last_ns = std::max(draft.tables.last_ns, record.time_ns);
+    draft.tables.gaps.push_back({std::max(from_ns, first_ns_), record.time_ns, cpu, loss, hides_events(input_, loss)});
+    if (!hides_events(input_, loss)) return;
+    scheduler_.lose(cpu);
+    for (auto each = cpu.value_or(0); each < (cpu ? *cpu + 1 : draft.tables.cpus); ++each) {
+      interrupts_.cut(each, from_ns, true);
+    }
+  }
+
+  Input& input_;
+  SchedulerTracker scheduler_{draft};
+  InterruptTracker interrupts_{draft};
+  MarkerTracker markers_{draft};
+  std::vector<std::unique_ptr<KnownFormat>> formats_;  // By ID.
+  std::vector<std::optional<std::uint64_t>> last_ns_by_cpu_;
+  std::uint64_t first_ns_ = UINT64_MAX;
+  std::uint64_t last_event_ns_ = 0;
+};
+
+TimelineBuilder::TimelineBuilder(Input& input, const Machine& machine)
+    : work_{std::make_unique<Work>(input, machine)} {}
+TimelineBuilder::~TimelineBuilder() = default;
+
+void TimelineBuilder::apply(const Record& record) { work_->apply(record); }
+void TimelineBuilder::apply_early(const Record& record, const TraceEvent& event) { work_->apply_early(record, event); }
+void TimelineBuilder::extend_to(std::uint64_t time_ns) { work_->extend_to(time_ns); }
+Timeline::ThreadIndex TimelineBuilder::thread(std::int32_t tid) { return work_->draft.thread(tid); }
+Timeline TimelineBuilder::finish() { return work_->finish(); }
+
+}  // namespace sonde

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <memory>
+
+#include "host/input/input.hpp"
+#include "host/model/machine.hpp"
+#include "host/pass/timeline/timeline.hpp"
+
+namespace sonde {
+
+// Makes a Timeline of the scheduler's, the interrupts' and the power events, of markers and of losses.
+class TimelineBuilder {
+ public:
+  // Keeps the references.
+  TimelineBuilder(Input& input, const Machine& machine);
+  ~TimelineBuilder();
+
+  // Takes every record in time order, after the machine has.
+  void apply(const Record& record);
+  // For an event long before the time of interest. Only the scheduler's count, and the oldest rows are forgotten.
+  void apply_early(const Record& record, const TraceEvent& event);
+  // The events go on to this time at least, so what is under way lasts until then.
+  void extend_to(std::uint64_t time_ns);
+  // The thread that has this ID at the last record's time. It is added if it is new.
+  Timeline::ThreadIndex thread(std::int32_t tid);
+  // Once, after the last record.
+  Timeline finish();
+
+ private:
+  class Work;
+  std::unique_ptr<Work> work_;
+};
+
+}  // namespace sonde

@@ -1,0 +1,107 @@
+#include "host/remote/file_fetch.hpp"
+
+#include <fcntl.h>
+
+#include <filesystem>
+
+#include "common/base/error.hpp"
+#include "common/options/values.hpp"
+#include "host/code/symbols/elf_file.hpp"
+#include "host/code/symbols/file_cache.hpp"
+
+namespace sonde {
+namespace {
+
+bool has_build_id(const std::string& path, const Bytes& build_id) {
+  File file = File::try_open(path, O_RDONLY | O_NONBLOCK);
+  const auto elf = file ? ElfFile::open(std::move(file)) : std::nullopt;
+  return elf && elf->build_id() == build_id;
+}
+
+void create_folder_of(const std::string& path) {
+  const auto folder = std::filesystem::path{path}.parent_path();
+  std::error_code error;
+  std::filesystem::create_directories(folder, error);
+  if (!error) return;
+  throw SetupError{"cannot create " + folder.string() + ": " + error.message(), "set XDG_CACHE_HOME to another folder"};
+}
+
+}  // namespace
+
+FileFetch::FileFetch(std::string root, const std::vector<SampledFile>& files) : root_{std::move(root)} {
+  constexpr std::size_t longest_id = 64;
+  for (const auto& file : files) {
+    if (file.build_id.size() < 2 || file.build_id.size() > longest_id) {
+      failures_.emplace_back(file.path, "it has no build ID, or was gone before sonded could read that");
+    } else if (has_build_id(root_ + build_id_path(file.build_id), file.build_id)) {
+      ++cached_;
+    } else if (wanted_.size() == wire::Fetch::most_files) {
+      failures_.emplace_back(file.path, "one recording fetches at most " + std::to_string(wanted_.size()) + " files");
+    } else {
+      wanted_.push_back(file);
+    }
+  }
+}
+
+wire::Fetch FileFetch::request() {
+  file_.reset();
+  bytes_ -= std::exchange(file_bytes_, 0);
+  wire::Fetch fetch;
+  for (const auto& file : std::span{wanted_}.subspan(next_)) fetch.build_ids.push_back(file.build_id);
+  return fetch;
+}
+
+void FileFetch::take(const wire::FilePiece& piece) {
+  const auto refuse = [](const std::string& what) {
+    return SetupError{"sonded sent " + what, "use a sonded of the same release as this sonde, or use --sysroot"};
+  };
+  if (ended() || piece.build_id != wanted_[next_].build_id) throw refuse("a file that was not asked for");
+  if (!piece.failure.empty()) return finish_file(piece.failure);
+  if (!file_) {
+    if (piece.file_size > wire::Fetch::largest_file)
+      throw refuse("a file over " + size_text(wire::Fetch::largest_file));
+    if (piece.file_size > most_bytes - bytes_) throw refuse("files of over " + size_text(most_bytes) + " in all");
+    const auto path = root_ + build_id_path(wanted_[next_].build_id);
+    create_folder_of(path);
+    file_.emplace(path);
+    file_size_ = piece.file_size;
+  }
+  if (piece.data.empty() || piece.data.size() > file_size_ - file_bytes_) throw refuse("a piece of the wrong size");
+  file_->write(piece.data);
+  file_bytes_ += piece.data.size();
+  bytes_ += piece.data.size();
+  if (file_bytes_ < file_size_) return;
+  if (!has_build_id(file_->current_path(), piece.build_id)) return finish_file("what came has another build ID");
+  file_->commit();
+  finish_file("");
+}
+
+void FileFetch::finish_file(const std::string& failure) {
+  constexpr std::size_t longest_reason = 200;
+  if (failure.empty()) ++fetched_;
+  if (!failure.empty()) failures_.emplace_back(wanted_[next_].path, failure.substr(0, longest_reason));
+  file_.reset();
+  file_bytes_ = 0;
+  ++next_;
+}
+
+std::string FileFetch::progress() const {
+  return "fetched " + std::to_string(next_) + " of " + std::to_string(wanted_.size()) + " files, " + size_text(bytes_);
+}
+
+std::vector<std::string> FileFetch::summary() const {
+  constexpr std::size_t most_listed = 20;
+  std::vector<std::string> lines{"fetched " + std::to_string(fetched_) + (fetched_ == 1 ? " file (" : " files (") +
+                                 size_text(bytes_) + ") into " + root_ + ", which had " + std::to_string(cached_) +
+                                 " already"};
+  for (const auto& [path, reason] : std::span{failures_}.first(std::min(failures_.size(), most_listed))) {
+    lines.push_back(std::string{"could not fetch "}.append(path).append(": ").append(reason));
+  }
+  if (failures_.size() > most_listed) {
+    lines.push_back("could not fetch " + std::to_string(failures_.size() - most_listed) + " more files");
+  }
+  if (!failures_.empty()) lines.emplace_back("give 'sonde report' a --sysroot for those");
+  return lines;
+}
+
+}  // namespace sonde

@@ -1,0 +1,187 @@
+#include "host/remote/ssh_route.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+#include <cstdio>
+
+#include <asio/io_context.hpp>
+#include <asio/post.hpp>
+
+#include "common/base/error.hpp"
+#include "common/base/text.hpp"
+#include "common/link/random.hpp"
+#include "common/options/address.hpp"
+#include "host/remote/exec_child.hpp"
+#include "host/remote/ssh_daemons.hpp"
+#include "host/remote/ssh_script.hpp"
+
+namespace sonde {
+namespace {
+
+constexpr std::size_t most_login_output = 64 * 1024;
+
+// ssh puts these into the shell commands of its config, and would take a leading dash for an option.
+bool is_plain_name(std::string_view name) {
+  return !name.empty() && name.front() != '-' && std::ranges::all_of(name, [](unsigned char letter) {
+    return std::isalnum(letter) != 0 || letter >= 0x80 ||
+           std::string_view{"._-:%@+"}.find(static_cast<char>(letter)) != std::string::npos;
+  });
+}
+
+std::vector<std::string> ssh_arguments(const std::string& url) {
+  auto rest = std::string_view{url}.substr(std::string_view{"ssh://"}.size());
+  if (rest.ends_with('/')) rest.remove_suffix(1);
+  const auto user = rest.substr(0, rest.rfind('@') + 1);  // With its @.
+  rest.remove_prefix(user.size());
+  const auto address = parse_address(rest);
+  if (!is_plain_name(address.host) || user == "@" || user.find(':') != std::string::npos ||
+      (!user.empty() && !is_plain_name(user))) {
+    throw UsageError{"'" + printable(url) + "' is not a target", "give ssh://[USER@]HOST[:PORT]"};
+  }
+  std::vector<std::string> arguments{"-T"};
+  // Without a port, the user's config chooses one.
+  if (rest.size() > address.host.size() + (rest.starts_with('[') ? 2 : 0))
+    arguments.insert(arguments.end(), {"-p", std::to_string(address.port)});
+  arguments.insert(arguments.end(), {std::string{user} + address.host, "sh"});
+  return arguments;
+}
+
+// The host's half of ssh_script. It has no deadline, since the user may be typing a password.
+class SshSetup : public std::enable_shared_from_this<SshSetup> {
+ public:
+  SshSetup(std::string name, const std::shared_ptr<ExecChild>& ssh, Route::Handlers handlers)
+      : name_{std::move(name)}, ssh_{ssh}, channel_{ssh->channel()}, handlers_{std::move(handlers)} {}
+
+  void start(const std::vector<std::string>& daemon_arguments) {
+    std::array<std::uint8_t, 8> random{};
+    if (!fill_randomly(random)) throw system_failure("get random bytes from the kernel", errno);
+    mark_ = "sonde-" + to_hex(random);
+    send(ssh_script(mark_, daemon_arguments));
+  }
+
+  bool connected() const { return connected_; }
+
+ private:
+  // It listens meanwhile: a login script may fill the pipe before the shell reads anything.
+  void send(std::string text) {
+    const auto kept = std::make_shared<std::string>(std::move(text));
+    channel_->write(as_bytes(*kept), [kept, channel = channel_](auto, std::size_t) {});  // A failure ends the read too.
+    listen();
+  }
+
+  // A byte at a time, so that the daemon's first bytes stay in the channel.
+  void listen() {
+    channel_->read_some(letter_, [this, self = shared_from_this()](const std::error_code& error, std::size_t) {
+      if (ssh_.expired()) return;
+      if (error) {
+        const auto fate = ssh_.lock()->fate();
+        return fail("ssh " + (fate.empty() ? "closed its output" : fate) + "; check that ssh alone can run sh there");
+      }
+      if (++heard_ > most_login_output) return fail("its login scripts print over 64 KiB; make them quieter");
+      if (letter_[0] == '\n') return answer(std::exchange(line_, {}));
+      line_ += as_text(letter_);
+      listen();
+    });
+  }
+
+  void answer(std::string_view line) {
+    if (take_word(line) != mark_) return listen();
+    const auto word = take_word(line);
+    if (word == "machine" && daemon_.path.empty()) return offer_daemon(line);
+    if (word == "send" && !daemon_.bytes.empty()) return send(std::exchange(daemon_.bytes, {}));
+    if (word == "no-folder") {
+      return fail("none of $TMPDIR, /tmp, /dev/shm, /run, /var/tmp and $HOME can hold and run it; free " +
+                  std::to_string(daemon_.bytes.size() / 1024 + 1) + " KiB in one that is not mounted noexec");
+    }
+    if (word != "start") return fail("the copy did not arrive whole; check the link, and the free space there");
+    connected_ = true;
+    handlers_.on_connection({channel_, name_, ""});
+  }
+
+  void offer_daemon(std::string_view line) {
+    const std::string machine{take_word(line)};
+    const auto header = take_word(line);
+    if (header.size() != 6 || !header.starts_with("\177ELF"))
+      return fail("'head -c 6 /proc/self/exe' fails there; it needs Linux with /proc, and a head that has -c");
+    try {
+      daemon_ = find_daemon(machine, header.back() == 2 ? std::endian::big : std::endian::little);
+    } catch (const SetupError& error) {
+      return fail(error.what());
+    }
+    if (::isatty(STDERR_FILENO) != 0) {
+      std::fprintf(stderr, "sonde: copying %s (%zu KiB) to %s\n", daemon_.path.c_str(), daemon_.bytes.size() / 1024,
+                   name_.c_str());
+    }
+    send(std::to_string(daemon_.bytes.size()) + '\n');
+  }
+
+  void fail(const std::string& reason) {
+    handlers_.on_failure("cannot start sonded at " + name_ + ": " + reason, true);
+  }
+
+  std::string name_;
+  std::weak_ptr<ExecChild> ssh_;  // It goes with the route.
+  std::shared_ptr<Channel> channel_;
+  Route::Handlers handlers_;
+  std::string mark_;
+  std::array<std::uint8_t, 1> letter_{};
+  std::string line_;
+  std::size_t heard_ = 0;
+  DaemonFile daemon_;
+  bool connected_ = false;
+};
+
+class SshRoute final : public Route {
+ public:
+  SshRoute(asio::io_context& io, const std::string& url, std::vector<std::string> daemon_arguments)
+      : io_{io}, url_{url}, ssh_arguments_{ssh_arguments(url)}, daemon_arguments_{std::move(daemon_arguments)} {}
+  ~SshRoute() override {
+    // ssh ends when the board has removed the daemon.
+    if (ssh_) ssh_->end(std::chrono::seconds{connected() ? 10 : 0});
+  }
+
+  std::string name() const override { return url_; }
+
+  void open(Handlers handlers) override {
+    if (connected()) {
+      return asio::post(io_, [weak = std::weak_ptr{ssh_}, handlers = std::move(handlers)] {
+        if (weak.expired()) return;
+        handlers.on_failure("a daemon that ssh started ends with its link; to resume, run sonded --listen there", true);
+      });
+    }
+    // The variable is shell text, like git's GIT_SSH_COMMAND. At a password prompt, SIGALRM makes ssh restore the
+    // terminal and exit.
+    const char* chosen = std::getenv("SONDE_SSH");
+    const std::string command = chosen && !trim(chosen).empty() ? chosen : "ssh";
+    ssh_.reset();
+    ssh_ = ExecChild::start(io_, "exec " + command + " \"$@\"", ssh_arguments_, SIGALRM);
+    setup_ = std::make_shared<SshSetup>(url_, ssh_, std::move(handlers));
+    setup_->start(daemon_arguments_);
+  }
+
+  std::string failure_detail() override {
+    const auto fate = connected() ? ssh_->fate() : "";
+    return fate.empty() ? "" : " (ssh " + fate + ")";
+  }
+
+ private:
+  bool connected() const { return setup_ && setup_->connected(); }
+
+  asio::io_context& io_;
+  std::string url_;
+  std::vector<std::string> ssh_arguments_;
+  std::vector<std::string> daemon_arguments_;
+  std::shared_ptr<ExecChild> ssh_;
+  std::shared_ptr<SshSetup> setup_;
+};
+
+}  // namespace
+
+std::unique_ptr<Route> ssh_route(asio::io_context& io, const std::string& url,
+                                 const std::vector<std::string>& daemon_arguments) {
+  return std::make_unique<SshRoute>(io, url, daemon_arguments);
+}
+
+}  // namespace sonde
