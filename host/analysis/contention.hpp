@@ -10,7 +10,7 @@
 #include "host/analysis/loss_tally.hpp"
 #include "host/code/symbols/code_name.hpp"
 #include "host/code/symbols/symbol_options.hpp"
-#include "host/input/input.hpp"
+#include "host/formats/input.hpp"
 
 // The cache lines that cores took from each other, and who touched what in them.
 namespace sonde {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "host/input/input.hpp"
+#include "host/formats/input.hpp"
 
 namespace sonde {
 

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "host/analysis/loss_tally.hpp"
-#include "host/input/input.hpp"
+#include "host/formats/input.hpp"
 #include "host/model/file_table.hpp"
 
 namespace sonde {

@@ -3,7 +3,7 @@
 #include "host/analysis/interner.hpp"
 #include "host/analysis/named_stacks.hpp"
 #include "host/code/unwind/unwinder.hpp"
-#include "host/input/input.hpp"
+#include "host/formats/input.hpp"
 
 namespace sonde {
 

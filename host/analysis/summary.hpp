@@ -4,7 +4,7 @@
 #include <string>
 
 #include "host/analysis/loss_tally.hpp"
-#include "host/input/input.hpp"
+#include "host/formats/input.hpp"
 
 namespace sonde {
 

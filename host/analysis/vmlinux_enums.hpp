@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "host/code/symbols/symbolizer.hpp"
-#include "host/input/input.hpp"
+#include "host/formats/input.hpp"
 
 namespace sonde {
 

@@ -1,3 +1,5 @@
+#include "host/formats/export/export.hpp"
+
 #include <strings.h>
 
 #include <cstdio>
@@ -9,8 +11,7 @@
 #include "host/cli/export_destination.hpp"
 #include "host/cli/reading.hpp"
 #include "host/cli/shared_options.hpp"
-#include "host/export/exports.hpp"
-#include "host/input/perf_data.hpp"
+#include "host/formats/perf_data/reader.hpp"
 #include "host/output/warnings.hpp"
 
 namespace sonde {

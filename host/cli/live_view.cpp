@@ -1,6 +1,6 @@
 #include "host/cli/live_view.hpp"
 
-#include "host/input/recording.hpp"
+#include "host/formats/sonde/reader.hpp"
 
 namespace sonde {
 

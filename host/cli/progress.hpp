@@ -3,7 +3,7 @@
 #include <chrono>
 #include <memory>
 
-#include "host/input/byte_source.hpp"
+#include "host/formats/byte_source.hpp"
 
 namespace sonde {
 

@@ -1,13 +1,12 @@
-#include "host/sql/query.hpp"
-
 #include "host/cli/commands.hpp"
 #include "host/cli/progress.hpp"
 #include "host/cli/reading.hpp"
 #include "host/cli/shared_options.hpp"
+#include "host/commands/query/advice.hpp"
+#include "host/commands/query/statements.hpp"
+#include "host/formats/sqlite/fill.hpp"
+#include "host/formats/sqlite/schema.hpp"
 #include "host/output/warnings.hpp"
-#include "host/sql/advice.hpp"
-#include "host/sql/fill.hpp"
-#include "host/sql/schema.hpp"
 
 namespace sonde {
 namespace {

@@ -8,7 +8,7 @@
 
 #include "common/base/error.hpp"
 #include "host/cli/progress.hpp"
-#include "host/input/open_input.hpp"
+#include "host/commands/open_input.hpp"
 #include "host/output/warnings.hpp"
 
 namespace sonde {

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "host/input/input.hpp"
+#include "host/formats/input.hpp"
 #include "host/output/writer.hpp"
 
 // What the commands that read a recording share.

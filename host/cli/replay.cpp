@@ -6,7 +6,7 @@
 #include "host/cli/commands.hpp"
 #include "host/cli/reading.hpp"
 #include "host/cli/shared_options.hpp"
-#include "host/input/shared_axis.hpp"
+#include "host/formats/shared_axis.hpp"
 #include "host/output/warnings.hpp"
 
 namespace sonde {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "host/input/shared_axis.hpp"
+#include "host/formats/shared_axis.hpp"
 
 // How well a recording's times are known on the host's clock, in the same words for every command.
 namespace sonde {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "host/input/shared_axis.hpp"
+#include "host/formats/shared_axis.hpp"
 
 namespace sonde {
 

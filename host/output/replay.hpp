@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "host/code/unwind/unwinder.hpp"
-#include "host/input/input.hpp"
+#include "host/formats/input.hpp"
 #include "host/output/writer.hpp"
 
 namespace sonde {

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "host/analysis/loss_tally.hpp"
-#include "host/input/input.hpp"
+#include "host/formats/input.hpp"
 
 // What a result lacks, in the same words for every command.
 namespace sonde {

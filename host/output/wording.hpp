@@ -4,7 +4,7 @@
 #include <string>
 
 #include "host/code/symbols/unknown_reason.hpp"
-#include "host/input/input.hpp"
+#include "host/formats/input.hpp"
 
 // Figures and names as text, in the same form for every command.
 namespace sonde {

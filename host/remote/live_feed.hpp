@@ -5,7 +5,7 @@
 #include <functional>
 #include <mutex>
 
-#include "host/input/byte_source.hpp"
+#include "host/formats/byte_source.hpp"
 
 namespace sonde {
 

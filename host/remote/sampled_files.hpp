@@ -1,6 +1,6 @@
 #pragma once
 
-#include "host/input/input.hpp"
+#include "host/formats/input.hpp"
 
 namespace sonde {
 

@@ -2,7 +2,7 @@
 
 #include "common/base/error.hpp"
 #include "common/wire/preamble_check.hpp"
-#include "host/input/byte_source.hpp"
+#include "host/formats/byte_source.hpp"
 
 namespace sonde {
 

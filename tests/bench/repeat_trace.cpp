@@ -11,7 +11,7 @@
 #include "common/wire/archive.hpp"
 #include "common/wire/page_codec.hpp"
 #include "common/wire/recording_writer.hpp"
-#include "host/input/tracing_data.hpp"
+#include "host/formats/trace_dat/tracing_data.hpp"
 
 namespace sonde {
 namespace {

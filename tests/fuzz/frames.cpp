@@ -4,7 +4,7 @@
 
 #include "common/base/error.hpp"
 #include "common/wire/frame.hpp"
-#include "host/input/recording.hpp"
+#include "host/formats/sonde/reader.hpp"
 
 namespace sonde {
 namespace {

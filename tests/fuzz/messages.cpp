@@ -15,7 +15,7 @@
 #include "common/wire/archive.hpp"
 #include "common/wire/control.hpp"
 #include "common/wire/snapshots.hpp"
-#include "host/input/recording.hpp"
+#include "host/formats/sonde/reader.hpp"
 #include "host/output/replay.hpp"
 
 namespace sonde {

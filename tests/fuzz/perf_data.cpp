@@ -1,6 +1,4 @@
 // Input: a perf.data.
-#include "host/input/perf_data.hpp"
-
 #include <fcntl.h>
 
 #include <cstdlib>
@@ -10,6 +8,7 @@
 #include "common/base/file.hpp"
 #include "host/analysis/contention_order.hpp"
 #include "host/analysis/profiler.hpp"
+#include "host/formats/perf_data/reader.hpp"
 #include "host/output/c2c.hpp"
 #include "host/output/replay.hpp"
 #include "host/output/report.hpp"

@@ -6,8 +6,8 @@
 #include "common/abi/cursor.hpp"
 #include "common/wire/archive.hpp"
 #include "common/wire/clocks.hpp"
-#include "host/input/clock_map.hpp"
-#include "host/input/recording_clock.hpp"
+#include "host/formats/clock_map.hpp"
+#include "host/formats/sonde/clock.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   using namespace sonde;

@@ -1,9 +1,8 @@
 // Input: a trace.dat.
-#include "host/input/trace_dat.hpp"
-
 #include <cstdlib>
 
 #include "common/base/error.hpp"
+#include "host/formats/trace_dat/reader.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   using namespace sonde;

@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-#include "host/input/event_gaps.hpp"
+#include "host/formats/event_gaps.hpp"
 #include "host/pass/timeline/gap_index.hpp"
 #include "host/pass/timeline/known_events.hpp"
 #include "host/pass/timeline/nested_spans.hpp"

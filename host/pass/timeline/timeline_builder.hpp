@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "host/input/input.hpp"
+#include "host/formats/input.hpp"
 #include "host/model/machine.hpp"
 #include "host/pass/timeline/timeline.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "host/input/input.hpp"
+#include "host/formats/input.hpp"
 #include "tests/host/model/records.hpp"
 
 namespace sonde::test {

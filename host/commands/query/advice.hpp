@@ -1,0 +1,16 @@
+#pragma once
+
+#include "host/formats/sqlite/database.hpp"
+#include "host/formats/sqlite/demand.hpp"
+
+// What to tell the author of a statement.
+namespace sonde::sql {
+
+// SQLite's message about a statement that does not compile, with the remedy.
+UsageError wrong_statement(Database& database, std::string_view statement, std::string_view message);
+
+// Likely mistakes that SQL answers with NULL or with no rows: an empty table, an event or a field that does not occur,
+// and an address in another form than the tables'. The tables must have been filled.
+std::vector<std::string> doubts_about(Database& database, std::string_view statement, const Demand& demand);
+
+}  // namespace sonde::sql

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <functional>
+
+#include "host/commands/query/result_writer.hpp"
+#include "host/formats/sqlite/database.hpp"
+#include "host/formats/sqlite/demand.hpp"
+
+namespace sonde::sql {
+
+// One statement from the user, which may only read.
+class Query {
+ public:
+  // The tables may still be empty. Throws UsageError for a wrong statement. Keeps the reference.
+  Query(Database& database, std::string text);
+
+  // What it reads.
+  const Demand& demand() const { return demand_; }
+  // Before the tables are filled, which is quicker without them.
+  void drop_unused_indexes();
+  // Until the first row is there, `working` is called now and then. `ready` is called once, before any is written.
+  void run(ResultForm form, Writer& out, std::function<void()> working, const std::function<void()>& ready);
+
+ private:
+  Statement prepare();
+  void demand_join_columns();
+
+  Database& database_;
+  std::string text_;
+  Demand demand_;
+};
+
+}  // namespace sonde::sql

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <array>
+
+#include "common/wire/messages.hpp"
+#include "host/formats/input.hpp"
+#include "host/formats/merge.hpp"
+
+// The messages of a recording as runs of records.
+namespace sonde {
+
+// What the runs of one recording share. It outlives them.
+struct RunContext {
+  // More than any device's rings hold between two watermarks. Past it, records go out without waiting for one.
+  static constexpr std::size_t most_waiting_bytes = std::size_t{512} << 20;
+  // Only a forged file gets here, with many tiny blocks that all unpack large and overlap. Further ones count as lost.
+  static constexpr std::size_t most_held_bytes = 2 * most_waiting_bytes;
+
+  wire::Description description;
+  const EventCatalog* catalog = nullptr;
+  ReadStatus* status = nullptr;
+  std::size_t waiting_bytes = 0;  // Held by runs that have not ended.
+
+  struct Vdso {
+    std::size_t size = 0;
+    Bytes build_id;
+  };
+  std::array<std::optional<Vdso>, 2> vdsos{};  // Narrow, and wide. Each is set once.
+};
+
+// Null if the block's stream or codec is unknown.
+std::unique_ptr<Run> block_run(wire::Block block, RunContext& context);
+std::unique_ptr<Run> process_run(wire::Process process, RunContext& context);
+std::unique_ptr<Run> loss_run(const Record& loss, RunContext& context);
+
+}  // namespace sonde

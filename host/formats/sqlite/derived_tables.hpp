@@ -1,0 +1,21 @@
+#pragma once
+
+#include "host/analysis/map_history.hpp"
+#include "host/analysis/named_stacks.hpp"
+#include "host/analysis/summary.hpp"
+#include "host/formats/sqlite/table_writer.hpp"
+#include "host/pass/timeline/timeline.hpp"
+
+// The tables that are known only once the whole recording has been read. An ID is an index.
+namespace sonde::sql {
+
+bool needs_timeline(const Demand& demand);
+void write_timeline(Filling& filling, const Timeline& timeline);
+
+bool needs_stacks(const Demand& demand);
+void write_stacks(Filling& filling, const NamedStacks& named);
+
+void write_maps(Filling& filling, const MapHistory& history);
+void write_device(Filling& filling, const Input& input, const Summary& summary);
+
+}  // namespace sonde::sql

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <functional>
+
+#include "host/analysis/stack_collector.hpp"
+#include "host/analysis/summary.hpp"
+#include "host/formats/sqlite/database.hpp"
+#include "host/formats/sqlite/demand.hpp"
+
+namespace sonde::sql {
+
+struct Filled {
+  Summary summary;
+  std::vector<std::string> warnings;  // Losses among them, but not input_warnings().
+};
+
+// Reads the input to its end, into a database that has the schema. What is not in demand stays empty or NULL.
+Filled fill_database(Database& database, const Demand& demand, Input& input, const StackOptions& options,
+                     const std::function<void(const std::string&)>& show_progress);
+
+}  // namespace sonde::sql

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <span>
+
+#include "host/formats/sqlite/database.hpp"
+
+// The tables of docs/query.md.
+namespace sonde::sql {
+
+// Rises when a table or column goes or changes its meaning. A new one does not raise it.
+constexpr int schema_version = 1;
+constexpr int application_id = 0x536f6e64;  // "Sond"
+
+struct TableDefinition {
+  std::string_view name;
+  std::string_view definition;
+  std::string_view if_empty{};  // How to record what it holds.
+};
+std::span<const TableDefinition> table_definitions();
+
+// These have an index, TABLE_by_time.
+inline constexpr std::string_view tables_by_time[]{"events", "samples"};
+
+void create_schema(Database& database);
+// Throws unless the database is an export of this version.
+void check_schema(Database& database, const std::string& path);
+
+// Views too.
+std::vector<std::string> table_names(Database& database);
+std::vector<std::string> column_names(Database& database, std::string_view table);
+
+}  // namespace sonde::sql
