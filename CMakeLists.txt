@@ -20,6 +20,7 @@ add_link_options(-Wl,--gc-sections $<$<BOOL:${SONDE_STATIC}>:-static>)
 
 include(cmake/libraries.cmake)
 include(cmake/targets.cmake)
+include(cmake/commands.cmake)
 
 add_subdirectory(common)
 if(SONDE_DAEMON)

@@ -25,11 +25,37 @@ sonde_library(host/formats/perf_data host_formats_trace_dat)
 sonde_library(host/formats/perfetto host_formats_export lib::protozero)
 sonde_library(host/formats/pprof host_formats_export lib::protozero lib::z)
 sonde_library(host/formats/sqlite host_formats_export lib::sqlite3)
-sonde_library(host/commands host_formats_perf_data host_formats_sonde)
-sonde_library(host/commands/export host_commands host_formats_perfetto host_formats_pprof host_formats_sqlite)
-sonde_library(host/commands/query host_commands host_formats_sqlite)
-sonde_library(host/remote host_formats host_code_symbols common_link common_options)
-sonde_library(host/cli host_commands_export host_commands_query host_output host_remote)
+sonde_library(host/remote host_formats host_code_symbols host_decode_pmu common_link common_options)
+
+sonde_library(host/commands host_formats_perf_data host_formats_sonde host_output)
+
+# In the order of `sonde --help`.
+sonde_command(record host_remote)
+sonde_command(listen host_remote)
+sonde_command(stat host_remote)
+sonde_command(list host_remote)
+sonde_command(snapshot host_remote)
+sonde_command(pull host_commands_snapshot)
+sonde_command(keygen common_link)
+
+sonde_command(info)
+sonde_command(replay)
+sonde_command(maps)
+
+sonde_command(report)
+sonde_command(sched)
+
+sonde_command(query host_formats_sqlite)
+
+sonde_command(c2c)
+sonde_command(annotate)
+sonde_command(types)
+
+sonde_command(export host_formats_perfetto host_formats_pprof host_formats_sqlite)
+
+sonde_command(pmu host_remote)
+
+sonde_program(host_program)
 add_executable(sonde main.cpp)
-target_link_libraries(sonde PRIVATE host_cli)
+target_link_libraries(sonde PRIVATE host_commands host_program)
 own_folder(sonde host)

@@ -40,6 +40,7 @@ struct Command {
   std::string example;
   std::vector<Option> options;
   std::function<void()> run;  // Owns what the options set. Throws to fail.
+  std::vector<Command> subcommands = {};
   // For a program that takes another's command line after "--".
   std::function<void(std::vector<std::string>)> set_trailing_words = {};
   // For a program that takes --config FILE, through run_options().
@@ -50,10 +51,9 @@ Option flag_option(std::string names, std::string help, bool& target);
 Option text_option(std::string names, std::string value_name, std::string help, std::string& target,
                    Option::Count count = Option::Count::optional);
 
-// Parses the command line and runs the program, or the chosen one of `subcommands`. Prints any error and returns the
+// Parses the command line and runs the program, or the chosen one of its subcommands. Prints any error and returns the
 // exit status: 0, 1 for a failure or 2 for wrong usage.
-int run_command_line(const Command& program, const std::vector<Command>& subcommands, int argc,
-                     const char* const* argv);
+int run_command_line(const Command& program, int argc, const char* const* argv);
 // The same for a program with options alone, and no positional or required ones. It uses getopt_long, since CLI11 and
 // the streams under it would be a third of a static daemon.
 int run_options(const Command& program, int argc, char* const* argv);

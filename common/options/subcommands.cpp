@@ -72,8 +72,13 @@ void refuse_stray_words(const CLI::App& app) {
 
 }  // namespace
 
-int run_command_line(const Command& program, const std::vector<Command>& subcommands, int argc,
-                     const char* const* argv) {
+int run_command_line(const Command& program, int argc, const char* const* argv) {
+  std::vector<Command> subcommands;
+  for (const auto& command : program.subcommands) {
+    subcommands.push_back(command);
+    for (const auto& inner : command.subcommands)
+      subcommands.emplace_back(inner).name = command.name + " " + inner.name;
+  }
   CLI::App app{program.summary, program.name};
   try {
     OptionsByHandle options;

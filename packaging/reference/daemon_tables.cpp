@@ -5,7 +5,7 @@
 
 int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape)
   auto command = sonde::daemon_command();
-  if (argc == 1) return sonde::print_tables(command, {});
-  command.run = [owner_of_the_options = command.run] {};
+  if (argc == 1) return sonde::print_tables(command);
+  sonde::run_nothing(command);
   return sonde::run_options(command, argc, argv);
 }

@@ -28,11 +28,24 @@ inline nlohmann::json table_of(const Command& command, bool is_program) {
           {"command_line_only", command.config.value_or(ConfigRules{}).command_line_only}};
 }
 
+inline void add_subcommands(nlohmann::json& tables, const Command& command, const std::string& prefix) {
+  for (auto inner : command.subcommands) {
+    inner.name = prefix + inner.name;
+    tables.push_back(table_of(inner, false));
+    add_subcommands(tables, inner, inner.name + " ");
+  }
+}
+
 // A JSON array of the program and then its commands, for tables.py.
-inline int print_tables(const Command& program, const std::vector<Command>& commands) {
+inline int print_tables(const Command& program) {
   auto tables = nlohmann::json::array({table_of(program, true)});
-  for (const auto& command : commands) tables.push_back(table_of(command, false));
+  add_subcommands(tables, program, "");
   return std::puts(tables.dump().c_str()) < 0;
+}
+
+inline void run_nothing(Command& command) {
+  command.run = [owner_of_the_options = command.run] {};
+  for (auto& inner : command.subcommands) run_nothing(inner);
 }
 
 }  // namespace sonde

@@ -127,5 +127,5 @@ int main(int argc, char** argv) {
        flag_option("--hold", "Keep the End back until the host stops the recording", simulation.holds_end)},
       [&] { simulate(simulation, options); }};
   options.add_to(command.options);
-  return run_command_line(command, {}, argc, argv);
+  return run_command_line(command, argc, argv);
 }

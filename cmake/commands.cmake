@@ -1,0 +1,30 @@
+# A command of sonde is one folder and one line of registration.
+
+# sonde_command(NAME [FOLDER PATH] DEPENDENCY...): builds the folder, host/commands/NAME unless given, which defines
+# `Command NAME_command()`. The help lists commands in the order of these calls.
+function(sonde_command name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" FOLDER "")
+  if(NOT arg_FOLDER)
+    set(arg_FOLDER host/commands/${name})
+  endif()
+  sonde_library(${arg_FOLDER} host_commands ${arg_UNPARSED_ARGUMENTS})
+  string(REPLACE / _ library ${arg_FOLDER})
+  set_property(GLOBAL APPEND PROPERTY SONDE_COMMAND_NAMES ${name})
+  set_property(GLOBAL APPEND PROPERTY SONDE_COMMAND_LIBRARIES ${library})
+endfunction()
+
+# sonde_program(TARGET): a library that defines host_program(), with the commands registered so far.
+function(sonde_program target)
+  get_property(names GLOBAL PROPERTY SONDE_COMMAND_NAMES)
+  get_property(libraries GLOBAL PROPERTY SONDE_COMMAND_LIBRARIES)
+  set(declarations "")
+  foreach(name IN LISTS names)
+    string(APPEND declarations "Command ${name}_command();\n")
+  endforeach()
+  list(TRANSFORM names APPEND "_command()" OUTPUT_VARIABLE calls)
+  list(JOIN calls ", " calls)
+  configure_file(${PROJECT_SOURCE_DIR}/host/commands/program.cpp.in ${target}.cpp @ONLY)
+  add_library(${target} STATIC ${CMAKE_CURRENT_BINARY_DIR}/${target}.cpp)
+  target_link_libraries(${target} PUBLIC ${libraries})
+  shrink(${target})
+endfunction()

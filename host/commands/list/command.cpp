@@ -1,0 +1,43 @@
+#include "common/options/command.hpp"
+
+#include "common/base/error.hpp"
+#include "common/base/text.hpp"
+#include "common/wire/archive.hpp"
+#include "host/output/writer.hpp"
+#include "host/remote/conversation.hpp"
+
+namespace sonde {
+namespace {
+
+struct ListArguments {
+  Target target;
+  bool tracers = false;
+};
+
+void run_list(const ListArguments& arguments) {
+  Conversation conversation{arguments.target};
+  std::optional<wire::EventNames> names;
+  const auto on_frame = [&](const wire::Frame& frame) {
+    names = wire::decode<wire::EventNames>(frame);
+    return names.has_value();
+  };
+  conversation.run(wire::encode(wire::List{}), {on_frame});
+  Writer out = Writer::standard_output();
+  for (const auto& name : arguments.tracers ? names->tracers : names->events) out.write(printable(name) + '\n');
+  out.flush();
+}
+
+}  // namespace
+
+Command list_command() {
+  const auto arguments = std::make_shared<ListArguments>();
+  Command command{"list",
+                  "List the events that a device can record",
+                  "sonde list board --key board.key | grep ^sched:",
+                  {flag_option("--tracers", "List its tracers instead", arguments->tracers)},
+                  [arguments] { run_list(*arguments); }};
+  arguments->target.add_to(command.options);
+  return command;
+}
+
+}  // namespace sonde

@@ -1,0 +1,152 @@
+#include "common/options/command.hpp"
+
+#include <filesystem>
+
+#include "common/base/error.hpp"
+#include "common/options/capture_status.hpp"
+#include "common/options/values.hpp"
+#include "host/code/symbols/file_cache.hpp"
+#include "host/commands/reading.hpp"
+#include "host/commands/record/live_view.hpp"
+#include "host/commands/record/record_arguments.hpp"
+#include "host/remote/unfinished_recording.hpp"
+
+namespace sonde {
+namespace {
+
+// a.sonde is followed by a-2.sonde, or the first such name that is free.
+std::string next_free_path(const std::filesystem::path& first) {
+  for (int number = 2;; ++number) {
+    const auto name = first.stem().string() + "-" + std::to_string(number) + first.extension().string();
+    auto path = (first.parent_path() / name).string();
+    if (!path_exists(latest_output_for(path))) return path;
+  }
+}
+
+class RecordRun {
+ public:
+  explicit RecordRun(const RecordArguments& arguments) : arguments_{arguments} {}
+
+  void run() {
+    open_first_file();
+    try {
+      while (const auto loss = receive()) go_on_in_a_new_file(*loss);
+      writer_->close();
+      whole_ = true;
+      const bool fetches = writer_->description() && writer_->description()->keeps_files;
+      if (!fetches) capture_.release();
+      end_file();
+      if (fetches) fetch_files();
+    } catch (const Refused& error) {
+      throw std::runtime_error{error.what() + what_is_saved()};
+    } catch (const Interrupted& error) {
+      throw std::runtime_error{error.what() + leave(!capture_.is_linked())};
+    } catch (const std::exception& error) {
+      throw std::runtime_error{error.what() + leave(true)};
+    }
+  }
+
+ private:
+  void open_first_file() {
+    if (!arguments_.resume) {
+      writer_ = std::make_unique<wire::RecordingWriter>(arguments_.path);
+      return;
+    }
+    writer_ = reopen_recording(arguments_.path, [this](auto bytes) { status_.show("read " + size_text(bytes)); });
+    if (!writer_->description() && !arguments_.what.any_given()) {
+      throw SetupError{writer_->path() + " ends before its recording began", "add the options that say what to record"};
+    }
+    if (writer_->end()) status_.say(writer_->path() + " has its end already");
+  }
+
+  std::optional<std::string> receive() {
+    if (arguments_.live) {
+      view_.emplace(arguments_.view, [this] { capture_.request_stop(); });
+      view_->write_file(writer_->path(), writer_->size());
+    }
+    return capture_.receive(*writer_, order_, [this](const wire::Frame& frame, ByteView written) {
+      if (!began_ && writer_->started()) began_ = std::chrono::steady_clock::now();
+      if (view_) view_->write(written);
+      status_.update(frame, *writer_);
+    });
+  }
+
+  void end_file() {
+    const auto warnings = view_ ? view_->finish() : std::vector<std::string>{};
+    view_.reset();
+    if (writer_->started()) status_.finish(*writer_);
+    for (const auto& warning : warnings) status_.say("warning: " + warning);
+  }
+
+  // Times, process IDs and the kernel's addresses may all have begun anew, so the same file cannot go on.
+  void go_on_in_a_new_file(const std::string& loss) {
+    lost_ = true;
+    if (began_ && order_.request.duration_ns != 0) {
+      const auto passed = std::chrono::steady_clock::now() - *std::exchange(began_, {});
+      const auto passed_ns = static_cast<std::uint64_t>(passed / std::chrono::nanoseconds{1});
+      if (passed_ns >= order_.request.duration_ns) throw SetupError{loss, "record again if you need its end"};
+      order_.request.duration_ns -= passed_ns;
+    }
+    const bool knows_what = !arguments_.resume || arguments_.what.any_given();
+    if (capture_.was_told_to_stop() || !knows_what || !order_.request.pids.empty() || !writer_->is_plain_file()) {
+      throw SetupError{loss, "start a new recording"};
+    }
+    end_file();
+    if (writer_->started()) path_ = next_free_path(arguments_.path);
+    status_.say("warning: " + loss + ", so " + writer_->path() + " is cut short; going on in " + path_);
+    writer_ = std::make_unique<wire::RecordingWriter>(path_);
+    lost_ = false;
+  }
+
+  void fetch_files() {
+    Reading reading{writer_->path()};
+    FileFetch files{file_cache_root(), sampled_files(reading.input())};
+    reading.end_progress();
+    capture_.fetch(files, [&] { status_.show(files.progress()); });
+    capture_.release();
+    for (const auto& line : files.summary()) status_.say(line);
+  }
+
+  std::string what_is_saved() {
+    const auto saved = status_.abandon(*writer_);
+    return whole_ ? ". The recording is whole, in " + writer_->path() : saved;
+  }
+
+  // Frees the device, unless the user may want to come back. Returns what to tell them.
+  std::string leave(bool may_return) {
+    const bool resumable = !whole_ && !lost_ && writer_->started() && writer_->is_plain_file();
+    if (may_return && resumable && capture_.can_be_resumed()) {
+      return what_is_saved() + "; while the device waits, '--resume FILE' in place of '-o FILE' continues it";
+    }
+    if (capture_.is_linked()) capture_.release();
+    return what_is_saved();
+  }
+
+  const RecordArguments& arguments_;
+  std::string path_ = arguments_.path;
+  CaptureStatus status_{"sonde", !arguments_.live || results_go_to_a_file()};
+  Order order_ = arguments_.order([this](const std::string& text) { status_.say(text); });
+  Capture capture_{arguments_.target, arguments_.patience, [this](const std::string& text) { status_.say(text); }};
+  std::unique_ptr<wire::RecordingWriter> writer_;
+  std::optional<LiveView> view_;
+  std::optional<std::chrono::steady_clock::time_point> began_;
+  bool whole_ = false;
+  bool lost_ = false;
+};
+
+}  // namespace
+
+Command record_command() {
+  const auto arguments = std::make_shared<RecordArguments>();
+  Command command{"record",
+                  "Record a device, until Ctrl-C",
+                  "sonde record board --key board.key -o board.sonde -e sched --sample 999 --duration 10\n"
+                  "  sonde record ssh://root@board -o app.sonde --stacks --fetch -- ./app",
+                  {},
+                  [arguments] { RecordRun{*arguments}.run(); },
+                  [arguments](std::vector<std::string> words) { arguments->target.command = std::move(words); }};
+  arguments->add_to(command.options);
+  return command;
+}
+
+}  // namespace sonde

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "host/output/replay.hpp"
+#include "host/remote/capture.hpp"
+#include "host/remote/counter_arguments.hpp"
+
+namespace sonde {
+
+struct RecordArguments {
+  Target target;
+  std::string path;
+  bool resume = false;
+  bool live = false;
+  bool fetch = false;
+  ReplayOptions view;
+  RequestOptions what;
+  std::vector<std::string> tables;
+  Capture::Patience patience;
+
+  // The options refer to this object.
+  void add_to(std::vector<Option>& options);
+  // Throws UsageError if the options do not fit together.
+  Order order(const Warn& warn) const;
+};
+
+}  // namespace sonde
