@@ -1,4 +1,4 @@
-# The page of `sonde report --html`: host/output/page and its npm libraries, joined into one C++ string literal.
+# The page of `sonde report --html`: host/viewer/page and its npm libraries, joined into one C++ string literal.
 
 set(SONDE_NODE_MODULES "" CACHE PATH "A node_modules with the page's libraries; empty fetches them into build/npm")
 
@@ -27,7 +27,7 @@ endfunction()
 
 # embed_page(TARGET): adds the source that defines page_template().
 function(embed_page target)
-  set(page ${PROJECT_SOURCE_DIR}/host/output/page)
+  set(page ${PROJECT_SOURCE_DIR}/host/viewer/page)
   file(GLOB page_files ${page}/*)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${page_files})
   set(modules ${SONDE_NODE_MODULES})

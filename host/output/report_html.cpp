@@ -3,12 +3,12 @@
 
 #include "common/base/text.hpp"
 #include "host/output/json_value.hpp"
-#include "host/output/page_template.hpp"
 #include "host/output/page_timeline.hpp"
 #include "host/output/report.hpp"
 #include "host/output/report_notes.hpp"
 #include "host/output/warnings.hpp"
 #include "host/output/wording.hpp"
+#include "host/viewer/page_template.hpp"
 
 namespace sonde {
 namespace {
