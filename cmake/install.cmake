@@ -37,6 +37,6 @@ if(SONDE_DAEMON)
   configure_file(cmake/install_service.cmake.in install_service.cmake @ONLY)
   install(SCRIPT ${PROJECT_BINARY_DIR}/install_service.cmake)
 
-  # A board's daemon on the workstation, where host/remote/ssh_daemons.cpp looks for it.
+  # A board's daemon on the workstation, where host/remote/ssh.cpp looks for it.
   install(TARGETS sonded DESTINATION lib/sonde/${SONDE_DAEMON_KIND} COMPONENT ssh EXCLUDE_FROM_ALL)
 endif()

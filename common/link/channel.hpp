@@ -6,6 +6,11 @@
 #include <system_error>
 
 #include "common/base/bytes.hpp"
+#include "common/base/file.hpp"
+
+namespace asio {
+class io_context;
+}
 
 namespace sonde {
 
@@ -33,5 +38,17 @@ struct Connection {
   std::string address;   // For messages.
   std::string key_name;  // Of the key that it proved, or empty.
 };
+
+enum class LinkError : std::uint8_t { peer_has_key = 1, bad_record };
+std::error_code make_error_code(LinkError error);
+
+// True if `start` is the beginning of a TLS handshake or alert, however short.
+bool begins_like_tls(ByteView start);
+
+// For --insecure. If the peer opens with TLS, it calls `on_tls` and the read fails with LinkError::peer_has_key.
+std::shared_ptr<Channel> plain_channel(std::shared_ptr<Channel> below, std::function<void()> on_tls = {});
+
+// Over pipes, or sockets. Throws if either is a terminal or a plain file.
+std::shared_ptr<Channel> pipe_channel(asio::io_context& io, File input, File output);
 
 }  // namespace sonde

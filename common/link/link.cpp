@@ -14,7 +14,7 @@ namespace sonde {
 using namespace std::chrono_literals;
 
 // Silence is counted in beats and not by the clock, so that time in which we were stopped or busy is not the peer's.
-struct Link::Pulse {
+struct Link::Heartbeat {
   Alarm next_beat;
   std::chrono::milliseconds timeout{};
   std::chrono::milliseconds silence{};
@@ -28,7 +28,7 @@ Link::Link(asio::io_context& io, std::shared_ptr<Channel> channel, std::string p
     : io_{io},
       channel_{std::move(channel)},
       peer_{std::move(peer)},
-      pulse_{new Pulse{Alarm{io}}},
+      heartbeat_{new Heartbeat{Alarm{io}}},
       parser_{max_payload} {
   wire::append_preamble(queued_);
 }
@@ -55,7 +55,7 @@ void Link::complete(const std::error_code& error, const std::function<void()>& s
 void Link::read() {
   channel_->read_some(incoming_, [this, self = shared_from_this()](auto error, std::size_t size) {
     complete(error, [&] {
-      pulse_->heard = true;
+      heartbeat_->heard = true;
       consume(ByteView{incoming_}.first(size));
       if (open_) read();
     });
@@ -82,7 +82,7 @@ void Link::consume(ByteView bytes) {
 // Frames sent in one turn of the loop leave in one write.
 void Link::send(const wire::Frame& frame) {
   if (finishing_ || !open_) return;
-  pulse_->spoke = true;
+  heartbeat_->spoke = true;
   wire::append_frame(queued_, frame);
   if (std::exchange(write_posted_, true)) return;
   asio::post(io_, [this, self = shared_from_this()] {
@@ -108,23 +108,24 @@ void Link::write() {
 }
 
 void Link::watch(std::chrono::milliseconds timeout) {
-  if (std::exchange(pulse_->timeout, timeout) == timeout || !open_) return;
-  pulse_->silence = {};
+  if (std::exchange(heartbeat_->timeout, timeout) == timeout || !open_) return;
+  heartbeat_->silence = {};
   await_beat();
 }
 
 void Link::await_beat() {
-  pulse_->next_beat.set(pulse_->interval(), [this] {
+  heartbeat_->next_beat.set(heartbeat_->interval(), [this] {
     const auto self = shared_from_this();  // A failure makes the owner let go.
     complete({}, [&] { beat(); });
   });
 }
 
 void Link::beat() {
-  pulse_->silence = std::exchange(pulse_->heard, false) ? 0ms : pulse_->silence + pulse_->interval();
-  if (pulse_->silence >= pulse_->timeout) return fail(peer_ + " has been silent for " + time_text(pulse_->timeout));
-  if (!pulse_->spoke && idle()) send({wire::FrameType::ping, false, 0, {}});
-  pulse_->spoke = false;
+  heartbeat_->silence = std::exchange(heartbeat_->heard, false) ? 0ms : heartbeat_->silence + heartbeat_->interval();
+  if (heartbeat_->silence >= heartbeat_->timeout)
+    return fail(peer_ + " has been silent for " + time_text(heartbeat_->timeout));
+  if (!heartbeat_->spoke && idle()) send({wire::FrameType::ping, false, 0, {}});
+  heartbeat_->spoke = false;
   await_beat();
 }
 
@@ -135,7 +136,7 @@ void Link::finish() {
 
 void Link::close() {
   if (!std::exchange(open_, false)) return;
-  pulse_->next_beat.cancel();
+  heartbeat_->next_beat.cancel();
   channel_->close();
 }
 
@@ -143,6 +144,12 @@ void Link::fail(const std::string& reason) {
   if (!open_) return;
   close();
   handlers_.on_failure(reason);
+}
+
+Option link_timeout_option(std::chrono::milliseconds& timeout) {
+  return {
+      "--link-timeout", "SECONDS", "How long a link may be silent before it counts as dead (15)",
+      [&timeout](const std::string& time) { timeout = parse_time("--link-timeout", time, std::chrono::seconds{1}); }};
 }
 
 }  // namespace sonde

@@ -4,11 +4,8 @@
 #include <chrono>
 
 #include "common/link/channel.hpp"
+#include "common/options/command.hpp"
 #include "common/wire/frame.hpp"
-
-namespace asio {
-class io_context;
-}
 
 namespace sonde {
 
@@ -41,7 +38,7 @@ class Link : public std::enable_shared_from_this<Link> {
   void close();
 
  private:
-  struct Pulse;
+  struct Heartbeat;
   void read();
   void consume(ByteView bytes);
   void write();
@@ -55,7 +52,7 @@ class Link : public std::enable_shared_from_this<Link> {
   std::shared_ptr<Channel> channel_;
   std::string peer_;
   Handlers handlers_;
-  std::unique_ptr<Pulse> pulse_;
+  std::unique_ptr<Heartbeat> heartbeat_;
   Bytes preamble_;
   wire::FrameParser parser_;
   std::array<std::uint8_t, 16384> incoming_{};
@@ -66,5 +63,7 @@ class Link : public std::enable_shared_from_this<Link> {
   bool finishing_ = false;
   bool finished_ = false;
 };
+
+Option link_timeout_option(std::chrono::milliseconds& timeout);
 
 }  // namespace sonde

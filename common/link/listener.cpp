@@ -1,16 +1,17 @@
 #include "common/link/listener.hpp"
 
 #include <algorithm>
+#include <map>
+#include <tuple>
+#include <utility>
 
 #include <asio/io_context.hpp>
 
-#include "common/link/admission.hpp"
 #include "common/link/alarm.hpp"
-#include "common/link/listening_socket.hpp"
-#include "common/link/log_ration.hpp"
-#include "common/link/plain_channel.hpp"
-#include "common/link/socket_channel.hpp"
-#include "common/link/tls_channel.hpp"
+#include "common/link/channel.hpp"
+#include "common/link/rate_limit.hpp"
+#include "common/link/socket.hpp"
+#include "common/link/tls.hpp"
 
 namespace sonde {
 namespace {
@@ -37,42 +38,42 @@ std::string refusal_text(TlsChannel::Outcome outcome) {
 
 }  // namespace
 
-class Listener::Door : public std::enable_shared_from_this<Door> {
+class Listener::Acceptor : public std::enable_shared_from_this<Acceptor> {
  public:
-  Door(asio::io_context& io, asio::ip::tcp::acceptor acceptor, Trust trust, std::size_t most_handshakes,
-       Handlers handlers)
+  Acceptor(asio::io_context& io, asio::ip::tcp::acceptor socket, Trust trust, std::size_t most_handshakes,
+           Handlers handlers)
       : io_{io},
-        acceptor_{std::move(acceptor)},
+        socket_{std::move(socket)},
         pause_{io},
         most_handshakes_{std::max<std::size_t>(most_handshakes, 1)},
         handlers_{std::move(handlers)} {
     if (!trust.keys.empty()) settings_ = std::make_shared<TlsSettings>(TlsSettings::Role::server, std::move(trust));
-    acceptor_.non_blocking(true);
+    socket_.non_blocking(true);
     // Or Asio would hide that error and wait for the next peer, holding the event loop (socket_ops::sync_accept).
-    acceptor_.set_option(asio::socket_base::enable_connection_aborted{true});
+    socket_.set_option(asio::socket_base::enable_connection_aborted{true});
   }
 
   // It waits first, since accept() lacks a descriptor even when nobody is there.
   void await_peer() {
-    acceptor_.async_wait(asio::socket_base::wait_read, [this, self = shared_from_this()](std::error_code) {
-      if (acceptor_.is_open()) accept();
+    socket_.async_wait(asio::socket_base::wait_read, [this, self = shared_from_this()](std::error_code) {
+      if (socket_.is_open()) accept();
     });
   }
 
   void close() {
     std::error_code ignored;
-    acceptor_.close(ignored);
+    socket_.close(ignored);
     pause_.cancel();
-    while (!visitors_.empty()) dismiss(visitors_.front());
+    while (!handshakes_.empty()) disconnect(handshakes_.front());
   }
 
   NetworkAddress address() const {
-    const auto local = acceptor_.local_endpoint();
+    const auto local = socket_.local_endpoint();
     return {host_text(local.address()), local.port()};
   }
 
  private:
-  struct Visitor {
+  struct Handshake {
     std::string address;
     std::string network;
     std::shared_ptr<Channel> socket;
@@ -80,17 +81,17 @@ class Listener::Door : public std::enable_shared_from_this<Door> {
     Alarm deadline;
     bool waiting = true;
   };
-  using Handle = std::shared_ptr<Visitor>;
+  using Handle = std::shared_ptr<Handshake>;
 
   void accept() {
     std::error_code error;
     asio::ip::tcp::endpoint peer;
     asio::ip::tcp::socket socket{io_};
-    acceptor_.accept(socket, peer, error);
+    socket_.accept(socket, peer, error);
     if (!error || error == asio::error::would_block || error == asio::error::connection_aborted) {
       await_peer();
       if (!error) admit(socket_channel(std::move(socket)), peer);
-    } else if (error == asio::error::no_descriptors && !visitors_.empty()) {
+    } else if (error == asio::error::no_descriptors && !handshakes_.empty()) {
       await_peer();
       make_room();
     } else {
@@ -102,98 +103,111 @@ class Listener::Door : public std::enable_shared_from_this<Door> {
   void admit(std::shared_ptr<Channel> socket, const asio::ip::tcp::endpoint& peer) {
     auto address = NetworkAddress{host_text(peer.address()), peer.port()}.text();
     if (!settings_) return handlers_.on_connection({plain_channel(std::move(socket)), std::move(address), ""});
-    if (visitors_.size() == most_handshakes_) make_room();
-    if (!acceptor_.is_open()) return;
-    const auto visitor = visitors_.emplace_back(
-        std::make_shared<Visitor>(Visitor{std::move(address), network_of(peer.address()), socket,
-                                          std::make_shared<TlsChannel>(io_, settings_, socket), Alarm{io_}}));
+    if (handshakes_.size() == most_handshakes_) make_room();
+    if (!socket_.is_open()) return;
+    const auto handshake = handshakes_.emplace_back(
+        std::make_shared<Handshake>(Handshake{std::move(address), network_of(peer.address()), socket,
+                                              std::make_shared<TlsChannel>(io_, settings_, socket), Alarm{io_}}));
     const auto self = shared_from_this();
-    visitor->deadline.set(handshake_deadline,
-                          [this, self, visitor] { turn_away(visitor, "it proved no key in time"); });
+    handshake->deadline.set(handshake_deadline,
+                            [this, self, handshake] { refuse(handshake, "it proved no key in time"); });
     // The channel keeps this handler, which must not keep the channel in turn.
-    visitor->tls->shake_hands([this, self, weak = std::weak_ptr{visitor}](TlsChannel::Outcome outcome) {
+    handshake->tls->shake_hands([this, self, weak = std::weak_ptr{handshake}](TlsChannel::Outcome outcome) {
       if (const auto shaken = weak.lock(); shaken && shaken->waiting) conclude(shaken, outcome);
     });
   }
 
-  void conclude(const Handle& visitor, TlsChannel::Outcome outcome) {
-    const auto tls = std::exchange(visitor->tls, nullptr);
+  void conclude(const Handle& handshake, TlsChannel::Outcome outcome) {
+    const auto tls = std::exchange(handshake->tls, nullptr);
     if (outcome == TlsChannel::Outcome::proved) {
-      forget(visitor);
-      return handlers_.on_connection({tls, visitor->address, tls->key_name()});
+      forget(handshake);
+      return handlers_.on_connection({tls, handshake->address, tls->key_name()});
     }
-    visitor->socket->finish();
-    drain(visitor, 16);
-    log("refused " + visitor->address + ": " + refusal_text(outcome));
+    handshake->socket->finish();
+    drain(handshake, 16);
+    log("refused " + handshake->address + ": " + refusal_text(outcome));
   }
 
   // Closing with bytes unread would reset the connection, and the peer might never see its alert.
-  void drain(const Handle& visitor, int reads) {
-    visitor->socket->read_some(discarded_, [this, self = shared_from_this(), visitor, reads](auto error, std::size_t) {
-      if (!visitor->waiting) return;
-      if (error || reads == 1) return dismiss(visitor);
-      drain(visitor, reads - 1);
-    });
+  void drain(const Handle& handshake, int reads) {
+    handshake->socket->read_some(discarded_,
+                                 [this, self = shared_from_this(), handshake, reads](auto error, std::size_t) {
+                                   if (!handshake->waiting) return;
+                                   if (error || reads == 1) return disconnect(handshake);
+                                   drain(handshake, reads - 1);
+                                 });
   }
 
   void make_room() {
-    std::vector<Applicant> applicants;
-    for (const auto& visitor : visitors_) {
-      auto state = Applicant::State::refused;
-      if (visitor->tls) state = visitor->tls->has_heard_peer() ? Applicant::State::talking : Applicant::State::silent;
-      applicants.push_back({visitor->network, state, handshake_deadline - visitor->deadline.time_left()});
+    std::vector<UnprovedPeer> peers;
+    for (const auto& handshake : handshakes_) {
+      auto state = UnprovedPeer::State::refused;
+      if (handshake->tls)
+        state = handshake->tls->has_heard_peer() ? UnprovedPeer::State::talking : UnprovedPeer::State::silent;
+      peers.push_back({handshake->network, state, handshake_deadline - handshake->deadline.time_left()});
     }
-    turn_away(Handle{visitors_[least_deserving(applicants)]}, "too many handshakes are under way");
+    refuse(Handle{handshakes_[peer_to_evict(peers)]}, "too many handshakes are under way");
   }
 
-  void turn_away(const Handle& visitor, const std::string& reason) {
-    dismiss(visitor);
-    if (visitor->tls) log("refused " + visitor->address + ": " + reason);
+  void refuse(const Handle& handshake, const std::string& reason) {
+    disconnect(handshake);
+    if (handshake->tls) log("refused " + handshake->address + ": " + reason);
   }
 
-  void dismiss(const Handle& visitor) {
-    visitor->socket->close();
-    forget(Handle{visitor});
+  void disconnect(const Handle& handshake) {
+    handshake->socket->close();
+    forget(Handle{handshake});
   }
 
-  void forget(const Handle& visitor) {
-    visitor->waiting = false;
-    visitor->deadline.cancel();
-    std::erase(visitors_, visitor);
+  void forget(const Handle& handshake) {
+    handshake->waiting = false;
+    handshake->deadline.cancel();
+    std::erase(handshakes_, handshake);
   }
 
   void log(std::string text) {
-    const auto line = ration_.admit(std::move(text), std::chrono::steady_clock::now());
+    const auto line = log_limit_.admit(std::move(text), std::chrono::steady_clock::now());
     if (line && handlers_.on_refusal) handlers_.on_refusal(*line);
   }
 
   asio::io_context& io_;
-  asio::ip::tcp::acceptor acceptor_;
+  asio::ip::tcp::acceptor socket_;
   Alarm pause_;
   std::size_t most_handshakes_;
   Handlers handlers_;
   std::shared_ptr<TlsSettings> settings_;  // None with --insecure.
-  std::vector<Handle> visitors_;           // Oldest first.
+  std::vector<Handle> handshakes_;         // Oldest first.
   std::array<std::uint8_t, 4096> discarded_{};
-  LogRation ration_;
+  LogRateLimit log_limit_;
 };
 
 Listener::Listener(asio::io_context& io, const NetworkAddress& address, Trust trust, std::size_t most_handshakes,
                    Handlers handlers)
-    : door_{std::make_shared<Door>(io, listening_socket(io, address), std::move(trust), most_handshakes,
-                                   std::move(handlers))} {
-  door_->await_peer();
+    : acceptor_{std::make_shared<Acceptor>(io, listening_socket(io, address), std::move(trust), most_handshakes,
+                                           std::move(handlers))} {
+  acceptor_->await_peer();
 }
 
 Listener::Listener(asio::io_context& io, File socket, Trust trust, std::size_t most_handshakes, Handlers handlers)
-    : door_{std::make_shared<Door>(io, listening_socket(io, std::move(socket)), std::move(trust), most_handshakes,
-                                   std::move(handlers))} {
-  door_->await_peer();
+    : acceptor_{std::make_shared<Acceptor>(io, listening_socket(io, std::move(socket)), std::move(trust),
+                                           most_handshakes, std::move(handlers))} {
+  acceptor_->await_peer();
 }
 
 // NOLINTNEXTLINE(bugprone-exception-escape): cancelling a timer cannot fail.
-Listener::~Listener() { door_->close(); }
+Listener::~Listener() { acceptor_->close(); }
 
-NetworkAddress Listener::address() const { return door_->address(); }
+NetworkAddress Listener::address() const { return acceptor_->address(); }
+
+std::size_t peer_to_evict(std::span<const UnprovedPeer> peers) {
+  std::map<std::string_view, std::size_t> crowds;
+  for (const auto& peer : peers) ++crowds[peer.network];
+  const auto blame = [&](const UnprovedPeer& peer) {
+    const bool silent = peer.state == UnprovedPeer::State::silent;
+    return std::tuple{peer.state == UnprovedPeer::State::refused, silent && peer.age >= std::chrono::seconds{1},
+                      crowds[peer.network], silent};
+  };
+  return static_cast<std::size_t>(std::ranges::max_element(peers, {}, blame) - peers.begin());
+}
 
 }  // namespace sonde

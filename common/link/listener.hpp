@@ -1,13 +1,14 @@
 #pragma once
 
+#include <chrono>
+#include <cstdint>
+#include <span>
+#include <string_view>
+
 #include "common/base/file.hpp"
 #include "common/link/channel.hpp"
 #include "common/link/trust.hpp"
 #include "common/options/address.hpp"
-
-namespace asio {
-class io_context;
-}
 
 namespace sonde {
 
@@ -16,7 +17,7 @@ class Listener {
  public:
   struct Handlers {
     std::function<void(Connection)> on_connection;
-    // A line for the log about a peer that was turned away. These are rationed.
+    // A line for the log about a peer that was turned away. These are rate-limited.
     std::function<void(const std::string&)> on_refusal;
   };
 
@@ -31,8 +32,27 @@ class Listener {
   NetworkAddress address() const;
 
  private:
-  class Door;
-  std::shared_ptr<Door> door_;
+  class Acceptor;
+  std::shared_ptr<Acceptor> acceptor_;
 };
+
+}  // namespace sonde
+
+// A listener's rules for peers that have proved nothing yet.
+namespace sonde {
+
+constexpr std::chrono::seconds handshake_deadline{10};
+
+struct UnprovedPeer {
+  enum class State : std::uint8_t { refused, silent, talking };
+
+  std::string_view network;  // Its IPv4 address, or its IPv6 /64.
+  State state;
+  std::chrono::steady_clock::duration age;
+};
+
+// Which of them, oldest first, makes room for a newcomer: one that was refused, or has been silent for a second, or
+// else one from the network with the most. An honest peer is silent for a moment too.
+std::size_t peer_to_evict(std::span<const UnprovedPeer> peers);
 
 }  // namespace sonde

@@ -1,10 +1,8 @@
 #pragma once
 
 #include "common/link/channel.hpp"
-
-namespace asio {
-class io_context;
-}
+#include "common/link/trust.hpp"
+#include "common/options/address.hpp"
 
 namespace sonde {
 
@@ -27,5 +25,10 @@ class Route {
   // After a connection broke: what the route knows of the cause, as text to append to the message.
   virtual std::string failure_detail() { return ""; }
 };
+
+// Looks the name up anew each time, connects, and proves the first of the keys. `remedy_if_refused` is advice for
+// when nothing listens there.
+std::unique_ptr<Route> tcp_route(asio::io_context& io, NetworkAddress address, Trust trust,
+                                 std::string remedy_if_refused);
 
 }  // namespace sonde

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "common/link/back_off.hpp"
+#include "common/link/rate_limit.hpp"
 #include "common/link/route.hpp"
 #include "daemon/serve/server.hpp"
 

@@ -3,7 +3,7 @@
 #include <list>
 
 #include "common/link/alarm.hpp"
-#include "common/link/log_ration.hpp"
+#include "common/link/rate_limit.hpp"
 #include "daemon/capture/standby.hpp"
 #include "daemon/capture/wake_up.hpp"
 #include "daemon/serve/delivery.hpp"
@@ -64,7 +64,7 @@ class Server {
   void dismiss(Handle client, const std::string& text);
   void drop(Handle client, const std::string& reason);
   void log(const std::string& text) const;
-  void log_rationed(const std::string& text);
+  void log_limited(const std::string& text);
   void log_status(const std::string& text) const;
 
   asio::io_context& io_;
@@ -75,7 +75,7 @@ class Server {
   std::list<Client> clients_;
   std::optional<Handle> holder_;
   std::string holder_address_;  // The latest one.
-  LogRation ration_;            // For what a client can cause at will.
+  LogRateLimit log_limit_;      // For what a client can cause at will.
   Alarm abandonment_;
   Alarm next_pump_;
   WakeUp wake_;

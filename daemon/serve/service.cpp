@@ -3,11 +3,11 @@
 #include <asio/io_context.hpp>
 
 #include "common/base/error.hpp"
+#include "common/link/channel.hpp"
 #include "common/link/end_signals.hpp"
-#include "common/link/link_timeout_option.hpp"
+#include "common/link/link.hpp"
 #include "common/link/listener.hpp"
-#include "common/link/pipe_channel.hpp"
-#include "common/link/tcp_route.hpp"
+#include "common/link/route.hpp"
 #include "common/options/values.hpp"
 #include "daemon/capture/log.hpp"
 #include "daemon/serve/caller.hpp"

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "common/base/file.hpp"
-#include "common/link/trust_options.hpp"
+#include "common/link/trust.hpp"
 #include "common/options/address.hpp"
 #include "daemon/serve/server.hpp"
 

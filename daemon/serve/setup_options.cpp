@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstdio>
 
-#include "common/link/key_file.hpp"
+#include "common/link/trust.hpp"
 #include "daemon/capture/log.hpp"
 #include "daemon/serve/check.hpp"
 #include "daemon/sources/tracing_lease.hpp"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "common/link/trust_options.hpp"
+#include "common/link/trust.hpp"
 
 namespace sonde {
 

@@ -2,7 +2,7 @@
 
 #include "common/base/error.hpp"
 #include "common/wire/archive.hpp"
-#include "host/remote/conversation.hpp"
+#include "host/remote/client.hpp"
 
 namespace sonde {
 

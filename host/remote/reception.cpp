@@ -75,8 +75,8 @@ void Reception::admit(const Connection& connection) {
                [this, call](const std::string& reason) { hang_up(call, reason); }});
 }
 
-void Reception::log_rationed(LogRation& ration, const std::string& text) const {
-  if (const auto line = ration.admit(text, std::chrono::steady_clock::now())) handlers_.log(*line);
+void Reception::log_limited(LogRateLimit& limit, const std::string& text) const {
+  if (const auto line = limit.admit(text, std::chrono::steady_clock::now())) handlers_.log(*line);
 }
 
 void Reception::on_frame(CallHandle call, const wire::Frame& frame) {
@@ -96,7 +96,7 @@ void Reception::guarded(CallHandle call, const std::function<void()>& step) {
     step();
   } catch (const std::exception& error) {
     if (call->stay != nullptr) return close_stay(*call->stay, error.what());
-    log_rationed(ration_, "warning: " + call->address + ": " + error.what());
+    log_limited(log_limit_, "warning: " + call->address + ": " + error.what());
     hang_up(call, "");
   }
 }
@@ -181,7 +181,7 @@ void Reception::take(CallHandle call, const wire::Frame& frame) {
   if (written.empty()) return;
   counts_.bytes += written.size();
   if (const auto notice = wire::decode<wire::Notice>(frame)) {
-    log_rationed(stay.notices, stay.name + ": " + notice->text.substr(0, longest_device_text));
+    log_limited(stay.notices, stay.name + ": " + notice->text.substr(0, longest_device_text));
   }
   if (stay.writer->started() && !had_started) {
     handlers_.log("recording " + stay.name + " at " + call->address + " into " + stay.writer->path());

@@ -7,8 +7,8 @@
 #include <set>
 
 #include "common/link/link.hpp"
-#include "common/link/log_ration.hpp"
-#include "host/remote/intake.hpp"
+#include "common/link/rate_limit.hpp"
+#include "host/remote/receiver.hpp"
 #include "host/remote/recording_folder.hpp"
 
 namespace sonde {
@@ -62,7 +62,7 @@ class Reception {
     Alarm expiry;
     std::unique_ptr<Intake> intake{};
     std::optional<CallHandle> call{};
-    LogRation notices{};
+    LogRateLimit notices{};
   };
   void on_frame(CallHandle call, const wire::Frame& frame);
   void guarded(CallHandle call, const std::function<void()>& step);
@@ -71,7 +71,7 @@ class Reception {
   Stay& new_stay(const Call& call);
   Stay& add_stay(const std::string& name, const std::string& key_name, std::unique_ptr<wire::RecordingWriter> writer,
                  const std::string& id);
-  void log_rationed(LogRation& ration, const std::string& text) const;
+  void log_limited(LogRateLimit& limit, const std::string& text) const;
   void take(CallHandle call, const wire::Frame& frame);
   void conclude(CallHandle call);
   void hang_up(CallHandle call, const std::string& reason);
@@ -85,7 +85,7 @@ class Reception {
   Handlers handlers_;
   std::atomic<bool> closing_ = false;
   std::set<std::string> sought_;  // Recordings whose files are being read.
-  LogRation ration_;
+  LogRateLimit log_limit_;
   DiskThreads syncers_;
   DiskThreads readers_;
   std::list<Call> calls_;

@@ -2,9 +2,9 @@
 
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
-#include "common/link/tcp_route.hpp"
-#include "host/remote/exec_route.hpp"
-#include "host/remote/ssh_route.hpp"
+#include "common/link/route.hpp"
+#include "host/remote/exec.hpp"
+#include "host/remote/ssh.hpp"
 
 namespace sonde {
 namespace {

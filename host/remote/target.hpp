@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "common/link/route.hpp"
-#include "common/link/trust_options.hpp"
+#include "common/link/trust.hpp"
 
 namespace sonde {
 

@@ -1,12 +1,11 @@
 // The text of a key file.
-#include "common/link/key_file.hpp"
-
 #include <algorithm>
 #include <cctype>
 #include <cstdlib>
 
 #include "common/base/bytes.hpp"
 #include "common/base/error.hpp"
+#include "common/link/trust.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   using namespace sonde;

@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "common/base/error.hpp"
-#include "common/link/key_file.hpp"
+#include "common/link/trust.hpp"
 
 namespace sonde {
 

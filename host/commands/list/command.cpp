@@ -4,7 +4,7 @@
 #include "common/base/text.hpp"
 #include "common/wire/archive.hpp"
 #include "host/output/writer.hpp"
-#include "host/remote/conversation.hpp"
+#include "host/remote/client.hpp"
 
 namespace sonde {
 namespace {

@@ -3,14 +3,14 @@
 #include <asio/io_context.hpp>
 
 #include "common/base/open_file_limit.hpp"
-#include "common/link/link_timeout_option.hpp"
+#include "common/link/end_signals.hpp"
+#include "common/link/link.hpp"
 #include "common/link/listener.hpp"
-#include "common/link/trust_options.hpp"
+#include "common/link/trust.hpp"
 #include "common/options/capture_status.hpp"
 #include "common/options/values.hpp"
 #include "host/output/writer.hpp"
 #include "host/remote/counter_arguments.hpp"
-#include "host/remote/interrupts.hpp"
 #include "host/remote/reception.hpp"
 
 namespace sonde {

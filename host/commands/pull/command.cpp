@@ -15,7 +15,7 @@
 #include "host/output/warnings.hpp"
 #include "host/output/wording.hpp"
 #include "host/output/writer.hpp"
-#include "host/remote/conversation.hpp"
+#include "host/remote/client.hpp"
 
 namespace sonde {
 namespace {

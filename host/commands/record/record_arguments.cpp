@@ -3,7 +3,7 @@
 #include <filesystem>
 
 #include "common/base/error.hpp"
-#include "common/link/link_timeout_option.hpp"
+#include "common/link/link.hpp"
 #include "host/code/symbols/file_cache.hpp"
 #include "host/commands/shared_options.hpp"
 

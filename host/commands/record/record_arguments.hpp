@@ -1,8 +1,8 @@
 #pragma once
 
 #include "host/output/replay.hpp"
-#include "host/remote/capture.hpp"
 #include "host/remote/counter_arguments.hpp"
+#include "host/remote/remote_recording.hpp"
 
 namespace sonde {
 

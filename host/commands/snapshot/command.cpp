@@ -7,7 +7,7 @@
 #include "common/wire/archive.hpp"
 #include "host/commands/shared_options.hpp"
 #include "host/commands/snapshot/snapshot_download.hpp"
-#include "host/remote/conversation.hpp"
+#include "host/remote/client.hpp"
 
 namespace sonde {
 namespace {

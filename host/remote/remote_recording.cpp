@@ -1,4 +1,4 @@
-#include "host/remote/capture.hpp"
+#include "host/remote/remote_recording.hpp"
 
 #include <asio/io_context.hpp>
 #include <asio/post.hpp>

@@ -1,4 +1,4 @@
-#include "host/remote/intake.hpp"
+#include "host/remote/receiver.hpp"
 
 #include "common/wire/archive.hpp"
 

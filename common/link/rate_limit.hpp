@@ -2,6 +2,9 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cstdint>
+#include <optional>
+#include <string>
 
 namespace sonde {
 
@@ -22,6 +25,17 @@ class BackOff {
   static constexpr std::chrono::milliseconds shortest{100};
   std::chrono::milliseconds longest_;
   std::chrono::milliseconds pause_{};
+};
+
+// Lets ten lines a minute through, and says how many it held back. It needs no timer.
+class LogRateLimit {
+ public:
+  std::optional<std::string> admit(std::string line, std::chrono::steady_clock::time_point now);
+
+ private:
+  std::optional<std::chrono::steady_clock::time_point> start_;
+  unsigned lines_ = 0;
+  std::uint64_t held_back_ = 0;
 };
 
 }  // namespace sonde

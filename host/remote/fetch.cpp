@@ -1,13 +1,15 @@
-#include "host/remote/file_fetch.hpp"
+#include "host/remote/fetch.hpp"
 
 #include <fcntl.h>
 
 #include <filesystem>
+#include <unordered_map>
 
 #include "common/base/error.hpp"
 #include "common/options/values.hpp"
 #include "host/code/symbols/elf_file.hpp"
 #include "host/code/symbols/file_cache.hpp"
+#include "host/model/machine.hpp"
 
 namespace sonde {
 namespace {
@@ -27,6 +29,44 @@ void create_folder_of(const std::string& path) {
 }
 
 }  // namespace
+
+std::vector<SampledFile> sampled_files(Input& input) {
+  Machine machine;
+  std::map<FileId, const MapName*> found;
+  const auto note = [&found](const Mapping& mapping) {
+    if (mapping.name->kind == MapKind::file) found.try_emplace(mapping.file, mapping.name);
+  };
+  // For a process that has been sampled, the maps that it has made since: so each map is looked at once.
+  std::unordered_map<std::int32_t, std::vector<Mapping>> new_maps;
+  while (const Record* record = input.next()) {
+    machine.apply(*record);
+    if (!record->pid) continue;
+    const auto known = new_maps.find(*record->pid);
+    const auto* named = std::get_if<ThreadNamed>(&record->body);
+    const auto* forked = std::get_if<ThreadForked>(&record->body);
+    if (std::holds_alternative<Sample>(record->body)) {
+      const AddressSpace* maps = machine.maps_of(record->pid);
+      if (maps == nullptr) continue;
+      for (const auto& mapping : known != new_maps.end() ? std::move(known->second) : maps->mappings()) note(mapping);
+      new_maps[*record->pid].clear();
+    } else if (known == new_maps.end()) {
+      continue;
+    } else if (std::holds_alternative<MapAdded>(record->body)) {
+      known->second.push_back(machine.last_mapping());
+    } else if ((named != nullptr && named->by_exec) || (forked != nullptr && forked->parent_pid != record->pid)) {
+      new_maps.erase(known);
+    }
+  }
+
+  // Only now is it known which of them are one file.
+  std::set<FileId> listed;
+  std::vector<SampledFile> files;
+  for (const auto& [id, name] : found) {
+    const MappedFile& file = machine.files().at(id);
+    if (listed.insert(file.id).second) files.push_back({file.build_id, name->path});
+  }
+  return files;
+}
 
 FileFetch::FileFetch(std::string root, const std::vector<SampledFile>& files) : root_{std::move(root)} {
   constexpr std::size_t longest_id = 64;

@@ -1,4 +1,4 @@
-#include "host/remote/file_fetch.hpp"
+#include "host/remote/fetch.hpp"
 
 #include <fcntl.h>
 

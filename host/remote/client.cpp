@@ -1,13 +1,13 @@
-#include "host/remote/conversation.hpp"
+#include "host/remote/client.hpp"
 
 #include <asio/io_context.hpp>
 
 #include "common/base/text.hpp"
 #include "common/link/alarm.hpp"
-#include "common/link/back_off.hpp"
+#include "common/link/end_signals.hpp"
+#include "common/link/rate_limit.hpp"
 #include "common/options/values.hpp"
 #include "common/wire/archive.hpp"
-#include "host/remote/interrupts.hpp"
 
 namespace sonde {
 

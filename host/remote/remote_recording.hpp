@@ -1,8 +1,8 @@
 #pragma once
 
-#include "host/remote/conversation.hpp"
-#include "host/remote/file_fetch.hpp"
-#include "host/remote/intake.hpp"
+#include "host/remote/client.hpp"
+#include "host/remote/fetch.hpp"
+#include "host/remote/receiver.hpp"
 
 namespace sonde {
 

@@ -2,9 +2,18 @@
 
 #include "common/base/output_file.hpp"
 #include "common/wire/control.hpp"
-#include "host/remote/sampled_files.hpp"
+#include "host/formats/input.hpp"
 
 namespace sonde {
+
+struct SampledFile {
+  Bytes build_id;    // Empty if unknown.
+  std::string path;  // On the device. Only for messages.
+};
+
+// The files that a stack could pass through: all that were mapped as code in a process when it was sampled.
+// Reads `input` to its end.
+std::vector<SampledFile> sampled_files(Input& input);
 
 // Brings files from a device into a .build-id tree. A file's place there follows from the ID that we asked for, and it
 // gets there only when it is whole and has that ID.

@@ -1,7 +1,9 @@
-#include "common/link/key_file.hpp"
+#include "common/link/trust.hpp"
 
 #include <fcntl.h>
 #include <mbedtls/md.h>
+#include <poll.h>
+#include <sys/random.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -11,12 +13,28 @@
 
 #include "common/base/error.hpp"
 #include "common/base/file.hpp"
+#include "common/base/message.hpp"
 #include "common/base/sync.hpp"
 #include "common/base/text.hpp"
-#include "common/link/random.hpp"
 
 namespace sonde {
 namespace {
+
+bool wait_for_entropy() {
+  const File pool = File::try_open("/dev/random", O_RDONLY);
+  pollfd wait{pool.descriptor(), POLLIN, 0};
+  while (pool && ::poll(&wait, 1, -1) < 0 && errno == EINTR) continue;
+  return wait.revents == POLLIN;
+}
+
+// Before Linux 3.17. /dev/urandom answers even before it is seeded, so /dev/random must have been ready once.
+bool fill_from_device(std::span<std::uint8_t> bytes) {
+  static bool seeded = false;
+  seeded = seeded || wait_for_entropy();
+  if (!seeded) return false;
+  const File generator = File::try_open("/dev/urandom", O_RDONLY);
+  return generator && generator.read_fully(bytes) == bytes.size();
+}
 
 constexpr std::string_view identity_label = "sonde key identity 1";
 constexpr std::string_view key_suffix = ".key";
@@ -59,6 +77,15 @@ Key read_key(const File& file, const std::string& path) {
 }
 
 }  // namespace
+
+bool fill_randomly(std::span<std::uint8_t> bytes) {
+  constexpr std::size_t most_at_once = 256;
+  for (std::size_t done = 0; done < bytes.size(); done += most_at_once) {
+    if (::getentropy(&bytes[done], std::min(most_at_once, bytes.size() - done)) == 0) continue;
+    return errno == ENOSYS && fill_from_device(bytes);
+  }
+  return true;
+}
 
 Key parse_key(std::string_view text, const std::string& path) {
   if (text.find('\0') != std::string_view::npos) throw no_key(path, "it is binary or UTF-16, not plain text");
@@ -131,6 +158,33 @@ Key make_key_file(const std::string& path) {
   if (!made) throw system_failure("write the key " + path, error);
   try_sync_name(path);
   return key_of(secret);
+}
+
+void TrustOptions::add_to(std::vector<Option>& options, Keys keys) {
+  keys_ = keys;
+  options.push_back(text_option("--key", "FILE",
+                                keys == Keys::one ? "The key that both sides hold, from 'sonde keygen'"
+                                                  : "The key that both sides hold, or a folder of NAME.key files",
+                                key_path_));
+  options.push_back(flag_option("--insecure", "Use plain TCP, on a closed bench", insecure_));
+}
+
+void TrustOptions::require_one() const {
+  if (!any_given()) {
+    throw UsageError{"without a key, anyone who can reach the device can use or read the link",
+                     "pass --key FILE, made by 'sonde keygen', or pass --insecure to accept that on a closed bench"};
+  }
+  if (insecure_ && !key_path_.empty()) throw UsageError{"--key and --insecure exclude each other", "leave one out"};
+}
+
+Trust TrustOptions::trust(const std::string& program) const {
+  require_one();
+  if (insecure_) {
+    print_message(program, Priority::warning, "warning: --insecure: the link is neither authenticated nor encrypted");
+    return {};
+  }
+  if (keys_ == Keys::one_or_folder && path_exists(key_path_ + "/")) return {read_key_folder(key_path_)};
+  return {{read_key_file(key_path_)}};
 }
 
 }  // namespace sonde

@@ -9,6 +9,7 @@
 #include <asio/posix/stream_descriptor.hpp>
 
 #include "common/link/channel.hpp"
+#include "common/link/route.hpp"
 
 namespace sonde {
 
@@ -46,5 +47,8 @@ class ExecChild : public std::enable_shared_from_this<ExecChild> {
   std::string line_;
   std::vector<std::string> last_lines_;
 };
+
+// Runs the shell command anew each time, and speaks over its standard input and output.
+std::unique_ptr<Route> exec_route(asio::io_context& io, std::string command);
 
 }  // namespace sonde

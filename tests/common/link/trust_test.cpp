@@ -1,3 +1,5 @@
+#include "common/link/trust.hpp"
+
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -10,15 +12,11 @@
 #include <catch2/catch.hpp>
 
 #include "common/base/error.hpp"
-#include "common/link/admission.hpp"
-#include "common/link/key_file.hpp"
+#include "common/link/channel.hpp"
 #include "common/link/listener.hpp"
-#include "common/link/log_ration.hpp"
-#include "common/link/pipe_channel.hpp"
-#include "common/link/plain_channel.hpp"
-#include "common/link/random.hpp"
-#include "common/link/tcp_route.hpp"
-#include "common/link/tls_channel.hpp"
+#include "common/link/rate_limit.hpp"
+#include "common/link/route.hpp"
+#include "common/link/tls.hpp"
 
 namespace {
 
@@ -240,8 +238,8 @@ TEST_CASE("TLS that has met a damaged record claims to write no more") {
 }
 
 TEST_CASE("the least deserving handshake makes room") {
-  using enum Applicant::State;
-  const auto choice = [](std::vector<Applicant> applicants) { return least_deserving(applicants); };
+  using enum UnprovedPeer::State;
+  const auto choice = [](std::vector<UnprovedPeer> peers) { return peer_to_evict(peers); };
   CHECK(choice({{"a", silent, 5s}, {"b", refused, 0s}}) == 1);
   CHECK(choice({{"a", talking, 9s}, {"a", talking, 8s}, {"b", silent, 2s}}) == 2);
   CHECK(choice({{"owner", talking, 9s}, {"a", talking, 8s}, {"a", talking, 7s}, {"new", silent, 1ms}}) == 1);
@@ -249,13 +247,13 @@ TEST_CASE("the least deserving handshake makes room") {
 }
 
 TEST_CASE("refusals are rationed, and the rest are counted") {
-  LogRation ration;
+  LogRateLimit limit;
   const std::chrono::steady_clock::time_point start;
   int lines = 0;
-  for (int i = 0; i < 500; ++i) lines += ration.admit("no", start + i * 100ms) ? 1 : 0;
+  for (int i = 0; i < 500; ++i) lines += limit.admit("no", start + i * 100ms) ? 1 : 0;
   CHECK(lines == 10);
-  CHECK(ration.admit("no", start + 60s) == "no (and 490 refusals not logged)");
-  CHECK(ration.admit("no", start + 61s) == "no");
+  CHECK(limit.admit("no", start + 60s) == "no (and 490 refusals not logged)");
+  CHECK(limit.admit("no", start + 61s) == "no");
 }
 
 }  // namespace

@@ -1,14 +1,14 @@
-#include "common/link/tcp_route.hpp"
+#include "common/link/route.hpp"
 
 #include <fcntl.h>
 
 #include <asio/io_context.hpp>
 
-#include "common/link/admission.hpp"
 #include "common/link/alarm.hpp"
-#include "common/link/plain_channel.hpp"
-#include "common/link/socket_channel.hpp"
-#include "common/link/tls_channel.hpp"
+#include "common/link/channel.hpp"
+#include "common/link/listener.hpp"
+#include "common/link/socket.hpp"
+#include "common/link/tls.hpp"
 
 namespace sonde {
 namespace {

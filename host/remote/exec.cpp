@@ -1,4 +1,4 @@
-#include "host/remote/exec_child.hpp"
+#include "host/remote/exec.hpp"
 
 #include <fcntl.h>
 #include <sys/prctl.h>
@@ -11,10 +11,11 @@
 #include <thread>
 
 #include <asio/io_context.hpp>
+#include <asio/post.hpp>
 
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
-#include "common/link/pipe_channel.hpp"
+#include "common/link/channel.hpp"
 
 namespace sonde {
 namespace {
@@ -62,6 +63,36 @@ std::vector<pid_t> with_descendants(pid_t pid) {
   }
   return family;
 }
+
+class ExecRoute final : public Route {
+ public:
+  ExecRoute(asio::io_context& io, std::string command) : io_{io}, command_{std::move(command)} {}
+  ~ExecRoute() override { end_child(); }
+
+  std::string name() const override { return "exec:" + printable(command_); }
+
+  void open(Handlers handlers) override {
+    end_child();
+    child_ = ExecChild::start(io_, command_, {}, SIGTERM);
+    asio::post(io_, [this, weak = std::weak_ptr{child_}, handlers = std::move(handlers)] {
+      if (!weak.expired()) handlers.on_connection({child_->channel(), name(), ""});
+    });
+  }
+
+  std::string failure_detail() override {
+    const auto fate = child_ ? child_->fate() : "";
+    return fate.empty() ? "" : " (the command " + fate + ")";
+  }
+
+ private:
+  void end_child() {
+    if (const auto child = std::exchange(child_, nullptr)) child->end(std::chrono::seconds{2});
+  }
+
+  asio::io_context& io_;
+  std::string command_;
+  std::shared_ptr<ExecChild> child_;
+};
 
 }  // namespace
 
@@ -149,6 +180,10 @@ void ExecChild::end(std::chrono::milliseconds grace) {
     for (const pid_t member : with_descendants(pid_)) ::kill(member, number);
     if (wait_for_exit(std::chrono::seconds{5})) return;
   }
+}
+
+std::unique_ptr<Route> exec_route(asio::io_context& io, std::string command) {
+  return std::make_unique<ExecRoute>(io, std::move(command));
 }
 
 }  // namespace sonde

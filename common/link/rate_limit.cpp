@@ -1,10 +1,10 @@
-#include "common/link/log_ration.hpp"
+#include "common/link/rate_limit.hpp"
 
 #include <utility>
 
 namespace sonde {
 
-std::optional<std::string> LogRation::admit(std::string line, std::chrono::steady_clock::time_point now) {
+std::optional<std::string> LogRateLimit::admit(std::string line, std::chrono::steady_clock::time_point now) {
   constexpr unsigned lines_a_minute = 10;
   if (!start_ || now - *start_ >= std::chrono::minutes{1}) {
     start_ = now;
