@@ -42,6 +42,7 @@ if(SONDE_TESTS)
   sonde_test(tests/host/analysis host_analysis)
   sonde_test(tests/host/output host_output)
   sonde_test(tests/host/remote host_remote)
+  sonde_test(tests/host/commands/stat host_commands_stat)
 endif()
 
 sonde_fuzzer(frames host_formats_sonde host_output)

@@ -36,11 +36,7 @@ class Listener {
   std::shared_ptr<Acceptor> acceptor_;
 };
 
-}  // namespace sonde
-
-// A listener's rules for peers that have proved nothing yet.
-namespace sonde {
-
+// Its rules for peers that have proved nothing yet.
 constexpr std::chrono::seconds handshake_deadline{10};
 
 struct UnprovedPeer {

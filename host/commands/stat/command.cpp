@@ -6,7 +6,7 @@
 #include "common/base/text.hpp"
 #include "common/options/capture_status.hpp"
 #include "common/options/values.hpp"
-#include "host/output/counts.hpp"
+#include "host/commands/stat/counts.hpp"
 #include "host/remote/counter_arguments.hpp"
 #include "host/remote/pmu_inquiry.hpp"
 

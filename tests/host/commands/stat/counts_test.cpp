@@ -1,4 +1,4 @@
-#include "host/analysis/count_table.hpp"
+#include "host/commands/stat/counts.hpp"
 
 #include <catch2/catch.hpp>
 

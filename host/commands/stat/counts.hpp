@@ -1,6 +1,7 @@
 #pragma once
 
 #include "common/pmu/resolve.hpp"
+#include "host/output/writer.hpp"
 
 // What a device's counters counted between two readings.
 namespace sonde {
@@ -28,5 +29,11 @@ struct CountTable {
 // of these counters.
 CountTable count_table(const std::vector<ResolvedCounter>& counters, const wire::Counts& earlier,
                        const wire::Counts& later, bool per_cpu);
+
+enum class CountSpan : bool { interval, total };
+
+void write_counts_text(const CountTable& table, CountSpan span, Writer& out);
+// One line.
+void write_counts_json(const CountTable& table, CountSpan span, Writer& out);
 
 }  // namespace sonde
