@@ -5,7 +5,7 @@
 
 #include "common/wire/frame.hpp"
 
-// Round trips that tie a recording's clock to the host's. docs/several-devices.md has the method.
+// Round trips that tie a recording's clock to the host's. docs/format.md is the reference.
 namespace sonde::wire {
 
 // Only after a Request or a Resume: an older daemon ignores it there, and would refuse it before.

@@ -6,7 +6,11 @@
 
 namespace sonde {
 
-// From a recording's clock to a host's, by their round trips. docs/several-devices.md has the reasoning.
+// From a recording's clock to a host's, by their round trips.
+//
+// Both of the device's readings in a trip happened between the host's two, however the delay was split. With a limit on
+// the drift, each trip also bounds the host's time at every other instant, by a range that widens with the distance.
+// The estimate is the middle of what all trips allow at each reading, and linear in between.
 class ClockMap {
  public:
   // How far the two clocks' rates are taken to differ at most.

@@ -16,25 +16,10 @@ OPTIONS = {
 BLOCKS = [block for name, page in PAGES.items() if name not in WALKED for block in page.blocks]
 # A command with one of these words needs a device, or a file that only its reader has. It is parsed, and not run.
 ONLY_PARSED = {"sonded", "record", "listen", "stat", "list", "snapshot", "pull", "--target"}
-ONLY_PARSED |= {"--table", "--vmlinux", "memory.sonde", "snapshots/snapshot-00000012-9f3a01bc.sonde"}
+ONLY_PARSED |= {"--table", "--vmlinux", "memory.sonde"}
 ALSO_RUN = ("mkdir ", "trace-cmd report", "perf report", "go tool pprof")
 # These install things, change a machine or take minutes. Only their syntax is checked.
-NOT_RUN = {
-    "apt",
-    "bitbake",
-    "cat",
-    "cmake",
-    "cut",
-    "grep",
-    "install",
-    "make",
-    "openssl",
-    "printf",
-    "scp",
-    "ssh",
-    "sudo",
-}
-NOT_RUN |= {"systemctl", "systemd-sysusers", "tr", "umask"}
+NOT_RUN = {"apt", "cmake", "grep", "install", "scp", "ssh", "sudo", "systemctl", "systemd-sysusers", "umask"}
 SOURCE_PATH = re.compile(r"(cmake|common|daemon|docs|host|packaging|scripts|systemd|tests|toolchains)/[\w./-]*")
 
 
@@ -54,10 +39,9 @@ def test_links_lead_somewhere(name):
         assert not url.fragment or url.fragment in PAGES[str(path.relative_to(PROJECT))].anchors(), link
 
 
-def test_the_index_lists_every_page_and_no_picture_is_unused():
-    files = {path.name for path in PROJECT.glob("docs/*")} - {"README.md"}
-    pictures = {link for page in PAGES.values() for link in page.links() if link.endswith(".png")}
-    assert files - {*PAGES["docs/README.md"].links(), *pictures} == set()
+def test_the_readme_lists_every_page_and_picture():
+    files = {f"docs/{path.name}" for path in PROJECT.glob("docs/*")}
+    assert files - {*PAGES["README.md"].links()} == set()
 
 
 @pytest.mark.parametrize("name", PAGES)

@@ -9,7 +9,7 @@ import pytest
 from harness import PROJECT, TRACEFS, document, replay, sonde
 from kernel_text import record_both, text_of
 
-# What cannot be known from a recording (docs/event-text.md), as the part of the kernel's line that may differ.
+# What cannot be known from a recording (docs/reading.md), as the part of the kernel's line that may differ.
 PAGE = r"(?<=page=)\w+"
 MAY_DIFFER = {
     **dict.fromkeys(["mm_page_alloc", "mm_page_alloc_zone_locked", "mm_page_alloc_extfrag"], PAGE),

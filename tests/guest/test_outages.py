@@ -11,7 +11,7 @@ from simulation import BLOCK, placed_frames
 
 pytestmark = pytest.mark.guests("armhf")
 MILLION = 1_000_000
-BASE_KIB = 3072  # What docs/deployment.md says that the daemon needs beyond --memory.
+BASE_KIB = 3072  # What docs/recording.md says that the daemon needs beyond --memory.
 
 
 def markers(path):

@@ -14,7 +14,7 @@ namespace sonde::test {
 namespace {
 
 // An event that cannot equal the kernel's text. Only the part between `before` and `after` may differ, and ours must
-// open with `mark` there. docs/event-text.md has the same list.
+// open with `mark` there.
 struct Exception {
   std::string_view before;
   std::string_view mark;
