@@ -3,8 +3,8 @@
 #include <array>
 #include <optional>
 
-#include "host/analysis/periods.hpp"
 #include "host/decode/perf/data_source.hpp"
+#include "host/pass/weights.hpp"
 
 namespace sonde {
 

@@ -4,8 +4,8 @@
 #include <deque>
 
 #include "host/analysis/code_reader.hpp"
-#include "host/analysis/interner.hpp"
 #include "host/code/symbols/symbolizer.hpp"
+#include "host/pass/interner.hpp"
 
 namespace sonde {
 namespace {

@@ -6,11 +6,11 @@
 
 #include "host/analysis/access_counts.hpp"
 #include "host/analysis/data_places.hpp"
-#include "host/analysis/line_size.hpp"
-#include "host/analysis/loss_tally.hpp"
 #include "host/code/symbols/code_name.hpp"
 #include "host/code/symbols/symbol_options.hpp"
 #include "host/formats/input.hpp"
+#include "host/model/device.hpp"
+#include "host/pass/loss_tally.hpp"
 
 // The cache lines that cores took from each other, and who touched what in them.
 namespace sonde {

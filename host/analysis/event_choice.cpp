@@ -3,7 +3,7 @@
 #include "common/base/event_names.hpp"
 #include "common/base/near_names.hpp"
 #include "common/base/text.hpp"
-#include "host/analysis/summary.hpp"
+#include "host/pass/summary.hpp"
 
 namespace sonde {
 namespace {

@@ -4,34 +4,13 @@
 #include <string>
 #include <vector>
 
-#include "host/analysis/named_stacks.hpp"
-#include "host/analysis/summary.hpp"
+#include "host/pass/stacks.hpp"
+#include "host/pass/summary.hpp"
 
 // Where a recording's samples fell. Lists are largest first, and ties in an order that is the same on every host.
 namespace sonde {
 
 struct TimelineWindow;
-
-// Some samples. Their amount is proportional to what they stand for, and every share is of amounts: nanoseconds off the
-// CPU, or else the sum of their periods in the counter's unit. With equal periods, that makes it their number.
-struct Weight {
-  std::uint64_t amount = 0;
-  std::uint64_t samples = 0;
-
-  // Times come from the file, and a wrapped sum would pass for a small one.
-  Weight& operator+=(const Weight& more) {
-    amount += std::min(more.amount, UINT64_MAX - amount);
-    samples += more.samples;
-    return *this;
-  }
-  friend auto operator<=>(const Weight&, const Weight&) = default;
-};
-
-template <class What>
-struct Weighed {
-  What what;
-  Weight weight;
-};
 
 // The threads of one process that have one name.
 struct ThreadGroup {
@@ -97,19 +76,6 @@ struct CounterProfile {
   std::uint64_t waits_at_end = 0;
 };
 
-// These two are of all counters, so their amounts have a unit of 1.
-struct CountedDoubt {
-  FileDoubt doubt;
-  Weight stacks{};     // Samples with such code in any frame.
-  Weight innermost{};  // Those with it innermost.
-};
-
-struct CountedCut {
-  CutReason reason{};
-  std::optional<std::string> file;  // Of the last frame found.
-  Weight weight;
-};
-
 struct Profile {
   std::vector<Function> functions;
   std::vector<std::string> source_files;
@@ -117,9 +83,7 @@ struct Profile {
   std::vector<std::vector<Frame>> paths;  // The distinct stacks, outermost frame first.
 
   std::vector<CounterProfile> counters;  // Those with a chosen sample.
-  std::vector<CountedDoubt> unknown;
-  std::vector<CountedDoubt> unverified;
-  std::vector<CountedCut> cuts;
+  Shortfalls shortfalls;
   std::vector<std::string> symbol_warnings;
   Summary recording;                               // Of all records, chosen or not.
   std::shared_ptr<const TimelineWindow> timeline;  // If it was asked for.

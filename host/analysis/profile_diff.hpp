@@ -1,7 +1,7 @@
 #pragma once
 
 #include "host/analysis/profile.hpp"
-#include "host/analysis/share.hpp"
+#include "host/pass/weights.hpp"
 
 namespace sonde {
 

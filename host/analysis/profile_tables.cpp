@@ -4,7 +4,7 @@
 #include <tuple>
 #include <utility>
 
-#include "host/analysis/interner.hpp"
+#include "host/pass/interner.hpp"
 
 namespace sonde {
 namespace {
@@ -16,21 +16,6 @@ struct PathHash {
     return static_cast<std::size_t>(hash);
   }
 };
-
-template <class What>
-std::vector<Weighed<What>> in_key_order(const std::map<What, Weight>& weights) {
-  std::vector<Weighed<What>> list;
-  list.reserve(weights.size());
-  for (const auto& [what, weight] : weights) list.push_back({what, weight});
-  return list;
-}
-
-template <class What>
-std::vector<Weighed<What>> largest_first(const std::map<What, Weight>& weights) {
-  auto list = in_key_order(weights);
-  std::ranges::stable_sort(list, std::greater{}, &Weighed<What>::weight);
-  return list;
-}
 
 // One counter's tables while they are being summed.
 struct CounterSums {
@@ -92,46 +77,6 @@ std::vector<FunctionRow> function_rows(const Profile& profile, const CounterProf
   return rows;
 }
 
-// What stayed unknown and what was cut, over all counters.
-class Shortfalls {
- public:
-  explicit Shortfalls(const NamedStacks& named) : named_{named}, last_seen_in_(named.doubts.size()) {
-    for (const FileDoubt& doubt : named.doubts) doubts_.push_back({doubt});
-  }
-
-  void add(const StackTally& tally, const PlaceStack& stack, std::uint64_t unit) {
-    const Weight samples{std::min(tally.weight.amount, UINT64_MAX / unit) * unit, tally.weight.samples};
-    if (const auto doubt = named_.places[stack.places.front()].doubt) doubts_[*doubt].innermost += samples;
-    const auto count_doubt = [&](std::uint32_t place) {
-      const auto doubt = named_.places[place].doubt;
-      if (doubt && std::exchange(last_seen_in_[*doubt], &tally) != &tally) doubts_[*doubt].stacks += samples;
-    };
-    std::ranges::for_each(stack.places, count_doubt);
-    if (stack.unchecked_caller) count_doubt(*stack.unchecked_caller);
-    if (!stack.cut) return;
-    const Frame outermost = named_.places[stack.unchecked_caller.value_or(stack.places.back())].frames.front();
-    cuts_[{*stack.cut, named_.functions[outermost.function].file}] += samples;
-  }
-
-  void move_into(Profile& profile) {
-    std::ranges::sort(doubts_, [](const CountedDoubt& a, const CountedDoubt& b) {
-      return std::tie(b.stacks.samples, a.doubt) < std::tie(a.stacks.samples, b.doubt);
-    });
-    for (CountedDoubt& counted : doubts_) {
-      if (counted.stacks.samples > 0)
-        (counted.doubt.reason ? profile.unknown : profile.unverified).push_back(std::move(counted));
-    }
-    for (const auto& [key, samples] : cuts_) profile.cuts.push_back({key.first, key.second, samples});
-    std::ranges::stable_sort(profile.cuts, std::greater{}, [](const CountedCut& cut) { return cut.weight.samples; });
-  }
-
- private:
-  const NamedStacks& named_;
-  std::vector<CountedDoubt> doubts_;
-  std::vector<const StackTally*> last_seen_in_;
-  std::map<std::pair<CutReason, std::optional<std::string>>, Weight> cuts_;
-};
-
 }  // namespace
 
 bool is_called(const Function& function, std::string_view name) {
@@ -139,10 +84,10 @@ bool is_called(const Function& function, std::string_view name) {
   return label.starts_with(name) && (label.size() == name.size() || label[name.size()] == '(');
 }
 
-void fill_tables(Profile& profile, NamedStacks named, const std::vector<StackTally>& tallies,
+void fill_tables(Profile& profile, const NamedStacks& named, const std::vector<StackTally>& tallies,
                  const std::optional<std::string>& symbol) {
   std::vector<CounterSums> sums(profile.counters.size());
-  Shortfalls shortfalls{named};
+  std::vector<Weighed<std::uint32_t>> in_events;  // Of all counters, so in a unit of 1.
   HashInterner<std::vector<Frame>, PathHash> paths;
   std::vector<Frame> path;
   const auto is_wanted = [&](const Frame& frame) { return is_called(named.functions[frame.function], *symbol); };
@@ -156,13 +101,14 @@ void fill_tables(Profile& profile, NamedStacks named, const std::vector<StackTal
     sums[tally.counter].add(tally, named.places[stack.places.front()], path_number);
     for (const SampleTime& moment : tally.moments)
       profile.counters[tally.counter].moments.emplace_back(ThreadStack{tally.threads, path_number}, moment);
-    shortfalls.add(tally, stack, profile.counters[tally.counter].unit);
+    const std::uint64_t unit = profile.counters[tally.counter].unit;
+    in_events.push_back({tally.stack, {std::min(tally.weight.amount, UINT64_MAX / unit) * unit, tally.weight.samples}});
   }
-  shortfalls.move_into(profile);
+  profile.shortfalls = count_shortfalls(named, in_events);
   profile.paths = paths.take();
-  profile.functions = std::move(named.functions);
-  profile.source_files = std::move(named.source_files);
-  profile.symbol_warnings = std::move(named.warnings);
+  profile.functions = named.functions;
+  profile.source_files = named.source_files;
+  profile.symbol_warnings = named.warnings;
 
   for (std::size_t i = 0; i < sums.size(); ++i) {
     CounterProfile& counter = profile.counters[i];

@@ -17,7 +17,7 @@ struct StackTally {
 
 // Fills in a profile that has its threads and the names of its counters, and drops the counters that stay empty.
 // With `symbol`, only stacks that pass through such a function count.
-void fill_tables(Profile& profile, NamedStacks named, const std::vector<StackTally>& tallies,
+void fill_tables(Profile& profile, const NamedStacks& named, const std::vector<StackTally>& tallies,
                  const std::optional<std::string>& symbol);
 
 }  // namespace sonde

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "host/analysis/periods.hpp"
 #include "host/analysis/profile_tables.hpp"
-#include "host/analysis/timeline_window.hpp"
-#include "host/analysis/waits.hpp"
+#include "host/pass/timeline/window.hpp"
+#include "host/pass/waits.hpp"
+#include "host/pass/weights.hpp"
 
 namespace sonde {
 namespace {
@@ -20,8 +20,8 @@ class Profiler {
 
   void add(const Record& record) {
     machine_.apply(record);
-    waits_.apply(record);
-    if (timeline_) timeline_->apply(record);
+    waits_.observe(record);
+    if (timeline_) timeline_->observe(record);
     const auto* sample = std::get_if<Sample>(&record.body);
     if (sample == nullptr) return;
     const Task task = machine_.task_of(record);
@@ -52,7 +52,7 @@ class Profiler {
   }
 
   void finish(Profile& profile) {
-    waits_.finish(input_.status().complete);
+    waits_.on_end(input_.status());
     if (timeline_) profile.timeline = std::make_shared<const TimelineWindow>(timeline_->finish(last_wait_ns_));
     // Counters were numbered as they came, and are shown as the recording declares them.
     const auto seen = counters_.take();
@@ -121,13 +121,6 @@ class Profiler {
 };
 
 }  // namespace
-
-bool SampleFilter::chooses(const Record& record, const Sample& sample, const Task& task, const Device& device) const {
-  // The idle thread waits for nothing, and each CPU has its own under the one ID.
-  if (sample.leaves_cpu ? task.tid.value_or(0) == 0 : record.time_ns < from_ns) return false;
-  return record.time_ns <= to_ns && (!pid || task.has_id(*pid)) && (!comm || task.comm == *comm) &&
-         (!cpu || record.cpu == cpu) && (!counter || counter_name(device, sample.counter) == *counter);
-}
 
 Profile build_profile(Input& input, const ProfileOptions& options) {
   Profile profile;

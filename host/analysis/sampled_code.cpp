@@ -1,6 +1,6 @@
 #include "host/analysis/sampled_code.hpp"
 
-#include "host/analysis/periods.hpp"
+#include "host/pass/weights.hpp"
 
 namespace sonde {
 

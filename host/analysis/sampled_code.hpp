@@ -43,11 +43,6 @@ class DoubtTally {
   std::map<FileDoubt, Weight> weights_;
 };
 
-template <class Row>
-void sort_by_weight(std::vector<Row>& rows) {
-  std::ranges::stable_sort(rows, std::greater{}, &Row::weight);
-}
-
 // The instructions on which one counter's samples fell. Its memory grows with those, and not with the samples.
 class SampledCode {
  public:

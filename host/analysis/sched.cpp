@@ -15,7 +15,7 @@ SampledStacks read_schedule(Input& input, const ScheduleOptions& options, Schedu
   SampledStacks samples;
   while (const Record* record = input.next()) {
     machine.apply(*record);
-    builder.apply(*record);
+    builder.observe(*record);
     schedule.profile.recording.add(*record);
     const auto* sample = std::get_if<Sample>(&record->body);
     if (sample == nullptr || sample->leaves_cpu || !sample->tracepoint.empty()) continue;

@@ -35,7 +35,7 @@ std::string why_no_samples(const Summary& recording, const Device& device, const
            "; record for longer while the device is busy, or at a higher --sample rate";
   }
   std::vector<std::string> sampled;
-  for (const auto& counter : recording.samples_by_counter) sampled.push_back(counter_name(device, counter.first));
+  for (const auto& counter : recording.counters) sampled.push_back(counter_name(device, counter.first));
   if (filter.counter && std::ranges::find(sampled, *filter.counter) == sampled.end()) {
     return "the recording holds no samples of '" + *filter.counter + "'; it has " + join(sampled, ", ");
   }

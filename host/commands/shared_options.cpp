@@ -5,7 +5,7 @@
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
 #include "common/options/values.hpp"
-#include "host/analysis/line_size.hpp"
+#include "host/model/device.hpp"
 
 namespace sonde {
 namespace {

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "common/abi/target.hpp"
@@ -41,5 +42,21 @@ struct Device {
   bool masks_stacks = false;                 // Stack copies hold only the words that unwinding can need.
   bool hides_recorder = false;               // Nothing was recorded while sonded, or the server that carried it, ran.
 };
+
+constexpr std::uint32_t smallest_cache_line = 8;
+constexpr std::uint32_t largest_cache_line = 4096;
+
+// The size of the device's cache lines.
+struct LineSize {
+  enum class Origin : std::uint8_t { recording, option, assumed };
+
+  std::uint32_t bytes = 0;
+  Origin origin = Origin::assumed;
+};
+
+std::string_view name_of(LineSize::Origin origin);
+
+// `option` is a power of two within those bounds.
+LineSize choose_line_size(const Device& device, std::optional<std::uint32_t> option);
 
 }  // namespace sonde

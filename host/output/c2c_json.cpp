@@ -1,8 +1,8 @@
 
-#include "host/analysis/share.hpp"
 #include "host/output/c2c.hpp"
 #include "host/output/json_value.hpp"
 #include "host/output/wording.hpp"
+#include "host/pass/weights.hpp"
 
 namespace sonde {
 namespace {

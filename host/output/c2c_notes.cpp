@@ -4,10 +4,10 @@
 
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
-#include "host/analysis/share.hpp"
 #include "host/output/c2c.hpp"
 #include "host/output/warnings.hpp"
 #include "host/output/wording.hpp"
+#include "host/pass/weights.hpp"
 
 namespace sonde {
 namespace {

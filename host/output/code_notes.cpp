@@ -1,11 +1,11 @@
 #include <fmt/core.h>
 
 #include "common/base/text.hpp"
-#include "host/analysis/share.hpp"
 #include "host/output/code_views.hpp"
 #include "host/output/report_notes.hpp"
 #include "host/output/warnings.hpp"
 #include "host/output/wording.hpp"
+#include "host/pass/weights.hpp"
 
 namespace sonde {
 

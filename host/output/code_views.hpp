@@ -1,8 +1,8 @@
 #pragma once
 
 #include "host/analysis/annotation.hpp"
-#include "host/analysis/line_size.hpp"
 #include "host/analysis/type_profile.hpp"
+#include "host/model/device.hpp"
 #include "host/output/writer.hpp"
 
 // What `annotate` and `types` print.

@@ -1,9 +1,9 @@
 
-#include "host/analysis/share.hpp"
 #include "host/analysis/type_layout.hpp"
 #include "host/output/code_views.hpp"
 #include "host/output/json_value.hpp"
 #include "host/output/wording.hpp"
+#include "host/pass/weights.hpp"
 
 namespace sonde {
 namespace {

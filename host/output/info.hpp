@@ -1,7 +1,7 @@
 #pragma once
 
-#include "host/analysis/summary.hpp"
 #include "host/output/writer.hpp"
+#include "host/pass/summary.hpp"
 
 namespace sonde {
 

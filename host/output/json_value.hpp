@@ -6,8 +6,8 @@
 
 #include <nlohmann/json.hpp>
 
-#include "host/analysis/loss_tally.hpp"
 #include "host/output/writer.hpp"
+#include "host/pass/loss_tally.hpp"
 
 // Only for sources that write JSON: the library is slow to compile.
 namespace sonde {

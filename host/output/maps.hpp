@@ -1,7 +1,7 @@
 #pragma once
 
-#include "host/analysis/map_history.hpp"
 #include "host/output/writer.hpp"
+#include "host/pass/map_history.hpp"
 
 namespace sonde {
 

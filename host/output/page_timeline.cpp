@@ -6,7 +6,6 @@
 
 #include "common/base/text.hpp"
 #include "host/model/names.hpp"
-#include "host/output/report_notes.hpp"
 #include "host/output/warnings.hpp"
 
 namespace sonde {
@@ -136,14 +135,15 @@ void add_page_gaps(Json& data, const TimelineWindow& window) {
 
 Json page_timeline(const TimelineWindow& window) {
   const auto epoch_ns = page_epoch_ns(window.time);
-  Json data{{"epoch_s", epoch_ns / page_second_ns},
-            {"first_ns", window.time.first_ns - epoch_ns},
-            {"last_ns", window.time.last_ns - epoch_ns},
-            {"limit_note", window.limit_hit ? Json(timeline_limit_sentence(window)) : Json()},
-            {"filter_note", window.tables.is_filtered ? Json(filtered_switches_sentence()) : Json()},
-            {"texts", Json::array()},
-            {"threads", Json::array()},
-            {"event_kinds", Json::array()}};
+  Json data{
+      {"epoch_s", epoch_ns / page_second_ns},
+      {"first_ns", window.time.first_ns - epoch_ns},
+      {"last_ns", window.time.last_ns - epoch_ns},
+      {"limit_note", window.limit_hit ? Json(timeline_limit_sentence(*window.limit_hit, window.time.last_ns)) : Json()},
+      {"filter_note", window.tables.is_filtered ? Json(filtered_switches_sentence()) : Json()},
+      {"texts", Json::array()},
+      {"threads", Json::array()},
+      {"event_kinds", Json::array()}};
   for (const auto& text : window.tables.texts) data["texts"].push_back(printable(text));
   for (const auto& thread : window.tables.threads)
     data["threads"].push_back(Json::array({printable(thread.name), thread.tid, or_null(thread.pid)}));

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "host/analysis/profile.hpp"
-#include "host/analysis/timeline_window.hpp"
 #include "host/output/json_value.hpp"
+#include "host/pass/timeline/window.hpp"
 
 // The timeline's part of the page's data. page/columns.js reads it.
 namespace sonde {

@@ -5,13 +5,13 @@
 #include <fmt/core.h>
 
 #include "host/analysis/event_choice.hpp"
-#include "host/analysis/summary.hpp"
-#include "host/analysis/vmlinux_enums.hpp"
 #include "host/output/clock_text.hpp"
 #include "host/output/device_labels.hpp"
 #include "host/output/printing_thread.hpp"
 #include "host/output/warnings.hpp"
 #include "host/output/wording.hpp"
+#include "host/pass/summary.hpp"
+#include "host/pass/vmlinux_enums.hpp"
 
 namespace sonde {
 namespace {

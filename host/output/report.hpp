@@ -35,8 +35,6 @@ struct ReportView {
 
 void write_report_text(const Profile& profile, const ReportView& view, Writer& out);
 void write_report_json(const Report& report, const ReportView& view, Writer& out);
-// A name as it stands in a folded stack.
-std::string folded_name(std::string_view name);
 // Counts are samples if their periods are equal, or else events. Time off the CPU is in microseconds.
 void write_folded(const Profile& profile, const CounterProfile& counter, Writer& out);
 // A web page with a flame graph and any timeline, which holds all that it needs.

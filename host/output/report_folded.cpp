@@ -31,12 +31,6 @@ std::string folded_count(const CounterProfile& counter, const Weight& weight, bo
 
 }  // namespace
 
-std::string folded_name(std::string_view name) {
-  auto text = name.empty() ? "[unknown]" : printable(name);
-  std::ranges::replace(text, ';', ':');
-  return text;
-}
-
 void write_folded(const Profile& profile, const CounterProfile& counter, Writer& out) {
   FoldedLines lines;
   fold(profile, counter, 0, lines);

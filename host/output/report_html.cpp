@@ -81,7 +81,7 @@ Json page_notes(const Report& report) {
   std::vector<ShortfallList> lists{{"Losses", "", {}}, {"Warnings", "", {}}};
   for (const auto& sentence : loss_sentences(report.profile.recording.losses)) lists[0].entries.push_back({sentence});
   for (const auto& warning : report.warnings) lists[1].entries.push_back({warning});
-  for (auto& list : shortfall_lists(report.profile)) lists.push_back(std::move(list));
+  for (auto& list : shortfall_lists(report.profile.shortfalls)) lists.push_back(std::move(list));
   Json notes = Json::array();
   for (const ShortfallList& list : lists) {
     Json entries = Json::array();

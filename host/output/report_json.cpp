@@ -185,10 +185,10 @@ Json doubts_json(const std::vector<CountedDoubt>& doubts) {
 
 Json shortfalls_json(const Report& report) {
   const Profile& profile = report.profile;
-  Json facts{{"unknown", doubts_json(profile.unknown)},
-             {"unverified", doubts_json(profile.unverified)},
+  Json facts{{"unknown", doubts_json(profile.shortfalls.unknown)},
+             {"unverified", doubts_json(profile.shortfalls.unverified)},
              {"cuts", Json::array()}};
-  for (const CountedCut& cut : profile.cuts) {
+  for (const CountedCut& cut : profile.shortfalls.cuts) {
     facts["cuts"].push_back(
         {{"samples", cut.weight.samples}, {"weight", cut.weight.amount}, {"file", or_null(cut.file)}});
     add_reason(facts["cuts"].back(), describe(cut.reason));

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "host/analysis/profile.hpp"
+#include "host/output/stack_caveats.hpp"
 #include "host/output/writer.hpp"
 
 // What a report says besides its figures, in the same words for every form.
@@ -13,21 +14,7 @@ namespace sonde {
 std::string counter_heading(const CounterProfile& counter);
 // How whole its stacks and waits are, one sentence each.
 std::vector<std::string> counter_notes(const CounterProfile& counter);
-// For a timeline that has hit its limit.
-std::string timeline_limit_sentence(const TimelineWindow& window);
-std::string filtered_switches_sentence();
 
-// What happened, then any details and the remedy.
-std::vector<std::string> doubt_clauses(const CountedDoubt& counted);
-
-// What was unverified, unknown or cut. Each entry says what happened, then any details and the remedy.
-struct ShortfallList {
-  std::string_view heading;
-  std::string_view opening;  // For an entry that stands without the heading.
-  std::vector<std::vector<std::string>> entries;
-};
-// Only lists that have entries.
-std::vector<ShortfallList> shortfall_lists(const Profile& profile);
 void write_shortfalls(const Profile& profile, std::string_view heading_suffix, Writer& out);
 
 // Losses and shortfalls, one sentence each, for a form that has no room for them.

@@ -17,7 +17,6 @@ std::vector<std::string> sched_notes(const Schedule& schedule);
 std::string priority_text(std::int32_t priority);
 // "victim (112)", or "idle".
 std::string thread_text(const Timeline& timeline, Timeline::ThreadIndex thread);
-std::string_view name_of(Timeline::Interrupt::Kind kind);
 // "irq 26 arch_timer", "softirq RCU".
 std::string interrupt_text(Timeline::Interrupt::Kind kind, std::int32_t number, std::string_view name);
 

@@ -41,8 +41,9 @@ std::vector<std::string> sched_notes(const Schedule& schedule) {
   add_loss_notes(schedule, notes);
   add_absence_notes(schedule, notes);
   if (schedule.timeline.is_filtered) notes.push_back(filtered_switches_sentence() + ", and give --pid to sched");
-  for (const auto& doubt : schedule.profile.unverified) notes.push_back(join(doubt_clauses(doubt), "; "));
-  for (const auto& doubt : schedule.profile.unknown) notes.push_back("no name for " + join(doubt_clauses(doubt), "; "));
+  for (const auto& doubt : schedule.profile.shortfalls.unverified) notes.push_back(join(doubt_clauses(doubt), "; "));
+  for (const auto& doubt : schedule.profile.shortfalls.unknown)
+    notes.push_back("no name for " + join(doubt_clauses(doubt), "; "));
   return notes;
 }
 
@@ -54,11 +55,6 @@ std::string priority_text(std::int32_t priority) {
 std::string thread_text(const Timeline& timeline, Timeline::ThreadIndex thread) {
   const auto& row = timeline.threads[thread];
   return thread == 0 ? "idle" : fmt::format("{} ({})", row.name.empty() ? "[unknown]" : row.name, row.tid);
-}
-
-std::string_view name_of(Timeline::Interrupt::Kind kind) {
-  constexpr std::array<std::string_view, 3> names{"irq", "softirq", "ipi"};
-  return names.at(static_cast<std::size_t>(kind));
 }
 
 std::string interrupt_text(Timeline::Interrupt::Kind kind, std::int32_t number, std::string_view name) {

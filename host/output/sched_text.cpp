@@ -3,10 +3,10 @@
 #include <fmt/core.h>
 
 #include "common/base/text.hpp"
-#include "host/analysis/share.hpp"
 #include "host/output/sched.hpp"
 #include "host/output/table.hpp"
 #include "host/output/wording.hpp"
+#include "host/pass/weights.hpp"
 
 namespace sonde {
 namespace {

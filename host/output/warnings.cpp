@@ -60,4 +60,16 @@ void print_warnings(const std::vector<std::string>& warnings, const std::string&
     std::fprintf(stderr, "sonde: warning: %s\n", printable(opening + warning).c_str());
 }
 
+std::string timeline_limit_sentence(std::uint64_t limit, std::uint64_t last_ns) {
+  return fmt::format(
+      "the timeline ends early, at its limit of {0} events and samples; see the rest with --from {1}, or raise "
+      "--timeline-limit",
+      limit, seconds_text(last_ns));
+}
+
+std::string filtered_switches_sentence() {
+  return "only some threads' switches were recorded, so what looks idle may be other threads, whose delays are not "
+         "known; record the whole device (no --pid, or --all with a command)";
+}
+
 }  // namespace sonde

@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "host/analysis/loss_tally.hpp"
 #include "host/formats/input.hpp"
+#include "host/pass/loss_tally.hpp"
 
 // What a result lacks, in the same words for every command.
 namespace sonde {
@@ -20,6 +20,9 @@ constexpr std::string_view stale_tasks_warning = "task records may have been los
 std::vector<std::string> input_warnings(const Input& input);
 // For the counts of events that could not be decoded, unless they are 0.
 std::vector<std::string> payload_warnings(std::uint64_t without_format, std::uint64_t damaged);
+// For a timeline that has hit its limit, and for one that was recorded for some threads only.
+std::string timeline_limit_sentence(std::uint64_t limit, std::uint64_t last_ns);
+std::string filtered_switches_sentence();
 
 // Both put `opening` before each warning, to name the file that it is about, say.
 void add_warnings(std::vector<std::string>& warnings, const std::vector<std::string>& more,

@@ -1,6 +1,10 @@
 #include "host/output/wording.hpp"
 
+#include <algorithm>
+
 #include <fmt/core.h>
+
+#include "common/base/text.hpp"
 
 namespace sonde {
 
@@ -51,6 +55,12 @@ TimeRange widened_to_printed(TimeRange time) {
 
 std::string cause_and_remedy(const ReasonText& reason) {
   return fmt::format("{}{}{}", reason.cause, reason.remedy.empty() ? "" : "; ", reason.remedy);
+}
+
+std::string folded_name(std::string_view name) {
+  auto text = name.empty() ? "[unknown]" : printable(name);
+  std::ranges::replace(text, ';', ':');
+  return text;
 }
 
 }  // namespace sonde

@@ -31,6 +31,8 @@ std::string count_text(std::uint64_t count, std::string_view plural);
 std::string cause_and_remedy(const ReasonText& reason);
 // "struct Table.node", or the type alone.
 std::string member_text(std::string_view type, std::string_view member);
+// A name as it stands in a folded stack.
+std::string folded_name(std::string_view name);
 template <class Number>
 std::string number_or_dash(const std::optional<Number>& number) {
   return number ? std::to_string(*number) : "-";

@@ -6,13 +6,13 @@
 #include "common/base/near_names.hpp"
 #include "common/base/output_file.hpp"
 #include "common/base/text.hpp"
-#include "host/analysis/timeline_window.hpp"
 #include "host/commands/reading.hpp"
 #include "host/commands/removal_on_signal.hpp"
 #include "host/commands/report/report_arguments.hpp"
 #include "host/commands/sample_filter.hpp"
 #include "host/output/report_notes.hpp"
 #include "host/output/warnings.hpp"
+#include "host/pass/timeline/window.hpp"
 
 namespace sonde {
 namespace {
@@ -83,7 +83,8 @@ std::vector<std::string> write_report(const ReportArguments& arguments, const Re
   const Profile& profile = report.profile;
   if (arguments.html_path) {
     out.write_page(report_page(report));
-    if (profile.timeline && profile.timeline->limit_hit) return {timeline_limit_sentence(*profile.timeline)};
+    if (profile.timeline && profile.timeline->limit_hit)
+      return {timeline_limit_sentence(*profile.timeline->limit_hit, profile.timeline->time.last_ns)};
   } else if (arguments.json) {
     write_report_json(report, arguments.view, out.text);
   } else if (!arguments.folded) {

@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "host/analysis/stack_collector.hpp"
+#include "host/pass/stacks.hpp"
 
 // Recordings in other programs' formats. Each export reads its inputs to their ends, once.
 namespace sonde {

@@ -2,8 +2,8 @@
 
 #include <map>
 
-#include "host/analysis/stack_collector.hpp"
 #include "host/formats/export/target_bytes.hpp"
+#include "host/pass/stacks.hpp"
 
 namespace sonde {
 

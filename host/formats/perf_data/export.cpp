@@ -1,7 +1,6 @@
 #include <linux/perf_event.h>
 
 #include "common/base/error.hpp"
-#include "host/analysis/summary.hpp"
 #include "host/formats/event_gaps.hpp"
 #include "host/formats/export/export_notes.hpp"
 #include "host/formats/perf_data/build_ids.hpp"
@@ -10,6 +9,7 @@
 #include "host/formats/trace_dat/tracing_data_writer.hpp"
 #include "host/output/warnings.hpp"
 #include "host/output/wording.hpp"
+#include "host/pass/summary.hpp"
 
 namespace sonde {
 namespace {

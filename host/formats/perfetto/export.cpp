@@ -4,13 +4,13 @@
 
 #include <fmt/core.h>
 
-#include "host/analysis/loss_tally.hpp"
 #include "host/formats/event_gaps.hpp"
 #include "host/formats/perfetto/events.hpp"
 #include "host/formats/perfetto/samples.hpp"
 #include "host/output/clock_text.hpp"
 #include "host/output/warnings.hpp"
 #include "host/output/wording.hpp"
+#include "host/pass/loss_tally.hpp"
 
 namespace sonde {
 namespace perfetto {

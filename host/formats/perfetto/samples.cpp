@@ -1,6 +1,6 @@
 #include "host/formats/perfetto/samples.hpp"
 
-#include "host/analysis/summary.hpp"
+#include "host/pass/summary.hpp"
 
 namespace sonde::perfetto {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <set>
 
-#include "host/analysis/periods.hpp"
-#include "host/analysis/stack_collector.hpp"
 #include "host/formats/perfetto/identities.hpp"
+#include "host/pass/stacks.hpp"
+#include "host/pass/weights.hpp"
 
 namespace sonde::perfetto {
 

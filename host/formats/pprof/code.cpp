@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "host/analysis/interner.hpp"
+#include "host/pass/interner.hpp"
 
 namespace sonde::pprof {
 namespace {

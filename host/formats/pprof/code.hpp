@@ -1,8 +1,8 @@
 #pragma once
 
-#include "host/analysis/named_stacks.hpp"
 #include "host/formats/pprof/file.hpp"
 #include "host/model/machine.hpp"
+#include "host/pass/stacks.hpp"
 
 namespace sonde::pprof {
 

@@ -6,14 +6,14 @@
 #include <fmt/core.h>
 
 #include "common/base/error.hpp"
-#include "host/analysis/periods.hpp"
 #include "host/analysis/profiler.hpp"
-#include "host/analysis/waits.hpp"
 #include "host/formats/export/export_notes.hpp"
 #include "host/formats/pprof/code.hpp"
 #include "host/output/stack_caveats.hpp"
 #include "host/output/warnings.hpp"
 #include "host/output/wording.hpp"
+#include "host/pass/waits.hpp"
+#include "host/pass/weights.hpp"
 
 namespace sonde::pprof {
 namespace {
@@ -55,7 +55,7 @@ class Exporter {
   void add(const Record& record) {
     summary_.add(record);
     machine_.apply(record);
-    waits_.apply(record);
+    waits_.observe(record);
     code_.apply(record, machine_);
     const auto* sample = std::get_if<Sample>(&record.body);
     if (sample == nullptr) return;
@@ -78,7 +78,7 @@ class Exporter {
   }
 
   ExportResult write(ProfileFile& out) {
-    waits_.finish(input_.status().complete);
+    waits_.on_end(input_.status());
     NamedStacks named = collector_.name_all();
     const auto keys = keys_.take();
     std::vector<std::uint64_t> stack_samples(named.stacks.size());

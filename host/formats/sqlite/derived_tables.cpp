@@ -5,8 +5,7 @@
 
 #include "host/code/unwind/unwinder.hpp"
 #include "host/formats/sqlite/schema.hpp"
-#include "host/output/report.hpp"
-#include "host/output/sched.hpp"
+#include "host/output/wording.hpp"
 
 namespace sonde::sql {
 namespace {

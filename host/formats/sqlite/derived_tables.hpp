@@ -1,9 +1,9 @@
 #pragma once
 
-#include "host/analysis/map_history.hpp"
-#include "host/analysis/named_stacks.hpp"
-#include "host/analysis/summary.hpp"
 #include "host/formats/sqlite/table_writer.hpp"
+#include "host/pass/map_history.hpp"
+#include "host/pass/stacks.hpp"
+#include "host/pass/summary.hpp"
 #include "host/pass/timeline/timeline.hpp"
 
 // The tables that are known only once the whole recording has been read. An ID is an index.

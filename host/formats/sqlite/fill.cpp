@@ -3,8 +3,6 @@
 #include <fmt/core.h>
 
 #include "host/analysis/profiler.hpp"
-#include "host/analysis/vmlinux_enums.hpp"
-#include "host/analysis/waits.hpp"
 #include "host/decode/perf/data_source.hpp"
 #include "host/formats/sqlite/derived_tables.hpp"
 #include "host/formats/sqlite/event_columns.hpp"
@@ -12,6 +10,8 @@
 #include "host/output/stack_caveats.hpp"
 #include "host/output/warnings.hpp"
 #include "host/pass/timeline/timeline_builder.hpp"
+#include "host/pass/vmlinux_enums.hpp"
+#include "host/pass/waits.hpp"
 
 namespace sonde::sql {
 namespace {
@@ -42,7 +42,7 @@ class RecordTables final : public Input {
     summary_.add(input_.skipped());
     Filled filled{summary_, loss_sentences(summary_.losses)};
     add_warnings(filled.warnings, columns_.warnings());
-    wait_tracker_.finish(input_.status().complete);
+    wait_tracker_.on_end(input_.status());
     if (timeline_) {
       show_progress("storing the timeline");
       const Timeline timeline = timeline_->finish();
@@ -67,8 +67,8 @@ class RecordTables final : public Input {
   void add(const Record& record) {
     summary_.add(record);
     machine_.apply(record);
-    if (timeline_) timeline_->apply(record);
-    if (waits_.is_wanted()) wait_tracker_.apply(record);
+    if (timeline_) timeline_->observe(record);
+    if (waits_.is_wanted()) wait_tracker_.observe(record);
     if (const auto* event = std::get_if<TraceEvent>(&record.body)) {
       add_event(record, *event);
     } else if (const auto* sample = std::get_if<Sample>(&record.body)) {

@@ -2,10 +2,10 @@
 
 #include <functional>
 
-#include "host/analysis/stack_collector.hpp"
-#include "host/analysis/summary.hpp"
 #include "host/formats/sqlite/database.hpp"
 #include "host/formats/sqlite/demand.hpp"
+#include "host/pass/stacks.hpp"
+#include "host/pass/summary.hpp"
 
 namespace sonde::sql {
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <string>
 #include <vector>
 
@@ -109,5 +110,10 @@ struct Timeline {
 
 // Whether a slice that ends in this state is its thread's last. "x" is TASK_DEAD before Linux 4.14.
 inline bool is_last_state(std::string_view state) { return state == "X" || state == "Z" || state == "x"; }
+
+inline std::string_view name_of(Timeline::Interrupt::Kind kind) {
+  constexpr std::array<std::string_view, 3> names{"irq", "softirq", "ipi"};
+  return names.at(static_cast<std::size_t>(kind));
+}
 
 }  // namespace sonde

@@ -58,26 +58,6 @@ class TimelineBuilder::Work {
  public:
   Work(Input& input, const Machine& machine) : draft{machine}, input_{input} {}
 
-  void apply(const Record& record) {
-    if (const auto* event = std::get_if<TraceEvent>(&record.body)) {
-      if (cover(record)) take_event(record, event->payload, event->buffer);
-    } else if (const auto* sample = std::get_if<Sample>(&record.body)) {
-      if (cover(record)) take_sample(record, *sample);
-    } else if (const auto* loss = std::get_if<Loss>(&record.body)) {
-      take_loss(record, *loss);
-    } else if (const auto* named = std::get_if<ThreadNamed>(&record.body); named != nullptr && record.tid) {
-      draft.rename(*record.tid, named->name);
-    } else if (const auto* forked = std::get_if<ThreadForked>(&record.body); forked != nullptr && record.tid) {
-      if (!forked->synthesized) draft.note_birth(*record.tid, TimelineDraft::Birth::task_record);
-    }
-  }
-
-  void apply_early(const Record& record, const TraceEvent& event) {
-    if (cover(record)) take_event(record, event.payload, event.buffer, true);
-    forget_oldest(draft.tables.slices);
-    forget_oldest(draft.tables.delays);
-  }
-
   void extend_to(std::uint64_t time_ns) {
     last_event_ns_ = std::max(last_event_ns_, time_ns);
     draft.tables.last_ns = std::max(draft.tables.last_ns, time_ns);
@@ -105,6 +85,8 @@ class TimelineBuilder::Work {
   TimelineDraft draft;
 
  private:
+  friend TimelineBuilder;
+
   // False if the record belongs to no CPU.
   bool cover(const Record& record) {
     first_ns_ = std::min(first_ns_, record.time_ns);
@@ -245,8 +227,30 @@ TimelineBuilder::TimelineBuilder(Input& input, const Machine& machine)
     : work_{std::make_unique<Work>(input, machine)} {}
 TimelineBuilder::~TimelineBuilder() = default;
 
-void TimelineBuilder::apply(const Record& record) { work_->apply(record); }
-void TimelineBuilder::apply_early(const Record& record, const TraceEvent& event) { work_->apply_early(record, event); }
+void TimelineBuilder::on_event(const Record& record, const TraceEvent& event) {
+  if (work_->cover(record)) work_->take_event(record, event.payload, event.buffer);
+}
+
+void TimelineBuilder::on_sample(const Record& record, const Sample& sample) {
+  if (work_->cover(record)) work_->take_sample(record, sample);
+}
+
+void TimelineBuilder::on_loss(const Record& record, const Loss& loss) { work_->take_loss(record, loss); }
+
+void TimelineBuilder::on_name(const Record& record, const ThreadNamed& named) {
+  if (record.tid) work_->draft.rename(*record.tid, named.name);
+}
+
+void TimelineBuilder::on_fork(const Record& record, const ThreadForked& forked) {
+  if (record.tid && !forked.synthesized) work_->draft.note_birth(*record.tid, TimelineDraft::Birth::task_record);
+}
+
+void TimelineBuilder::on_early_event(const Record& record, const TraceEvent& event) {
+  if (work_->cover(record)) work_->take_event(record, event.payload, event.buffer, true);
+  forget_oldest(work_->draft.tables.slices);
+  forget_oldest(work_->draft.tables.delays);
+}
+
 void TimelineBuilder::extend_to(std::uint64_t time_ns) { work_->extend_to(time_ns); }
 Timeline::ThreadIndex TimelineBuilder::thread(std::int32_t tid) { return work_->draft.thread(tid); }
 Timeline TimelineBuilder::finish() { return work_->finish(); }

@@ -3,7 +3,7 @@
 #include <deque>
 
 #include "host/analysis/profiler.hpp"
-#include "tests/host/analysis/fake_input.hpp"
+#include "tests/host/pass/fake_input.hpp"
 
 namespace sonde::test {
 

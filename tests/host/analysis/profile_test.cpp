@@ -59,7 +59,7 @@ TEST_CASE("samples are counted for each counter, by the maps of their own time")
   CHECK(row_lines(profile) == Lines{"2 dd [kernel.kallsyms] copy", "1 <idle> [kernel.kallsyms] idle",
                                     "1 dd /bin/dd no_build_id", "1 ls - no_map"});
   CHECK(profile.counters[1].name == "page-faults");
-  CHECK(profile.unknown.size() == 2);
+  CHECK(profile.shortfalls.unknown.size() == 2);
 }
 
 TEST_CASE("a profile can be of one process, thread, name, counter, CPU, function or time") {
@@ -89,9 +89,9 @@ TEST_CASE("a function's total counts a recursive stack once") {
 
 TEST_CASE("unknown code counts once a sample, in whatever frames it is") {
   const auto profile = test::profile_of_stacks({{"z", 1}, {"zaza", 4}, {"a", 2}});
-  REQUIRE(profile.unknown.size() == 1);
-  CHECK(profile.unknown[0].stacks.samples == 5);
-  CHECK(profile.unknown[0].innermost.samples == 1);
+  REQUIRE(profile.shortfalls.unknown.size() == 1);
+  CHECK(profile.shortfalls.unknown[0].stacks.samples == 5);
+  CHECK(profile.shortfalls.unknown[0].innermost.samples == 1);
 }
 
 TEST_CASE("trees lead to callees or callers, from everything or from one function") {

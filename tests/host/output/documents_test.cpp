@@ -4,8 +4,8 @@
 #include "host/output/info.hpp"
 #include "host/output/maps.hpp"
 #include "host/output/warnings.hpp"
-#include "tests/host/analysis/fake_input.hpp"
 #include "tests/host/output/capture.hpp"
+#include "tests/host/pass/fake_input.hpp"
 
 namespace sonde {
 namespace {

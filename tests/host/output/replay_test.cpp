@@ -9,8 +9,8 @@
 #include <catch2/catch.hpp>
 
 #include "common/base/text.hpp"
-#include "tests/host/analysis/fake_input.hpp"
 #include "tests/host/output/capture.hpp"
+#include "tests/host/pass/fake_input.hpp"
 
 namespace sonde {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <deque>
 
-#include "tests/host/analysis/fake_input.hpp"
+#include "tests/host/pass/fake_input.hpp"
 
 namespace sonde::test {
 

@@ -15,7 +15,7 @@ Timeline timeline_of(const Script& script) {
   TimelineBuilder builder{*input, machine};
   while (const Record* record = input->next()) {
     machine.apply(*record);
-    builder.apply(*record);
+    builder.observe(*record);
   }
   return builder.finish();
 }

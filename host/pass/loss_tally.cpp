@@ -1,4 +1,4 @@
-#include "host/analysis/loss_tally.hpp"
+#include "host/pass/loss_tally.hpp"
 
 #include <algorithm>
 

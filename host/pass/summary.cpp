@@ -1,16 +1,44 @@
-#include "host/analysis/summary.hpp"
+#include "host/pass/summary.hpp"
 
 #include <algorithm>
 #include <set>
 
+#include "host/pass/pass.hpp"
+
 namespace sonde {
+namespace {
+
+// Only samples tell of whole stacks, so they are needed until one has a copy, or no counter is left that makes any.
+class StackCopySearch final : public Observer {
+ public:
+  explicit StackCopySearch(Pass& pass) : pass_{pass} { pass.attach(*this); }
+
+  Need need() const override {
+    const Device& device = pass_.device();
+    return {.only_counts = device.masks_stacks || pass_.summary().has_stack_copies ||
+                           without_copies_.size() >= device.counters.size()};
+  }
+
+  void on_sample(const Record&, const Sample& sample) override {
+    if (!sample.user) without_copies_.insert(sample.counter);
+    if (need().only_counts) pass_.ask_needs();
+  }
+
+ private:
+  Pass& pass_;
+  std::set<std::uint32_t> without_copies_;
+};
+
+}  // namespace
 
 void Summary::add(const Record& record) {
   if (std::holds_alternative<TraceEvent>(record.body)) {
     ++events;
   } else if (const auto* sample = std::get_if<Sample>(&record.body)) {
     ++samples;
-    ++samples_by_counter[sample->counter];
+    Counter& counter = counters[sample->counter];
+    ++counter.samples;
+    counter.periods.add(sample->period);
     has_stack_copies = has_stack_copies || (sample->user && !sample->user->stack.empty());
   } else {
     if (const auto* loss = std::get_if<Loss>(&record.body)) losses.add(*loss);
@@ -25,28 +53,17 @@ void Summary::add(const Skipped& skipped) {
   events += skipped.events;
   for (const auto& [counter, count] : skipped.samples_by_counter) {
     samples += count;
-    samples_by_counter[counter] += count;
+    counters[counter].samples += count;
   }
   first_time_ns = std::min(first_time_ns.value_or(UINT64_MAX), skipped.first_ns);
   last_time_ns = std::max(last_time_ns.value_or(0), skipped.last_ns);
 }
 
 Summary summarize(Input& input) {
-  Summary summary;
-  // Only samples tell of whole stacks, so blocks are unpacked until one has a copy, or no counter is left that makes
-  // any.
-  const Device& device = input.device();
-  std::set<std::uint32_t> without_copies;
-  while (!device.masks_stacks && !summary.has_stack_copies && without_copies.size() < device.counters.size()) {
-    const Record* record = input.next();
-    if (record == nullptr) break;
-    summary.add(*record);
-    const auto* sample = std::get_if<Sample>(&record->body);
-    if (sample != nullptr && !sample->user) without_copies.insert(sample->counter);
-  }
-  input.need_only({.only_counts = true});
-  while (const Record* record = input.next()) summary.add(*record);
-  summary.add(input.skipped());
+  Pass pass{input};
+  StackCopySearch search{pass};
+  pass.run();
+  Summary summary = pass.summary();
   if (EventCatalog* catalog = input.catalog()) {
     for (const auto* format : catalog->formats()) {
       ++summary.formats.at(static_cast<std::size_t>(catalog->support_of(*format).level));
@@ -61,7 +78,8 @@ std::string counter_name(const Device& device, std::uint32_t counter) {
 }
 
 std::map<std::uint32_t, std::uint64_t> samples_of_all_counters(const Summary& summary, const Device& device) {
-  auto samples = summary.samples_by_counter;
+  std::map<std::uint32_t, std::uint64_t> samples;
+  for (const auto& [number, counter] : summary.counters) samples[number] = counter.samples;
   for (std::uint32_t counter = 0; counter < device.counters.size(); ++counter) samples.try_emplace(counter, 0);
   return samples;
 }

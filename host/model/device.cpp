@@ -1,4 +1,4 @@
-#include "host/analysis/line_size.hpp"
+#include "host/model/device.hpp"
 
 #include <array>
 

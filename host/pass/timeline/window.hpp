@@ -1,6 +1,6 @@
 #pragma once
 
-#include "host/analysis/interner.hpp"
+#include "host/pass/interner.hpp"
 #include "host/pass/timeline/timeline_builder.hpp"
 
 namespace sonde {
@@ -25,7 +25,7 @@ struct TimelineWindow {
   std::optional<std::uint64_t> limit_hit;  // The number of events and samples after which it ends early.
 };
 
-class TimelineWindowBuilder {
+class TimelineWindowBuilder final : public Observer {
  public:
   // Events this near the window tell what is under way at its edges. The scheduler's are followed from the start.
   static constexpr std::uint64_t margin_ns = 1'000'000'000;
@@ -36,8 +36,7 @@ class TimelineWindowBuilder {
     window_.time = time;
   }
 
-  // Takes every record in time order, after the machine has.
-  void apply(const Record& record);
+  void on_record(const Record& record) override;
   // Whether anything that begins then can be in the window.
   bool reaches(std::uint64_t time_ns) const { return time_ns <= window_.time.last_ns; }
   // Of the last record.

@@ -3,16 +3,22 @@
 #include <array>
 #include <string>
 
-#include "host/analysis/loss_tally.hpp"
 #include "host/formats/input.hpp"
+#include "host/pass/loss_tally.hpp"
+#include "host/pass/weights.hpp"
 
 namespace sonde {
 
-// How much a recording holds.
+// How much a recording holds: the tally that a Pass keeps of all records, whichever its observers choose.
 struct Summary {
+  struct Counter {
+    std::uint64_t samples = 0;
+    Periods periods;  // Of those that were read.
+  };
+
   std::uint64_t events = 0;
   std::uint64_t samples = 0;
-  std::map<std::uint32_t, std::uint64_t> samples_by_counter;
+  std::map<std::uint32_t, Counter> counters;  // Those with samples, by Sample::counter.
   // Of events and samples: state records may be stamped long before either.
   std::optional<std::uint64_t> first_time_ns;
   std::optional<std::uint64_t> last_time_ns;
@@ -27,6 +33,7 @@ struct Summary {
   bool has_whole_stacks(const Device& device) const { return has_stack_copies && !device.masks_stacks; }
 };
 
+// Reads as little of the input as it can.
 Summary summarize(Input& input);
 
 // The name of Sample::counter, or a stand-in if the recording gives none.

@@ -1,9 +1,9 @@
-#include "host/analysis/map_history.hpp"
+#include "host/pass/map_history.hpp"
 
 #include <catch2/catch.hpp>
 #include <fmt/core.h>
 
-#include "tests/host/analysis/fake_input.hpp"
+#include "tests/host/pass/fake_input.hpp"
 
 namespace sonde {
 namespace {

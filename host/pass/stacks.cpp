@@ -1,6 +1,8 @@
-#include "host/analysis/stack_collector.hpp"
+#include "host/pass/stacks.hpp"
 
 #include <algorithm>
+#include <tuple>
+#include <utility>
 
 namespace sonde {
 namespace {
@@ -40,29 +42,33 @@ std::size_t StackCollector::Hash::operator()(const PlaceStack& stack) const {
   return static_cast<std::size_t>(hash);
 }
 
-StackCollector::StackCollector(const StackOptions& options, const Machine& machine, const Input& input)
-    : options_{options},
+StackCollector::StackCollector(StackOptions options, const Machine& machine, const Input& input)
+    : options_{std::move(options)},
       machine_{machine},
-      symbolizer_{options.symbols, machine, input.device(), input.kernel_symbols()},
-      unwinder_{options.unwind, symbolizer_, machine, input.device()} {}
+      symbolizer_{options_.symbols, machine, input.device(), input.kernel_symbols()},
+      unwinder_{options_.unwind, symbolizer_, machine, input.device()} {}
 
-std::uint32_t StackCollector::add(const Sample& sample, std::optional<std::int32_t> pid) {
+const Stack& StackCollector::unwind(const Sample& sample, std::optional<std::int32_t> pid) {
   unwinder_.unwind(sample, pid, unwound_);
+  return unwound_;
+}
+
+std::uint32_t StackCollector::add(const Sample& sample, std::optional<std::int32_t> pid, const Stack& unwound) {
   stack_.places.clear();
-  for (const StackFrame& frame : unwound_.frames) {
+  for (const StackFrame& frame : unwound.frames) {
     stack_.places.push_back(locations_.intern(locate(machine_, pid, frame.mode, frame.instruction())));
   }
   if (stack_.places.empty()) {
     stack_.places.push_back(locations_.intern(locate(machine_, pid, sample.mode, sample.address)));
   }
-  stack_.cut = unwound_.cut;
+  stack_.cut = unwound.cut;
   stack_.unchecked_caller.reset();
-  if (unwound_.unchecked_caller) {
-    stack_.unchecked_caller = locations_.intern(locate(machine_, pid, CpuMode::user, unwound_.unchecked_caller));
+  if (unwound.unchecked_caller) {
+    stack_.unchecked_caller = locations_.intern(locate(machine_, pid, CpuMode::user, unwound.unchecked_caller));
   }
-  stack_.reaches_entry = unwound_.reaches_entry;
+  stack_.reaches_entry = unwound.reaches_entry;
   stack_.methods = {};
-  for (const UnwindMethod method : unwound_.methods) ++stack_.methods.at(static_cast<std::size_t>(method));
+  for (const UnwindMethod method : unwound.methods) ++stack_.methods.at(static_cast<std::size_t>(method));
   return stacks_.intern(stack_);
 }
 
@@ -132,6 +138,39 @@ FileDoubt doubt_about(const Machine& machine, const CodeLocation& location, cons
     doubt.host_build_id = to_hex(name.search->host_build_id);
   }
   return doubt;
+}
+
+Shortfalls count_shortfalls(const NamedStacks& named, const std::vector<Weighed<std::uint32_t>>& stacks) {
+  std::vector<CountedDoubt> doubts;
+  doubts.reserve(named.doubts.size());
+  for (const FileDoubt& doubt : named.doubts) doubts.push_back({doubt});
+  std::vector<const void*> last_seen_in(doubts.size());  // A stack counts once, however many frames have the doubt.
+  std::map<std::pair<CutReason, std::optional<std::string>>, Weight> cuts;
+  for (const auto& sampled : stacks) {
+    const PlaceStack& stack = named.stacks[sampled.what];
+    if (const auto doubt = named.places[stack.places.front()].doubt) doubts[*doubt].innermost += sampled.weight;
+    const auto count_doubt = [&](std::uint32_t place) {
+      const auto doubt = named.places[place].doubt;
+      if (doubt && std::exchange(last_seen_in[*doubt], &sampled) != &sampled) doubts[*doubt].stacks += sampled.weight;
+    };
+    std::ranges::for_each(stack.places, count_doubt);
+    if (stack.unchecked_caller) count_doubt(*stack.unchecked_caller);
+    if (!stack.cut) continue;
+    const Frame outermost = named.places[stack.unchecked_caller.value_or(stack.places.back())].frames.front();
+    cuts[{*stack.cut, named.functions[outermost.function].file}] += sampled.weight;
+  }
+
+  Shortfalls shortfalls;
+  std::ranges::sort(doubts, [](const CountedDoubt& a, const CountedDoubt& b) {
+    return std::tie(b.stacks.samples, a.doubt) < std::tie(a.stacks.samples, b.doubt);
+  });
+  for (CountedDoubt& counted : doubts) {
+    if (counted.stacks.samples == 0) continue;
+    (counted.doubt.reason ? shortfalls.unknown : shortfalls.unverified).push_back(std::move(counted));
+  }
+  for (const auto& [key, weight] : cuts) shortfalls.cuts.push_back({key.first, key.second, weight});
+  std::ranges::stable_sort(shortfalls.cuts, std::greater{}, [](const CountedCut& cut) { return cut.weight.samples; });
+  return shortfalls;
 }
 
 }  // namespace sonde

@@ -6,7 +6,10 @@
 #include <vector>
 
 #include "host/code/symbols/unknown_reason.hpp"
-#include "host/code/unwind/stack.hpp"
+#include "host/code/unwind/unwinder.hpp"
+#include "host/formats/input.hpp"
+#include "host/pass/interner.hpp"
+#include "host/pass/weights.hpp"
 
 // A recording's distinct stacks with their names, as tables that refer to each other by index.
 namespace sonde {
@@ -79,5 +82,76 @@ struct NamedStacks {
   // Replaces `frames` by the stack's, outermost first. A cut stack starts with the mark of its cut.
   void frames_of(const PlaceStack& stack, std::vector<Frame>& frames) const;
 };
+
+struct StackOptions {
+  SymbolOptions symbols;
+  UnwindOptions unwind;
+  bool inlined_frames = true;
+  bool lines = false;  // Read source lines even without inlined frames.
+};
+
+FileDoubt doubt_about(const Machine& machine, const CodeLocation& location, const CodeName& name);
+
+// Turns samples into numbered stacks, and names them at the end: each place once, with all that is known of its file.
+class StackCollector {
+ public:
+  // Keeps the references to the machine and the input.
+  StackCollector(StackOptions options, const Machine& machine, const Input& input);
+
+  Symbolizer& symbolizer() { return symbolizer_; }
+  // The machine must stand at the sample's time. The stack lasts until the next call.
+  const Stack& unwind(const Sample& sample, std::optional<std::int32_t> pid);
+  // The index that the sample's stack will have in NamedStacks::stacks.
+  std::uint32_t add(const Sample& sample, std::optional<std::int32_t> pid, const Stack& unwound);
+  std::uint32_t add(const Sample& sample, std::optional<std::int32_t> pid) {
+    return add(sample, pid, unwind(sample, pid));
+  }
+  // Once, after the last record.
+  NamedStacks name_all();
+
+ private:
+  struct Hash {
+    std::size_t operator()(const CodeLocation& location) const;
+    std::size_t operator()(const PlaceStack& stack) const;
+  };
+
+  Place name_place(const CodeLocation& location);
+  Function function_at(const CodeLocation& location, const CodeName& name) const;
+
+  StackOptions options_;
+  const Machine& machine_;
+  Symbolizer symbolizer_;
+  Unwinder unwinder_;
+  HashInterner<CodeLocation, Hash> locations_;
+  HashInterner<PlaceStack, Hash> stacks_;
+  Interner<Function> functions_;
+  Interner<std::string> source_files_;
+  Interner<FileDoubt> doubts_;
+  Stack unwound_;  // This and stack_ are reused, so that a repeated stack allocates nothing.
+  PlaceStack stack_;
+};
+
+// These are of all counters, so their amounts have a unit of 1.
+struct CountedDoubt {
+  FileDoubt doubt;
+  Weight stacks{};     // Samples with such code in any frame.
+  Weight innermost{};  // Those with it innermost.
+};
+
+struct CountedCut {
+  CutReason reason{};
+  std::optional<std::string> file;  // Of the last frame found.
+  Weight weight;
+};
+
+// What stayed unknown or unverified, and what was cut. The most frequent come first.
+struct Shortfalls {
+  std::vector<CountedDoubt> unknown;
+  std::vector<CountedDoubt> unverified;
+  std::vector<CountedCut> cuts;
+};
+
+// `stacks` are indexes into NamedStacks::stacks, and may repeat.
+Shortfalls count_shortfalls(const NamedStacks& named, const std::vector<Weighed<std::uint32_t>>& stacks);
 
 }  // namespace sonde

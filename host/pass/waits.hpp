@@ -5,7 +5,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "host/model/record.hpp"
+#include "host/pass/observer.hpp"
 
 namespace sonde {
 
@@ -21,19 +21,23 @@ struct Wait {
 };
 
 // Pairs each switch away from a thread with its return. A wait stops where lost data may have held its end.
-class WaitTracker {
+class WaitTracker final : public Observer {
  public:
   // A loss is told when it ends, so this many finished waits are held back for it to shorten.
   static constexpr std::size_t most_held_waits = std::size_t{1} << 18;
 
   explicit WaitTracker(std::function<void(const Wait&)> on_wait) : on_wait_{std::move(on_wait)} {}
 
-  // Takes every record, in time order.
-  void apply(const Record& record);
-  // After apply(), for a sample that leaves the CPU and is wanted.
+  // For a sample that leaves the CPU and is wanted. The tracker must have seen it, so it is attached before its user.
   void begin(std::int32_t tid, std::uint64_t time_ns, std::uint32_t tag);
-  // A recording that is cut may lack some CPUs' last records, so its open waits get no time.
-  void finish(bool recording_is_complete);
+
+  void on_sample(const Record& record, const Sample& sample) override;
+  void on_resume(const Record& record, const ThreadResumed&) override;
+  void on_exit(const Record& record, const ThreadExited&) override;
+  void on_fork(const Record& record, const ThreadForked& forked) override;
+  void on_name(const Record& record, const ThreadNamed& named) override;
+  void on_loss(const Record& record, const Loss& loss) override;
+  void on_end(const ReadStatus& status) override;
 
  private:
   struct Held {
@@ -41,6 +45,7 @@ class WaitTracker {
     std::uint64_t closed_ns = 0;
   };
 
+  void note_switch(const Record& record, Wait::End end);
   void close(std::int32_t tid, std::uint64_t now_ns, Wait::End end);
   void lose(std::uint64_t since_ns);
 

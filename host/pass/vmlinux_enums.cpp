@@ -1,4 +1,4 @@
-#include "host/analysis/vmlinux_enums.hpp"
+#include "host/pass/vmlinux_enums.hpp"
 
 #include <utility>
 

@@ -1,12 +1,12 @@
-#include "host/analysis/timeline_window.hpp"
+#include "host/pass/timeline/window.hpp"
 
 #include <algorithm>
 
 namespace sonde {
 
-void TimelineWindowBuilder::apply(const Record& record) {
+void TimelineWindowBuilder::on_record(const Record& record) {
   // A loss is told at its end, and may reach back into the window from any later time.
-  if (std::holds_alternative<Loss>(record.body)) return builder_.apply(record);
+  if (std::holds_alternative<Loss>(record.body)) return builder_.observe(record);
   const TimeRange& time = window_.time;
   if (window_.limit_hit) return;
   const auto* event = std::get_if<TraceEvent>(&record.body);
@@ -14,23 +14,23 @@ void TimelineWindowBuilder::apply(const Record& record) {
     if (event != nullptr) builder_.extend_to(time.last_ns + margin_ns);
     return;
   }
-  if (event == nullptr && !std::holds_alternative<Sample>(record.body)) return builder_.apply(record);
+  if (event == nullptr && !std::holds_alternative<Sample>(record.body)) return builder_.observe(record);
 
   if (record.time_ns < time.first_ns) {
     if (time.first_ns - record.time_ns <= margin_ns) {
-      builder_.apply(record);
+      builder_.observe(record);
     } else if (event != nullptr) {
-      builder_.apply_early(record, *event);
+      builder_.on_early_event(record, *event);
     }
   } else if (!reaches(record.time_ns)) {
-    builder_.apply(record);
+    builder_.observe(record);
   } else if (count_ == limit_) {
     window_.limit_hit = limit_;
     window_.time.last_ns = latest_ns_;
   } else {
     ++count_;
     latest_ns_ = std::max(latest_ns_, record.time_ns);
-    builder_.apply(record);
+    builder_.observe(record);
     if (event != nullptr) add_event(record, *event);
   }
 }
