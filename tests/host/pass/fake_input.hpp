@@ -32,6 +32,8 @@ class FakeInput final : public Input {
   std::string_view format_name() const override { return "fake"; }
   using Input::announce_change;
   ReadStatus& writable_status() { return status_; }
+  Skipped& writable_skipped() { return skipped_; }
+  const Need& need() const { return need_; }
 
   std::function<void()> before_next;
 
