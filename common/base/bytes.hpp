@@ -26,6 +26,11 @@ inline std::string_view text_before_nul(ByteView bytes) {
 inline void append(Bytes& out, ByteView more) { out.insert(out.end(), more.begin(), more.end()); }
 
 // Two lower-case digits a byte.
-std::string to_hex(ByteView bytes);
+inline std::string to_hex(ByteView bytes) {
+  constexpr std::string_view digits = "0123456789abcdef";
+  std::string hex;
+  for (const auto byte : bytes) hex.append({digits[byte >> 4], digits[byte & 15]});
+  return hex;
+}
 
 }  // namespace sonde

@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -36,6 +37,11 @@ std::optional<std::size_t> until_full(std::size_t size, Read read) {
     done += *count;
   }
   return done;
+}
+
+bool try_sync_path(const std::string& path) {
+  const File file = File::try_open(path, O_RDONLY);
+  return file && (::fsync(file.descriptor()) == 0 || errno == EINVAL);
 }
 
 }  // namespace
@@ -120,6 +126,21 @@ std::vector<std::string> list_folder(const std::string& path) {
   }
   std::ranges::sort(names);
   return names;
+}
+
+void sync_path(const std::string& path) {
+  if (try_sync_path(path)) return;
+  const int error = errno;
+  throw system_failure("sync " + path, error);
+}
+
+void try_sync_name(const std::string& path) { try_sync_path(path.substr(0, path.rfind('/') + 1) + '.'); }
+
+std::uint64_t raise_open_file_limit() {
+  rlimit files{};
+  ::getrlimit(RLIMIT_NOFILE, &files);
+  const rlimit raised{files.rlim_max, files.rlim_max};
+  return ::setrlimit(RLIMIT_NOFILE, &raised) == 0 ? files.rlim_max : files.rlim_cur;
 }
 
 }  // namespace sonde

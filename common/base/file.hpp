@@ -44,4 +44,13 @@ bool path_exists(const std::string& path);
 // Sorted, without "." and "..". Empty if the folder cannot be read.
 std::vector<std::string> list_folder(const std::string& path);
 
+// Makes a file's content, or a folder's names, survive a power cut, or throws. Some file systems cannot sync a folder,
+// and need not.
+void sync_path(const std::string& path);
+// The same for the folder that holds `path`. One that we may write but not read cannot be synced, so this only tries.
+void try_sync_name(const std::string& path);
+
+// Raises the limit on open files as far as it may go, and returns it.
+std::uint64_t raise_open_file_limit();
+
 }  // namespace sonde

@@ -12,7 +12,7 @@
 #include <tuple>
 
 #include "common/base/error.hpp"
-#include "common/base/sync.hpp"
+#include "common/base/file.hpp"
 
 namespace sonde {
 namespace {

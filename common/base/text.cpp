@@ -9,6 +9,8 @@ namespace {
 
 constexpr std::string_view white_space = " \t\r\n";
 
+char lower_letter(char c) { return c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c; }
+
 // U+202A to U+202E and U+2066 to U+2069, which can turn the rest of a line round.
 bool opens_with_bidi_control(ByteView text) {
   if (text.size() < 3 || text[0] != 0xe2) return false;
@@ -54,6 +56,16 @@ std::string join(const std::vector<std::string>& parts, std::string_view separat
   std::string joined;
   for (const auto& part : parts) joined.append(&part == parts.data() ? "" : separator).append(part);
   return joined;
+}
+
+std::string lower_case(std::string_view text) {
+  std::string lower{text};
+  for (auto& c : lower) c = lower_letter(c);
+  return lower;
+}
+
+bool same_name(std::string_view left, std::string_view right) {
+  return std::ranges::equal(left, right, {}, lower_letter, lower_letter);
 }
 
 void append_printable(std::string& out, std::string_view text, Newlines newlines) {

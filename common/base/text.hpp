@@ -18,6 +18,10 @@ std::string_view take_word(std::string_view& text);
 
 std::string join(const std::vector<std::string>& parts, std::string_view separator);
 
+// For ASCII only, as the names of events and options are.
+std::string lower_case(std::string_view text);
+bool same_name(std::string_view left, std::string_view right);
+
 // The number that is the whole of `text`.
 template <class Number>
 std::optional<Number> parse_number(std::string_view text, int base = 10) {

@@ -8,7 +8,7 @@
 #include "common/base/file.hpp"
 #include "common/link/channel.hpp"
 #include "common/link/trust.hpp"
-#include "common/options/address.hpp"
+#include "common/options/values.hpp"
 
 namespace sonde {
 

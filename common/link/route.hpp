@@ -2,7 +2,7 @@
 
 #include "common/link/channel.hpp"
 #include "common/link/trust.hpp"
-#include "common/options/address.hpp"
+#include "common/options/values.hpp"
 
 namespace sonde {
 

@@ -4,7 +4,7 @@
 
 #include "common/base/file.hpp"
 #include "common/link/channel.hpp"
-#include "common/options/address.hpp"
+#include "common/options/values.hpp"
 
 namespace sonde {
 

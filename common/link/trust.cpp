@@ -13,8 +13,6 @@
 
 #include "common/base/error.hpp"
 #include "common/base/file.hpp"
-#include "common/base/message.hpp"
-#include "common/base/sync.hpp"
 #include "common/base/text.hpp"
 
 namespace sonde {

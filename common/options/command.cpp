@@ -1,6 +1,6 @@
 #include "common/options/command.hpp"
 
-#include "common/base/message.hpp"
+#include "common/base/error.hpp"
 #include "common/base/text.hpp"
 
 namespace sonde {

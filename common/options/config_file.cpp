@@ -4,13 +4,12 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 #include <cerrno>
 
 #include "common/base/error.hpp"
 #include "common/base/file.hpp"
-#include "common/base/near_names.hpp"
 #include "common/base/text.hpp"
+#include "common/base/typed_names.hpp"
 
 namespace sonde {
 namespace {
@@ -19,11 +18,6 @@ constexpr std::size_t largest_config = 256 * 1024;
 
 bool contains(const std::vector<std::string>& keys, const std::string& key) {
   return std::ranges::find(keys, key) != keys.end();
-}
-
-std::string lower_case(std::string text) {
-  std::ranges::transform(text, text.begin(), [](unsigned char c) { return static_cast<char>(std::tolower(c)); });
-  return text;
 }
 
 bool is_off(const Setting& setting) { return setting.option->value_name.empty() && setting.value == "false"; }

@@ -5,7 +5,7 @@
 #include <CLI/Formatter.hpp>
 
 #include "common/base/error.hpp"
-#include "common/base/near_names.hpp"
+#include "common/base/typed_names.hpp"
 #include "common/options/command.hpp"
 #include "common/options/config_file.hpp"
 #include "common/options/standard_options.hpp"

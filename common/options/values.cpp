@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 #include <optional>
 
 #include "common/base/error.hpp"
@@ -37,8 +36,7 @@ std::uint64_t parse_count(std::string_view option, std::string_view text, std::u
 
 std::uint64_t parse_size(std::string_view option, std::string_view text) {
   const auto number = trim(text).substr(0, trim(text).find_first_not_of("0123456789."));
-  std::string unit{trim(trim(text).substr(number.size()))};
-  std::ranges::transform(unit, unit.begin(), [](unsigned char c) { return static_cast<char>(std::tolower(c)); });
+  const auto unit = lower_case(trim(trim(text).substr(number.size())));
   std::uint64_t scale = 1;
   for (const std::string prefix : {"", "k", "m", "g"}) {
     if (unit == prefix || unit == prefix + "b" || (scale > 1 && unit == prefix + "ib")) {
@@ -79,6 +77,23 @@ std::string size_text(std::uint64_t bytes) {
   std::size_t unit = 0;
   for (; bytes >= 1024 * 1024 && unit + 1 < units.size(); ++unit) bytes /= 1024;
   return std::to_string(bytes / 1024) + "." + std::to_string(bytes % 1024 * 10 / 1024) + units[unit];
+}
+
+std::string NetworkAddress::text() const {
+  return (host.find(':') == std::string::npos ? host : '[' + host + ']') + ":" + std::to_string(port);
+}
+
+NetworkAddress parse_address(std::string_view text) {
+  const bool bracketed = text.starts_with('[');
+  if (!bracketed && std::ranges::count(text, ':') != 1) return {std::string{text}};
+  const auto host_end = text.find(bracketed ? ']' : ':');
+  const auto rest = host_end == std::string_view::npos ? text : text.substr(host_end + (bracketed ? 1 : 0));
+  if (!rest.empty() && !rest.starts_with(':')) {
+    throw UsageError{"'" + std::string{text} + "' is not an address", "give HOST, HOST:PORT or [IPv6]:PORT"};
+  }
+  NetworkAddress address{std::string{bracketed ? text.substr(1, host_end - 1) : text.substr(0, host_end)}};
+  if (!rest.empty()) address.port = static_cast<std::uint16_t>(parse_count("the port", rest.substr(1), 0, 65535));
+  return address;
 }
 
 }  // namespace sonde

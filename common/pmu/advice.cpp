@@ -4,11 +4,10 @@
 
 #include <algorithm>
 
-#include "common/base/near_names.hpp"
 #include "common/base/text.hpp"
-#include "common/pmu/arm_events.hpp"
-#include "common/pmu/folder.hpp"
-#include "common/pmu/generic_events.hpp"
+#include "common/base/typed_names.hpp"
+#include "common/pmu/device.hpp"
+#include "common/pmu/known_events.hpp"
 #include "common/pmu/spec.hpp"
 
 namespace sonde {

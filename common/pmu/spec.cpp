@@ -9,8 +9,6 @@
 namespace sonde {
 namespace {
 
-char lower_letter(char c) { return c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c; }
-
 bool is_name(std::string_view text) {
   return !text.empty() && std::ranges::all_of(text, [](char c) { return c > ' ' && c < 0x7f; }) &&
          text.find_first_of("{}/,=") == std::string_view::npos;
@@ -138,16 +136,6 @@ std::optional<std::uint64_t> parse_term_value(std::string_view text) {
 std::string hex_term(std::uint64_t value) {
   std::array<char, 16> digits{};
   return std::string{"0x"}.append(digits.data(), std::to_chars(digits.data(), digits.data() + 16, value, 16).ptr);
-}
-
-std::string lower_case(std::string_view text) {
-  std::string lower{text};
-  for (auto& c : lower) c = lower_letter(c);
-  return lower;
-}
-
-bool same_name(std::string_view left, std::string_view right) {
-  return std::ranges::equal(left, right, {}, lower_letter, lower_letter);
 }
 
 }  // namespace sonde

@@ -38,8 +38,4 @@ std::vector<Term> parse_terms(std::string_view text);
 std::optional<std::uint64_t> parse_term_value(std::string_view text);
 std::string hex_term(std::uint64_t value);
 
-// ASCII only, as event names are.
-std::string lower_case(std::string_view text);
-bool same_name(std::string_view left, std::string_view right);
-
 }  // namespace sonde

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "common/base/message.hpp"
+#include "common/base/error.hpp"
 #include "common/base/text.hpp"
 
 namespace sonde {

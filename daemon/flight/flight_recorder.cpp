@@ -4,7 +4,7 @@
 #include <asio/post.hpp>
 #include <asio/signal_set.hpp>
 
-#include "common/base/event_names.hpp"
+#include "common/base/typed_names.hpp"
 #include "common/link/alarm.hpp"
 #include "common/options/values.hpp"
 #include "daemon/capture/log.hpp"

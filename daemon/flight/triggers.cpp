@@ -8,8 +8,8 @@
 
 #include "common/abi/cursor.hpp"
 #include "common/abi/trace_page.hpp"
-#include "common/base/event_names.hpp"
 #include "common/base/text.hpp"
+#include "common/base/typed_names.hpp"
 #include "common/options/values.hpp"
 #include "daemon/sources/cpu_list.hpp"
 #include "daemon/sources/task_list.hpp"

@@ -2,7 +2,7 @@
 
 #include "common/base/file.hpp"
 #include "common/link/trust.hpp"
-#include "common/options/address.hpp"
+#include "common/options/values.hpp"
 #include "daemon/serve/server.hpp"
 
 namespace sonde {

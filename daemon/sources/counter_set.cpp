@@ -6,7 +6,7 @@
 #include <array>
 #include <utility>
 
-#include "common/base/open_file_limit.hpp"
+#include "common/base/file.hpp"
 #include "daemon/sources/clock.hpp"
 #include "daemon/sources/cpu_list.hpp"
 #include "daemon/sources/free_memory.hpp"

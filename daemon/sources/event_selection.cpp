@@ -6,9 +6,8 @@
 #include <cerrno>
 #include <map>
 
-#include "common/base/event_names.hpp"
-#include "common/base/near_names.hpp"
 #include "common/base/text.hpp"
+#include "common/base/typed_names.hpp"
 #include "daemon/sources/line_reader.hpp"
 #include "daemon/sources/saved_settings.hpp"
 

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "common/base/open_file_limit.hpp"
+#include "common/base/file.hpp"
 #include "common/wire/control.hpp"
 #include "daemon/sources/clock.hpp"
 

@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <cerrno>
 
-#include "common/base/open_file_limit.hpp"
+#include "common/base/file.hpp"
 #include "common/base/text.hpp"
 #include "common/options/values.hpp"
 #include "daemon/sources/cpu_list.hpp"

@@ -9,7 +9,7 @@
 #include <array>
 #include <list>
 
-#include "common/pmu/folder.hpp"
+#include "common/pmu/device.hpp"
 #include "daemon/sources/clock.hpp"
 #include "daemon/sources/cpu_list.hpp"
 #include "daemon/sources/perf_event.hpp"

@@ -1,6 +1,6 @@
 #include "host/analysis/annotation.hpp"
 
-#include "common/base/near_names.hpp"
+#include "common/base/typed_names.hpp"
 #include "host/analysis/source_text.hpp"
 #include "host/code/symbols/demangle.hpp"
 #include "host/code/symbols/source_index.hpp"

@@ -7,7 +7,7 @@
 #include "host/analysis/access_counts.hpp"
 #include "host/analysis/data_places.hpp"
 #include "host/code/symbols/code_name.hpp"
-#include "host/code/symbols/symbol_options.hpp"
+#include "host/code/symbols/symbolizer.hpp"
 #include "host/formats/input.hpp"
 #include "host/model/device.hpp"
 #include "host/pass/loss_tally.hpp"

@@ -1,9 +1,8 @@
 #include "host/analysis/event_choice.hpp"
 
-#include "common/base/event_names.hpp"
-#include "common/base/near_names.hpp"
 #include "common/base/text.hpp"
 #include "host/pass/summary.hpp"
+#include "common/base/typed_names.hpp"
 
 namespace sonde {
 namespace {

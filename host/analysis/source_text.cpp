@@ -2,7 +2,7 @@
 
 #include <sys/stat.h>
 
-#include "host/code/symbols/sysroot.hpp"
+#include "host/code/symbols/search_paths.hpp"
 
 namespace sonde {
 namespace {

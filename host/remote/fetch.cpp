@@ -8,7 +8,7 @@
 #include "common/base/error.hpp"
 #include "common/options/values.hpp"
 #include "host/code/symbols/elf_file.hpp"
-#include "host/code/symbols/file_cache.hpp"
+#include "host/code/symbols/search_paths.hpp"
 #include "host/model/machine.hpp"
 
 namespace sonde {

@@ -17,7 +17,7 @@
 #include "common/base/file.hpp"
 #include "common/base/text.hpp"
 #include "common/link/trust.hpp"
-#include "common/options/address.hpp"
+#include "common/options/values.hpp"
 #include "host/remote/exec.hpp"
 
 namespace sonde {

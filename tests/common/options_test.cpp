@@ -3,10 +3,8 @@
 #include <catch2/catch.hpp>
 
 #include "common/base/error.hpp"
-#include "common/base/event_names.hpp"
-#include "common/base/near_names.hpp"
 #include "common/base/text.hpp"
-#include "common/options/address.hpp"
+#include "common/base/typed_names.hpp"
 #include "common/options/request_options.hpp"
 #include "common/options/values.hpp"
 

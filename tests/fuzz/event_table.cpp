@@ -1,8 +1,8 @@
 // The input as an event table, as a mapfile, and as the cpuinfo that chooses from one.
 #include "common/base/error.hpp"
 #include "host/decode/pmu/mapfile.hpp"
-#include "host/decode/pmu/table_json.hpp"
 #include "host/decode/pmu/units.hpp"
+#include "host/decode/pmu/vendor_event.hpp"
 #include "tests/common/pmu/devices.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {

@@ -2,9 +2,8 @@
 
 #include "host/code/isa/arm64/decode.hpp"
 #include "host/code/isa/arm64/printer.hpp"
-#include "host/code/listing/listers.hpp"
-#include "host/code/listing/literals.hpp"
-#include "host/code/listing/mapping_symbols.hpp"
+#include "host/code/listing/inline_data.hpp"
+#include "host/code/listing/lister.hpp"
 
 namespace sonde {
 namespace {
@@ -73,7 +72,7 @@ class Arm64Lister : public Lister {
 
   const ElfFile& program_;
   MappingSymbols mapping_;
-  arm64::Printer printer_;
+  arm64::Arm64Printer printer_;
 };
 
 }  // namespace

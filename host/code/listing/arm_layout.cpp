@@ -47,7 +47,7 @@ class Layout::Sweep {
     }
     if (is_data) return data(room);
     const auto pointer = address | (set_ == InstructionSet::thumb ? 1 : 0);
-    const Instruction instruction = layout_.text_.instruction_at(pointer);
+    const ArmInstruction instruction = layout_.text_.instruction_at(pointer);
     if (address % 2 != 0 || instruction.size == 0 || instruction.size > room) return data(room);
     if (!is_mapped_ && instruction.size == 4 && data_sizes_[offset_ + 2] != 0) return data(2);
     Piece piece{address, instruction.size, set_};
@@ -76,15 +76,15 @@ class Layout::Sweep {
                 static_cast<std::uint8_t>(unit));
   }
 
-  void note_literal(const Instruction& instruction, std::uint32_t pointer) {
-    const Value base = operand(state_, instruction.source, pointer);
-    if (instruction.meaning() != Operation::load || !base.is(Value::Kind::constant)) return;
+  void note_literal(const ArmInstruction& instruction, std::uint32_t pointer) {
+    const RegisterValue base = operand(state_, instruction.source, pointer);
+    if (instruction.meaning() != Operation::load || !base.is(RegisterValue::Kind::constant)) return;
     if (instruction.index != no_register && !instruction.index_use.is_step) return;
     mark_data(base.number + instruction.value, instruction.bytes,
               std::bit_floor(std::min<std::uint32_t>(instruction.bytes, 4)));
   }
 
-  void note_table(const Instruction& instruction, std::uint32_t pointer, Value target, Piece& piece) {
+  void note_table(const ArmInstruction& instruction, std::uint32_t pointer, RegisterValue target, Piece& piece) {
     if (cases_left_ == 0) return;
     auto table = find_jump_table(instruction, pointer, target, state_, layout_.text_, layout_.cells_);
     // An entry takes a byte at least, so only tables that overlap can use this up.
@@ -96,7 +96,7 @@ class Layout::Sweep {
     mark_data(table.address, table.data_bytes + table.data_bytes % 2, unit);
   }
 
-  void follow(const Instruction& instruction, std::uint32_t pointer, Piece& piece) {
+  void follow(const ArmInstruction& instruction, std::uint32_t pointer, Piece& piece) {
     const auto operation = instruction.operation;
     const bool is_certain = (block_.is_active() ? block_.next_condition() : instruction.condition) == always;
     if (operation == Operation::if_then) block_.start(instruction.value);
@@ -105,8 +105,8 @@ class Layout::Sweep {
     const auto jump = execute(instruction, pointer, layout_.text_, state_).jump;
     if (jump || operation == Operation::table_branch) {
       state_ = before;
-      piece.calls = state_[lr] == Value::constant(pointer + instruction.size);
-      note_table(instruction, pointer, jump.value_or(Value{}), piece);
+      piece.calls = state_[lr] == RegisterValue::constant(pointer + instruction.size);
+      note_table(instruction, pointer, jump.value_or(RegisterValue{}), piece);
     }
     if (operation == Operation::exchange && instruction.source == pc) leaves_thumb_at_ = piece.address + 4;
     if (piece.address + piece.size == leaves_thumb_at_) set_ = InstructionSet::arm;

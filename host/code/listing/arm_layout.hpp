@@ -1,6 +1,6 @@
 #pragma once
 
-#include "host/code/listing/mapping_symbols.hpp"
+#include "host/code/listing/inline_data.hpp"
 #include "host/code/unwind/arm/code_table.hpp"
 
 namespace sonde::arm {

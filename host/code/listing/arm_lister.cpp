@@ -5,8 +5,8 @@
 #include "host/code/isa/arm/printer.hpp"
 #include "host/code/isa/arm/translate.hpp"
 #include "host/code/listing/arm_layout.hpp"
-#include "host/code/listing/listers.hpp"
-#include "host/code/listing/literals.hpp"
+#include "host/code/listing/inline_data.hpp"
+#include "host/code/listing/lister.hpp"
 
 namespace sonde {
 namespace {
@@ -64,7 +64,7 @@ class ArmLister : public Lister {
   const ElfFile& program_;
   std::endian code_order_;
   arm::Layout layout_;
-  arm::Printer printer_;
+  arm::ArmPrinter printer_;
 };
 
 }  // namespace

@@ -2,8 +2,6 @@
 
 #include <elf.h>
 
-#include "host/code/listing/listers.hpp"
-
 namespace sonde {
 
 std::unique_ptr<Lister> Lister::of(const ElfFile& program, const ElfFile* symtab) {

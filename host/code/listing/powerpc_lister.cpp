@@ -2,7 +2,7 @@
 
 #include "host/code/isa/powerpc/disassembler.hpp"
 #include "host/code/isa/powerpc/word.hpp"
-#include "host/code/listing/listers.hpp"
+#include "host/code/listing/lister.hpp"
 
 namespace sonde {
 namespace {
@@ -97,7 +97,7 @@ class PowerPcLister final : public Lister {
 
  private:
   const ElfFile& program_;
-  isa::powerpc::Disassembler disassembler_;
+  isa::powerpc::PowerpcDisassembler disassembler_;
   Descriptors descriptors_;
   std::optional<std::uint64_t> data_base_;
   bool is_kernel_;

@@ -1,5 +1,5 @@
 #include "host/code/isa/x86/disassembler.hpp"
-#include "host/code/listing/listers.hpp"
+#include "host/code/listing/lister.hpp"
 
 namespace sonde {
 namespace {
@@ -14,7 +14,7 @@ class X86Lister final : public Lister {
 
  private:
   const ElfFile& program_;
-  isa::x86::Disassembler disassembler_;
+  isa::x86::X86Disassembler disassembler_;
 };
 
 }  // namespace

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "host/code/symbols/elf_symbols.hpp"
+#include "host/code/symbols/elf_file.hpp"
 
 namespace sonde {
 

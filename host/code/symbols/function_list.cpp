@@ -3,12 +3,171 @@
 #include <elf.h>
 
 #include <algorithm>
+#include <array>
 
-#include "host/code/symbols/plt_stubs.hpp"
+#include "host/code/symbols/dynamic_table.hpp"
+#include "host/code/symbols/elf_file.hpp"
 #include "host/code/symbols/range_map.hpp"
 
 namespace sonde {
 namespace {
+
+struct Stub {
+  std::uint64_t slot = 0;
+  std::uint64_t size = 0;
+};
+
+// The bytes from where a stub may begin. Beyond their end lie zeros, which no stub ends with.
+struct StubSite {
+  TargetReader code;
+  std::uint64_t address = 0;
+  std::uint64_t got = 0;
+
+  std::uint32_t at(std::uint64_t offset, std::size_t width = 4) const {
+    return static_cast<std::uint32_t>(code.unsigned_at(offset, width).value_or(0));
+  }
+  std::uint64_t signed_at(std::uint64_t offset, std::size_t width) const {
+    return static_cast<std::uint64_t>(sign_extend(at(offset, width), width));
+  }
+};
+
+// [bx pc; nop]  add ip, pc, #A;  add ip, ip, #B;  [add ip, ip, #C]  ldr pc, [ip, #D]!
+std::optional<Stub> arm_stub(const StubSite& site) {
+  const auto immediate = [&](std::uint64_t at) {
+    return std::rotr(site.at(at) & 0xff, static_cast<int>(site.at(at) >> 8 & 15) * 2);
+  };
+  std::uint64_t at = site.at(0, 2) == 0x4778 ? 4 : 0;
+  if (site.at(at) >> 12 != 0xe28fc) return std::nullopt;
+  auto slot = site.address + at + 8 + immediate(at);
+  for (at += 4; at < 16 && site.at(at) >> 12 == 0xe28cc; at += 4) slot += immediate(at);
+  if (site.at(at) >> 12 != 0xe5bcf) return std::nullopt;
+  return Stub{(slot + (site.at(at) & 0xfff)) & UINT32_MAX, at + 4};
+}
+
+// [bti c]  adrp x16, PAGE;  ldr x17, [x16, #A];  add x16, x16, #A;  [autia1716]  br x17
+std::optional<Stub> arm64_stub(const StubSite& site) {
+  const std::uint64_t at = site.at(0) == 0xd503245f ? 4 : 0;
+  const auto adrp = site.at(at);
+  const auto load = site.at(at + 4);
+  const auto jump_at = at + (site.at(at + 12) == 0xd503219f ? 16 : 12);
+  if ((adrp & 0x9f00001f) != 0x90000010 || (load & 0xffc003ff) != 0xf9400211 || site.at(jump_at) != 0xd61f0220) {
+    return std::nullopt;
+  }
+  const std::uint64_t pages = (adrp >> 5 & 0x7ffff) << 2 | (adrp >> 29 & 3);
+  const auto distance = static_cast<std::uint64_t>(sign_extend(pages << 3, 3)) << 9;
+  return Stub{((site.address + at) & ~std::uint64_t{0xfff}) + distance + std::uint64_t{load >> 10 & 0xfff} * 8,
+              jump_at + 4};
+}
+
+// [endbr]  [bnd] jmp *SLOT, then a push for lazy binding, or padding.
+std::optional<Stub> x86_stub(const StubSite& site) {
+  const bool wide = site.code.abi().word_size == WordSize::bits64;
+  const bool has_endbr = site.at(0) == (wide ? 0xfa1e0ff3 : 0xfb1e0ff3);
+  std::uint64_t at = has_endbr ? 4 : 0;
+  if (site.at(at, 1) == 0xf2) ++at;
+  const std::uint64_t size = has_endbr || site.at(at + 6, 1) == 0x68 ? 16 : 8;
+  const auto operand = site.signed_at(at + 2, 4);
+  if (site.at(at, 2) == 0x25ff) return Stub{wide ? site.address + at + 6 + operand : operand & UINT32_MAX, size};
+  if (site.at(at, 2) == 0xa3ff && !wide) return Stub{(site.got + operand) & UINT32_MAX, size};  // From %ebx.
+  return std::nullopt;
+}
+
+// larl %r1, SLOT;  lg %r1, 0(%r1);  br %r1, then the lazy binding.
+std::optional<Stub> s390x_stub(const StubSite& site) {
+  if (site.at(0, 2) != 0xc010 || site.at(6) != 0xe3101000 || site.at(10) != 0x000407f1) return std::nullopt;
+  return Stub{site.address + 2 * site.signed_at(2, 4), 32};
+}
+
+// lis r11, HIGH;  lwz r11, LOW(r11);  mtctr r11;  bctr. The position-independent form counts from its caller's r30.
+std::optional<Stub> powerpc_stub(const StubSite& site) {
+  if (site.at(0) >> 16 != 0x3d60 || site.at(4) >> 16 != 0x816b || site.at(8) != 0x7d6903a6 ||
+      site.at(12) != 0x4e800420) {
+    return std::nullopt;
+  }
+  return Stub{((site.at(0) << 16) + static_cast<std::uint64_t>(sign_extend(site.at(4), 2))) & UINT32_MAX, 16};
+}
+
+struct StubForm {
+  std::uint16_t machine = 0;
+  std::optional<Stub> (*decode)(const StubSite&) = nullptr;
+  std::uint64_t alignment = 0;
+  std::endian order = std::endian::little;
+};
+constexpr std::array<StubForm, 6> stub_forms{{
+    {EM_ARM, arm_stub, 4},
+    {EM_AARCH64, arm64_stub, 4},
+    {EM_X86_64, x86_stub, 8},
+    {EM_386, x86_stub, 8},
+    {EM_S390, s390x_stub, 4, std::endian::big},
+    {EM_PPC, powerpc_stub, 4, std::endian::big},
+}};
+
+std::map<std::uint64_t, std::string_view> slot_names(const ElfFile& program, const DynamicTable& dynamic,
+                                                     const std::vector<ElfFunction>& functions) {
+  std::map<std::uint64_t, std::string_view> resolvers;
+  for (const auto& function : functions) {
+    if (!function.is_resolver) continue;
+    auto& name = resolvers[function.address + (function.is_thumb ? 1 : 0)];
+    if (name.empty() || function.name.size() < name.size()) name = function.name;  // memcpy before __libc_memcpy.
+  }
+  std::map<std::uint64_t, std::string_view> names;
+  const auto add = [&](const ElfRelocation& relocation) {
+    if (relocation.symbol != 0) {
+      if (const auto symbol = dynamic.symbol(relocation.symbol)) names.emplace(relocation.slot, symbol->name);
+      return;
+    }
+    const TargetReader slot{program.bytes_from(relocation.slot), program.abi()};
+    const auto target = relocation.addend ? relocation.addend : slot.unsigned_at(0, program.abi().word_bytes());
+    if (const auto resolver = resolvers.find(target.value_or(0)); resolver != resolvers.end()) {
+      names.emplace(relocation.slot, resolver->second);
+    }
+  };
+  for (const auto& relocation : dynamic.plt_relocations()) add(relocation);
+  if (program.section(".plt.got") || program.section(".iplt")) {
+    for (const auto& relocation : dynamic.other_relocations()) add(relocation);
+  }
+  return names;
+}
+
+// PowerPC keeps its stubs in .text, and sstrip leaves no sections to go by.
+std::vector<ElfRange> stub_ranges(const ElfFile& program) {
+  const auto sections = program.sections();
+  auto ranges = program.code();
+  if (sections.empty() || program.machine() == EM_PPC) return ranges;
+  std::map<std::uint64_t, std::string_view> names;
+  for (const auto& section : sections) {
+    if (section.is_code && section.size != 0) names.emplace(section.address, section.name);
+  }
+  std::erase_if(ranges, [&](const ElfRange& range) {
+    return !names[range.address].starts_with(".plt") && names[range.address] != ".iplt";
+  });
+  return ranges;
+}
+
+// The program's PLT stubs, each named NAME@plt after the relocation of the slot that its instructions jump through.
+// `functions` names the program's own ifuncs, whose relocations have no symbol.
+std::vector<ElfFunction> plt_stubs(const ElfFile& program, const std::vector<ElfFunction>& functions) {
+  const auto* form = std::ranges::find(stub_forms, program.machine(), &StubForm::machine);
+  if (form == stub_forms.end()) return {};
+  const DynamicTable dynamic{program};
+  const auto names = slot_names(program, dynamic, functions);
+  if (names.empty()) return {};
+
+  std::vector<ElfFunction> stubs;
+  const TargetAbi abi{program.abi().word_size, form->order};
+  const auto got = dynamic.value(DT_PLTGOT);
+  for (const auto& range : stub_ranges(program)) {
+    for (std::uint64_t at = -range.address % form->alignment; at < range.bytes.size();) {
+      const auto address = range.address + at;
+      const auto stub = form->decode({{range.bytes.subspan(static_cast<std::size_t>(at)), abi}, address, got});
+      const auto name = stub ? names.find(stub->slot) : names.end();
+      const bool is_named = name != names.end() && !name->second.empty();
+      if (is_named) stubs.push_back({address, stub->size, std::string{name->second} + "@plt"});
+      at += is_named ? stub->size : form->alignment;
+    }
+  }
+  return stubs;
+}
 
 // A symbol with a size knows better than a label or a stub that lies within it.
 void fill_gaps(std::vector<ElfFunction>& functions, std::vector<ElfFunction> more) {

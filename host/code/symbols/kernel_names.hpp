@@ -1,9 +1,9 @@
 #pragma once
 
-#include "host/code/symbols/build_files.hpp"
 #include "host/code/symbols/code_name.hpp"
-#include "host/code/symbols/kernel_enums.hpp"
+#include "host/code/symbols/file_search.hpp"
 #include "host/code/symbols/kernel_module.hpp"
+#include "host/code/symbols/vmlinux.hpp"
 #include "host/model/kernel_symbols.hpp"
 
 namespace sonde {

@@ -1,13 +1,37 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "common/base/bytes.hpp"
+#include "common/base/file.hpp"
 
-// Where, below a root, the files of a build may lie.
+// Where on the host a device's files may lie: the roots, and the paths below a root.
 namespace sonde {
+
+// The path below `root`, free of links and "..", that a process whose root folder it is would reach. Nothing if that
+// does not exist.
+std::optional<std::string> resolve_inside(const std::string& root, std::string_view path);
+
+// Opens `path` for reading as a process would whose root folder is `root`: neither ".." nor a symbolic link leads out.
+// Gives an empty File unless that is a regular file with content, since opening a device or a FIFO can block or act.
+File open_inside(const std::string& root, std::string_view path);
+
+// Throws unless `root` is a folder.
+void check_sysroot(const std::string& root);
+
+// The folder whose .build-id tree `record --fetch` fills: ${XDG_CACHE_HOME:-~/.cache}/sonde/files. It need not exist.
+// Empty if the environment names no home.
+std::string file_cache_root();
+
+// The same for perf's own cache, ~/.debug.
+std::string perf_cache_root();
+
+// "/.build-id/xx/rest", for an ID that is not empty.
+std::string build_id_path(ByteView build_id);
 
 // The path, and its twin where /bin, /sbin and /lib are links into /usr on only one of device and sysroot.
 std::vector<std::string> with_merged_usr(const std::string& path);

@@ -1,14 +1,24 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
+#include <optional>
+#include <string_view>
 #include <vector>
 
 #include "host/code/symbols/range_map.hpp"
-#include "host/code/symbols/source_frame.hpp"
 
 struct Dwarf;
 
 namespace sonde {
+
+// A function that was running at an address, and the place in it. The views last as long as the Symbolizer.
+struct SourceFrame {
+  std::string_view function;  // Demangled.
+  std::optional<std::string_view> file;
+  std::optional<std::uint32_t> line;
+  bool inlined = false;  // Into the next frame.
+};
 
 class SourceUnit;
 

@@ -2,18 +2,25 @@
 
 #include <deque>
 #include <map>
+#include <optional>
+#include <string>
+#include <vector>
 
 #include "common/abi/enum_names.hpp"
 #include "host/code/symbols/code_name.hpp"
-#include "host/code/symbols/source_frame.hpp"
-#include "host/code/symbols/symbol_options.hpp"
+#include "host/code/symbols/source_index.hpp"
 #include "host/model/call_chain.hpp"
 #include "host/model/kernel_symbols.hpp"
 
 namespace sonde {
 
+// Where the host may look for the device's files.
+struct SymbolOptions {
+  std::vector<std::string> sysroots;
+  std::optional<std::string> vmlinux = {};
+};
+
 class KernelNames;
-class SourceIndex;
 
 CodeLocation locate(const Machine& machine, std::optional<std::int32_t> pid, CpuMode mode,
                     std::optional<TargetAddress> address);

@@ -50,10 +50,10 @@ class AccessNamer {
       if ((access.reason = kept_for_others(move, where))) return access;
     }
 
-    Place place = place_of(moves.front(), size, where);
+    TypedPlace place = place_of(moves.front(), size, where);
     for (const isa::Effect& move : moves) {
       if (place.type != nullptr || moves.size() == 1) break;
-      if (const Place part = place_of(move, move.size, where); part.type != nullptr) place = part;
+      if (const TypedPlace part = place_of(move, move.size, where); part.type != nullptr) place = part;
     }
     if (place.type == nullptr) {
       access.reason = reason_for(place.reason, moves.front(), where);
@@ -70,19 +70,19 @@ class AccessNamer {
   }
 
   // What a load from the frame finds there, or a store leaves.
-  Value moved_in_frame(const isa::Effect& move, const Value& address, Where where) const {
-    if (!address.is_exact(Value::Kind::frame)) return {};
+  TrackedValue moved_in_frame(const isa::Effect& move, const TrackedValue& address, Where where) const {
+    if (!address.is_exact(TrackedValue::Kind::frame)) return {};
     if (move.kind == isa::Effect::Kind::store)
-      return move.target < isa::register_count ? where.state.registers[move.target] : Value{};
+      return move.target < isa::register_count ? where.state.registers[move.target] : TrackedValue{};
     const auto* slot = where.state.slot_at(address.offset);
-    return slot != nullptr && slot->size == move.size ? slot->value : Value{};
+    return slot != nullptr && slot->size == move.size ? slot->value : TrackedValue{};
   }
 
   std::optional<Untyped> kept_for_others(const isa::Effect& move, Where where) {
-    const Value address = interpreter_.evaluate(move.sum, where.state);
-    const Value moved = moved_in_frame(move, address, where);
-    if (is_guard(address, program_) || moved.is(Value::Kind::guard)) return Untyped::stack_guard;
-    if (!address.is_exact(Value::Kind::frame)) return std::nullopt;
+    const TrackedValue address = interpreter_.evaluate(move.sum, where.state);
+    const TrackedValue moved = moved_in_frame(move, address, where);
+    if (is_guard(address, program_) || moved.is(TrackedValue::Kind::guard)) return Untyped::stack_guard;
+    if (!address.is_exact(TrackedValue::Kind::frame)) return std::nullopt;
     // PowerPC opens a frame with a link to the last, and keeps its TOC pointer there around calls.
     const bool is_fixed =
         std::ranges::any_of(listing_.fixed, [&](const auto& fixed) { return fixed.number == move.target; });
@@ -93,15 +93,15 @@ class AccessNamer {
         });
     // A floating-point register is pushed only to be saved.
     const bool is_pushed = moves_stack && (move.target == stack_pointer || move.is_float);
-    return moved.is(Value::Kind::callers) || is_fixed || is_pushed ? std::optional{Untyped::saved_register}
-                                                                   : std::nullopt;
+    return moved.is(TrackedValue::Kind::callers) || is_fixed || is_pushed ? std::optional{Untyped::saved_register}
+                                                                          : std::nullopt;
   }
 
   // DWARF moves a variable to its slot only after the store, and at times only after a branch that follows.
-  Place place_after(const isa::Effect& store, const Value& address, std::uint64_t size, Where where) {
+  TypedPlace place_after(const isa::Effect& store, const TrackedValue& address, std::uint64_t size, Where where) {
     constexpr int most_steps = 12;
     const auto& items = listing_.items;
-    Place place{.reason = Untyped::stack_temporary};
+    TypedPlace place{.reason = Untyped::stack_temporary};
     auto item = where.item;
     for (int step = 0; step < most_steps && place.type == nullptr; ++step) {
       const isa::Instruction& instruction = items[item].instruction;
@@ -124,10 +124,10 @@ class AccessNamer {
     return place;
   }
 
-  Place place_of(const isa::Effect& move, std::uint64_t size, Where where) {
-    Place place = interpreter_.place_of(move.sum, size, where);
-    const Value address = interpreter_.evaluate(move.sum, where.state);
-    if (!address.is_exact(Value::Kind::frame)) return place;
+  TypedPlace place_of(const isa::Effect& move, std::uint64_t size, Where where) {
+    TypedPlace place = interpreter_.place_of(move.sum, size, where);
+    const TrackedValue address = interpreter_.evaluate(move.sum, where.state);
+    if (!address.is_exact(TrackedValue::Kind::frame)) return place;
     auto offset = address.offset;
     const Variable* variable = resolver_.stack_variable(offset, where);
     if (move.kind == isa::Effect::Kind::store && (variable == nullptr || variable->location.is_listed)) {
@@ -137,12 +137,13 @@ class AccessNamer {
     const DataType* declared = moved_in_frame(move, address, where).declared;
     if (place.type != nullptr || declared == nullptr || size != move.size) return place;
     const Member* member = program_.members.find(*declared, 0, 0);
-    return member != nullptr ? Place{declared, member, {}, DataAccess::Storage::stack} : place;
+    return member != nullptr ? TypedPlace{declared, member, {}, DataAccess::Storage::stack} : place;
   }
 
   Untyped reason_for(Untyped reason, const isa::Effect& move, Where where) {
-    const Value address = interpreter_.evaluate(move.sum, where.state);
-    if (reason == Untyped::unnamed_global && address.is(Value::Kind::number) && move.kind == isa::Effect::Kind::load) {
+    const TrackedValue address = interpreter_.evaluate(move.sum, where.state);
+    if (reason == Untyped::unnamed_global && address.is(TrackedValue::Kind::number) &&
+        move.kind == isa::Effect::Kind::load) {
       const auto region = program_.image.region_of(program_.as_address(address.offset));
       const bool is_compilers = address.stride == 0 ? move.is_float : leads_to_computed_jump_[where.item];
       if (region == ProgramImage::Region::literals || (region == ProgramImage::Region::constants && is_compilers)) {
@@ -151,7 +152,7 @@ class AccessNamer {
     }
     if (!facts_.is_described()) return Untyped::no_debug_info;
     // It is the reason why an earlier load had no type, and its result is the address here.
-    const bool is_second_hand = reason == Untyped::stack_temporary && !address.is(Value::Kind::frame);
+    const bool is_second_hand = reason == Untyped::stack_temporary && !address.is(TrackedValue::Kind::frame);
     return is_housekeeping(reason) || is_second_hand ? Untyped::untracked : reason;
   }
 

@@ -5,28 +5,29 @@
 namespace sonde::types {
 namespace {
 
-Value read_register(const State& state, isa::Register number) {
-  if (number == isa::thread_pointer) return {.kind = Value::Kind::thread};
-  return number < isa::register_count ? state.registers[number] : Value::exactly(0);
+TrackedValue read_register(const State& state, isa::Register number) {
+  if (number == isa::thread_pointer) return {.kind = TrackedValue::Kind::thread};
+  return number < isa::register_count ? state.registers[number] : TrackedValue::exactly(0);
 }
 
 bool has_bit(std::uint64_t set, std::size_t number) { return (set >> number & 1) != 0; }
 
-Value number_of(const isa::Effect& effect, const State& state, std::size_t word_bytes) {
+TrackedValue number_of(const isa::Effect& effect, const State& state, std::size_t word_bytes) {
   std::int64_t factor = std::int64_t{1} << std::min<unsigned>(effect.zero_bits, 16);
   for (const auto number : effect.factors) {
-    const bool is_constant = number < isa::register_count && state.registers[number].is_exact(Value::Kind::number);
+    const bool is_constant =
+        number < isa::register_count && state.registers[number].is_exact(TrackedValue::Kind::number);
     if (is_constant) factor = state.registers[number].offset;
   }
-  return scaled(Value::any_number(), factor, word_bytes);
+  return scaled(TrackedValue::any_number(), factor, word_bytes);
 }
 
 void mark_origins(std::size_t item, const isa::Instruction& instruction, State& state) {
   for (const isa::Effect& effect : instruction.effects) {
     for (const auto number : {effect.sum.base, effect.sum.index}) {
       if (effect.kind != isa::Effect::Kind::set || number >= isa::register_count) continue;
-      Value& value = state.registers[number];
-      if (!value.is(Value::Kind::number) || value.stride != 1 || value.origin != 0) continue;
+      TrackedValue& value = state.registers[number];
+      if (!value.is(TrackedValue::Kind::number) || value.stride != 1 || value.origin != 0) continue;
       value.origin = static_cast<std::uint32_t>(item * isa::register_count + number + 1);
       value.multiple = 1;
     }
@@ -34,20 +35,21 @@ void mark_origins(std::size_t item, const isa::Instruction& instruction, State& 
 }
 
 // The address of the secret, where another file holds it.
-constexpr Value imported_guard{.kind = Value::Kind::unknown, .reason = Untyped::stack_guard};
+constexpr TrackedValue imported_guard{.kind = TrackedValue::Kind::unknown, .reason = Untyped::stack_guard};
 
 }  // namespace
 
-bool is_guard(const Value& address, Program& program) {
-  if (address.is_exact(Value::Kind::thread)) return program.image.is_guard_in_thread(address.offset);
-  if (address.is_exact(Value::Kind::number)) return program.image.is_guard_address(program.as_address(address.offset));
+bool is_guard(const TrackedValue& address, Program& program) {
+  if (address.is_exact(TrackedValue::Kind::thread)) return program.image.is_guard_in_thread(address.offset);
+  if (address.is_exact(TrackedValue::Kind::number))
+    return program.image.is_guard_address(program.as_address(address.offset));
   return address == imported_guard;
 }
 
 State Interpreter::blank_state(std::size_t item) const {
   State state;
   if (const auto base = program_.image.frame_base_at(listing_.items[item].address)) {
-    state.registers[base->number] = Value::in_frame(-std::int64_t{base->to_cfa});
+    state.registers[base->number] = TrackedValue::in_frame(-std::int64_t{base->to_cfa});
   }
   return state;
 }
@@ -55,12 +57,12 @@ State Interpreter::blank_state(std::size_t item) const {
 State Interpreter::state_at_entry() const {
   const isa::Convention& convention = listing_.convention;
   State state = blank_state(0);
-  Value& stack = state.registers[convention.stack_pointer];
+  TrackedValue& stack = state.registers[convention.stack_pointer];
   // The cold part of a function is entered with the frame already made.
-  if (state != State{} && stack != Value::in_frame(convention.stack_at_entry)) return state;
-  stack = Value::in_frame(convention.stack_at_entry);
+  if (state != State{} && stack != TrackedValue::in_frame(convention.stack_at_entry)) return state;
+  stack = TrackedValue::in_frame(convention.stack_at_entry);
   for (std::size_t number = 0; number < isa::register_count; ++number) {
-    if (has_bit(convention.saved_by_callee, number)) state.registers[number] = {.kind = Value::Kind::callers};
+    if (has_bit(convention.saved_by_callee, number)) state.registers[number] = {.kind = TrackedValue::Kind::callers};
   }
   return state;
 }
@@ -70,44 +72,44 @@ void Interpreter::learn(std::size_t item, State& state) {
   for (const auto fact : facts_.at(item)) {
     const Variable& variable = facts_[fact];
     if (variable.location.kind != Location::Kind::in_register) continue;
-    Value& value = state.registers[variable.location.number];
+    TrackedValue& value = state.registers[variable.location.number];
     // One place for a whole scope is not always right before the variable is set, or after its last use.
     const bool is_sure = variable.location.is_listed || (variable.is_parameter && item == 0);
-    if (is_sure || value.is(Value::Kind::unknown))
+    if (is_sure || value.is(TrackedValue::Kind::unknown))
       value = resolver_.refined(value, resolver_.value_of(variable), {item, state});
   }
 }
 
-Value Interpreter::evaluate(const isa::Sum& sum, const State& state) {
+TrackedValue Interpreter::evaluate(const isa::Sum& sum, const State& state) {
   return evaluate(sum, read_register(state, sum.base), read_register(state, sum.index));
 }
 
-Value Interpreter::evaluate(const isa::Sum& sum, const Value& base, const Value& index) {
+TrackedValue Interpreter::evaluate(const isa::Sum& sum, const TrackedValue& base, const TrackedValue& index) {
   const auto word = program_.word_bytes;
   if (sum.index == isa::no_register) return shifted(base, sum.offset, word);
   if (sum.index == sum.base && sum.scale != 0) {
-    return shifted(sum.scale == -1 ? Value::exactly(0) : scaled(base, sum.scale + 1, word), sum.offset, word);
+    return shifted(sum.scale == -1 ? TrackedValue::exactly(0) : scaled(base, sum.scale + 1, word), sum.offset, word);
   }
   if (sum.scale == -1) return shifted(difference_of(base, index, word), sum.offset, word);
-  Value left = shifted(base, sum.base == isa::no_register ? sum.offset : 0, word);
-  Value right = scaled(index, sum.scale, word);
+  TrackedValue left = shifted(base, sum.base == isa::no_register ? sum.offset : 0, word);
+  TrackedValue right = scaled(index, sum.scale, word);
   // What is added to the address of a global is an index.
-  const auto is_table = [&](const Value& value) {
-    if (!value.is(Value::Kind::number)) return false;
+  const auto is_table = [&](const TrackedValue& value) {
+    if (!value.is(TrackedValue::Kind::number)) return false;
     const auto region = program_.image.region_of(program_.as_address(value.offset));
     return region != ProgramImage::Region::none &&
            (region != ProgramImage::Region::literals || sum.base == isa::no_register);
   };
-  if (left.is(Value::Kind::unknown) && is_table(right)) left = Value::any_number();
-  if (right.is(Value::Kind::unknown) && is_table(left)) right = Value::any_number();
+  if (left.is(TrackedValue::Kind::unknown) && is_table(right)) left = TrackedValue::any_number();
+  if (right.is(TrackedValue::Kind::unknown) && is_table(left)) right = TrackedValue::any_number();
   return shifted(sum_of(left, right, word), sum.base == isa::no_register ? 0 : sum.offset, word);
 }
 
 // A register may have several meanings at once, as when a pointer is cast, and the access suits one of them best.
-Place Interpreter::place_of(const isa::Sum& address, std::uint64_t size, Resolver::Where where) {
-  const Value base = read_register(where.state, address.base);
-  const Value index = read_register(where.state, address.index);
-  Place best = resolver_.place_of(evaluate(address, base, index), size, where);
+TypedPlace Interpreter::place_of(const isa::Sum& address, std::uint64_t size, Resolver::Where where) {
+  const TrackedValue base = read_register(where.state, address.base);
+  const TrackedValue index = read_register(where.state, address.index);
+  TypedPlace best = resolver_.place_of(evaluate(address, base, index), size, where);
   const auto facts = facts_.at(where.item);
   for (auto count = facts.size(); count > 0; --count) {
     const Variable& variable = facts_[facts[count - 1]];
@@ -115,64 +117,65 @@ Place Interpreter::place_of(const isa::Sum& address, std::uint64_t size, Resolve
     const bool is_base = location.number == address.base;
     if (location.number == isa::no_register || (!is_base && (location.number != address.index || address.scale != 1)))
       continue;
-    Value meant = resolver_.value_of(variable);
+    TrackedValue meant = resolver_.value_of(variable);
     if (location.kind == Location::Kind::in_memory) {
       // A struct that was passed by reference.
-      if (!variable.type->has_members() || location.piece_size != 0 || base.is(Value::Kind::frame)) continue;
-      meant = {.kind = Value::Kind::pointer, .pointee = variable.type, .variable = variable.name};
+      if (!variable.type->has_members() || location.piece_size != 0 || base.is(TrackedValue::Kind::frame)) continue;
+      meant = {.kind = TrackedValue::Kind::pointer, .pointee = variable.type, .variable = variable.name};
     }
-    if (!meant.is(Value::Kind::pointer) || (!location.is_listed && best.type != nullptr)) continue;
+    if (!meant.is(TrackedValue::Kind::pointer) || (!location.is_listed && best.type != nullptr)) continue;
     meant =
         shifted(meant, static_cast<std::int64_t>(0 - static_cast<std::uint64_t>(location.offset)), program_.word_bytes);
-    const Value sum = evaluate(address, is_base ? meant : base, is_base ? index : meant);
-    if (!sum.is(Value::Kind::pointer)) continue;
-    const Place place = location.kind == Location::Kind::in_register ? resolver_.place_of(sum, size, where)
-                        : sum.stride == 0                            ? resolver_.place_within(sum, size)
-                                                                     : Place{};
+    const TrackedValue sum = evaluate(address, is_base ? meant : base, is_base ? index : meant);
+    if (!sum.is(TrackedValue::Kind::pointer)) continue;
+    const TypedPlace place = location.kind == Location::Kind::in_register ? resolver_.place_of(sum, size, where)
+                             : sum.stride == 0                            ? resolver_.place_within(sum, size)
+                                                                          : TypedPlace{};
     if (place.rank() > best.rank()) best = place;
   }
   return best;
 }
 
-Value Interpreter::literal_at(std::uint64_t address, std::size_t size) {
+TrackedValue Interpreter::literal_at(std::uint64_t address, std::size_t size) {
   const auto content = program_.image.content_at(address, size);
   if (content.number)
-    return size == program_.word_bytes ? Value::exactly(sign_extend(*content.number, size)) : Value::any_number();
+    return size == program_.word_bytes ? TrackedValue::exactly(sign_extend(*content.number, size))
+                                       : TrackedValue::any_number();
   if (content.import == guard_symbol) return imported_guard;
   auto declaration = program_.index.external(content.import);
-  if (!declaration) return Value::unknown(Untyped::unnamed_global);
-  return {.kind = Value::Kind::pointer,
+  if (!declaration) return TrackedValue::unknown(Untyped::unnamed_global);
+  return {.kind = TrackedValue::Kind::pointer,
           .storage = DataAccess::Storage::global,
           .pointee = &program_.types.type_of(*declaration),
           .variable = text_attribute(*declaration, DW_AT_name)};
 }
 
-Value Interpreter::loaded(const isa::Effect& load, Resolver::Where where) {
-  const Value address = evaluate(load.sum, where.state);
-  if (is_guard(address, program_)) return {.kind = Value::Kind::guard};
-  const Place place = place_of(load.sum, load.size, where);
-  Value value = Value::unknown(place.reason);
+TrackedValue Interpreter::loaded(const isa::Effect& load, Resolver::Where where) {
+  const TrackedValue address = evaluate(load.sum, where.state);
+  if (is_guard(address, program_)) return {.kind = TrackedValue::Kind::guard};
+  const TypedPlace place = place_of(load.sum, load.size, where);
+  TrackedValue value = TrackedValue::unknown(place.reason);
   if (place.type != nullptr) {
     const bool is_choice = place.member->fit == Member::Fit::several;
     const DataType* content = place.is_loose ? nullptr : place.member->content;
     value = content != nullptr ? resolver_.value_of(*content)
-                               : Value::unknown(is_choice ? Untyped::ambiguous_union : Untyped::untracked);
-  } else if (address.is_exact(Value::Kind::number)) {
+                               : TrackedValue::unknown(is_choice ? Untyped::ambiguous_union : Untyped::untracked);
+  } else if (address.is_exact(TrackedValue::Kind::number)) {
     const auto at = program_.as_address(address.offset);
     if (program_.image.region_of(at) == ProgramImage::Region::literals) value = literal_at(at, load.size);
   }
-  if (const auto* slot = address.is_exact(Value::Kind::frame) ? where.state.slot_at(address.offset) : nullptr;
+  if (const auto* slot = address.is_exact(TrackedValue::Kind::frame) ? where.state.slot_at(address.offset) : nullptr;
       slot != nullptr && slot->size == load.size) {
     auto offset = address.offset;
     const Variable* variable = resolver_.stack_variable(offset, where);
     // A variable that lives in memory may be changed through its address.
     if (variable == nullptr || variable->location.is_listed) value = resolver_.refined(slot->value, value, where);
   }
-  if (load.size < program_.word_bytes && !value.is(Value::Kind::number)) return Value::any_number();
+  if (load.size < program_.word_bytes && !value.is(TrackedValue::Kind::number)) return TrackedValue::any_number();
   return value;
 }
 
-Value Interpreter::result_of(const isa::Effect& effect, Resolver::Where where) {
+TrackedValue Interpreter::result_of(const isa::Effect& effect, Resolver::Where where) {
   switch (effect.kind) {
     case isa::Effect::Kind::number:
       return number_of(effect, where.state, program_.word_bytes);
@@ -187,11 +190,11 @@ Value Interpreter::result_of(const isa::Effect& effect, Resolver::Where where) {
       return resolver_.joined(read_register(where.state, effect.sum.base), read_register(where.state, effect.sum.index),
                               false, where);
     case isa::Effect::Kind::set_high: {
-      const Value& low = where.state.registers[effect.target];
-      if (!low.is_exact(Value::Kind::number)) return {};
+      const TrackedValue& low = where.state.registers[effect.target];
+      if (!low.is_exact(TrackedValue::Kind::number)) return {};
       const auto bits = (static_cast<std::uint64_t>(low.offset) & ~0xffff'0000ULL) |
                         (static_cast<std::uint64_t>(effect.sum.offset) & 0xffff) << 16;
-      return Value::exactly(sign_extend(bits, program_.word_bytes));
+      return TrackedValue::exactly(sign_extend(bits, program_.word_bytes));
     }
     case isa::Effect::Kind::load:
       return loaded(effect, where);
@@ -201,11 +204,11 @@ Value Interpreter::result_of(const isa::Effect& effect, Resolver::Where where) {
 }
 
 void Interpreter::note_store(const isa::Effect& store, Resolver::Where where, std::vector<State::Slot>& slots) {
-  const Value value = store.target < isa::register_count ? where.state.registers[store.target] : Value{};
-  const Value address = evaluate(store.sum, where.state);
-  if (address.is_exact(Value::Kind::frame)) slots.push_back({address.offset, store.size, value});
-  if (!value.is(Value::Kind::pointer)) return;
-  const Place place = place_of(store.sum, store.size, where);
+  const TrackedValue value = store.target < isa::register_count ? where.state.registers[store.target] : TrackedValue{};
+  const TrackedValue address = evaluate(store.sum, where.state);
+  if (address.is_exact(TrackedValue::Kind::frame)) slots.push_back({address.offset, store.size, value});
+  if (!value.is(TrackedValue::Kind::pointer)) return;
+  const TypedPlace place = place_of(store.sum, store.size, where);
   if (place.type != nullptr && place.member->content != nullptr) {
     resolver_.note_use(value, program_.types.pointee_of(*place.member->content));
   }
@@ -227,12 +230,12 @@ void Interpreter::run(std::size_t item, State& state) {
     // The frame is found again from the call frame information. What was saved in it stays.
     State blank = blank_state(std::min(item + 1, listing_.items.size() - 1));
     state.registers = blank.registers;
-    std::erase_if(state.slots, [](const State::Slot& slot) { return !slot.value.is(Value::Kind::callers); });
+    std::erase_if(state.slots, [](const State::Slot& slot) { return !slot.value.is(TrackedValue::Kind::callers); });
     return;
   }
   const isa::Instruction& instruction = listing_.items[item].instruction;
   mark_origins(item, instruction, state);
-  std::vector<std::pair<isa::Register, Value>> results;
+  std::vector<std::pair<isa::Register, TrackedValue>> results;
   std::vector<State::Slot> slots;
   for (const isa::Effect& effect : instruction.effects) {
     if (effect.kind == isa::Effect::Kind::store) {

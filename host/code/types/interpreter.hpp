@@ -19,15 +19,15 @@ class Interpreter {
   // As if its condition held.
   void run(std::size_t item, State& state);
   // The member that one of the item's loads or stores touches, if `size` bytes are taken from its address.
-  Place place_of(const isa::Sum& address, std::uint64_t size, Resolver::Where where);
+  TypedPlace place_of(const isa::Sum& address, std::uint64_t size, Resolver::Where where);
 
-  Value evaluate(const isa::Sum& sum, const State& state);
+  TrackedValue evaluate(const isa::Sum& sum, const State& state);
 
  private:
-  Value evaluate(const isa::Sum& sum, const Value& base, const Value& index);
-  Value loaded(const isa::Effect& load, Resolver::Where where);
-  Value literal_at(std::uint64_t address, std::size_t size);
-  Value result_of(const isa::Effect& effect, Resolver::Where where);
+  TrackedValue evaluate(const isa::Sum& sum, const TrackedValue& base, const TrackedValue& index);
+  TrackedValue loaded(const isa::Effect& load, Resolver::Where where);
+  TrackedValue literal_at(std::uint64_t address, std::size_t size);
+  TrackedValue result_of(const isa::Effect& effect, Resolver::Where where);
   void note_store(const isa::Effect& store, Resolver::Where where, std::vector<State::Slot>& slots);
   void call(std::size_t item, State& state);
 
@@ -38,6 +38,6 @@ class Interpreter {
 };
 
 // Whether a load from there gives the stack protector's secret.
-bool is_guard(const Value& address, Program& program);
+bool is_guard(const TrackedValue& address, Program& program);
 
 }  // namespace sonde::types

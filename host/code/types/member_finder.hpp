@@ -4,7 +4,7 @@
 #include <optional>
 #include <tuple>
 
-#include "host/code/types/data_type.hpp"
+#include "host/code/types/data_access.hpp"
 
 namespace sonde::types {
 

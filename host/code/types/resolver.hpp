@@ -8,7 +8,7 @@
 namespace sonde::types {
 
 // A member of an object, or the reason why an address names none.
-struct Place {
+struct TypedPlace {
   const DataType* type = nullptr;
   const Member* member = nullptr;
   Untyped reason = Untyped::untracked;
@@ -32,37 +32,37 @@ class Resolver {
 
   Resolver(Program& program, const FunctionFacts& facts) : program_{program}, facts_{facts} {}
 
-  Place place_of(const Value& address, std::uint64_t size, Where where);
+  TypedPlace place_of(const TrackedValue& address, std::uint64_t size, Where where);
   // Only within the object that the pointer points to, and never in a neighbour.
-  Place place_within(const Value& pointer, std::uint64_t size);
+  TypedPlace place_within(const TrackedValue& pointer, std::uint64_t size);
 
-  Value value_of(const DataType& type, const char* variable = nullptr);
+  TrackedValue value_of(const DataType& type, const char* variable = nullptr);
   // Of the variable, or the piece of it, that a register holds.
-  Value value_of(const Variable& variable);
+  TrackedValue value_of(const Variable& variable);
   // What to believe of a register that DWARF speaks of.
-  Value refined(const Value& tracked, const Value& declared, Where where);
+  TrackedValue refined(const TrackedValue& tracked, const TrackedValue& declared, Where where);
   // What holds on both of two paths. `closes_loop` if the second comes back from later code.
-  Value joined(const Value& first, const Value& second, bool closes_loop, Where where);
+  TrackedValue joined(const TrackedValue& first, const TrackedValue& second, bool closes_loop, Where where);
 
   // An offset outside a struct may be in its neighbour in an array, or in a larger struct that it is cast to. It
   // is taken for the neighbour only if the function is seen to step from one such struct to another.
-  void note_use(const Value& value, const DataType& as_pointer_to);
+  void note_use(const TrackedValue& value, const DataType& as_pointer_to);
   std::size_t stepped_type_count() const { return stepped_.size(); }
 
   // The variable that an address in the frame lies in.
   const Variable* stack_variable(std::int64_t& offset, Where where) const;
-  bool is_in_global(const Value& number) {
-    return number.is(Value::Kind::number) && global_pointer(number).has_value();
+  bool is_in_global(const TrackedValue& number) {
+    return number.is(TrackedValue::Kind::number) && global_pointer(number).has_value();
   }
 
  private:
-  std::optional<Value> global_pointer(const Value& number);
-  std::optional<Value> as_pointer(const Value& value, Where where);
-  Place place_at(const Value& pointer, std::uint64_t offset, std::uint64_t size);
-  Place place_in_element(const Value& pointer, std::uint64_t size);
-  Place strided_place(const Value& address, std::uint64_t size, Where where);
-  Place indexed_array(const Value& address, std::uint64_t size, Where where);
-  Place array_place(const Value& address, std::uint64_t size, Where where);
+  std::optional<TrackedValue> global_pointer(const TrackedValue& number);
+  std::optional<TrackedValue> as_pointer(const TrackedValue& value, Where where);
+  TypedPlace place_at(const TrackedValue& pointer, std::uint64_t offset, std::uint64_t size);
+  TypedPlace place_in_element(const TrackedValue& pointer, std::uint64_t size);
+  TypedPlace strided_place(const TrackedValue& address, std::uint64_t size, Where where);
+  TypedPlace indexed_array(const TrackedValue& address, std::uint64_t size, Where where);
+  TypedPlace array_place(const TrackedValue& address, std::uint64_t size, Where where);
 
   Program& program_;
   const FunctionFacts& facts_;

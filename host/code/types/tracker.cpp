@@ -12,7 +12,7 @@ constexpr std::size_t most_rounds = 64;
 void give_up_changes(State& fresh, const State& old) {
   for (std::size_t number = 0; number < isa::register_count; ++number) {
     if (fresh.registers[number] != old.registers[number])
-      fresh.registers[number] = Value::unknown(Untyped::paths_disagree);
+      fresh.registers[number] = TrackedValue::unknown(Untyped::paths_disagree);
   }
   std::erase_if(fresh.slots, [&](const State::Slot& slot) {
     const auto* before = old.slot_at(slot.offset);
@@ -31,9 +31,9 @@ void Tracker::join(State& into, const State& other, bool closes_loop, std::size_
     const auto* twin = other.slot_at(slot.offset);
     slot.value = twin != nullptr && twin->size == slot.size
                      ? resolver_.joined(slot.value, twin->value, closes_loop, where)
-                     : Value{};
+                     : TrackedValue{};
   }
-  std::erase_if(into.slots, [](const State::Slot& slot) { return slot.value == Value{}; });
+  std::erase_if(into.slots, [](const State::Slot& slot) { return slot.value == TrackedValue{}; });
 }
 
 // In a run of ARM's conditional instructions, the outcomes of the condition are followed apart.
@@ -66,8 +66,8 @@ Tracker::Exits Tracker::run_block(const FlowGraph::Block& block, State state, co
 void Tracker::join_computed_jumps() {
   std::optional<State> all;
   const auto depth = [&](const State& state) {
-    const Value& stack = state.registers[listing_.convention.stack_pointer];
-    return stack.is(Value::Kind::frame) ? stack.offset : INT64_MIN;
+    const TrackedValue& stack = state.registers[listing_.convention.stack_pointer];
+    return stack.is(TrackedValue::Kind::frame) ? stack.offset : INT64_MIN;
   };
   for (std::size_t block = 0; block < progress_.size(); ++block) {
     const auto& exits = progress_[block].exits;
@@ -86,7 +86,7 @@ std::optional<State> Tracker::state_for_orphan(std::size_t block) {
   State blank = interpreter_.blank_state(graph_.blocks[block].first);
   if (!after_computed_jump_) return blank;
   for (std::size_t number = 0; number < isa::register_count; ++number) {
-    if (blank.registers[number] != Value{} &&
+    if (blank.registers[number] != TrackedValue{} &&
         blank.registers[number].offset != after_computed_jump_->registers[number].offset)
       return blank;
   }

@@ -3,7 +3,7 @@
 #include <deque>
 
 #include "common/abi/target.hpp"
-#include "host/code/types/data_type.hpp"
+#include "host/code/types/data_access.hpp"
 #include "host/code/types/dwarf_index.hpp"
 
 namespace sonde::types {

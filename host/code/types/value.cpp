@@ -6,7 +6,7 @@
 namespace sonde::types {
 namespace {
 
-using ValueKind = Value::Kind;
+using ValueKind = TrackedValue::Kind;
 
 constexpr std::uint64_t widest_stride = std::uint64_t{1} << 30;
 
@@ -14,14 +14,16 @@ std::uint64_t magnitude(std::int64_t number) {
   return number < 0 ? 0 - static_cast<std::uint64_t>(number) : static_cast<std::uint64_t>(number);
 }
 
-bool is_address(const Value& value) {
+bool is_address(const TrackedValue& value) {
   return value.is(ValueKind::pointer) || value.is(ValueKind::frame) || value.is(ValueKind::thread);
 }
 
-Value no_more_than(const Value& value) { return value.is(ValueKind::unknown) ? Value::unknown(value.reason) : Value{}; }
+TrackedValue no_more_than(const TrackedValue& value) {
+  return value.is(ValueKind::unknown) ? TrackedValue::unknown(value.reason) : TrackedValue{};
+}
 
 // A pointer that moves by whole elements keeps its type, as a number does that is not promoted.
-bool keeps_declared_type(const Value& value, std::uint64_t step) {
+bool keeps_declared_type(const TrackedValue& value, std::uint64_t step) {
   if (value.declared == nullptr) return false;
   if (value.is(ValueKind::number)) return value.declared->kind == DataType::Kind::integer && value.declared->size >= 4;
   return value.is(ValueKind::pointer) && value.pointee->size != 0 && step % value.pointee->size == 0;
@@ -29,7 +31,7 @@ bool keeps_declared_type(const Value& value, std::uint64_t step) {
 
 }  // namespace
 
-Value shifted(Value value, std::int64_t distance, std::size_t word_bytes) {
+TrackedValue shifted(TrackedValue value, std::int64_t distance, std::size_t word_bytes) {
   if (distance == 0) return value;
   if (value.is(ValueKind::distance)) return {.kind = ValueKind::distance};
   if (!is_address(value) && !value.is(ValueKind::number)) return no_more_than(value);
@@ -39,18 +41,18 @@ Value shifted(Value value, std::int64_t distance, std::size_t word_bytes) {
   return value;
 }
 
-Value scaled(const Value& value, std::int64_t factor, std::size_t word_bytes) {
+TrackedValue scaled(const TrackedValue& value, std::int64_t factor, std::size_t word_bytes) {
   if (factor == 1) return value;
   const bool is_number = value.is(ValueKind::number);
   // The negative of an address leads from it to another.
   if (factor == -1 && !is_number) return {.kind = ValueKind::distance};
-  if (factor == 0 || magnitude(factor) > widest_stride) return Value::any_number();
-  Value known = is_number ? value : Value::any_number();
+  if (factor == 0 || magnitude(factor) > widest_stride) return TrackedValue::any_number();
+  TrackedValue known = is_number ? value : TrackedValue::any_number();
   // Compilers fold a member's offset into an index, but what is taken from an index is the index's own.
   if (known.has_index && known.offset < 0 && known.stride == 1 && factor != -1) known.offset = 0;
   const auto product = static_cast<std::uint64_t>(known.offset) * static_cast<std::uint64_t>(factor);
   const auto stride = known.stride * magnitude(factor);
-  if (stride > widest_stride) return Value::any_number();
+  if (stride > widest_stride) return TrackedValue::any_number();
   return {.kind = ValueKind::number,
           .has_index = known.has_index,
           .offset = sign_extend(product, word_bytes),
@@ -59,16 +61,16 @@ Value scaled(const Value& value, std::int64_t factor, std::size_t word_bytes) {
           .multiple = static_cast<std::int32_t>(known.multiple * factor)};
 }
 
-Value sum_of(const Value& left, const Value& right, std::size_t word_bytes) {
+TrackedValue sum_of(const TrackedValue& left, const TrackedValue& right, std::size_t word_bytes) {
   if (!is_address(left) && (is_address(right) || left.is(ValueKind::number)) && right.kind != left.kind) {
     return sum_of(right, left, word_bytes);
   }
   if (is_address(right) || right.is(ValueKind::distance)) return {};
   const bool adds_number = right.is(ValueKind::number);
   if (!is_address(left) && !left.is(ValueKind::number)) {
-    return left.is(ValueKind::distance) && adds_number ? Value{.kind = ValueKind::distance} : no_more_than(left);
+    return left.is(ValueKind::distance) && adds_number ? TrackedValue{.kind = ValueKind::distance} : no_more_than(left);
   }
-  Value sum = shifted(left, adds_number ? right.offset : 0, word_bytes);
+  TrackedValue sum = shifted(left, adds_number ? right.offset : 0, word_bytes);
   sum.stride = std::gcd(sum.stride, adds_number ? right.stride : 1);
   if (!adds_number || right.stride != 0) {
     sum.origin = 0;
@@ -86,13 +88,14 @@ Value sum_of(const Value& left, const Value& right, std::size_t word_bytes) {
   return sum;
 }
 
-Value difference_of(const Value& left, const Value& right, std::size_t word_bytes) {
+TrackedValue difference_of(const TrackedValue& left, const TrackedValue& right, std::size_t word_bytes) {
   if (right.is(ValueKind::number)) {
     // As alloca does it.
-    if (left.is(ValueKind::frame) && right.stride != 0) return Value::unknown(Untyped::stack_temporary);
+    if (left.is(ValueKind::frame) && right.stride != 0) return TrackedValue::unknown(Untyped::stack_temporary);
     return sum_of(left, scaled(right, -1, word_bytes), word_bytes);
   }
-  if (!is_address(right)) return left.is(ValueKind::number) && left.stride != 0 ? Value::any_number() : Value{};
+  if (!is_address(right))
+    return left.is(ValueKind::number) && left.stride != 0 ? TrackedValue::any_number() : TrackedValue{};
   const bool is_alike = left.kind == right.kind &&
                         (!left.is(ValueKind::pointer) || left.pointee->fingerprint == right.pointee->fingerprint);
   if (!is_alike) return {.kind = ValueKind::distance};
@@ -104,9 +107,9 @@ Value difference_of(const Value& left, const Value& right, std::size_t word_byte
           .stride = std::gcd(elements, std::gcd(left.stride, right.stride))};
 }
 
-Value covering(Value first, const Value& second) {
+TrackedValue covering(TrackedValue first, const TrackedValue& second) {
   // A constant has whatever type the other has.
-  const auto is_constant = [](const Value& value) {
+  const auto is_constant = [](const TrackedValue& value) {
     return value.is_exact(ValueKind::number) && value.declared == nullptr;
   };
   const bool is_declared_alike = first.declared != nullptr && second.declared != nullptr &&
@@ -138,7 +141,7 @@ void State::store(const Slot& slot) {
     const auto after = static_cast<std::uint64_t>(old.offset) - static_cast<std::uint64_t>(slot.offset);
     return after < slot.size || 0 - after < old.size;
   });
-  if (slot.value == Value{} || slot.size == 0 || slots.size() == most_slots) return;
+  if (slot.value == TrackedValue{} || slot.size == 0 || slots.size() == most_slots) return;
   slots.insert(std::ranges::lower_bound(slots, slot.offset, {}, &Slot::offset), slot);
 }
 

@@ -9,7 +9,7 @@
 namespace sonde::types {
 
 // What is known of the content of a register, or of a place on the stack.
-struct Value {
+struct TrackedValue {
   enum class Kind : std::uint8_t {
     unknown,   // For `reason`.
     number,    // It may be the address of a global.
@@ -36,24 +36,24 @@ struct Value {
   const char* variable = nullptr;
   const DataType* declared = nullptr;  // The type of the value itself, where the source gives it one.
 
-  static Value unknown(Untyped reason) { return {.reason = reason}; }
-  static Value exactly(std::int64_t number) { return {.kind = Kind::number, .offset = number}; }
-  static Value any_number() { return {.kind = Kind::number, .has_index = true, .stride = 1}; }
-  static Value in_frame(std::int64_t offset) { return {.kind = Kind::frame, .offset = offset}; }
+  static TrackedValue unknown(Untyped reason) { return {.reason = reason}; }
+  static TrackedValue exactly(std::int64_t number) { return {.kind = Kind::number, .offset = number}; }
+  static TrackedValue any_number() { return {.kind = Kind::number, .has_index = true, .stride = 1}; }
+  static TrackedValue in_frame(std::int64_t offset) { return {.kind = Kind::frame, .offset = offset}; }
 
   bool is(Kind wanted) const { return kind == wanted; }
   bool is_exact(Kind wanted) const { return kind == wanted && stride == 0; }
-  friend bool operator==(const Value&, const Value&) = default;
+  friend bool operator==(const TrackedValue&, const TrackedValue&) = default;
 };
 
 // Arithmetic, modulo a word of that many bytes. Adding a constant keeps the kind; a sum of two values is a pointer
 // if exactly one of them is.
-Value shifted(Value value, std::int64_t distance, std::size_t word_bytes);
-Value scaled(const Value& value, std::int64_t factor, std::size_t word_bytes);
-Value sum_of(const Value& left, const Value& right, std::size_t word_bytes);
-Value difference_of(const Value& left, const Value& right, std::size_t word_bytes);
+TrackedValue shifted(TrackedValue value, std::int64_t distance, std::size_t word_bytes);
+TrackedValue scaled(const TrackedValue& value, std::int64_t factor, std::size_t word_bytes);
+TrackedValue sum_of(const TrackedValue& left, const TrackedValue& right, std::size_t word_bytes);
+TrackedValue difference_of(const TrackedValue& left, const TrackedValue& right, std::size_t word_bytes);
 // The least that covers both, which are of one kind. It keeps the offset of the first.
-Value covering(Value first, const Value& second);
+TrackedValue covering(TrackedValue first, const TrackedValue& second);
 
 struct State {
   static constexpr std::size_t most_slots = 128;
@@ -61,7 +61,7 @@ struct State {
   struct Slot {
     std::int64_t offset = 0;  // From the CFA.
     std::uint16_t size = 0;
-    Value value;
+    TrackedValue value;
     friend bool operator==(const Slot&, const Slot&) = default;
   };
 
@@ -69,7 +69,7 @@ struct State {
   void store(const Slot& slot);
   friend bool operator==(const State&, const State&) = default;
 
-  std::array<Value, isa::register_count> registers{};
+  std::array<TrackedValue, isa::register_count> registers{};
   std::vector<Slot> slots;  // By offset.
 };
 

@@ -7,7 +7,7 @@
 #include <dwarf.h>
 #include <elfutils/libdw.h>
 
-#include "host/code/unwind/expression.hpp"
+#include "host/code/unwind/step.hpp"
 
 namespace sonde::unwind {
 namespace {
@@ -15,13 +15,13 @@ namespace {
 using DwarfOps = std::span<const Dwarf_Op>;
 
 // Folds DWARF's many spellings of an operation into the one that evaluate() knows.
-std::optional<Operation> translate(const Isa& isa, const Dwarf_Op& op, DwarfOps all) {
+std::optional<ExpressionStep> translate(const Isa& isa, const Dwarf_Op& op, DwarfOps all) {
   const auto plain = [](int code, std::uint64_t operand) {
-    return Operation{static_cast<std::uint8_t>(code), 0, operand};
+    return ExpressionStep{static_cast<std::uint8_t>(code), 0, operand};
   };
-  const auto based = [&](std::uint64_t number, std::uint64_t offset) -> std::optional<Operation> {
+  const auto based = [&](std::uint64_t number, std::uint64_t offset) -> std::optional<ExpressionStep> {
     const auto slot = isa.slot_of(number);
-    return slot ? std::optional{Operation{DW_OP_bregx, *slot, offset}} : std::nullopt;
+    return slot ? std::optional{ExpressionStep{DW_OP_bregx, *slot, offset}} : std::nullopt;
   };
   const unsigned code = op.atom;
   if (code >= DW_OP_lit0 && code <= DW_OP_lit31) return plain(DW_OP_constu, code - DW_OP_lit0);
@@ -71,32 +71,34 @@ bool read_cfa(const Isa& isa, Dwarf_Frame* row, Rule& rule) {
   return slot && offset;
 }
 
-Place place_from(const Isa& isa, DwarfOps ops, Rule& rule) {
+RegisterRule place_from(const Isa& isa, DwarfOps ops, Rule& rule) {
   if (ops.front().atom == DW_OP_regx) {
     const auto slot = isa.slot_of(ops.front().number);
-    return slot ? Place::in_register(*slot) : Place{};
+    return slot ? RegisterRule::in_register(*slot) : RegisterRule{};
   }
   const bool is_value = ops.back().atom == DW_OP_stack_value;
   if (is_value) ops = ops.first(ops.size() - 1);
   if (!ops.empty() && ops.front().atom == DW_OP_call_frame_cfa &&
       (ops.size() == 1 || (ops.size() == 2 && ops.back().atom == DW_OP_plus_uconst))) {
     const auto offset = small_offset(ops.size() == 2 ? ops.back().number : 0);
-    return offset ? Place{is_value ? Place::Kind::cfa_plus : Place::Kind::at_cfa, *offset} : Place{};
+    return offset ? RegisterRule{is_value ? RegisterRule::Kind::cfa_plus : RegisterRule::Kind::at_cfa, *offset}
+                  : RegisterRule{};
   }
   const auto index = add_expression(isa, ops, rule);
-  return index ? Place{is_value ? Place::Kind::expression : Place::Kind::at_expression, *index} : Place{};
+  return index ? RegisterRule{is_value ? RegisterRule::Kind::expression : RegisterRule::Kind::at_expression, *index}
+               : RegisterRule{};
 }
 
-struct Column {
-  std::optional<Place> place;  // Nothing if the register has kept its value, or is undefined.
+struct CfiColumn {
+  std::optional<RegisterRule> place;  // Nothing if the register has kept its value, or is undefined.
   bool is_undefined = false;
 };
 
-Column read_column(const Isa& isa, Dwarf_Frame* row, int number, Rule& rule) {
+CfiColumn read_column(const Isa& isa, Dwarf_Frame* row, int number, Rule& rule) {
   std::array<Dwarf_Op, 3> room{};
   Dwarf_Op* ops = nullptr;
   std::size_t count = 0;
-  if (dwarf_frame_register(row, number, room.data(), &ops, &count) != 0) return {Place{}};
+  if (dwarf_frame_register(row, number, room.data(), &ops, &count) != 0) return {RegisterRule{}};
   if (count == 0) return {std::nullopt, ops != nullptr};
   return {place_from(isa, {ops, count}, rule)};
 }
@@ -158,14 +160,15 @@ std::optional<Rule> CfiTable::rule_at(std::uint64_t address) const {
   }
   if (!read_cfa(isa, row, rule)) return std::nullopt;
   if (!return_address.place && (!return_slot || return_slot == isa.pc)) return std::nullopt;
-  rule.return_address = return_address.place ? *return_address.place : Place::in_register(*return_slot);
+  rule.return_address = return_address.place ? *return_address.place : RegisterRule::in_register(*return_slot);
 
   // A call clobbers the other registers, whatever the function does with them.
   const SlotSet wanted = is_signal ? ~slot_bit(isa.pc) : isa.callee_saved | slot_bit(isa.sp);
   for (std::size_t slot = 0; slot < isa.dwarf_numbers.size(); ++slot) {
     if ((wanted & slot_bit(slot)) == 0) continue;
     const auto place = read_column(isa, row, isa.dwarf_numbers[slot], rule).place;
-    const bool is_implied = slot == isa.sp && !is_signal && place == Place{Place::Kind::cfa_plus, -isa.cfa_bias};
+    const bool is_implied =
+        slot == isa.sp && !is_signal && place == RegisterRule{RegisterRule::Kind::cfa_plus, -isa.cfa_bias};
     if (place && !is_implied) rule.saved.push_back({static_cast<std::uint8_t>(slot), *place});
   }
   if (is_signal) {
@@ -173,11 +176,12 @@ std::optional<Rule> CfiTable::rule_at(std::uint64_t address) const {
     rule.method = UnwindMethod::signal;
   }
   // glibc's _dl_runtime_resolve counts from below the pair that the PLT has pushed for it.
-  if (isa.machine == EM_AARCH64 && !is_signal && rule.return_address == Place::at_cfa(8) && rule.cfa_offset < 1024) {
+  if (isa.machine == EM_AARCH64 && !is_signal && rule.return_address == RegisterRule::at_cfa(8) &&
+      rule.cfa_offset < 1024) {
     rule.cfa_offset += 16;
-    rule.return_address = Place::at_cfa(-8);
+    rule.return_address = RegisterRule::at_cfa(-8);
     for (auto& saved : rule.saved) {
-      if (saved.place.kind == Place::Kind::at_cfa && saved.place.number > -1024) saved.place.number -= 16;
+      if (saved.place.kind == RegisterRule::Kind::at_cfa && saved.place.number > -1024) saved.place.number -= 16;
     }
   }
   rule.keeps_red_zone = isa.machine != EM_X86_64 || !follows_pop(*program_, start);

@@ -59,9 +59,9 @@ struct Pointer {
 };
 
 // Runs the instructions on symbols instead of values, so that their effect can be kept.
-class Interpreter {
+class ExidxInterpreter {
  public:
-  explicit Interpreter(ByteView instructions) : rest_{instructions} {}
+  explicit ExidxInterpreter(ByteView instructions) : rest_{instructions} {}
 
   std::optional<Rule> run() {
     while (!rest_.empty() && is_valid_) perform(next());
@@ -145,10 +145,10 @@ class Interpreter {
       rule.expressions.push_back(vsp_.base);
     }
     const auto place_of = [&](std::uint8_t slot) {
-      if (!popped_[slot]) return Place::in_register(slot);
-      if (is_plain_) return Place::at_cfa(static_cast<std::int32_t>(popped_[slot]->offset - vsp_.offset));
+      if (!popped_[slot]) return RegisterRule::in_register(slot);
+      if (is_plain_) return RegisterRule::at_cfa(static_cast<std::int32_t>(popped_[slot]->offset - vsp_.offset));
       rule.expressions.push_back(popped_[slot]->sum());
-      return Place{Place::Kind::at_expression, static_cast<std::int32_t>(rule.expressions.size() - 1)};
+      return RegisterRule{RegisterRule::Kind::at_expression, static_cast<std::int32_t>(rule.expressions.size() - 1)};
     };
     rule.return_address = place_of(popped_[arm::pc] ? arm::pc : arm::lr);
     for (std::uint8_t slot = 4; slot <= 11; ++slot) {
@@ -180,7 +180,7 @@ std::optional<Rule> exidx_rule_at(const ElfFile& program, std::uint64_t address)
     }
   }
   const auto instructions = low != 0 ? instructions_of(program, table->address + low * 8 - 4) : std::nullopt;
-  return instructions ? Interpreter{*instructions}.run() : std::nullopt;
+  return instructions ? ExidxInterpreter{*instructions}.run() : std::nullopt;
 }
 
 }  // namespace sonde::unwind

@@ -3,10 +3,9 @@
 #include <elf.h>
 
 #include "host/code/symbols/dynamic_table.hpp"
-#include "host/code/unwind/arm64_code.hpp"
 #include "host/code/unwind/arm_rules.hpp"
 #include "host/code/unwind/exidx.hpp"
-#include "host/code/unwind/i386_code.hpp"
+#include "host/code/unwind/isa.hpp"
 
 namespace sonde::unwind {
 namespace {
@@ -38,16 +37,16 @@ std::optional<std::uint64_t> FileRules::address_of(std::uint64_t file_offset) co
   return std::nullopt;
 }
 
-Site* FileRules::site_at(std::uint64_t file_offset, Stop stop) {
+Site* FileRules::site_at(std::uint64_t file_offset, FrameStop stop) {
   auto& sites = sites_[static_cast<std::size_t>(stop)];
   if (const auto found = sites.find(file_offset); found != sites.end()) return &found->second;
   const auto address = address_of(file_offset);
   return address ? &sites.emplace(file_offset, study(*address, stop)).first->second : nullptr;
 }
 
-Site FileRules::study(std::uint64_t pointer, Stop stop) {
+Site FileRules::study(std::uint64_t pointer, FrameStop stop) {
   const bool is_arm = isa_.machine == EM_ARM;
-  const bool in_call = stop == Stop::in_call;
+  const bool in_call = stop == FrameStop::in_call;
   Site site;
   site.address = is_arm ? pointer & ~std::uint64_t{1} : pointer;
   const auto inside = site.address - (in_call ? 1 : 0);
@@ -55,14 +54,14 @@ Site FileRules::study(std::uint64_t pointer, Stop stop) {
   site.rule = known_rule(site.address, stop);
   // A trampoline may lie just after a call that never returns.
   if (site.rule && site.rule->kind == Rule::Kind::signal) site.follows_call = false;
-  if (is_arm && stop == Stop::in_kernel) {
+  if (is_arm && stop == FrameStop::in_kernel) {
     site.float_trap = float_trap_at(*program_, site.address, [this]() -> const arm::CodeMap& { return code_map(); });
   }
   if (site.rule || (in_call && !site.follows_call)) return site;
 
   // A call has overwritten the link register, so a rule that relies on it there is from incomplete assembly.
   const auto take = [&](std::optional<Rule> rule) {
-    const bool is_stale = rule && in_call && isa_.link && rule->return_address == Place::in_register(*isa_.link);
+    const bool is_stale = rule && in_call && isa_.link && rule->return_address == RegisterRule::in_register(*isa_.link);
     if (!is_stale) site.rule = std::move(rule);
     return site.rule.has_value();
   };
@@ -88,14 +87,14 @@ Site FileRules::study(std::uint64_t pointer, Stop stop) {
 
 // What comes before all methods: signal trampolines and thread entries, which are returned to though they made no call,
 // and code whose table is known to be wrong.
-std::optional<Rule> FileRules::known_rule(std::uint64_t address, Stop stop) {
+std::optional<Rule> FileRules::known_rule(std::uint64_t address, FrameStop stop) {
   const auto order = isa_.code_order.value_or(program_->abi().byte_order);
   if (auto rule = match_idiom(isa_.idioms, true, *program_, order, address, stop)) return rule;
-  if (address == program_->entry() && stop != Stop::in_call && is_entry_code(address)) {
+  if (address == program_->entry() && stop != FrameStop::in_call && is_entry_code(address)) {
     return Rule::thread_entry(UnwindMethod::stub);
   }
   // A trampoline's CFI begins before it and ends with its system call.
-  auto rule = eh_frame_.rule_at(address - (stop == Stop::interrupted ? 0 : 1));
+  auto rule = eh_frame_.rule_at(address - (stop == FrameStop::interrupted ? 0 : 1));
   return rule && rule->kind == Rule::Kind::signal ? rule : std::nullopt;
 }
 
@@ -106,13 +105,13 @@ std::optional<Rule> FileRules::cfi_rule(std::uint64_t address) {
   return debug_frame_->rule_at(address);
 }
 
-std::optional<Rule> FileRules::code_rule(std::uint64_t pointer, Stop stop) {
+std::optional<Rule> FileRules::code_rule(std::uint64_t pointer, FrameStop stop) {
   if (!options_.code) return std::nullopt;
   if (isa_.machine == EM_AARCH64) return follow_arm64_code(*program_, pointer);
   // In other files a call may never return, and nothing in x86 code shows that.
   if (isa_.machine == EM_386 && kind_ == MapKind::special) return follow_i386_code(*program_, pointer);
   if (isa_.machine != EM_ARM) return std::nullopt;
-  const auto* layout = stop == Stop::in_call ? code_map().during_call(pointer) : code_map().before(pointer);
+  const auto* layout = stop == FrameStop::in_call ? code_map().during_call(pointer) : code_map().before(pointer);
   return layout != nullptr ? std::optional{rule_of(*layout)} : std::nullopt;
 }
 

@@ -3,8 +3,8 @@
 #include <unordered_map>
 
 #include "host/code/unwind/arm/code_map.hpp"
+#include "host/code/unwind/arm_rules.hpp"
 #include "host/code/unwind/cfi.hpp"
-#include "host/code/unwind/float_trap.hpp"
 #include "host/code/unwind/unwinder.hpp"
 
 namespace sonde::unwind {
@@ -32,13 +32,13 @@ class FileRules {
   std::optional<std::uint64_t> address_of(std::uint64_t file_offset) const;
 
   // Null if the offset is in no segment. The site lasts as long as the rules.
-  Site* site_at(std::uint64_t file_offset, Stop stop);
+  Site* site_at(std::uint64_t file_offset, FrameStop stop);
 
  private:
-  Site study(std::uint64_t pointer, Stop stop);
-  std::optional<Rule> known_rule(std::uint64_t address, Stop stop);
+  Site study(std::uint64_t pointer, FrameStop stop);
+  std::optional<Rule> known_rule(std::uint64_t address, FrameStop stop);
   std::optional<Rule> cfi_rule(std::uint64_t address);
-  std::optional<Rule> code_rule(std::uint64_t pointer, Stop stop);
+  std::optional<Rule> code_rule(std::uint64_t pointer, FrameStop stop);
   const arm::CodeMap& code_map();
   bool is_entry_code(std::uint64_t address);
 

@@ -3,6 +3,53 @@
 #include <algorithm>
 
 namespace sonde::unwind {
+namespace {
+
+bool lies_at(const Idiom& idiom, const ElfFile& program, std::endian order, std::uint64_t address) {
+  for (const auto& pattern : idiom.code) {
+    const auto bits = code_at(program, address, pattern.size, order);
+    if (!bits || (*bits & ~pattern.operands) != pattern.bits) return false;
+    address += pattern.size;
+  }
+  return true;
+}
+
+bool can_stop_at(const Idiom& idiom, std::size_t index, FrameStop stop) {
+  if (stop == FrameStop::in_call) return index == idiom.returned_to;
+  // A signal trampoline ends in its system call.
+  return index < idiom.code.size() || (stop == FrameStop::in_kernel && idiom.rule.kind == Rule::Kind::signal);
+}
+
+}  // namespace
+
+std::optional<std::uint64_t> code_at(const ElfFile& program, std::uint64_t address, std::size_t size,
+                                     std::endian order) {
+  const auto bytes = program.bytes_from(address);
+  if (bytes.size() < size) return std::nullopt;
+  std::uint64_t bits = 0;
+  for (std::size_t i = 0; i < size; ++i) bits = bits << 8 | bytes[order == std::endian::big ? i : size - 1 - i];
+  return bits;
+}
+
+std::optional<Rule> match_idiom(const std::vector<Idiom>& idioms, bool outranking, const ElfFile& program,
+                                std::endian order, std::uint64_t address, FrameStop stop) {
+  for (const auto& idiom : idioms) {
+    if (idiom.outranks_tables() != outranking) continue;
+    std::uint64_t start = address;
+    std::int32_t pushed = 0;
+    for (std::size_t index = 0;; ++index) {
+      if (can_stop_at(idiom, index, stop) && lies_at(idiom, program, order, start)) {
+        Rule rule = idiom.rule;
+        rule.cfa_offset += pushed;
+        return rule;
+      }
+      if (index == idiom.code.size()) break;
+      start -= idiom.code[index].size;
+      pushed += idiom.code[index].pushes;
+    }
+  }
+  return std::nullopt;
+}
 
 std::optional<std::uint8_t> Isa::slot_of(std::uint64_t dwarf_number) const {
   const auto found = std::ranges::find(dwarf_numbers, dwarf_number);
@@ -16,7 +63,7 @@ Rule Isa::leaf_rule(UnwindMethod method, std::int32_t pushed) const {
   rule.method = method;
   rule.cfa_slot = sp;
   rule.cfa_offset = cfa_bias + pushed + (link ? 0 : word);
-  rule.return_address = link ? Place::in_register(*link) : Place::at_cfa(-word);
+  rule.return_address = link ? RegisterRule::in_register(*link) : RegisterRule::at_cfa(-word);
   return rule;
 }
 
@@ -26,8 +73,8 @@ Rule Isa::signal_rule(std::int32_t offset, const std::vector<std::uint8_t>& slot
   rule.method = UnwindMethod::signal;
   rule.cfa_slot = sp;
   for (const auto slot : slots) {
-    if (slot == pc) rule.return_address = Place::at_cfa(offset);
-    if (slot != pc && slot != no_slot) rule.saved.push_back({slot, Place::at_cfa(offset)});
+    if (slot == pc) rule.return_address = RegisterRule::at_cfa(offset);
+    if (slot != pc && slot != no_slot) rule.saved.push_back({slot, RegisterRule::at_cfa(offset)});
     offset += static_cast<std::int32_t>(word_bytes());
   }
   return rule;

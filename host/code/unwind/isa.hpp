@@ -3,9 +3,36 @@
 #include <string_view>
 
 #include "host/code/symbols/elf_file.hpp"
-#include "host/code/unwind/idiom.hpp"
+#include "host/code/unwind/rule.hpp"
 
 namespace sonde::unwind {
+
+// An instruction of up to 8 bytes, read as one number.
+struct Pattern {
+  std::uint8_t size = 0;
+  std::uint64_t bits = 0;
+  std::uint64_t operands = 0;  // The bits that may have any value.
+  std::int32_t pushes = 0;     // How far it lowers the stack pointer.
+};
+
+// A run of instructions that linkers, C libraries or kernels emit with no unwind table, or with a misleading one.
+struct Idiom {
+  std::vector<Pattern> code;
+  Rule rule;  // At the first instruction.
+  // For a signal trampoline or a thread's entry: the index of the instruction that a function returns to.
+  std::optional<std::size_t> returned_to = std::nullopt;
+  bool corrects_table = false;
+
+  bool outranks_tables() const { return returned_to || corrects_table; }
+};
+
+// The rule of the first idiom that fits the code around `address`. Only those that outrank tables, or the others.
+std::optional<Rule> match_idiom(const std::vector<Idiom>& idioms, bool outranking, const ElfFile& program,
+                                std::endian order, std::uint64_t address, FrameStop stop);
+
+// The `size` (up to 8) bytes of code at `address`.
+std::optional<std::uint64_t> code_at(const ElfFile& program, std::uint64_t address, std::size_t size,
+                                     std::endian order);
 
 // A register as the kernel numbers it in samples (arch/*/include/uapi/asm/perf_regs.h), and its slot.
 struct PerfRegister {
@@ -56,5 +83,13 @@ const Isa& s390x_isa();
 
 // For a thread of that word size, on a kernel whose `uname -m` is `arch`. Null if there is no unwinder.
 const Isa* isa_of(std::string_view arch, WordSize word_size);
+
+// Follows arm64 code from `address` to a return, and gives what that does to the stack. It is there for the vdso,
+// which Linux links without CFI. Nothing if no path tells.
+std::optional<Rule> follow_arm64_code(const ElfFile& program, std::uint64_t address);
+
+// Follows i386 code from `address` to a return, and gives what that does to the stack. It is there for the vdso, which
+// Linux compiles without CFI. It knows only integer instructions, and takes every call to return.
+std::optional<Rule> follow_i386_code(const ElfFile& program, std::uint64_t address);
 
 }  // namespace sonde::unwind

@@ -42,7 +42,8 @@ Isa powerpc_of(WordSize word_size) {
   isa.idioms.push_back({{{4, 0x817e'0000, 0xffff}, {4, 0x7d69'03a6}, {4, 0x4e80'0420}}, leaf});
   // glibc's clone has no CFI from its system call on. The child has a null back chain there, and so is an entry.
   Rule in_clone = isa.leaf_rule(UnwindMethod::stub, 32);
-  for (std::uint8_t slot = 28; slot <= 31; ++slot) in_clone.saved.push_back({slot, Place::at_cfa((slot - 32) * 4)});
+  for (std::uint8_t slot = 28; slot <= 31; ++slot)
+    in_clone.saved.push_back({slot, RegisterRule::at_cfa((slot - 32) * 4)});
   isa.idioms.push_back({{{4, 0x3800'0078}, {4, 0x4400'0002}, {4, 0x2c83'0000}, {4, 0x4cc6'1902}}, in_clone});
   return isa;
 }

@@ -26,15 +26,15 @@ struct Registers {
 };
 
 // One operation of a DWARF expression. Registers are slots, and a branch's operand is the index of its target.
-struct Operation {
+struct ExpressionStep {
   std::uint8_t code = 0;
   std::uint8_t slot = 0;
   std::uint64_t operand = 0;
 };
-using Expression = std::vector<Operation>;
+using Expression = std::vector<ExpressionStep>;
 
 // Where one of the caller's values is.
-struct Place {
+struct RegisterRule {
   enum class Kind : std::uint8_t {
     lost,
     in_register,    // `number` is the slot.
@@ -45,15 +45,15 @@ struct Place {
   };
   Kind kind = Kind::lost;
   std::int32_t number = 0;
-  friend bool operator==(const Place&, const Place&) = default;
+  friend bool operator==(const RegisterRule&, const RegisterRule&) = default;
 
-  static Place in_register(std::size_t slot) { return {Kind::in_register, static_cast<std::int32_t>(slot)}; }
-  static Place at_cfa(std::int32_t offset) { return {Kind::at_cfa, offset}; }
+  static RegisterRule in_register(std::size_t slot) { return {Kind::in_register, static_cast<std::int32_t>(slot)}; }
+  static RegisterRule at_cfa(std::int32_t offset) { return {Kind::at_cfa, offset}; }
 };
 
 struct Saved {
   std::uint8_t slot = 0;
-  Place place;
+  RegisterRule place;
 };
 
 // How to get from one instruction to its function's caller. Every method yields this one form.
@@ -69,7 +69,7 @@ struct Rule {
   std::int32_t cfa_offset = 0;
   std::optional<std::uint8_t> cfa_expression;  // Replaces the slot and the offset.
   bool keeps_red_zone = true;                  // If not, whatever lies below the stack pointer has been popped.
-  Place return_address;
+  RegisterRule return_address;
   std::vector<Saved> saved;  // A callee-saved register that is not listed has kept its value.
   std::vector<Expression> expressions;
 
@@ -82,7 +82,7 @@ struct Rule {
 };
 
 // How a frame came to stand at its address.
-enum class Stop : std::uint8_t {
+enum class FrameStop : std::uint8_t {
   in_call,      // The address is a return address, with ARM's Thumb bit.
   interrupted,  // The instruction there has not run yet.
   in_kernel,    // The same, but the instruction before it may be a system call that is still running.

@@ -1,6 +1,6 @@
-#include <array>
+#include "host/code/unwind/stack.hpp"
 
-#include "host/code/unwind/unwinder.hpp"
+#include <array>
 
 namespace sonde {
 

@@ -3,6 +3,7 @@
 #include <string_view>
 #include <vector>
 
+#include "host/code/symbols/unknown_reason.hpp"
 #include "host/model/call_chain.hpp"
 
 namespace sonde {
@@ -30,6 +31,9 @@ enum class CutReason : std::uint8_t {
   masked,
   in_trap,
 };
+
+std::string_view name_of(UnwindMethod method);
+ReasonText describe(CutReason reason);
 
 constexpr std::size_t most_user_frames = 1024;
 

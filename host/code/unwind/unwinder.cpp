@@ -79,10 +79,10 @@ class Unwinder::Walker {
     }
     maps_ = machine_.maps_of(pid);
     last_ = {};
-    const StackCopy copy{
+    const CopiedStack copy{
         registers.values[isa_->sp], {user.stack, {isa_->word_size, device_.byte_order}}, device_.masks_stacks};
     stack.cut = sample.mode == CpuMode::kernel ? walk_from_kernel(registers, copy, stack)
-                                               : walk(registers, copy, Stop::interrupted, stack);
+                                               : walk(registers, copy, FrameStop::interrupted, stack);
     stack.reaches_entry = !stack.cut;
   }
 
@@ -97,26 +97,26 @@ class Unwinder::Walker {
   }
 
   // Like walk(), but allows for a program counter that is past an instruction which has trapped and not run.
-  std::optional<CutReason> walk_from_kernel(Registers registers, const StackCopy& copy, Stack& stack) {
-    if (isa_->machine != EM_ARM) return walk(registers, copy, Stop::in_kernel, stack);
+  std::optional<CutReason> walk_from_kernel(Registers registers, const CopiedStack& copy, Stack& stack) {
+    if (isa_->machine != EM_ARM) return walk(registers, copy, FrameStop::in_kernel, stack);
     const auto pc = without_mode(registers.values[isa_->pc]);
-    const Site* site = code_at(pc, Stop::in_kernel, registers, copy).site;
+    const Site* site = code_at(pc, FrameStop::in_kernel, registers, copy).site;
     const FloatTrap trap = site != nullptr ? site->float_trap : FloatTrap{};
     // Only a trap leaves it in the middle of an instruction.
     const auto in_trap =
         trap.distance == 4 ? is_in_float_trap(stack.frames, symbolizer_, machine_) : trap.distance != 0;
-    if (in_trap == false) return walk(registers, copy, Stop::in_kernel, stack);
+    if (in_trap == false) return walk(registers, copy, FrameStop::in_kernel, stack);
 
     Stack retried = stack;
     Registers earlier = registers;
     earlier.set(isa_->pc, pc - trap.distance);
     retried.frames.back().address = TargetAddress{pc - trap.distance};
-    retried.cut = walk(earlier, copy, Stop::interrupted, retried);
+    retried.cut = walk(earlier, copy, FrameStop::interrupted, retried);
     if (in_trap && !trap.may_trap_too) return (stack = std::move(retried)).cut;
 
     const auto own_frames = stack.frames.size();
     const auto link = without_mode(value_in(registers, *isa_->link).number);
-    stack.cut = walk(registers, copy, Stop::in_kernel, stack);
+    stack.cut = walk(registers, copy, FrameStop::in_kernel, stack);
     // During a prologue the link register still holds the return address.
     const auto credit = [&](const Stack& walked) {
       const bool is_refuted = walked.cut == CutReason::not_after_call || walked.cut == CutReason::no_map ||
@@ -137,7 +137,7 @@ class Unwinder::Walker {
   }
 
   // Adds the callers of the last frame. Gives nothing once it is at the entry.
-  std::optional<CutReason> walk(Registers& registers, const StackCopy& copy, Stop stop, Stack& stack) {
+  std::optional<CutReason> walk(Registers& registers, const CopiedStack& copy, FrameStop stop, Stack& stack) {
     const Isa& isa = *isa_;
     Code code = code_at(without_mode(registers.values[isa.pc]), stop, registers, copy);
     for (std::size_t depth = 1;; ++depth) {
@@ -165,7 +165,7 @@ class Unwinder::Walker {
         return std::nullopt;
       }
       if (const auto masked = copy.checked({registers.values[isa.pc]}).missing) return masked;
-      code = code_at(pointer, is_return ? Stop::in_call : Stop::interrupted, registers, copy);
+      code = code_at(pointer, is_return ? FrameStop::in_call : FrameStop::interrupted, registers, copy);
       const TargetAddress address{without_mode(pointer)};
       if (is_return && !code.follows_call && code.rule == nullptr) {
         if (code.problem == CutReason::no_file) stack.unchecked_caller = address;
@@ -178,7 +178,7 @@ class Unwinder::Walker {
     }
   }
 
-  bool ends_back_chain(const Registers& registers, const StackCopy& copy) const {
+  bool ends_back_chain(const Registers& registers, const CopiedStack& copy) const {
     return isa_->has_back_chain && copy.word_at(registers.values[isa_->sp]) == 0U;
   }
 
@@ -201,16 +201,16 @@ class Unwinder::Walker {
     return address >= value_of(mapping.start) && address < value_of(mapping.end);
   }
 
-  Code code_at(std::uint64_t pointer, Stop stop, const Registers& registers, const StackCopy& copy) {
+  Code code_at(std::uint64_t pointer, FrameStop stop, const Registers& registers, const CopiedStack& copy) {
     const bool is_arm = isa_->machine == EM_ARM;
-    if (const Rule* rule = is_arm && stop != Stop::in_call ? kuser_helper_rule(pointer) : nullptr) return {rule};
+    if (const Rule* rule = is_arm && stop != FrameStop::in_call ? kuser_helper_rule(pointer) : nullptr) return {rule};
     if (last_.mapping == nullptr || !holds(*last_.mapping, pointer)) last_ = open(pointer);
     Code code = last_;
     if (code.file != nullptr) {
       code.site = code.file->site_at(code.mapping->offset_of(TargetAddress{pointer}), stop);
       if (code.site != nullptr && code.site->rule) code.rule = &*code.site->rule;
       code.follows_call = code.site != nullptr && code.site->follows_call;
-      code.problem = code.follows_call || stop != Stop::in_call ? CutReason::no_rule : CutReason::not_after_call;
+      code.problem = code.follows_call || stop != FrameStop::in_call ? CutReason::no_rule : CutReason::not_after_call;
     } else if (is_arm && code.mapping != nullptr && code.mapping->name->path == "[sigpage]") {
       code.rule = &sigpage_rule(copy, registers.values[isa_->sp]);
     }

@@ -14,9 +14,6 @@ struct UnwindOptions {
   bool code = true;
 };
 
-std::string_view name_of(UnwindMethod method);
-ReasonText describe(CutReason reason);
-
 // Turns samples into whole stacks, reading each file's rules once and only when they are needed.
 class Unwinder {
  public:

@@ -1,8 +1,8 @@
 #include "common/options/command.hpp"
 
 #include "common/base/error.hpp"
-#include "common/base/near_names.hpp"
 #include "common/base/text.hpp"
+#include "common/base/typed_names.hpp"
 #include "host/commands/code_arguments.hpp"
 #include "host/commands/reading.hpp"
 #include "host/commands/sample_filter.hpp"

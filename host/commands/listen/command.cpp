@@ -2,7 +2,7 @@
 
 #include <asio/io_context.hpp>
 
-#include "common/base/open_file_limit.hpp"
+#include "common/base/file.hpp"
 #include "common/link/end_signals.hpp"
 #include "common/link/link.hpp"
 #include "common/link/listener.hpp"

@@ -7,7 +7,7 @@
 #include <fmt/chrono.h>
 
 #include "common/base/error.hpp"
-#include "common/base/sync.hpp"
+#include "common/base/file.hpp"
 #include "common/base/text.hpp"
 #include "common/options/values.hpp"
 #include "common/wire/archive.hpp"

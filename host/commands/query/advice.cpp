@@ -5,8 +5,8 @@
 
 #include <fmt/core.h>
 
-#include "common/base/near_names.hpp"
 #include "common/base/text.hpp"
+#include "common/base/typed_names.hpp"
 #include "host/commands/query/statement_text.hpp"
 #include "host/formats/sqlite/schema.hpp"
 

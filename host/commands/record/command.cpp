@@ -5,7 +5,7 @@
 #include "common/base/error.hpp"
 #include "common/options/capture_status.hpp"
 #include "common/options/values.hpp"
-#include "host/code/symbols/file_cache.hpp"
+#include "host/code/symbols/search_paths.hpp"
 #include "host/commands/reading.hpp"
 #include "host/commands/record/live_view.hpp"
 #include "host/commands/record/record_arguments.hpp"

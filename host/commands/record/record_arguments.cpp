@@ -4,7 +4,7 @@
 
 #include "common/base/error.hpp"
 #include "common/link/link.hpp"
-#include "host/code/symbols/file_cache.hpp"
+#include "host/code/symbols/search_paths.hpp"
 #include "host/commands/shared_options.hpp"
 
 namespace sonde {

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "common/base/error.hpp"
-#include "common/base/near_names.hpp"
 #include "common/base/output_file.hpp"
 #include "common/base/text.hpp"
+#include "common/base/typed_names.hpp"
 #include "host/commands/reading.hpp"
 #include "host/commands/removal_on_signal.hpp"
 #include "host/commands/report/report_arguments.hpp"

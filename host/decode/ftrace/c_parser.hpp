@@ -6,7 +6,7 @@
 namespace sonde {
 
 // Parses the C of a print format's arguments. Throws CompileError.
-// Its parts: c_expressions.cpp, c_type_names.cpp, c_statements.cpp and c_calls.cpp.
+// Its parts: c_expressions.cpp (with type names and casts), c_statements.cpp and c_calls.cpp.
 class CParser {
  public:
   CParser(Tokens& tokens, const EventFormat& format, const TargetKernel& kernel, Expressions& code)

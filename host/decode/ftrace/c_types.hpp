@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string_view>
 
@@ -27,5 +28,8 @@ std::optional<CType> find_c_type(std::string_view name, WordSize word_size);
 // Whether `word` is a keyword of C's type names, or a typedef that we know.
 bool is_type_word(std::string_view word);
 bool is_type_qualifier(std::string_view word);
+
+// The value of a name that is the same in every kernel that has it.
+std::optional<std::uint64_t> stable_enum_value(std::string_view name);
 
 }  // namespace sonde

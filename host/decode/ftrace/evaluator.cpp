@@ -3,8 +3,8 @@
 namespace sonde {
 namespace {
 
-Value typed(std::optional<std::uint64_t> bits, const CType& type) {
-  return bits ? Value::of(convert(*bits, type)) : Value::damaged();
+CValue typed(std::optional<std::uint64_t> bits, const CType& type) {
+  return bits ? CValue::of(convert(*bits, type)) : CValue::damaged();
 }
 
 // Nothing where C leaves the result to the processor.
@@ -44,21 +44,21 @@ std::optional<std::uint64_t> calculate(Op op, std::uint64_t a, std::uint64_t b, 
 
 }  // namespace
 
-Value Evaluator::value(NodeId id) {
+CValue Evaluator::value(NodeId id) {
   const Node& node = code_.nodes[id];
   const auto index = static_cast<std::size_t>(node.bits);
   switch (node.op) {
     case Op::constant:
-      return Value::of(node.bits);
+      return CValue::of(node.bits);
     case Op::literal:
-      return Value::at(as_bytes({code_.strings[index].c_str(), code_.strings[index].size() + 1}));
+      return CValue::at(as_bytes({code_.strings[index].c_str(), code_.strings[index].size() + 1}));
     case Op::unknown:
-      return Value::unknown(code_.strings[index]);
+      return CValue::unknown(code_.strings[index]);
     case Op::field:
       return typed(event_.unsigned_at(node.bits, node.type.size), node.type);
     case Op::field_address:
-      if (!event_.bytes_at(node.bits, node.array_size)) return Value::damaged();
-      return Value::at(event_.bytes().subspan(index));
+      if (!event_.bytes_at(node.bits, node.array_size)) return CValue::damaged();
+      return CValue::at(event_.bytes().subspan(index));
     case Op::data_loc:
     case Op::rel_loc:
     case Op::dynamic_length:
@@ -68,7 +68,7 @@ Value Evaluator::value(NodeId id) {
     case Op::assign:
       return locals_[index] = value(node.a);
     case Op::declare:
-      locals_[index] = Value::unknown("unset");
+      locals_[index] = CValue::unknown("unset");
       return {};
     case Op::load:
       return load_from(node);
@@ -80,7 +80,7 @@ Value Evaluator::value(NodeId id) {
       return unary(node);
     case Op::conditional:
     case Op::block: {
-      Value failure;
+      CValue failure;
       const auto chosen = choose(id, failure);
       return chosen == no_node ? failure : value(chosen);
     }
@@ -90,18 +90,18 @@ Value Evaluator::value(NodeId id) {
     case Op::default_label:
       return {};
     case Op::break_out:
-      return {Value::State::leaving, 0, {}};
+      return {CValue::State::leaving, 0, {}};
     default:
-      return node.op >= Op::print_symbolic ? Value::unknown("text") : binary(node);
+      return node.op >= Op::print_symbolic ? CValue::unknown("text") : binary(node);
   }
 }
 
-Value Evaluator::number(NodeId id) {
+CValue Evaluator::number(NodeId id) {
   const auto result = value(id);
-  return result.is_memory() ? Value::unknown("address") : result;
+  return result.is_memory() ? CValue::unknown("address") : result;
 }
 
-NodeId Evaluator::choose(NodeId id, Value& failure) {
+NodeId Evaluator::choose(NodeId id, CValue& failure) {
   for (;;) {
     const Node& node = code_.nodes[id];
     if (node.op == Op::conditional) {
@@ -118,67 +118,67 @@ NodeId Evaluator::choose(NodeId id, Value& failure) {
   }
 }
 
-Value Evaluator::dynamic_array(const Node& node) const {
+CValue Evaluator::dynamic_array(const Node& node) const {
   const auto location = event_.unsigned_at(node.bits, 4);
-  if (!location) return Value::damaged();
+  if (!location) return CValue::damaged();
   const auto length = *location >> 16;
-  if (node.op == Op::dynamic_length) return Value::of(length);
+  if (node.op == Op::dynamic_length) return CValue::of(length);
   const auto offset = (*location & 0xffff) + (node.op == Op::rel_loc ? node.bits + 4 : 0);
-  if (!event_.bytes_at(offset, length)) return Value::damaged();
-  return Value::at(event_.bytes().subspan(static_cast<std::size_t>(offset)));
+  if (!event_.bytes_at(offset, length)) return CValue::damaged();
+  return CValue::at(event_.bytes().subspan(static_cast<std::size_t>(offset)));
 }
 
-Value Evaluator::load_from(const Node& node) {
+CValue Evaluator::load_from(const Node& node) {
   auto pointer = value(node.a);
   if (pointer.is_number()) {
     const auto* text = kernel_.strings.find(TargetAddress{pointer.bits});
-    if (text == nullptr) return Value::unknown("memory");
-    pointer = Value::at(as_bytes({text->c_str(), text->size() + 1}));
+    if (text == nullptr) return CValue::unknown("memory");
+    pointer = CValue::at(as_bytes({text->c_str(), text->size() + 1}));
   }
   if (!pointer.is_memory()) return pointer;
   return typed(TargetReader{pointer.bytes, event_.abi()}.unsigned_at(0, node.type.size), node.type);
 }
 
-Value Evaluator::advance(const Node& node) {
+CValue Evaluator::advance(const Node& node) {
   const auto pointer = value(node.a);
   const auto count = number(node.b);
   if (!pointer.is_known() || !count.is_known()) return pointer.is_known() ? count : pointer;
   const auto distance = convert(count.bits * node.bits, node.type);
   if (pointer.is_number()) return typed(pointer.bits + distance, node.type);
-  if (distance > pointer.bytes.size()) return Value::damaged();
-  return Value::at(pointer.bytes.subspan(static_cast<std::size_t>(distance)));
+  if (distance > pointer.bytes.size()) return CValue::damaged();
+  return CValue::at(pointer.bytes.subspan(static_cast<std::size_t>(distance)));
 }
 
-Value Evaluator::unary(const Node& node) {
+CValue Evaluator::unary(const Node& node) {
   const auto operand = value(node.a);
-  if (operand.is_memory() && node.type.is_bool) return Value::of(1);
-  if (operand.is_memory() && !node.type.is_pointer) return Value::unknown("address");
+  if (operand.is_memory() && node.type.is_bool) return CValue::of(1);
+  if (operand.is_memory() && !node.type.is_pointer) return CValue::unknown("address");
   if (!operand.is_number()) return operand;
-  if (node.op == Op::byte_swap) return Value::of(__builtin_bswap64(operand.bits) >> (64 - 8 * node.type.size));
-  if (node.op == Op::highest_bit) return Value::of(static_cast<std::uint64_t>(64 - std::countl_zero(operand.bits)));
+  if (node.op == Op::byte_swap) return CValue::of(__builtin_bswap64(operand.bits) >> (64 - 8 * node.type.size));
+  if (node.op == Op::highest_bit) return CValue::of(static_cast<std::uint64_t>(64 - std::countl_zero(operand.bits)));
   return typed(operand.bits, node.type);
 }
 
-Value Evaluator::binary(const Node& node) {
+CValue Evaluator::binary(const Node& node) {
   const auto a = value(node.a);
   const auto b = value(node.b);
   if (!a.is_known() || !b.is_known()) return a.is_known() ? b : a;
   if (a.is_memory() || b.is_memory()) {
-    return node.op == Op::equal && a.is_true() != b.is_true() ? Value::of(0) : Value::unknown("address");
+    return node.op == Op::equal && a.is_true() != b.is_true() ? CValue::of(0) : CValue::unknown("address");
   }
   const auto result = calculate(node.op, a.bits, b.bits, code_.nodes[node.a].type);
-  return result ? typed(result, node.type) : Value::unknown("undefined");
+  return result ? typed(result, node.type) : CValue::unknown("undefined");
 }
 
 // A statement that cannot be followed might have changed any variable, so it ends the run.
-Value Evaluator::run(std::span<const NodeId> statements) {
+CValue Evaluator::run(std::span<const NodeId> statements) {
   for (const auto statement : statements) {
     if (const auto result = value(statement); !result.is_known()) return result;
   }
   return {};
 }
 
-Value Evaluator::run_switch(const Node& node) {
+CValue Evaluator::run_switch(const Node& node) {
   const auto subject = number(node.a);
   if (!subject.is_number()) return subject;
   const std::span statements{code_.lists[static_cast<std::size_t>(node.bits)]};
@@ -189,7 +189,7 @@ Value Evaluator::run_switch(const Node& node) {
     first = std::ranges::find_if(statements, [&](NodeId id) { return code_.nodes[id].op == Op::default_label; });
   }
   const auto result = run({first, statements.end()});
-  return result.state == Value::State::leaving ? Value{} : result;
+  return result.state == CValue::State::leaving ? CValue{} : result;
 }
 
 }  // namespace sonde

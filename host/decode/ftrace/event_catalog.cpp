@@ -6,8 +6,8 @@
 
 #include "host/decode/ftrace/builtin_events.hpp"
 #include "host/decode/ftrace/c_tokens.hpp"
-#include "host/decode/ftrace/format_program.hpp"
-#include "host/decode/ftrace/stable_enums.hpp"
+#include "host/decode/ftrace/c_types.hpp"
+#include "host/decode/ftrace/print_format.hpp"
 
 namespace sonde {
 namespace {

@@ -32,4 +32,8 @@ class TableReader {
   std::map<std::filesystem::path, std::map<std::string, TableRecord>> standards_;
 };
 
+// The tables that the user's --table options give for this device, in their order. Throws SetupError.
+std::vector<EventTable> choose_tables(const std::vector<std::string>& paths, const wire::Pmus& device,
+                                      std::vector<std::string>& warnings);
+
 }  // namespace sonde

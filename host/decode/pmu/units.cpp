@@ -5,7 +5,7 @@
 
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
-#include "common/pmu/folder.hpp"
+#include "common/pmu/device.hpp"
 #include "common/pmu/spec.hpp"
 
 namespace sonde {

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "host/decode/perf/attr_table.hpp"
+#include "host/decode/perf/attr.hpp"
 #include "host/formats/input.hpp"
 #include "host/formats/perf_data/build_ids.hpp"
 

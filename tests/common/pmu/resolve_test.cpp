@@ -4,8 +4,8 @@
 
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
+#include "common/pmu/device.hpp"
 #include "common/pmu/encode.hpp"
-#include "common/pmu/folder.hpp"
 #include "tests/common/pmu/devices.hpp"
 
 namespace sonde::test {

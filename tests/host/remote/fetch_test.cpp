@@ -8,7 +8,7 @@
 
 #include "common/base/text.hpp"
 #include "host/code/symbols/elf_file.hpp"
-#include "host/code/symbols/file_cache.hpp"
+#include "host/code/symbols/search_paths.hpp"
 #include "tests/support/support.hpp"
 
 namespace sonde::test {

@@ -18,7 +18,7 @@ enum ArmOpcode : std::uint32_t {
 
 bool only_sets_flags(Encoding encoding) { return encoding.field(24, 23) == 2; }
 
-Instruction arm_data_immediate(Encoding encoding) {
+ArmInstruction arm_data_immediate(Encoding encoding) {
   const Register destination = encoding.register_at(12);
   const Register source = encoding.register_at(16);
   const auto value = std::rotr(encoding.field(7, 0), static_cast<int>(2 * encoding.field(11, 8)));
@@ -42,7 +42,7 @@ Instruction arm_data_immediate(Encoding encoding) {
   }
 }
 
-Instruction arm_data_register(Encoding encoding) {
+ArmInstruction arm_data_register(Encoding encoding) {
   if (only_sets_flags(encoding)) return writing();
   const Register destination = encoding.register_at(12);
   const Register index = encoding.register_at(0);
@@ -69,7 +69,7 @@ IndexUse arm_index_use(Encoding encoding, bool is_scrambled) {
 }
 
 // Halfwords, signed bytes and register pairs.
-Instruction arm_extra_transfer(Encoding encoding) {
+ArmInstruction arm_extra_transfer(Encoding encoding) {
   const bool immediate = encoding.bit(22);
   const auto addressing = arm_addressing(encoding, immediate ? encoding.field(11, 8) << 4 | encoding.field(3, 0) : 0);
   const Register first = encoding.register_at(12);
@@ -81,7 +81,7 @@ Instruction arm_extra_transfer(Encoding encoding) {
   return immediate ? result : indexed(result, encoding.register_at(0), 0, arm_index_use(encoding, false));
 }
 
-Instruction arm_multiply_or_exclusive(Encoding encoding) {
+ArmInstruction arm_multiply_or_exclusive(Encoding encoding) {
   const Register low = encoding.register_at(12);
   if (!encoding.bit(24)) {
     const bool is_long = encoding.bit(23) || encoding.field(23, 20) == 4;
@@ -99,7 +99,7 @@ Instruction arm_multiply_or_exclusive(Encoding encoding) {
                           first, static_cast<Register>(first + 1), low == pc ? no_register : low);
 }
 
-Instruction arm_miscellaneous(Encoding encoding) {
+ArmInstruction arm_miscellaneous(Encoding encoding) {
   const auto opcode = encoding.field(22, 21);
   if (encoding.bit(7)) {
     if (opcode == 0) return accumulating(encoding.register_at(16), encoding.register_at(12), encoding.register_at(0));
@@ -111,18 +111,18 @@ Instruction arm_miscellaneous(Encoding encoding) {
     case 0:
       return opcode % 2 == 0 ? numeric(encoding.register_at(12)) : writing();
     case 1:
-      return opcode == 3 ? numeric(encoding.register_at(12)) : Instruction{};
+      return opcode == 3 ? numeric(encoding.register_at(12)) : ArmInstruction{};
     case 4:
     case 5:
       return numeric(encoding.register_at(12));
     case 7:
-      return opcode == 1 ? writing() : Instruction{};  // A debugger may go on after BKPT.
+      return opcode == 1 ? writing() : ArmInstruction{};  // A debugger may go on after BKPT.
     default:
       return {};
   }
 }
 
-Instruction arm_single_transfer(Encoding encoding) {
+ArmInstruction arm_single_transfer(Encoding encoding) {
   const bool immediate = !encoding.bit(25);
   const auto addressing = arm_addressing(encoding, immediate ? encoding.field(11, 0) : 0);
   const auto result = transfer(encoding.bit(20), encoding.bit(22) ? 1 : 4, addressing, encoding.register_at(12));
@@ -130,7 +130,7 @@ Instruction arm_single_transfer(Encoding encoding) {
   return immediate ? result : indexed(result, encoding.register_at(0), encoding.field(11, 7), use);
 }
 
-Instruction arm_media(Encoding encoding) {
+ArmInstruction arm_media(Encoding encoding) {
   if (encoding.matches(0x0ff000f0, 0x07f000f0)) return plain(Operation::trap);
   const auto opcode = encoding.field(24, 20);
   if (opcode == 20) return numeric(encoding.register_at(16), encoding.register_at(12));
@@ -146,7 +146,7 @@ std::uint32_t arm_target(Encoding encoding, std::uint32_t address) {
   return address + 8 + extend_sign(encoding.field(23, 0) << 2, 26);
 }
 
-Instruction arm_unconditional(Encoding encoding, std::uint32_t address) {
+ArmInstruction arm_unconditional(Encoding encoding, std::uint32_t address) {
   switch (encoding.field(27, 25)) {
     case 1:
       return writing();
@@ -160,13 +160,13 @@ Instruction arm_unconditional(Encoding encoding, std::uint32_t address) {
       return plain(Operation::call, arm_target(encoding, address) + 2 * encoding.field(24, 24) + 1);
     case 6:
     case 7:
-      return encoding.field(27, 24) == 15 ? Instruction{} : decode_coprocessor(encoding);
+      return encoding.field(27, 24) == 15 ? ArmInstruction{} : decode_coprocessor(encoding);
     default:
-      return encoding.matches(0x0ffffdff, 0x01010000) ? writing() : Instruction{};  // SETEND
+      return encoding.matches(0x0ffffdff, 0x01010000) ? writing() : ArmInstruction{};  // SETEND
   }
 }
 
-Instruction arm_conditional(Encoding encoding, std::uint32_t address) {
+ArmInstruction arm_conditional(Encoding encoding, std::uint32_t address) {
   const bool is_special = encoding.matches(0x01900000, 0x01000000);  // A comparison that would set no flags.
   switch (encoding.field(27, 25)) {
     case 0:
@@ -203,11 +203,12 @@ bool arm_sets_flags(Encoding encoding) {
 
 }  // namespace
 
-Instruction decode_arm(ByteView code, std::endian order, std::uint32_t address) {
+ArmInstruction decode_arm(ByteView code, std::endian order, std::uint32_t address) {
   if (code.size() < 4 || address % 4 != 0) return {};
   const Encoding encoding{load<std::uint32_t>(code.data(), order)};
   const auto condition = static_cast<std::uint8_t>(encoding.field(31, 28));
-  Instruction result = condition > always ? arm_unconditional(encoding, address) : arm_conditional(encoding, address);
+  ArmInstruction result =
+      condition > always ? arm_unconditional(encoding, address) : arm_conditional(encoding, address);
   if (condition < always) result.condition = condition;
   if (encoding.bits == 0xe320f000 || encoding.bits == 0xe1a00000) result = plain(Operation::padding);
   if (arm_sets_flags(encoding)) result.flags = Flags::set;

@@ -1,12 +1,12 @@
 #include <array>
 
 #include "common/abi/target.hpp"
-#include "host/code/isa/arm/thumb.hpp"
+#include "host/code/isa/arm/encoding.hpp"
 
 namespace sonde::arm {
 namespace {
 
-Instruction narrow_shift_or_add(Encoding encoding) {
+ArmInstruction narrow_shift_or_add(Encoding encoding) {
   const Register destination = encoding.low_register_at(0);
   const Register source = encoding.low_register_at(3);
   if (encoding.field(12, 6) == 0) return computing(Operation::add, destination, source);
@@ -18,7 +18,7 @@ Instruction narrow_shift_or_add(Encoding encoding) {
                  encoding.low_register_at(6));
 }
 
-Instruction narrow_immediate(Encoding encoding) {
+ArmInstruction narrow_immediate(Encoding encoding) {
   const Register operand = encoding.low_register_at(8);
   const auto value = encoding.field(7, 0);
   if (encoding.bit(12)) return computing(Operation::add, operand, operand, with_sign(value, !encoding.bit(11)));
@@ -26,7 +26,7 @@ Instruction narrow_immediate(Encoding encoding) {
                           : computing(Operation::set, operand, no_register, value);
 }
 
-Instruction narrow_registers(Encoding encoding) {
+ArmInstruction narrow_registers(Encoding encoding) {
   if (!encoding.bit(10)) {
     const auto opcode = encoding.field(9, 6);
     if (opcode == 8 || opcode == 10 || opcode == 11) return writing();
@@ -50,19 +50,19 @@ Instruction narrow_registers(Encoding encoding) {
   }
 }
 
-Instruction narrow_indexed_transfer(Encoding encoding) {
+ArmInstruction narrow_indexed_transfer(Encoding encoding) {
   constexpr std::array<std::uint8_t, 8> bytes{4, 2, 1, 1, 4, 2, 1, 2};
   const auto opcode = encoding.field(11, 9);
   return indexed(transfer(opcode >= 3, bytes[opcode], {encoding.low_register_at(3)}, encoding.low_register_at(0)),
                  encoding.low_register_at(6));
 }
 
-Instruction narrow_transfer(Encoding encoding, std::uint32_t bytes) {
+ArmInstruction narrow_transfer(Encoding encoding, std::uint32_t bytes) {
   return transfer(encoding.bit(11), bytes, {encoding.low_register_at(3), bytes * encoding.field(10, 6)},
                   encoding.low_register_at(0));
 }
 
-Instruction narrow_miscellaneous(Encoding encoding, std::uint32_t address) {
+ArmInstruction narrow_miscellaneous(Encoding encoding, std::uint32_t address) {
   if (encoding.matches(0x0500, 0x0100)) {
     const auto offset = encoding.field(9, 9) << 6 | encoding.field(7, 3) << 1;
     return plain(Operation::branch_if_zero, address + 5 + offset, encoding.low_register_at(0));
@@ -78,7 +78,7 @@ Instruction narrow_miscellaneous(Encoding encoding, std::uint32_t address) {
     case 5:
       return transfer_many(false, sp, encoding.field(8, 8) << lr | encoding.field(7, 0), false, true, true);
     case 6:
-      return encoding.matches(0xf7, 0x50) ? writing() : Instruction{};  // SETEND
+      return encoding.matches(0xf7, 0x50) ? writing() : ArmInstruction{};  // SETEND
     case 12:
     case 13:
       return transfer_many(true, sp, encoding.field(8, 8) << pc | encoding.field(7, 0), true, false, true);
@@ -86,21 +86,21 @@ Instruction narrow_miscellaneous(Encoding encoding, std::uint32_t address) {
       return writing();  // A debugger may go on after BKPT.
     case 15:
       if (encoding.field(3, 0) == 0) return writing();
-      return encoding.field(7, 4) == 15 ? Instruction{} : plain(Operation::if_then, encoding.field(7, 0));
+      return encoding.field(7, 4) == 15 ? ArmInstruction{} : plain(Operation::if_then, encoding.field(7, 0));
     default:
       return {};
   }
 }
 
-Instruction narrow_conditional_branch(Encoding encoding, std::uint32_t address) {
+ArmInstruction narrow_conditional_branch(Encoding encoding, std::uint32_t address) {
   const auto condition = static_cast<std::uint8_t>(encoding.field(11, 8));
   if (condition >= always) return plain(condition == always ? Operation::trap : Operation::system_call);
-  Instruction result = plain(Operation::branch, address + 5 + extend_sign(encoding.field(7, 0) << 1, 9));
+  ArmInstruction result = plain(Operation::branch, address + 5 + extend_sign(encoding.field(7, 0) << 1, 9));
   result.condition = condition;
   return result;
 }
 
-Instruction decode_narrow_thumb(Encoding encoding, std::uint32_t address) {
+ArmInstruction decode_narrow_thumb(Encoding encoding, std::uint32_t address) {
   if (encoding.bits == 0xbf00 || encoding.bits == 0x46c0) return plain(Operation::padding);
   const Register operand = encoding.low_register_at(8);
   const auto offset = 4 * encoding.field(7, 0);
@@ -147,13 +147,14 @@ Flags narrow_flags(Encoding encoding) {
 
 }  // namespace
 
-Instruction decode_thumb(ByteView code, std::endian order, std::uint32_t address) {
+ArmInstruction decode_thumb(ByteView code, std::endian order, std::uint32_t address) {
   if (code.size() < 2 || address % 2 != 0) return {};
   const std::uint32_t first = load<std::uint16_t>(code.data(), order);
   const bool is_wide = first >= 0xe800;
   if (is_wide && code.size() < 4) return {};
-  Instruction result = is_wide ? decode_wide_thumb({first << 16 | load<std::uint16_t>(code.data() + 2, order)}, address)
-                               : decode_narrow_thumb({first}, address);
+  ArmInstruction result = is_wide
+                              ? decode_wide_thumb({first << 16 | load<std::uint16_t>(code.data() + 2, order)}, address)
+                              : decode_narrow_thumb({first}, address);
   if (!is_wide) result.flags = narrow_flags({first});
   result.size = is_wide ? 4 : 2;
   return result;

@@ -1,4 +1,4 @@
-#include "host/code/isa/arm/thumb.hpp"
+#include "host/code/isa/arm/encoding.hpp"
 
 namespace sonde::arm {
 namespace {
@@ -26,7 +26,7 @@ std::uint32_t modified_immediate(Encoding encoding) {
   return packed.field(7, 0) * (pattern == 0 ? 1 : pattern == 1 ? 0x00010001 : pattern == 2 ? 0x01000100 : 0x01010101);
 }
 
-Instruction wide_data_immediate(Encoding encoding) {
+ArmInstruction wide_data_immediate(Encoding encoding) {
   const auto opcode = encoding.field(24, 21);
   const Register destination = encoding.register_at(8);
   const Register source = encoding.register_at(16);
@@ -45,7 +45,7 @@ Instruction wide_data_immediate(Encoding encoding) {
   return computing(Operation::set, destination, no_register, opcode == wide_orr ? value : ~value);
 }
 
-Instruction wide_plain_immediate(Encoding encoding, std::uint32_t address) {
+ArmInstruction wide_plain_immediate(Encoding encoding, std::uint32_t address) {
   const auto opcode = encoding.field(24, 20);
   const Register destination = encoding.register_at(8);
   const Register source = encoding.register_at(16);
@@ -59,17 +59,17 @@ Instruction wide_plain_immediate(Encoding encoding, std::uint32_t address) {
                      encoding.field(19, 16) << 12 | twelve_bits(encoding));
   }
   if (opcode == 22) return writing(destination);  // BFC and BFI
-  return opcode >= 16 && opcode < 30 && opcode % 2 == 0 ? numeric(destination) : Instruction{};
+  return opcode >= 16 && opcode < 30 && opcode % 2 == 0 ? numeric(destination) : ArmInstruction{};
 }
 
-Instruction wide_data_register(Encoding encoding) {
+ArmInstruction wide_data_register(Encoding encoding) {
   const auto opcode = encoding.field(24, 21);
   const Register destination = encoding.register_at(8);
   const Register source = encoding.register_at(16);
   const Register index = encoding.register_at(0);
   const auto shift = encoding.field(14, 12) << 2 | encoding.field(7, 6);
   if (!is_data_opcode(opcode) || encoding.bit(15)) return {};
-  if (destination == pc) return encoding.bit(20) ? writing() : Instruction{};
+  if (destination == pc) return encoding.bit(20) ? writing() : ArmInstruction{};
   const bool is_scrambled = encoding.field(5, 4) != 0;
   if (opcode == wide_orr && source == pc) {
     if (is_scrambled) return numeric(destination);
@@ -82,7 +82,7 @@ Instruction wide_data_register(Encoding encoding) {
                  shift);
 }
 
-Instruction wide_pair_or_exclusive(Encoding encoding) {
+ArmInstruction wide_pair_or_exclusive(Encoding encoding) {
   const bool load = encoding.bit(20);
   const Register base = encoding.register_at(16);
   const Register first = encoding.register_at(12);
@@ -99,12 +99,13 @@ Instruction wide_pair_or_exclusive(Encoding encoding) {
                             status == pc ? no_register : status);
   }
   if (encoding.field(15, 8) != 0xf0) return {};
-  Instruction result = indexed(plain(Operation::table_branch, 0, base), encoding.register_at(0), encoding.field(4, 4));
+  ArmInstruction result =
+      indexed(plain(Operation::table_branch, 0, base), encoding.register_at(0), encoding.field(4, 4));
   result.bytes = encoding.bit(4) ? 2 : 1;
   return result;
 }
 
-Instruction wide_single_transfer(Encoding encoding) {
+ArmInstruction wide_single_transfer(Encoding encoding) {
   const bool load = encoding.bit(20);
   const Register base = encoding.register_at(16);
   const Register operand = encoding.register_at(12);
@@ -121,13 +122,13 @@ Instruction wide_single_transfer(Encoding encoding) {
   return transfer(load, bytes, {base, offset, encoding.bit(10), encoding.bit(8)}, operand);
 }
 
-Instruction wide_transfer_or_preload(Encoding encoding) {
-  const Instruction result = wide_single_transfer(encoding);
+ArmInstruction wide_transfer_or_preload(Encoding encoding) {
+  const ArmInstruction result = wide_single_transfer(encoding);
   const bool preloads = encoding.bit(20) && !encoding.bit(22) && encoding.register_at(12) == pc;
   return preloads ? as_prefetch(result) : result;
 }
 
-Instruction wide_branch_or_control(Encoding encoding, std::uint32_t address) {
+ArmInstruction wide_branch_or_control(Encoding encoding, std::uint32_t address) {
   const auto sign = encoding.field(26, 26);
   const auto j1 = encoding.field(13, 13);
   const auto j2 = encoding.field(11, 11);
@@ -136,21 +137,21 @@ Instruction wide_branch_or_control(Encoding encoding, std::uint32_t address) {
     const auto target =
         address + 4 + extend_sign(high << 22 | encoding.field(25, 16) << 12 | encoding.field(10, 0) << 1, 25);
     if (encoding.bit(12)) return plain(encoding.bit(14) ? Operation::call : Operation::branch, target + 1);
-    return encoding.bit(0) ? Instruction{} : plain(Operation::call, target - address % 4);
+    return encoding.bit(0) ? ArmInstruction{} : plain(Operation::call, target - address % 4);
   }
   if (encoding.field(25, 23) != 7) {
     const auto offset = sign << 20 | j2 << 19 | j1 << 18 | encoding.field(21, 16) << 12 | encoding.field(10, 0) << 1;
-    Instruction result = plain(Operation::branch, address + 5 + extend_sign(offset, 21));
+    ArmInstruction result = plain(Operation::branch, address + 5 + extend_sign(offset, 21));
     result.condition = static_cast<std::uint8_t>(encoding.field(25, 22));
     return result;
   }
   if (encoding.bits == 0xf3af8000) return plain(Operation::padding);
   if (encoding.matches(0xfff0f000, 0xf7f0a000)) return plain(Operation::trap);
   if (encoding.field(26, 22) == 14) return writing();  // MSR, hints and barriers.
-  return encoding.field(26, 21) == 31 ? numeric(encoding.register_at(8)) : Instruction{};
+  return encoding.field(26, 21) == 31 ? numeric(encoding.register_at(8)) : ArmInstruction{};
 }
 
-Instruction wide_multiply_or_shift(Encoding encoding) {
+ArmInstruction wide_multiply_or_shift(Encoding encoding) {
   const Register low = encoding.register_at(12);
   const Register destination = encoding.register_at(8);
   if (destination == pc || (!encoding.bit(24) && low != pc)) return {};
@@ -166,7 +167,7 @@ Instruction wide_multiply_or_shift(Encoding encoding) {
   return numeric(destination, encoding.field(24, 23) == 3 && low != pc ? low : no_register);
 }
 
-Instruction wide_by_group(Encoding encoding, std::uint32_t address) {
+ArmInstruction wide_by_group(Encoding encoding, std::uint32_t address) {
   if (encoding.field(28, 27) == 2) {
     if (encoding.bit(15)) return wide_branch_or_control(encoding, address);
     return encoding.bit(25) ? wide_plain_immediate(encoding, address) : wide_data_immediate(encoding);
@@ -192,8 +193,8 @@ bool wide_sets_flags(Encoding encoding) {
 
 }  // namespace
 
-Instruction decode_wide_thumb(Encoding encoding, std::uint32_t address) {
-  Instruction result = wide_by_group(encoding, address);
+ArmInstruction decode_wide_thumb(Encoding encoding, std::uint32_t address) {
+  ArmInstruction result = wide_by_group(encoding, address);
   const bool reads = result.operation == Operation::load || result.detail == Operation::prefetch;
   if (reads && result.source == pc) result.value -= address % 4;
   if (wide_sets_flags(encoding)) result.flags = Flags::set;

@@ -6,15 +6,15 @@
 namespace sonde::arm {
 namespace {
 
-void add_word(Instruction& instruction, Register number) {
+void add_word(ArmInstruction& instruction, Register number) {
   instruction.words |= std::uint64_t{number} << 4 * instruction.word_count++;
   if (instruction.operation == Operation::load) instruction.writes |= bit_of(number);
 }
 
-Instruction register_from_coprocessor(Encoding encoding) {
+ArmInstruction register_from_coprocessor(Encoding encoding) {
   const Register destination = encoding.register_at(12);
   if (destination == pc) {
-    Instruction result = writing();
+    ArmInstruction result = writing();
     result.flags = Flags::set;
     return result;
   }
@@ -31,8 +31,8 @@ std::uint32_t vector_bytes(Encoding encoding) {
 
 }  // namespace
 
-Instruction transfer(bool load, std::uint32_t bytes, Addressing addressing, Register first, Register second) {
-  Instruction result = plain(load ? Operation::load : Operation::store, 0, addressing.base);
+ArmInstruction transfer(bool load, std::uint32_t bytes, Addressing addressing, Register first, Register second) {
+  ArmInstruction result = plain(load ? Operation::load : Operation::store, 0, addressing.base);
   result.bytes = static_cast<std::uint16_t>(bytes);
   if (addressing.before) result.value = addressing.offset;
   if (addressing.write_back) {
@@ -50,31 +50,31 @@ Instruction transfer(bool load, std::uint32_t bytes, Addressing addressing, Regi
   return result;
 }
 
-Instruction ordered_transfer(bool load, std::uint32_t bytes, Addressing addressing, Register first, Register second,
-                             Register status) {
-  Instruction result = detailed(transfer(load, bytes, addressing, first, bytes == 8 ? second : no_register));
+ArmInstruction ordered_transfer(bool load, std::uint32_t bytes, Addressing addressing, Register first, Register second,
+                                Register status) {
+  ArmInstruction result = detailed(transfer(load, bytes, addressing, first, bytes == 8 ? second : no_register));
   if (!load) result.writes = bit_of(status);
   return result;
 }
 
-Instruction as_prefetch(Instruction load) {
+ArmInstruction as_prefetch(ArmInstruction load) {
   if (load.operation != Operation::load || load.changes(load.source == pc ? no_register : load.source))
     return writing();
-  Instruction result =
+  ArmInstruction result =
       indexed(plain(Operation::prefetch, load.value, load.source), load.index, load.shift, load.index_use);
   return detailed(result);
 }
 
-Instruction transfer_many(bool load, Register base, std::uint32_t list, bool up, bool before, bool write_back) {
+ArmInstruction transfer_many(bool load, Register base, std::uint32_t list, bool up, bool before, bool write_back) {
   if (list == 0 || base == pc) return {};
   const auto bytes = 4 * static_cast<std::uint32_t>(std::popcount(list));
-  Instruction result = transfer(load, bytes, {base, with_sign(bytes, up), false, write_back});
+  ArmInstruction result = transfer(load, bytes, {base, with_sign(bytes, up), false, write_back});
   result.value = up ? (before ? 4 : 0) : (before ? 0 : 4) - bytes;
   for (; list != 0; list &= list - 1) add_word(result, static_cast<Register>(std::countr_zero(list)));
   return result;
 }
 
-Instruction decode_coprocessor(Encoding encoding) {
+ArmInstruction decode_coprocessor(Encoding encoding) {
   const bool load = encoding.bit(20);
   const Register first = encoding.register_at(12);
   const Register base = encoding.register_at(16);
@@ -88,13 +88,13 @@ Instruction decode_coprocessor(Encoding encoding) {
   const auto offset = 4 * encoding.field(7, 0);
   const bool is_vfp = encoding.field(11, 9) == 5;
   const auto vfp_bytes = before && !write_back ? (encoding.bit(8) ? 8 : 4) : offset;
-  Instruction result = transfer(load, is_vfp ? vfp_bytes : 0, {base, with_sign(offset, up), before, write_back});
+  ArmInstruction result = transfer(load, is_vfp ? vfp_bytes : 0, {base, with_sign(offset, up), before, write_back});
   if (is_vfp) result.float_bytes = encoding.bit(8) ? 8 : 4;
   return result;
 }
 
 // VLD1 to VLD4 and their stores. They are only a detail: no compiler moves the stack pointer with them.
-Instruction decode_vector_transfer(Encoding encoding) {
+ArmInstruction decode_vector_transfer(Encoding encoding) {
   const Register base = encoding.register_at(16);
   const Register step = encoding.register_at(0);
   if (base == pc) return step == pc ? writing() : writing(pc);

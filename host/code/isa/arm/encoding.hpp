@@ -21,20 +21,22 @@ constexpr std::uint32_t extend_sign(std::uint32_t value, unsigned width) {
   return static_cast<std::uint32_t>(static_cast<std::int32_t>(value << (32 - width)) >> (32 - width));
 }
 
-constexpr Instruction plain(Operation operation, std::uint32_t value = 0, Register source = no_register) {
+constexpr ArmInstruction plain(Operation operation, std::uint32_t value = 0, Register source = no_register) {
   return {.operation = operation, .source = source, .value = value};
 }
-constexpr Instruction writing(Register first = no_register, Register second = no_register) {
+constexpr ArmInstruction writing(Register first = no_register, Register second = no_register) {
   return {.operation = Operation::other, .writes = static_cast<std::uint16_t>(bit_of(first) | bit_of(second))};
 }
-constexpr Instruction computing(Operation operation, Register destination, Register source, std::uint32_t value = 0) {
+constexpr ArmInstruction computing(Operation operation, Register destination, Register source,
+                                   std::uint32_t value = 0) {
   return {.operation = operation,
           .destination = destination,
           .source = source,
           .writes = bit_of(destination),
           .value = value};
 }
-constexpr Instruction indexed(Instruction instruction, Register index, std::uint32_t shift = 0, IndexUse use = {}) {
+constexpr ArmInstruction indexed(ArmInstruction instruction, Register index, std::uint32_t shift = 0,
+                                 IndexUse use = {}) {
   instruction.index = index;
   instruction.shift = static_cast<std::uint8_t>(shift);
   instruction.index_use = use;
@@ -42,35 +44,35 @@ constexpr Instruction indexed(Instruction instruction, Register index, std::uint
 }
 
 // Makes its operation the detail of `other`.
-constexpr Instruction detailed(Instruction instruction) {
+constexpr ArmInstruction detailed(ArmInstruction instruction) {
   if (instruction.operation == Operation::invalid || instruction.operation == Operation::other) return instruction;
   instruction.detail = instruction.operation;
   instruction.operation = Operation::other;
   return instruction;
 }
-constexpr Instruction numeric(Register first, Register second = no_register) {
-  Instruction result = writing(first, second);
+constexpr ArmInstruction numeric(Register first, Register second = no_register) {
+  ArmInstruction result = writing(first, second);
   result.detail = Operation::number;
   return result;
 }
 // An AND keeps an address only with a mask that is mostly ones.
-constexpr Instruction masked(Register destination, std::uint32_t mask) {
+constexpr ArmInstruction masked(Register destination, std::uint32_t mask) {
   return mask >> 24 == 0 ? numeric(destination) : writing(destination);
 }
-constexpr Instruction shifted_left(Register destination, Register index, std::uint32_t shift) {
+constexpr ArmInstruction shifted_left(Register destination, Register index, std::uint32_t shift) {
   return detailed(indexed(computing(Operation::add, destination, no_register), index, shift));
 }
 // destination = source + a product, an extension or a right shift of `index`. The PC stands for no source.
-constexpr Instruction accumulating(Register destination, Register source, Register index) {
+constexpr ArmInstruction accumulating(Register destination, Register source, Register index) {
   if (source == pc) return numeric(destination);
   return detailed(indexed(computing(Operation::add, destination, source), index, 0, {.is_scrambled = true}));
 }
-constexpr Instruction multiplying(Instruction instruction, Register first, Register second) {
+constexpr ArmInstruction multiplying(ArmInstruction instruction, Register first, Register second) {
   instruction.factors = {first, second};
   return instruction;
 }
 // RSB: destination = (index << shift) - source
-constexpr Instruction reverse_difference(Register destination, Register source, Register index, bool is_shifted) {
+constexpr ArmInstruction reverse_difference(Register destination, Register source, Register index, bool is_shifted) {
   if (is_shifted) return numeric(destination);
   return detailed(indexed(computing(Operation::subtract, destination, index), source));
 }
@@ -84,18 +86,21 @@ struct Addressing {
 };
 
 // `first` and `second` are core registers, or no_register.
-Instruction transfer(bool load, std::uint32_t bytes, Addressing addressing, Register first = no_register,
-                     Register second = no_register);
+ArmInstruction transfer(bool load, std::uint32_t bytes, Addressing addressing, Register first = no_register,
+                        Register second = no_register);
 // Exclusive, acquiring and releasing transfers. A store may write a status.
-Instruction ordered_transfer(bool load, std::uint32_t bytes, Addressing addressing, Register first, Register second,
-                             Register status);
+ArmInstruction ordered_transfer(bool load, std::uint32_t bytes, Addressing addressing, Register first, Register second,
+                                Register status);
 // The preload that is encoded as this load of a byte or halfword.
-Instruction as_prefetch(Instruction load);
+ArmInstruction as_prefetch(ArmInstruction load);
 // LDM and STM, with PUSH and POP.
-Instruction transfer_many(bool load, Register base, std::uint32_t list, bool up, bool before, bool write_back);
+ArmInstruction transfer_many(bool load, Register base, std::uint32_t list, bool up, bool before, bool write_back);
 
 // These are the same in both instruction sets, but for the top bits.
-Instruction decode_coprocessor(Encoding encoding);
-Instruction decode_vector_transfer(Encoding encoding);
+ArmInstruction decode_coprocessor(Encoding encoding);
+ArmInstruction decode_vector_transfer(Encoding encoding);
+
+// A 32-bit Thumb instruction, with its first halfword in the high bits.
+ArmInstruction decode_wide_thumb(Encoding encoding, std::uint32_t address);
 
 }  // namespace sonde::arm

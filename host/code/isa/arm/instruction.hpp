@@ -56,7 +56,7 @@ enum class Flags : std::uint8_t { kept, set, set_outside_block };
 
 // The PC, as a source, reads as the instruction's address plus 8 in ARM and plus 4 in Thumb. Where Thumb rounds it
 // down to a word, `value` makes up for that.
-struct Instruction {
+struct ArmInstruction {
   Operation operation = Operation::invalid;
   std::uint8_t size = 0;
   std::uint8_t condition = always;     // Its own. In Thumb, an IT instruction before it may give another.
@@ -101,10 +101,10 @@ class IfThenBlock {
 };
 
 // `order` is that of the code, which is little-endian in a BE8 program.
-Instruction decode_arm(ByteView code, std::endian order, std::uint32_t address);
-Instruction decode_thumb(ByteView code, std::endian order, std::uint32_t address);
+ArmInstruction decode_arm(ByteView code, std::endian order, std::uint32_t address);
+ArmInstruction decode_thumb(ByteView code, std::endian order, std::uint32_t address);
 
-inline Instruction decode(InstructionSet set, ByteView code, std::endian order, std::uint32_t address) {
+inline ArmInstruction decode(InstructionSet set, ByteView code, std::endian order, std::uint32_t address) {
   return set == InstructionSet::thumb ? decode_thumb(code, order, address) : decode_arm(code, order, address);
 }
 

@@ -5,7 +5,7 @@
 
 namespace sonde::arm {
 
-void Printer::enter(const IfThenBlock& block) {
+void ArmPrinter::enter(const IfThenBlock& block) {
   const auto hint = [&](std::uint32_t bits) {
     thumb_.decode(std::array<std::uint8_t, 2>{static_cast<std::uint8_t>(bits), 0xbf}, 0);
   };
@@ -14,7 +14,7 @@ void Printer::enter(const IfThenBlock& block) {
   may_be_in_block_ = block.is_active();
 }
 
-bool Printer::print(isa::Item& item, InstructionSet set, const IfThenBlock& block) {
+bool ArmPrinter::print(isa::Item& item, InstructionSet set, const IfThenBlock& block) {
   const bool is_thumb = set == InstructionSet::thumb;
   std::array<std::uint8_t, 4> code{};
   const auto size = std::min(item.bytes.size(), code.size());

@@ -7,9 +7,9 @@
 namespace sonde::arm {
 
 // Capstone's text for ARM and Thumb instructions, in any order.
-class Printer {
+class ArmPrinter {
  public:
-  explicit Printer(std::endian code_order) : code_order_{code_order} {}
+  explicit ArmPrinter(std::endian code_order) : code_order_{code_order} {}
 
   // Fills in the text for the item's bytes, which stand in `block`. False if Capstone rejects them.
   bool print(isa::Item& item, InstructionSet set, const IfThenBlock& block);

@@ -5,9 +5,9 @@
 namespace sonde::arm {
 namespace {
 
-class Translation {
+class ArmTranslation {
  public:
-  Translation(const Instruction& instruction, std::uint32_t pc_value)
+  ArmTranslation(const ArmInstruction& instruction, std::uint32_t pc_value)
       : instruction_{instruction}, pc_value_{pc_value} {}
 
   isa::Instruction run() {
@@ -136,16 +136,16 @@ class Translation {
     }
   }
 
-  const Instruction& instruction_;
+  const ArmInstruction& instruction_;
   std::uint32_t pc_value_;
   isa::Instruction result_;
 };
 
 }  // namespace
 
-isa::Instruction translate(const Instruction& instruction, InstructionSet set, std::uint32_t address,
+isa::Instruction translate(const ArmInstruction& instruction, InstructionSet set, std::uint32_t address,
                            IfThenBlock& block) {
-  auto result = Translation{instruction, address + (set == InstructionSet::thumb ? 4 : 8)}.run();
+  auto result = ArmTranslation{instruction, address + (set == InstructionSet::thumb ? 4 : 8)}.run();
   const bool in_block = block.is_active();
   if (const auto condition = in_block ? block.next_condition() : instruction.condition; condition != always) {
     result.may_skip = true;

@@ -30,7 +30,7 @@ constexpr std::array<Name, 12> later_names{{
 
 }  // namespace
 
-bool Printer::print(isa::Item& item) {
+bool Arm64Printer::print(isa::Item& item) {
   const auto bits = load<std::uint32_t>(item.bytes.data(), std::endian::little);
   if (const auto* name = std::ranges::find(later_names, bits, &Name::bits); name != later_names.end()) {
     item.mnemonic = name->mnemonic;

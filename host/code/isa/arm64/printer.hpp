@@ -5,7 +5,7 @@
 
 namespace sonde::arm64 {
 
-class Printer {
+class Arm64Printer {
  public:
   // Fills in the text for the item's four bytes. False if it has none for them.
   bool print(isa::Item& item);

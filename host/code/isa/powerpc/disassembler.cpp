@@ -3,17 +3,55 @@
 #include <algorithm>
 #include <bitset>
 #include <set>
+#include <vector>
 
 #include <fmt/core.h>
 
+#include "common/abi/cursor.hpp"
+#include "common/abi/target.hpp"
 #include "host/code/isa/capstone.hpp"
-#include "host/code/isa/powerpc/add_family.hpp"
-#include "host/code/isa/powerpc/tables.hpp"
 #include "host/code/isa/powerpc/text.hpp"
 #include "host/code/isa/powerpc/translate.hpp"
 
 namespace sonde::isa::powerpc {
 namespace {
+
+// The data that compilers put inside a 64-bit function.
+
+// glibc also aborts with a word of zeros, so the table must end where the function does.
+// Whether a traceback table is all that `rest`, the end of a function, holds.
+bool is_traceback_table(ByteView rest, TargetAbi abi) {
+  Cursor table{rest, abi.byte_order};
+  if (abi.word_size != WordSize::bits64 || table.u32() != 0) return false;
+  const auto fixed = table.take(8);
+  if (!table.ok() || fixed[0] != 0) return false;  // The version.
+
+  if (fixed[6] != 0 || fixed[7] > 1) table.take(4);                        // The kinds of the parameters.
+  if ((fixed[2] & 0x20) != 0) table.take(4);                               // The length of the code.
+  if ((fixed[3] & 0x80) != 0) table.take(4);                               // An interrupt handler's mask.
+  if ((fixed[2] & 0x08) != 0) table.take(std::uint64_t{table.u32()} * 4);  // Controlled storage.
+  if ((fixed[3] & 0x40) != 0) table.take(table.u16());                     // The name.
+  if ((fixed[3] & 0x20) != 0) table.take(1);                               // The register of alloca.
+  return table.ok() && table.rest().size() < 4;
+}
+
+// Where each entry leads, if a table of distances from its own start lies `start` bytes into the function.
+std::vector<std::uint64_t> jump_table_targets(const TargetReader& function, std::size_t start, std::uint64_t address) {
+  std::vector<std::uint64_t> targets;
+  if (function.abi().word_size != WordSize::bits64) return targets;
+  std::uint64_t end = function.bytes().size();
+  for (std::uint64_t at = start; at + 4 <= end; at += 4) {
+    const auto distance = sign_extend(function.unsigned_at(at, 4).value_or(0), 4);
+    const std::uint64_t place = start + static_cast<std::uint64_t>(distance);
+    // A case may lie in the function's cold part. No instruction reads as a small positive number, and only a rare
+    // floating-point one, all in f31, as a small negative one.
+    const bool is_near = distance > -(1 << 21) && distance < (1 << 26);
+    if (!is_near || distance % 4 != 0 || (place >= start && place <= at)) break;
+    if (distance > 0 && place < end) end = place;
+    targets.push_back(address + place);
+  }
+  return targets;
+}
 
 constexpr std::uint32_t bctr = 0x4e800420;
 constexpr std::uint32_t bcl_over_literal = 0x429f0009;
@@ -66,16 +104,16 @@ void join_halves(std::vector<Item>& items, std::endian order) {
 }  // namespace
 
 // A 32-bit program may use any instruction of a 64-bit CPU, so Capstone's mode is the same for both.
-Disassembler::Disassembler(TargetAbi abi, Vectors vectors)
+PowerpcDisassembler::PowerpcDisassembler(TargetAbi abi, Vectors vectors)
     : abi_{abi},
       vectors_{vectors},
       capstone_{std::make_unique<Capstone>(
           CS_ARCH_PPC, CS_MODE_64 | (abi.byte_order == std::endian::big ? CS_MODE_BIG_ENDIAN : CS_MODE_LITTLE_ENDIAN),
           Capstone::Detail::text_only)} {}
 
-Disassembler::~Disassembler() = default;
+PowerpcDisassembler::~PowerpcDisassembler() = default;
 
-Item Disassembler::decode(ByteView rest, std::uint64_t address) {
+Item PowerpcDisassembler::decode(ByteView rest, std::uint64_t address) {
   const auto undecoded = [&](std::size_t size) {
     return raw_item(Item::Kind::undecoded, rest.first(std::min(size, rest.size())), address, abi_.byte_order);
   };
@@ -101,7 +139,7 @@ Item Disassembler::decode(ByteView rest, std::uint64_t address) {
   return item;
 }
 
-Listing Disassembler::list(ByteView code, std::uint64_t address) {
+Listing PowerpcDisassembler::list(ByteView code, std::uint64_t address) {
   Listing listing{abi_.word_size, convention, {}, {}};
   auto& items = listing.items;
   const TargetReader reader{code, abi_};

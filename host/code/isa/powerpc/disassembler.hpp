@@ -13,10 +13,10 @@ namespace sonde::isa::powerpc {
 // The e500 gives AltiVec's opcodes to its Signal Processing Engine.
 enum class Vectors : bool { altivec, spe };
 
-class Disassembler {
+class PowerpcDisassembler {
  public:
-  Disassembler(TargetAbi abi, Vectors vectors);
-  ~Disassembler();
+  PowerpcDisassembler(TargetAbi abi, Vectors vectors);
+  ~PowerpcDisassembler();
 
   // `code` is one function. Its fixed registers are the caller's to add.
   Listing list(ByteView code, std::uint64_t address);

@@ -2,6 +2,7 @@
 
 #include "host/code/isa/powerpc/word.hpp"
 
+// The text that Capstone 4 lacks or gets wrong.
 namespace sonde::isa::powerpc {
 
 // As Capstone writes them.
@@ -12,5 +13,14 @@ bool print_reserving_load(Item& item, Word word);
 
 // Corrects what Capstone 4 prints wrongly. The item has its effects already.
 void mend_text(Item& item, Word word);
+
+struct Addition {
+  std::string mnemonic;
+  std::string operands;
+  Effect effect;
+};
+
+// Nothing unless it is one of the add family. Capstone 4 lacks the overflow forms, so the text is ours too.
+std::optional<Addition> as_addition(Word word, std::uint64_t address);
 
 }  // namespace sonde::isa::powerpc

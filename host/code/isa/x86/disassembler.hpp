@@ -11,10 +11,10 @@ class Capstone;
 namespace sonde::isa::x86 {
 
 // For 64-bit code, in Intel's syntax.
-class Disassembler {
+class X86Disassembler {
  public:
-  Disassembler();
-  ~Disassembler();
+  X86Disassembler();
+  ~X86Disassembler();
 
   Listing list(ByteView code, std::uint64_t address);
 

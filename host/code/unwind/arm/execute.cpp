@@ -3,11 +3,11 @@
 namespace sonde::arm {
 namespace {
 
-using Kind = Value::Kind;
+using Kind = RegisterValue::Kind;
 
 class Execution {
  public:
-  Execution(const Instruction& instruction, std::uint32_t pointer, const ProgramText& text, FrameState& state)
+  Execution(const ArmInstruction& instruction, std::uint32_t pointer, const ProgramText& text, FrameState& state)
       : instruction_{instruction},
         pointer_{pointer},
         text_{text},
@@ -15,10 +15,10 @@ class Execution {
         source_{operand(state, instruction.source, pointer)},
         index_{operand(state, instruction.index, pointer)} {}
 
-  Effect run() {
+  Consequences run() {
     switch (instruction_.operation) {
       case Operation::set:
-        assign(instruction_.destination, Value::constant(instruction_.value));
+        assign(instruction_.destination, RegisterValue::constant(instruction_.value));
         break;
       case Operation::set_top:
         assign(instruction_.destination, with_top(operand(state_, instruction_.destination, pointer_)));
@@ -49,7 +49,7 @@ class Execution {
   }
 
  private:
-  void assign(Register number, Value value) {
+  void assign(Register number, RegisterValue value) {
     if (number == pc) {
       effect_.jump = value;
     } else {
@@ -63,20 +63,22 @@ class Execution {
     }
   }
 
-  Value with_top(Value low) const {
-    return low.is(Kind::constant) ? Value::constant(instruction_.value << 16 | (low.number & 0xffff)) : Value{};
+  RegisterValue with_top(RegisterValue low) const {
+    return low.is(Kind::constant) ? RegisterValue::constant(instruction_.value << 16 | (low.number & 0xffff))
+                                  : RegisterValue{};
   }
 
-  static Value plus(Value value, std::uint32_t amount) {
+  static RegisterValue plus(RegisterValue value, std::uint32_t amount) {
     if (amount == 0) return value;
-    return value.is(Kind::stack) || value.is(Kind::constant) ? Value{value.kind, value.number + amount} : Value{};
+    return value.is(Kind::stack) || value.is(Kind::constant) ? RegisterValue{value.kind, value.number + amount}
+                                                             : RegisterValue{};
   }
 
-  Value sum() const {
+  RegisterValue sum() const {
     if (instruction_.index == no_register) return plus(source_, instruction_.value);
     const bool adds = instruction_.operation == Operation::add;
-    const auto is_table_sum = [](Value entry, Value base) {
-      return entry.is(Kind::table_entry) && base == Value::constant(entry.number);
+    const auto is_table_sum = [](RegisterValue entry, RegisterValue base) {
+      return entry.is(Kind::table_entry) && base == RegisterValue::constant(entry.number);
     };
     if (adds && instruction_.shift == 0 && (is_table_sum(source_, index_) || is_table_sum(index_, source_))) {
       return {Kind::table_sum, source_.number};
@@ -90,21 +92,21 @@ class Execution {
     return plus(source_, adds ? amount : 0 - amount);
   }
 
-  Value loaded_word(Value address) const {
+  RegisterValue loaded_word(RegisterValue address) const {
     if (address.is(Kind::stack)) return state_.saved_at(address.number);
     if (address.is(Kind::constant)) {
       const auto literal = text_.data_at(address.number, 4);
-      return literal ? Value::constant(*literal) : Value{};
+      return literal ? RegisterValue::constant(*literal) : RegisterValue{};
     }
     const bool reads_table = source_.is(Kind::constant) && instruction_.adds_index() && instruction_.shift == 2;
-    return reads_table ? Value{Kind::table_entry, source_.number} : Value{};
+    return reads_table ? RegisterValue{Kind::table_entry, source_.number} : RegisterValue{};
   }
 
   void transfer() {
     // A caller's registers are of no use. After a prologue, they may be variables that this path does not set.
     effect_.is_absurd = (source_.is(Kind::original) || index_.is(Kind::original)) && !state_.has_saved_link();
     const bool has_index = instruction_.index != no_register;
-    const Value address = has_index ? Value{} : plus(source_, instruction_.value);
+    const RegisterValue address = has_index ? RegisterValue{} : plus(source_, instruction_.value);
     if (instruction_.operation == Operation::store) store_words(address);
     forget_written();
     if (instruction_.step != 0) assign(instruction_.source, plus(source_, instruction_.step));
@@ -114,40 +116,41 @@ class Execution {
       assign(instruction_.word(i), loaded_word(plus(address, 4 * i)));
   }
 
-  void store_words(Value address) {
+  void store_words(RegisterValue address) {
     // Through any other register, the address may hold only for the first round of a loop.
     if (instruction_.source != sp || !address.is(Kind::stack)) return;
     const bool has_frame = state_.has_saved_link() || state_[lr].is(Kind::spent);
     state_.overwrite(address.number, instruction_.bytes);
     for (unsigned i = 0; i < instruction_.word_count; ++i) {
-      const Value value = operand(state_, instruction_.word(i), pointer_);
+      const RegisterValue value = operand(state_, instruction_.word(i), pointer_);
       const bool pushes = instruction_.changes(sp);
       const bool opens_second_frame = instruction_.word(i) == lr && !value.is(Kind::original) && has_frame;
       if (pushes && opens_second_frame) effect_.is_absurd = true;
       // A frame of the old procedure call standard holds the caller's stack pointer too.
-      const bool is_old_sp = pushes && instruction_.word(i) == 12 && value == Value{Kind::stack, 0};
+      const bool is_old_sp = pushes && instruction_.word(i) == 12 && value == RegisterValue{Kind::stack, 0};
       if (value.is(Kind::original) || is_old_sp) state_.save(address.number + 4 * i, value);
     }
   }
 
-  const Instruction& instruction_;
+  const ArmInstruction& instruction_;
   std::uint32_t pointer_;
   const ProgramText& text_;
   FrameState& state_;
-  Value source_;
-  Value index_;
-  Effect effect_;
+  RegisterValue source_;
+  RegisterValue index_;
+  Consequences effect_;
 };
 
 }  // namespace
 
-Value operand(const FrameState& state, Register number, std::uint32_t pointer) {
+RegisterValue operand(const FrameState& state, Register number, std::uint32_t pointer) {
   if (number < pc) return state[number];
   if (number != pc) return {};
-  return Value::constant(without_thumb_bit(pointer) + (set_of(pointer) == InstructionSet::thumb ? 4 : 8));
+  return RegisterValue::constant(without_thumb_bit(pointer) + (set_of(pointer) == InstructionSet::thumb ? 4 : 8));
 }
 
-Effect execute(const Instruction& instruction, std::uint32_t pointer, const ProgramText& text, FrameState& state) {
+Consequences execute(const ArmInstruction& instruction, std::uint32_t pointer, const ProgramText& text,
+                     FrameState& state) {
   return Execution{instruction, pointer, text, state}.run();
 }
 

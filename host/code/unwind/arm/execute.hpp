@@ -6,16 +6,17 @@
 namespace sonde::arm {
 
 // What running one instruction showed, besides the new state.
-struct Effect {
-  std::optional<Value> jump;             // What it put in the PC, unless it is a call or a direct branch.
+struct Consequences {
+  std::optional<RegisterValue> jump;     // What it put in the PC, unless it is a call or a direct branch.
   std::optional<std::uint32_t> literal;  // The address in the code that it read.
   bool is_absurd = false;                // No compiler would do this in this state.
 };
 
 // What an instruction at `pointer` reads from a register.
-Value operand(const FrameState& state, Register number, std::uint32_t pointer);
+RegisterValue operand(const FrameState& state, Register number, std::uint32_t pointer);
 
 // Applies an instruction whose condition holds. Calls and system calls are left to the caller.
-Effect execute(const Instruction& instruction, std::uint32_t pointer, const ProgramText& text, FrameState& state);
+Consequences execute(const ArmInstruction& instruction, std::uint32_t pointer, const ProgramText& text,
+                     FrameState& state);
 
 }  // namespace sonde::arm

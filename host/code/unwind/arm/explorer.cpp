@@ -5,23 +5,102 @@
 namespace sonde::arm {
 namespace {
 
+constexpr std::size_t most_instructions = 1 << 18;  // In one function.
+constexpr std::size_t most_changes = 1 << 20;
+
 // Compiled code takes about two.
 constexpr std::uint64_t most_steps_a_halfword = 32;
 
-bool is_call(const Instruction& instruction) {
+bool is_call(const ArmInstruction& instruction) {
   return instruction.operation == Operation::call || instruction.operation == Operation::call_register;
 }
 
 // False if the system call does not come back. Its number is in r7 (arch/arm/tools/syscall.tbl).
 bool make_system_call(FrameState& state) {
   constexpr std::uint32_t exit = 1, sigreturn = 119, clone = 120, rt_sigreturn = 173, clone3 = 435;
-  const auto is = [&](std::uint32_t number) { return state[7] == Value::constant(number); };
+  const auto is = [&](std::uint32_t number) { return state[7] == RegisterValue::constant(number); };
   state[0] = {};
   if (is(clone) || is(clone3)) state.follows_clone = true;
   return !is(exit) && !is(sigreturn) && !is(rt_sigreturn);
 }
 
 }  // namespace
+
+FunctionDraft::Arrival FunctionDraft::arrive(std::uint32_t pointer, std::uint32_t size, FrameState& state) {
+  Cell* cell = cells_.at(pointer);
+  if (cell->kind == Cell::Kind::unexplored) {
+    return cell->starts_function && !nodes_.empty() ? Arrival::function_start : add(*cell, pointer, size, state);
+  }
+  if (cell->holds(Cell::Kind::settled, pointer)) {
+    return cells_.shape_of(*cell).agrees_with(state) ? Arrival::known_code : Arrival::conflict;
+  }
+  if (!cell->holds(Cell::Kind::tentative, pointer)) return Arrival::conflict;
+  FrameState& known = nodes_[cell->index].state;
+  if (known == state) return Arrival::nothing_new;
+  if (!known.agrees_with(state) || changes_.size() == most_changes) return Arrival::conflict;
+  changes_.push_back({cell->index, known});
+  const bool lost_something = known.join(state);
+  state = known;
+  return lost_something ? Arrival::new_ground : Arrival::nothing_new;
+}
+
+FunctionDraft::Arrival FunctionDraft::add(Cell& cell, std::uint32_t pointer, std::uint32_t size,
+                                          const FrameState& state) {
+  if (nodes_.size() == most_instructions) return Arrival::conflict;
+  Cell* second_half = size == 4 ? &cell + 1 : nullptr;
+  if (second_half != nullptr) {
+    if (second_half->kind != Cell::Kind::unexplored || second_half->starts_function) return Arrival::conflict;
+    second_half->kind = Cell::Kind::inside;
+  }
+  cell.kind = Cell::Kind::tentative;
+  cell.is_thumb = set_of(pointer) == InstructionSet::thumb;
+  cell.calls = cell.jumps_blindly = false;
+  cell.index = static_cast<std::uint32_t>(nodes_.size()) & Cell::index_mask;
+  nodes_.push_back({&cell, second_half, state});
+  return Arrival::new_ground;
+}
+
+void FunctionDraft::mark_data(std::uint32_t address, std::uint32_t size) {
+  for (auto at = without_thumb_bit(address); at < address + size; at += 2) {
+    Cell* cell = cells_.at(at);
+    if (cell == nullptr || cell->kind != Cell::Kind::unexplored || cell->starts_function) continue;
+    cell->kind = Cell::Kind::data;
+    data_.push_back(cell);
+  }
+}
+
+bool FunctionDraft::add_callee(std::uint32_t pointer) {
+  const Cell* cell = cells_.at(pointer);
+  if (cell == nullptr || cell->kind == Cell::Kind::inside) return false;
+  if (!cell->starts_function) callees_.push_back(pointer);
+  return true;
+}
+
+void FunctionDraft::go_back(Mark mark) {
+  for (; changes_.size() > mark.changes; changes_.pop_back()) {
+    nodes_[changes_.back().node].state = changes_.back().earlier;
+  }
+  for (; nodes_.size() > mark.nodes; nodes_.pop_back()) {
+    nodes_.back().cell->kind = Cell::Kind::unexplored;
+    if (nodes_.back().second_half != nullptr) nodes_.back().second_half->kind = Cell::Kind::unexplored;
+  }
+  for (; data_.size() > mark.data; data_.pop_back()) data_.back()->kind = Cell::Kind::unexplored;
+  callees_.resize(mark.callees);
+}
+
+void FunctionDraft::commit(std::vector<std::uint32_t>& callees) {
+  for (const Node& node : nodes_) cells_.settle(*node.cell, node.state);
+  for (const auto pointer : callees_) {
+    Cell& cell = *cells_.at(pointer);
+    if (cell.starts_function) continue;
+    cell.starts_function = true;
+    callees.push_back(pointer);
+  }
+  nodes_.clear();
+  changes_.clear();
+  data_.clear();
+  callees_.clear();
+}
 
 Explorer::Explorer(const ProgramText& text, CodeTable& cells)
     : text_{text}, cells_{cells}, draft_{cells}, steps_left_{most_steps_a_halfword * (cells.size() + 1024)} {}
@@ -82,7 +161,7 @@ bool Explorer::walk(Path path) {
   std::uint8_t held = always;  // The condition under which `state` holds, while there is another.
   IfThenBlock block;
   for (auto pointer = path.pointer;;) {
-    const Instruction instruction = text_.instruction_at(pointer);
+    const ArmInstruction instruction = text_.instruction_at(pointer);
     if (instruction.operation == Operation::invalid || steps_left_ == 0) return false;
     --steps_left_;
     const bool in_block = block.is_active();
@@ -115,25 +194,26 @@ bool Explorer::walk(Path path) {
   }
 }
 
-Explorer::Step Explorer::arrive(const Instruction& instruction, std::uint32_t pointer, FrameState& state, bool in_run) {
+Explorer::Step Explorer::arrive(const ArmInstruction& instruction, std::uint32_t pointer, FrameState& state,
+                                bool in_run) {
   // The thread that clone() makes has no caller, and shows it by not keeping the link register.
   if (is_call(instruction) && state.follows_clone && !state.link_outlasts_call()) state = FrameState::at_thread_entry();
   switch (draft_.arrive(pointer, instruction.size, state)) {
-    case Draft::Arrival::new_ground:
+    case FunctionDraft::Arrival::new_ground:
       return Step::goes_on;
-    case Draft::Arrival::nothing_new:
+    case FunctionDraft::Arrival::nothing_new:
       return in_run ? Step::goes_on : Step::ends;
-    case Draft::Arrival::known_code:
+    case FunctionDraft::Arrival::known_code:
       if (state.layout()) note(Evidence::proven);
       return Step::ends;
-    case Draft::Arrival::function_start:
-      return state[lr] == Value::original(lr) ? leave(state) : Step::contradicts;
+    case FunctionDraft::Arrival::function_start:
+      return state[lr] == RegisterValue::original(lr) ? leave(state) : Step::contradicts;
     default:
       return Step::contradicts;
   }
 }
 
-Explorer::Step Explorer::step(const Instruction& instruction, std::uint32_t pointer, FrameState& state) {
+Explorer::Step Explorer::step(const ArmInstruction& instruction, std::uint32_t pointer, FrameState& state) {
   switch (instruction.operation) {
     case Operation::trap:
       return Step::ends;
@@ -152,15 +232,15 @@ Explorer::Step Explorer::step(const Instruction& instruction, std::uint32_t poin
     default:
       break;
   }
-  const Effect effect = execute(instruction, pointer, text_, state);
+  const Consequences effect = execute(instruction, pointer, text_, state);
   const auto offset = static_cast<std::int32_t>(state[sp].number);
-  const bool frees_too_much = state[sp].is(Value::Kind::stack) && offset > 0;
+  const bool frees_too_much = state[sp].is(RegisterValue::Kind::stack) && offset > 0;
   if ((effect.is_absurd || frees_too_much) && trial_ != Trial::certain) return Step::contradicts;
   if (effect.literal) draft_.mark_data(*effect.literal, instruction.bytes);
   return effect.jump ? jump(instruction, pointer, *effect.jump, state) : Step::goes_on;
 }
 
-Explorer::Step Explorer::call(const Instruction& instruction, std::uint32_t pointer, FrameState& state) {
+Explorer::Step Explorer::call(const ArmInstruction& instruction, std::uint32_t pointer, FrameState& state) {
   cells_.at(pointer)->calls = true;
   if (!state.is_thread_entry && !state.link_outlasts_call()) return Step::contradicts;
   if (state.is_thread_entry || state.has_saved_link()) note(Evidence::framed);
@@ -169,10 +249,11 @@ Explorer::Step Explorer::call(const Instruction& instruction, std::uint32_t poin
   return Step::ends;
 }
 
-Explorer::Step Explorer::jump(const Instruction& instruction, std::uint32_t pointer, Value target, FrameState& state) {
-  if (target == Value::original(lr)) return leave(state);
+Explorer::Step Explorer::jump(const ArmInstruction& instruction, std::uint32_t pointer, RegisterValue target,
+                              FrameState& state) {
+  if (target == RegisterValue::original(lr)) return leave(state);
   // Before ARMv5, a call through a register is MOV LR, PC and a jump.
-  if (state[lr] == Value::constant(pointer + instruction.size)) return call(instruction, pointer, state);
+  if (state[lr] == RegisterValue::constant(pointer + instruction.size)) return call(instruction, pointer, state);
 
   if (const auto table = find_jump_table(instruction, pointer, target, state, text_, cells_); !table.targets.empty()) {
     if (steps_left_ < table.targets.size()) return Step::contradicts;
@@ -190,7 +271,7 @@ Explorer::Step Explorer::jump(const Instruction& instruction, std::uint32_t poin
   if (instruction.operation == Operation::add && instruction.source == pc) {
     new_doubts_.push_back({pointer + instruction.size, state});
   }
-  if (state[lr] == Value::original(lr) && state.stack_is_released()) return leave(state);
+  if (state[lr] == RegisterValue::original(lr) && state.stack_is_released()) return leave(state);
   const bool pops = instruction.operation == Operation::load && instruction.changes(sp);
   if (pops || !state.layout()) return Step::contradicts;
   cells_.at(pointer)->jumps_blindly = jumped_blindly_ = true;

@@ -14,9 +14,9 @@ constexpr Register arm_frame_pointer = 11;
 FrameState FrameState::at_call() {
   FrameState state;
   for (Register number = 0; number < pc; ++number) {
-    if (is_preserved(number) || number == lr) state[number] = Value::original(number);
+    if (is_preserved(number) || number == lr) state[number] = RegisterValue::original(number);
   }
-  state[sp] = {Value::Kind::stack, 0};
+  state[sp] = {RegisterValue::Kind::stack, 0};
   return state;
 }
 
@@ -43,13 +43,13 @@ bool FrameState::drop_slots(Predicate unwanted) {
   return kept != used.end();
 }
 
-Value FrameState::saved_at(std::uint32_t offset) const {
+RegisterValue FrameState::saved_at(std::uint32_t offset) const {
   const auto used = std::span{slots_}.first(slot_count_);
   const auto slot = std::ranges::find(used, static_cast<std::int32_t>(offset), &Slot::offset);
-  return slot != used.end() ? slot->value : Value{};
+  return slot != used.end() ? slot->value : RegisterValue{};
 }
 
-void FrameState::save(std::uint32_t offset, Value value) {
+void FrameState::save(std::uint32_t offset, RegisterValue value) {
   if (slot_count_ < slots_.size()) slots_[slot_count_++] = {static_cast<std::int32_t>(offset), value};
 }
 
@@ -58,17 +58,18 @@ void FrameState::overwrite(std::uint32_t offset, std::uint32_t size) {
 }
 
 void FrameState::drop_freed_slots() {
-  if (!registers_[sp].is(Value::Kind::stack)) return;
+  if (!registers_[sp].is(RegisterValue::Kind::stack)) return;
   drop_slots([&](const Slot& slot) { return slot.offset < static_cast<std::int32_t>(registers_[sp].number); });
 }
 
 void FrameState::return_from_call() {
   registers_[0] = registers_[1] = registers_[2] = registers_[3] = registers_[12] = {};
-  registers_[lr] = {Value::Kind::spent, 0};
+  registers_[lr] = {RegisterValue::Kind::spent, 0};
 }
 
 bool FrameState::has_frame_pointer() const {
-  return registers_[thumb_frame_pointer].is(Value::Kind::stack) || registers_[arm_frame_pointer].is(Value::Kind::stack);
+  return registers_[thumb_frame_pointer].is(RegisterValue::Kind::stack) ||
+         registers_[arm_frame_pointer].is(RegisterValue::Kind::stack);
 }
 
 bool FrameState::has_saved_link() const { return place_of(lr).place == SavedRegister::Place::on_stack; }
@@ -81,7 +82,7 @@ bool FrameState::link_outlasts_call() const {
 
 bool FrameState::preserved_are_intact() const {
   for (Register number = 4; is_preserved(number); ++number) {
-    if (registers_[number] != Value::original(number)) return false;
+    if (registers_[number] != RegisterValue::original(number)) return false;
   }
   return true;
 }
@@ -113,9 +114,10 @@ FrameState FrameState::shape() const {
   FrameState result = *this;
   const auto base = cfa_register();
   for (Register number = 0; number < pc; ++number) {
-    const Value& value = registers_[number];
+    const RegisterValue& value = registers_[number];
     const bool may_find_cfa = number == base || number == thumb_frame_pointer || number == arm_frame_pointer;
-    if (!value.is(Value::Kind::original) && !(value.is(Value::Kind::stack) && may_find_cfa)) result[number] = {};
+    if (!value.is(RegisterValue::Kind::original) && !(value.is(RegisterValue::Kind::stack) && may_find_cfa))
+      result[number] = {};
   }
   return result;
 }
@@ -125,7 +127,7 @@ std::size_t FrameState::hash() const {
   const auto mix = [&](std::uint32_t high, std::uint32_t low) {
     hash = (std::rotl(hash, 5) ^ (std::uint64_t{high} << 32 | low)) * 0x9e3779b97f4a7c15;
   };
-  for (const Value& value : registers_) mix(static_cast<std::uint32_t>(value.kind), value.number);
+  for (const RegisterValue& value : registers_) mix(static_cast<std::uint32_t>(value.kind), value.number);
   for (const Slot& slot : slots_) mix(slot.value.number, static_cast<std::uint32_t>(slot.offset));
   return static_cast<std::size_t>(hash >> 32);
 }
@@ -134,7 +136,7 @@ std::optional<Register> FrameState::cfa_register() const {
   constexpr std::array<Register, 15> best_first{
       sp, arm_frame_pointer, thumb_frame_pointer, 4, 5, 6, 8, 9, 10, 12, 0, 1, 2, 3, lr};
   for (const Register number : best_first) {
-    if (registers_[number].is(Value::Kind::stack)) return number;
+    if (registers_[number].is(RegisterValue::Kind::stack)) return number;
   }
   return std::nullopt;
 }
@@ -142,13 +144,13 @@ std::optional<Register> FrameState::cfa_register() const {
 SavedRegister FrameState::place_of(Register number) const {
   using Place = SavedRegister::Place;
   // Clang pushes registers that it never changes only to make room, and a callee may fill that room.
-  if (number != lr && registers_[number] == Value::original(number)) return {Place::in_register, number};
+  if (number != lr && registers_[number] == RegisterValue::original(number)) return {Place::in_register, number};
   for (const Slot& slot : std::span{slots_}.first(slot_count_)) {
-    if (slot.value == Value::original(number)) return {Place::on_stack, slot.offset};
+    if (slot.value == RegisterValue::original(number)) return {Place::on_stack, slot.offset};
   }
   constexpr std::array<Register, 14> lasting_first{4, 5, 6, 7, 8, 9, 10, 11, lr, 12, 0, 1, 2, 3};
   for (const Register holder : lasting_first) {
-    if (registers_[holder] == Value::original(number)) return {Place::in_register, holder};
+    if (registers_[holder] == RegisterValue::original(number)) return {Place::in_register, holder};
   }
   return {};
 }

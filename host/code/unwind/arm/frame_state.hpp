@@ -8,7 +8,7 @@
 namespace sonde::arm {
 
 // What a register is known to hold.
-struct Value {
+struct RegisterValue {
   enum class Kind : std::uint8_t {
     unknown,
     original,     // What register `number` held when the function was called.
@@ -22,11 +22,11 @@ struct Value {
   Kind kind = Kind::unknown;
   std::uint32_t number = 0;
 
-  static constexpr Value original(Register number) { return {Kind::original, number}; }
-  static constexpr Value constant(std::uint32_t number) { return {Kind::constant, number}; }
+  static constexpr RegisterValue original(Register number) { return {Kind::original, number}; }
+  static constexpr RegisterValue constant(std::uint32_t number) { return {Kind::constant, number}; }
   bool is(Kind wanted) const { return kind == wanted; }
   bool concerns_frame() const { return kind == Kind::original || kind == Kind::stack; }
-  friend bool operator==(const Value&, const Value&) = default;
+  friend bool operator==(const RegisterValue&, const RegisterValue&) = default;
 };
 
 constexpr bool is_preserved(Register number) { return number >= 4 && number <= 11; }
@@ -39,11 +39,11 @@ class FrameState {
   static FrameState with_link_pushed();
   static FrameState at_thread_entry();
 
-  Value& operator[](Register number) { return registers_[number]; }
-  const Value& operator[](Register number) const { return registers_[number]; }
+  RegisterValue& operator[](Register number) { return registers_[number]; }
+  const RegisterValue& operator[](Register number) const { return registers_[number]; }
 
-  Value saved_at(std::uint32_t offset) const;
-  void save(std::uint32_t offset, Value value);
+  RegisterValue saved_at(std::uint32_t offset) const;
+  void save(std::uint32_t offset, RegisterValue value);
   // Forgets what was saved in these bytes of the stack.
   void overwrite(std::uint32_t offset, std::uint32_t size);
   // Forgets what was saved below the stack pointer: a signal may overwrite it, and no stack copy holds it.
@@ -53,7 +53,7 @@ class FrameState {
   bool has_frame_pointer() const;
   bool has_saved_link() const;
   bool link_outlasts_call() const;
-  bool stack_is_released() const { return registers_[sp] == Value{Value::Kind::stack, 0}; }
+  bool stack_is_released() const { return registers_[sp] == RegisterValue{RegisterValue::Kind::stack, 0}; }
   bool preserved_are_intact() const;
 
   // Keeps what holds for both. True if that loses something about the frame.
@@ -75,7 +75,7 @@ class FrameState {
  private:
   struct Slot {
     std::int32_t offset = 0;
-    Value value;
+    RegisterValue value;
     friend bool operator==(const Slot&, const Slot&) = default;
   };
   template <class Predicate>
@@ -83,7 +83,7 @@ class FrameState {
   std::optional<Register> cfa_register() const;
   SavedRegister place_of(Register number) const;
 
-  std::array<Value, 15> registers_{};
+  std::array<RegisterValue, 15> registers_{};
   std::array<Slot, 11> slots_{};  // Those in use come first, and the rest are zero.
   std::uint8_t slot_count_ = 0;
 };

@@ -11,8 +11,9 @@ constexpr std::uint32_t most_cases = 1 << 16;
 constexpr std::uint32_t farthest_case = 4 << 20;
 constexpr std::uint32_t lowest_common_opcode = 0x1800;  // Below it, Thumb has only shifts.
 
-std::optional<std::uint32_t> cases_allowed_by(Value index) {
-  return index.is(Value::Kind::at_most) && index.number < most_cases ? std::optional{index.number + 1} : std::nullopt;
+std::optional<std::uint32_t> cases_allowed_by(RegisterValue index) {
+  return index.is(RegisterValue::Kind::at_most) && index.number < most_cases ? std::optional{index.number + 1}
+                                                                             : std::nullopt;
 }
 
 // Without a comparison to say how long it is, a table ends where the first of its cases begins.
@@ -48,8 +49,8 @@ JumpTable row_of_branches(std::uint32_t address, std::uint32_t cases, const Prog
 
 }  // namespace
 
-JumpTable find_jump_table(const Instruction& instruction, std::uint32_t pointer, Value jump, const FrameState& state,
-                          const ProgramText& text, const CodeTable& cells) {
+JumpTable find_jump_table(const ArmInstruction& instruction, std::uint32_t pointer, RegisterValue jump,
+                          const FrameState& state, const ProgramText& text, const CodeTable& cells) {
   const auto address = without_thumb_bit(pointer);
   const auto cases = cases_allowed_by(operand(state, instruction.index, pointer));
   if (instruction.operation == Operation::table_branch) {
@@ -64,8 +65,8 @@ JumpTable find_jump_table(const Instruction& instruction, std::uint32_t pointer,
   if (instruction.operation == Operation::add && instruction.source == pc && instruction.shift == 2 && cases) {
     return row_of_branches(address + 8, *cases, text);
   }
-  const bool is_relative = jump.is(Value::Kind::table_sum);
-  if ((!is_relative && !jump.is(Value::Kind::table_entry)) || jump.number - address > 8) return {};
+  const bool is_relative = jump.is(RegisterValue::Kind::table_sum);
+  if ((!is_relative && !jump.is(RegisterValue::Kind::table_entry)) || jump.number - address > 8) return {};
   return read_entries(jump.number, 4, cases.value_or(most_cases), text, cells, [&](std::uint32_t entry) {
     const auto target = is_relative ? jump.number + entry : entry;
     const bool is_near = target - address + farthest_case < 2 * farthest_case;

@@ -13,7 +13,7 @@ struct JumpTable {
 };
 
 // The table that follows the jump at `pointer`. `jump` is what the instruction puts in the PC.
-JumpTable find_jump_table(const Instruction& instruction, std::uint32_t pointer, Value jump, const FrameState& state,
-                          const ProgramText& text, const CodeTable& cells);
+JumpTable find_jump_table(const ArmInstruction& instruction, std::uint32_t pointer, RegisterValue jump,
+                          const FrameState& state, const ProgramText& text, const CodeTable& cells);
 
 }  // namespace sonde::arm

@@ -42,7 +42,7 @@ ByteView ProgramText::bytes_from(std::uint32_t address) const {
   return offset < region->bytes.size() ? region->bytes.subspan(offset) : ByteView{};
 }
 
-Instruction ProgramText::instruction_at(std::uint32_t pointer) const {
+ArmInstruction ProgramText::instruction_at(std::uint32_t pointer) const {
   const auto address = without_thumb_bit(pointer);
   return decode(set_of(pointer), bytes_from(address), code_order_, address);
 }

@@ -33,7 +33,7 @@ class ProgramText {
   const std::vector<Region>& regions() const { return regions_; }
 
   // Invalid outside the regions.
-  Instruction instruction_at(std::uint32_t pointer) const;
+  ArmInstruction instruction_at(std::uint32_t pointer) const;
   // The bits of an ARM instruction, or 0 outside the regions.
   std::uint32_t arm_word_at(std::uint32_t address) const;
   // A literal or a table's entry, of 1, 2 or 4 bytes.

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "host/code/listing/mapping_symbols.hpp"
+#include "host/code/listing/inline_data.hpp"
 #include "tests/host/code/listing/arm_reading.hpp"
 #include "tests/host/code/symbols/toolchain.hpp"
 

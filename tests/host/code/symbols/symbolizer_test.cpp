@@ -5,7 +5,7 @@
 #include <filesystem>
 
 #include "common/base/error.hpp"
-#include "host/code/symbols/sysroot.hpp"
+#include "host/code/symbols/search_paths.hpp"
 #include "tests/host/code/symbols/toolchain.hpp"
 #include "tests/host/model/records.hpp"
 

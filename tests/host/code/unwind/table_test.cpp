@@ -6,10 +6,9 @@
 #include <map>
 #include <sstream>
 
-#include "host/code/unwind/arm64_code.hpp"
 #include "host/code/unwind/cfi.hpp"
 #include "host/code/unwind/exidx.hpp"
-#include "host/code/unwind/i386_code.hpp"
+#include "host/code/unwind/isa.hpp"
 #include "tests/host/code/symbols/toolchain.hpp"
 
 namespace sonde::unwind {
@@ -57,9 +56,9 @@ std::size_t slot_named(const Toolchain& tools, const Isa& isa, const std::string
   return is_general ? isa.slot_of(std::stoul(name.substr(1))).value_or(slot_count) : slot_count;
 }
 
-Place place_of(const Rule& rule, std::size_t slot) {
+RegisterRule place_of(const Rule& rule, std::size_t slot) {
   const auto saved = std::ranges::find(rule.saved, slot, &Saved::slot);
-  return saved != rule.saved.end() ? saved->place : Place::in_register(slot);
+  return saved != rule.saved.end() ? saved->place : RegisterRule::in_register(slot);
 }
 
 TEST_CASE("the rows of libc's CFI are those that readelf prints") {
@@ -93,8 +92,8 @@ TEST_CASE("the rows of libc's CFI are those that readelf prints") {
       const auto slot = slot_named(tools, isa, names[i]);
       if (names[i] != "ra" && (isa.callee_saved & slot_bit(slot)) == 0) continue;
       const auto place = names[i] == "ra" ? rule->return_address : place_of(*rule, slot);
-      if (cells[i][0] == 'c') agrees = place == Place::at_cfa(std::stoi(cells[i].substr(1)));
-      if (cells[i] == "u") agrees = place == Place::in_register(names[i] == "ra" ? isa.link.value() : slot);
+      if (cells[i][0] == 'c') agrees = place == RegisterRule::at_cfa(std::stoi(cells[i].substr(1)));
+      if (cells[i] == "u") agrees = place == RegisterRule::in_register(names[i] == "ra" ? isa.link.value() : slot);
     }
     if (!agrees) wrong += " " + cells[0];
   }
@@ -134,7 +133,7 @@ TEST_CASE("following arm64 code gives what GCC's CFI says, without it") {
     if (!theirs || theirs->cfa_slot != arm64_isa().sp || code == 0xd503'201fU) continue;  // Padding never runs.
     const auto ours = follow_arm64_code(libc.file, address);
     // For a few instructions, both the register and its slot hold the return address.
-    const auto in_link = Place::in_register(30);
+    const auto in_link = RegisterRule::in_register(30);
     const bool agrees = ours && ours->cfa_slot == theirs->cfa_slot && ours->cfa_offset == theirs->cfa_offset &&
                         (ours->return_address == theirs->return_address || ours->return_address == in_link);
     ++(!ours ? unknown : agrees ? same : different);
@@ -149,8 +148,8 @@ TEST_CASE("the lazy binder of arm64 returns to the stack pointer that its caller
   const auto start = test::hex_column("aarch64-linux-gnu-objdump -d " + loader.path, "stp.x8, x9, .sp, #-208", 1);
   const auto rule = CfiTable::eh_frame(arm64_isa(), loader.file).rule_at(start + 4).value();
   CHECK(rule.cfa_offset == 208 + 16);
-  CHECK(rule.return_address == Place::at_cfa(-8));
-  CHECK(match_idiom(arm64_isa().idioms, true, loader.file, std::endian::little, start, Stop::interrupted)
+  CHECK(rule.return_address == RegisterRule::at_cfa(-8));
+  CHECK(match_idiom(arm64_isa().idioms, true, loader.file, std::endian::little, start, FrameStop::interrupted)
             .value()
             .cfa_offset == 16);
 }
@@ -176,9 +175,10 @@ TEST_CASE("following i386 code gives what GCC's CFI says, at every instruction o
     bool agrees = ours && (ours->cfa_slot != theirs.cfa_slot || ours->cfa_offset == theirs.cfa_offset);
     for (const std::size_t slot : {3U, 5U, 6U, 7U}) {
       // Between a push and its row, and in registers that we call lost, the two may differ.
-      const auto place = agrees ? place_of(*ours, slot) : Place{};
+      const auto place = agrees ? place_of(*ours, slot) : RegisterRule{};
       const auto true_place = place_of(theirs, slot);
-      if (place.kind == Place::Kind::at_cfa && true_place.kind == Place::Kind::at_cfa) agrees = place == true_place;
+      if (place.kind == RegisterRule::Kind::at_cfa && true_place.kind == RegisterRule::Kind::at_cfa)
+        agrees = place == true_place;
     }
     if (!agrees) wrong += " " + line[0];
   }
@@ -220,7 +220,7 @@ TEST_CASE("each exidx entry of the C++ library means what readelf says") {
     bool agrees = rule.cfa_slot == theirs.base && rule.cfa_offset == theirs.offset;
     for (const auto& [slot, offset] : theirs.popped) {
       const auto place = slot == 14 ? rule.return_address : place_of(rule, slot);
-      agrees = agrees && (slot < 4 || place == Place::at_cfa(offset - theirs.offset));
+      agrees = agrees && (slot < 4 || place == RegisterRule::at_cfa(offset - theirs.offset));
     }
     if (!agrees) FAIL(library.path << " at " << address);
     ++checked;

@@ -1,8 +1,9 @@
+#include "host/decode/perf/attr.hpp"
+
 #include <linux/perf_event.h>
 
 #include <catch2/catch.hpp>
 
-#include "host/decode/perf/attr_table.hpp"
 #include "tests/host/decode/perf/fields.hpp"
 
 namespace sonde::test {

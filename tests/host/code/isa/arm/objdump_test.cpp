@@ -77,7 +77,7 @@ std::int32_t immediate_of(const Line& line) {
   return static_cast<std::int32_t>(std::stoll(std::string{line.operands.substr(mark + 1)}));
 }
 
-bool agrees(const Line& line, const arm::Instruction& ours) {
+bool agrees(const Line& line, const arm::ArmInstruction& ours) {
   if (ours.size != line.bytes.size()) return false;
   const auto value = static_cast<std::int32_t>(ours.value);
   const bool is_plain = ours.index == arm::no_register && ours.source != arm::pc;
