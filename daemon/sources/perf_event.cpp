@@ -1,6 +1,7 @@
 #include "daemon/sources/perf_event.hpp"
 
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
