@@ -1,9 +1,16 @@
+include(${PROJECT_SOURCE_DIR}/cmake/sources.cmake)
+
 sonde_library(daemon/sources common_options)
-sonde_library(daemon/capture daemon_sources common_link common_options)
-sonde_library(daemon/flight daemon_capture)
-sonde_library(daemon/serve daemon_capture)
-sonde_library(daemon/cli daemon_serve daemon_flight)
-add_executable(sonded main.cpp $<$<BOOL:${SONDE_STATIC}>:terminate.cpp>)
-target_link_libraries(sonded PRIVATE daemon_cli)
+
+# In the order in which a capture opens them.
+sonde_source(ftrace daemon_sources_perf)
+sonde_source(perf daemon_sources_proc)
+sonde_source(proc)
+sonde_source(kallsyms)
+
+sonde_library(daemon/capture daemon_sources common_link)
+sonde_library(daemon/flight daemon_capture daemon_sources_ftrace)
+sonde_library(daemon/serve daemon_flight)
+sonde_library(daemon/cli daemon_serve)
+sonde_daemon(sonded)
 own_folder(sonded daemon)
-shrink(sonded)

@@ -1,7 +1,5 @@
 #include "daemon/capture/block_packer.hpp"
 
-#include <linux/perf_event.h>
-
 #include <algorithm>
 
 #include "common/abi/perf_record.hpp"
@@ -9,90 +7,64 @@
 namespace sonde {
 namespace {
 
-// A sample has its address and its thread before the time; other records end with it.
-std::uint64_t time_of(const PerfRecord& record, TargetAbi abi) {
-  return TargetReader{record.body, abi}
-      .unsigned_at(record.type == PERF_RECORD_SAMPLE ? 16 : record.body.size() - 8, 8)
-      .value_or(0);
+void count_record(wire::Block& block, std::uint64_t time_ns) {
+  block.first_ns = block.count++ == 0 ? time_ns : std::min(block.first_ns, time_ns);
+  block.last_ns = std::max(block.last_ns, time_ns);
 }
 
-std::pair<std::int32_t, wire::Mapping> read_mmap(const PerfRecord& record, std::endian order) {
-  Cursor in{record.body, order};
-  in.u32();
-  const auto tid = in.i32();
-  wire::Mapping map;
-  map.start = in.u64();
-  map.end = map.start + in.u64();
-  map.offset = in.u64();
-  if (record.type == PERF_RECORD_MMAP2) {
-    map.major = in.u32();
-    map.minor = in.u32();
-    map.inode = in.u64();
-    in.take(16);  // Generation, protection and flags.
+void count_perf_records(const RawBlock& raw, wire::Block& block) {
+  constexpr auto order = std::endian::native;
+  for (auto bytes = raw.bytes(), rest = bytes; const auto record = take_perf_record(rest, order); bytes = rest) {
+    count_record(block, perf_record_time(bytes.first(bytes.size() - rest.size())));
+    // Such a sample ends with its register ABI.
+    if (raw.stacks_size && Cursor{record->body.last(8), order}.u64() != 0) ++block.stack_count;
   }
-  map.path = text_before_nul(in.rest());
-  return {tid, std::move(map)};
 }
 
-void append_build_id_record(Bytes& out, ByteView id, std::endian order) {
-  const auto padded = (id.size() + 7) / 8 * 8;
-  append_unsigned(out, wire::build_id_record_type, 4, order);
-  append_unsigned(out, id.size(), 2, order);
-  append_unsigned(out, PerfRecord::header_size + padded, 2, order);
-  append(out, id);
-  out.resize(out.size() + padded - id.size());
+void count_timed_records(const RawBlock& raw, wire::Block& block) {
+  for (Cursor in{raw.bytes(), std::endian::native}; in.ok() && !in.rest().empty(); in.take(in.u32()))
+    count_record(block, in.u64());
 }
 
 }  // namespace
 
-BlockPacker::BlockPacker(const Instruments& instruments, wire::Effort effort, wire::Compressor& compressor,
-                         BuildIds& build_ids)
-    : abi_{instruments.description().abi()},
-      compressor_{compressor},
-      build_ids_{build_ids},
-      pages_{abi_},
-      pace_{effort, instruments.budget().trace_ring, instruments.description().page_size} {}
+BlockPacker::BlockPacker(SourceContext& context, std::size_t page_ring)
+    : context_{context},
+      pages_{context.description.abi()},
+      pace_{context.request.effort, page_ring, context.description.page_size} {}
+
+StreamEncoding BlockPacker::encoding_of(const RawBlock& raw) const {
+  return type_of(raw.stream.kind, context_.description.streams).encoding;
+}
 
 wire::Block BlockPacker::summarize(const RawBlock& raw) {
-  auto bytes = raw.bytes();
   wire::Block block;
   block.stream = raw.stream;
-  if (raw.stream.kind == StreamKind::events) {
-    pages_.split(bytes, block);
-    effort_ = pace_.effort_for(raw, block.last_ns);
-    return block;
-  }
-  block.first_ns = UINT64_MAX;
-  while (const auto record = take_perf_record(bytes, abi_.byte_order)) {
-    const auto time_ns = time_of(*record, abi_);
-    ++block.count;
-    block.first_ns = std::min(block.first_ns, time_ns);
-    block.last_ns = std::max(block.last_ns, time_ns);
-    // Such a sample ends with its register ABI.
-    if (raw.stacks_size && Cursor{record->body.last(8), abi_.byte_order}.u64() != 0) ++block.stack_count;
+  switch (encoding_of(raw)) {
+    case StreamEncoding::trace_pages:
+      pages_.split(raw.bytes(), block);
+      effort_ = pace_.effort_for(raw, block.last_ns);
+      break;
+    case StreamEncoding::perf_records:
+      count_perf_records(raw, block);
+      break;
+    case StreamEncoding::timed_records:
+      count_timed_records(raw, block);
+      break;
+    case StreamEncoding::none:
+      throw std::logic_error{"a source has filled a stream that it did not declare"};
   }
   return block;
 }
 
 void BlockPacker::pack(const RawBlock& raw, wire::Block& block) {
-  if (raw.stream.kind == StreamKind::events) return pages_.pack(compressor_, effort_, block);
-  block.data = raw.stream.kind == StreamKind::tasks ? compressor_.compress(with_build_ids(raw.bytes()))
-                                                    : compressor_.compress(raw.bytes());
-}
-
-// The kernel can put a build ID in the record itself, but only in place of the inode, which the host needs too.
-Bytes BlockPacker::with_build_ids(ByteView records) {
-  Bytes out;
-  for (ByteView rest = records; const auto record = take_perf_record(rest, abi_.byte_order); records = rest) {
-    const bool is_map = record->type == PERF_RECORD_MMAP2 || record->type == PERF_RECORD_MMAP;
-    if (is_map && (record->misc & PERF_RECORD_MISC_MMAP_DATA) == 0) {
-      const auto [tid, map] = read_mmap(*record, abi_.byte_order);
-      const auto id = build_ids_.find(tid, map, time_of(*record, abi_));
-      if (!id.empty()) append_build_id_record(out, id, abi_.byte_order);
-    }
-    append(out, records.first(records.size() - rest.size()));
+  auto& compressor = context_.compressor;
+  if (encoding_of(raw) == StreamEncoding::trace_pages) return pages_.pack(compressor, effort_, block);
+  std::optional<Bytes> amended;
+  for (const auto& source : context_.sources) {
+    if (auto records = source->amend(raw.stream, amended ? *amended : raw.bytes())) amended = std::move(records);
   }
-  return out;
+  block.data = compressor.compress(amended ? *amended : raw.bytes());
 }
 
 }  // namespace sonde

@@ -3,9 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <bit>
 
-#include "common/base/error.hpp"
 #include "common/options/values.hpp"
 
 namespace sonde {
@@ -24,65 +22,100 @@ std::uint64_t Budget::default_for_this_device() {
   return std::clamp(memory / 8, 4 * smallest, 64 * smallest);
 }
 
-Budget::Budget(std::uint64_t allowed, const Needs& needs, const FreeMemory& free) {
-  const auto other = needs.other_kernel_memory + kernel_base;
-  const auto memory = std::min(allowed, less_by(free.total / 2, other + own_base));
-  const auto kernel_room = less_by(free.for_kernel / 2, other);
-  const std::uint64_t page = needs.page_size;
-  // A perf ring is a power of two pages. Two small pages hold the largest record.
-  const auto perf_ring = [&](std::uint64_t wanted) { return std::max({std::bit_floor(wanted), page, 8 * kib}); };
-  // Left to us, the rings take up to half. Sizes are in bytes, so that large pages do not multiply them.
-  // Where the kernel has little, they take less: a burst of unmovable pages can raise its watermarks by megabytes.
-  const auto ring_room = std::min(memory / 2, std::max(kernel_room / 2, std::min(kernel_room / 4 * 3, 1024 * kib)));
-  is_shrunk = memory < allowed || ring_room < allowed / 2;
-  const auto share = ring_room / needs.cpus / (needs.trace_buffers + needs.plain_counters + needs.stack_counters + 1);
-  const std::size_t task_rings = needs.resumes ? 2 : 1;
-  const auto asked = std::min(needs.ring_size, largest);
-  trace_ring = static_cast<std::size_t>(std::max(asked != 0 ? asked : std::min(share, 2048 * kib), page));
-  sample_ring = static_cast<std::size_t>(perf_ring(asked != 0 ? asked : std::min(share, 512 * kib)));
-  task_ring = static_cast<std::size_t>(perf_ring(std::min(share / task_rings, 128 * kib)));
-  least_batch = static_cast<std::size_t>(std::clamp<std::uint64_t>(trace_ring / 8, kib, 16 * kib));
-  block_size = static_cast<std::size_t>(std::max(64 * kib, page));
-  std::uint64_t stack_packer = 0;
-  if (needs.stack_counters != 0) {
-    // The kernel gives a copy its whole size in the ring, however little of it is used.
-    const std::uint64_t sample = needs.stacks.largest_sample();
-    const auto wanted = asked != 0 ? asked : std::min(share, std::clamp(512 * sample, 512 * kib, 8192 * kib));
-    stack_ring = static_cast<std::size_t>(perf_ring(std::max(wanted, std::bit_ceil(3 * sample))));
-    const auto slot_size = needs.stacks.slot_memory();
-    stack_slots =
-        static_cast<std::size_t>(std::clamp<std::uint64_t>(share / 4 / slot_size, 2, wire::StackShape::most_slots));
-    block_size = std::max(block_size, needs.stacks.block_size());
-    stack_packer = stack_slots * slot_size + needs.stacks.block_size() + sample;
+Budget::Taken Budget::taken() const {
+  Taken sum{.captures = entries_.size()};
+  for (const auto& [allotment, shrinks, queued] : entries_) {
+    sum.rings += allotment.rings;
+    sum.queued += queued;
+    sum.kept += allotment.fixed + (shrinks ? allotment.least_queue : std::max(queued, allotment.least_queue));
   }
-  blocks = static_cast<std::size_t>(std::clamp<std::uint64_t>(memory / 16 / block_size, 2, 4));
+  return sum;
+}
 
-  // ftrace takes a size without its pages' headers and rounds it up, to two pages at least (ring_buffer_resize).
-  const auto page_payload = page - 16;
-  const auto trace_pages = std::max<std::uint64_t>((trace_ring + page_payload - 1) / page_payload, 2);
-  // It adds a page for the reader and one for each open pipe; perf adds a control page.
-  const std::uint64_t rings =
-      needs.cpus * (needs.trace_buffers * (trace_pages + 2) * page + needs.plain_counters * (sample_ring + page) +
-                    needs.stack_counters * (stack_ring + page) + task_rings * (task_ring + page));
-  const auto fixed =
-      rings + needs.cpus * needs.stack_counters * stack_packer + blocks * block_size + needs.stacks.masking_memory();
-  const auto least = fixed + 3 * block_size;
-  const auto smaller = std::string{"a smaller --buffer"} + (needs.stack_counters != 0 ? " or --stack-size" : "");
-  if (least > allowed) {
-    throw SetupError{"the rings of " + std::to_string(needs.cpus) + " CPUs and the queues need " + size_text(least) +
-                         ", more than sonded's budget of " + size_text(allowed),
+// Only rings and queues: all else is an estimate from above.
+FreeMemory Budget::without_captures(const FreeMemory& now) const {
+  const auto sum = taken();
+  return {now.total + sum.rings + sum.queued, now.for_kernel + sum.rings};
+}
+
+FreeMemory Budget::with_captures(const FreeMemory& without) const {
+  const auto sum = taken();
+  return {less_by(without.total, sum.rings + sum.queued), less_by(without.for_kernel, sum.rings)};
+}
+
+std::unique_ptr<Budget::Share> Budget::admit(const Demand& demand, const FreeMemory& free) {
+  auto allotment = allot(demand, free, {});
+  if (!demand.conflict.empty()) throw NoRoom{demand.conflict};
+  try {
+    if (!entries_.empty()) allotment = allot(demand, free, taken());
+  } catch (const SetupError&) {
+    throw NoRoom{"another recording holds the memory that this one needs: " + size_text(taken().kept) + " of " +
+                 size_text(allotment.limit) + " are taken, and sonded's --memory is " + size_text(allowed_)};
+  }
+  return std::make_unique<Share>(*this, entries_.insert(entries_.end(), {allotment, demand.queue_shrinks}));
+}
+
+Allotment Budget::allot(const Demand& demand, const FreeMemory& free, const Taken& taken) const {
+  Allotment sizes;
+  const auto other = demand.kernel_memory + kernel_base;
+  sizes.limit = std::min(allowed_, less_by(free.total / 2, other + own_base));
+  const auto memory = less_by(sizes.limit, taken.kept);
+  const auto kernel_limit = less_by(free.for_kernel / 2, taken.rings);
+  // Where the kernel has little, rings take less: a burst of unmovable pages can raise its watermarks by megabytes.
+  const auto kernel_room = less_by(kernel_limit, other);
+  const auto kernel_ring_room = std::max(kernel_room / 2, std::min(kernel_room / 4 * 3, 1024 * kib));
+  sizes.is_shrunk = sizes.limit < allowed_ || kernel_ring_room < allowed_ / 2;
+  // Left to us, the first capture's rings take up to half, and a later one's a quarter of the rest, so that there is
+  // room for more. Sizes are in bytes, so that large pages do not multiply them.
+  const auto ring_room = std::min(memory / (taken.captures == 0 ? 2 : 4), kernel_ring_room);
+  const auto ring = ring_room / demand.cpus / std::max<std::uint64_t>(demand.rings, 1);
+  const auto footprint = demand.fit({memory, ring, std::min(demand.asked_ring, largest), demand.cpus, demand.page_size});
+
+  sizes.rings = footprint.rings;
+  sizes.page_ring = footprint.page_ring;
+  sizes.block_size = std::max(footprint.block_size, static_cast<std::size_t>(std::max(64 * kib, demand.page_size)));
+  sizes.blocks = static_cast<std::size_t>(std::clamp<std::uint64_t>(memory / 16 / sizes.block_size, 2, 4));
+  sizes.fixed = footprint.rings + footprint.own + sizes.blocks * sizes.block_size;
+  const auto least = sizes.fixed + 3 * sizes.block_size;
+  const auto smaller = "a smaller " + demand.sizes_options;
+  if (least > allowed_) {
+    throw SetupError{"the rings of " + std::to_string(demand.cpus) + " CPUs and the queues need " + size_text(least) +
+                         ", more than sonded's budget of " + size_text(allowed_),
                      "ask for " + smaller + ", or start sonded with a larger --memory"};
   }
-  kernel_memory = other + rings + rings / 32;  // The kernel keeps a structure for each page.
-  if (least > memory || kernel_memory > free.for_kernel / 2) {
-    throw SetupError{"this recording needs " + size_text(other + own_base + least) + ", " + size_text(kernel_memory) +
+  sizes.kernel_memory = other + sizes.rings + sizes.rings / 32;  // The kernel keeps a structure for each page.
+  if (least > memory || sizes.kernel_memory > kernel_limit) {
+    throw SetupError{"this recording needs " + size_text(other + own_base + least) + ", " + size_text(sizes.kernel_memory) +
                          " of it in the kernel, and may take half of what is free: the device has " +
                          size_text(free.total) + ", " + size_text(free.for_kernel) + " of it for the kernel",
-                     "free some memory" + (asked != 0 ? ", or ask for " + smaller : "")};
+                     "free some memory" + (demand.asked_ring != 0 ? ", or ask for " + smaller : "")};
   }
-  all_memory = other + own_base + memory;
-  if (needs.for_a_link) window = static_cast<std::size_t>(std::min((memory - fixed) / 4, 4096 * kib));
-  spool = static_cast<std::size_t>(memory - fixed) - window;
+  sizes.all_memory = other + own_base + sizes.limit;
+  const auto for_queues = std::max<std::uint64_t>((memory - sizes.fixed) / (taken.captures + 1), 3 * sizes.block_size);
+  if (demand.for_a_link) sizes.window = static_cast<std::size_t>(std::min(for_queues / 4, 4096 * kib));
+  sizes.least_queue = std::min<std::uint64_t>(3 * sizes.block_size, for_queues - sizes.window);
+  sizes.fixed += sizes.window;
+  return sizes;
+}
+
+// A queue that is above its part keeps what it has, and the others get less until it has shrunk.
+std::size_t Budget::Share::queue_size(std::size_t queued) {
+  entry_->queued = queued;
+  auto limit = budget_.allowed_;
+  std::uint64_t fixed = 0;
+  std::uint64_t others = 0;
+  for (const auto& entry : budget_.entries_) {
+    limit = std::min(limit, entry.allotment.limit);
+    fixed += entry.allotment.fixed + entry.allotment.least_queue;
+    if (&entry != &*entry_) others += less_by(entry.queued, entry.allotment.least_queue);
+  }
+  const auto spare = less_by(limit, fixed);
+  return static_cast<std::size_t>(allotment().least_queue + std::min(spare / budget_.captures(), less_by(spare, others)));
+}
+
+void Budget::Share::release_rings() {
+  entry_->allotment.rings = 0;
+  entry_->allotment.fixed = entry_->allotment.window;
 }
 
 }  // namespace sonde

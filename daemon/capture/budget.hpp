@@ -1,52 +1,105 @@
 #pragma once
 
-#include <cstdint>
+#include <list>
 
-#include "common/wire/control.hpp"
-#include "daemon/sources/free_memory.hpp"
-#include "daemon/sources/record_packers.hpp"
+#include "common/base/error.hpp"
+#include "daemon/sources/source.hpp"
 
 namespace sonde {
 
-// How --memory is shared between the kernel's rings and our own queues. With all else that a recording takes, they stay
-// within half of what is free, both of all memory and of that which the kernel can use.
-struct Budget {
+// The request is sound, and could be met if the daemon's other recordings ended.
+struct NoRoom : SetupError {
+  explicit NoRoom(const std::string& cause) : SetupError{cause, "wait until that has ended"} {}
+};
+
+// What one capture asks of the budget.
+struct Demand {
+  std::uint64_t cpus = 0;
+  std::uint64_t page_size = 0;
+  std::uint64_t asked_ring = 0;     // 0 leaves the choice to us.
+  std::uint64_t rings = 0;          // A CPU.
+  std::uint64_t kernel_memory = 0;  // Beside the rings.
+  std::function<Footprint(const Allowance&)> fit;
+  bool for_a_link = false;
+  bool queue_shrinks = false;  // Its queue forgets the oldest to make room for another capture. Others keep all.
+  std::string sizes_options = "--buffer";
+  std::string conflict{};
+};
+
+// What it gets.
+struct Allotment {
+  std::size_t block_size = 0;
+  std::size_t blocks = 0;
+  std::size_t page_ring = 0;
+  std::size_t window = 0;   // For frames that were sent and are not yet acknowledged.
+  std::uint64_t rings = 0;  // In the kernel.
+  std::uint64_t fixed = 0;  // All but the queue.
+  std::uint64_t least_queue = 0;
+  std::uint64_t limit = 0;  // For all captures together, by what was free when this one began.
+
+  std::uint64_t kernel_memory = 0;  // All that is taken at the start,
+  std::uint64_t all_memory = 0;     // and the most that ever is.
+  bool is_shrunk = false;           // For want of free memory.
+};
+
+// How --memory is shared between the kernel's rings and our own queues, for all captures at once. With all else that
+// they take, they stay within half of what is free, both of all memory and of that which the kernel can use.
+//
+// A capture's rings and blocks are fixed when it starts. What they all leave is divided equally among their queues.
+class Budget {
+  struct Entry {
+    Allotment allotment;
+    bool queue_shrinks = false;
+    std::uint64_t queued = 0;
+  };
+
+ public:
   static constexpr std::uint64_t smallest = 1 << 20;
   static constexpr std::uint64_t largest = 1 << 30;
   // An eighth of the device's memory, from 4 to 64 MiB.
   static std::uint64_t default_for_this_device();
 
-  struct Needs {
-    std::size_t cpus = 0;
-    std::size_t trace_buffers = 0;
-    std::size_t plain_counters = 0;  // Without stacks.
-    std::size_t page_size = 0;
-    std::uint64_t ring_size = 0;  // 0 leaves the choice to us.
-    std::size_t stack_counters = 0;
-    StackSettings stacks{};
-    bool resumes = false;
-    bool for_a_link = false;
-    std::uint64_t other_kernel_memory = 0;  // ftrace instances, and perf events that follow threads.
+  explicit Budget(std::uint64_t allowed) : allowed_{allowed} {}
+
+  // One capture's part, until it is destroyed.
+  class Share {
+   public:
+    Share(Budget& budget, std::list<Entry>::iterator entry) : budget_{budget}, entry_{entry} {}
+    Share(const Share&) = delete;
+    Share& operator=(const Share&) = delete;
+    ~Share() { budget_.entries_.erase(entry_); }
+
+    const Allotment& allotment() const { return entry_->allotment; }
+    // The size that its queue may have from now on, given what that holds.
+    std::size_t queue_size(std::size_t queued);
+    // Only the queue and the window are left.
+    void release_rings();
+
+   private:
+    Budget& budget_;
+    std::list<Entry>::iterator entry_;
   };
-  // Throws if the rings do not fit.
-  Budget(std::uint64_t allowed, const Needs& needs, const FreeMemory& free = {UINT64_MAX, UINT64_MAX});
 
-  // Each per CPU.
-  std::size_t trace_ring = 0;
-  std::size_t sample_ring = 0;
-  std::size_t stack_ring = 0;
-  std::size_t task_ring = 0;    // And the ring of switch records.
-  std::size_t stack_slots = 0;  // Threads whose stacks a counter remembers.
+  std::size_t captures() const { return entries_.size(); }
+  // From a reading of now, what would be free without the captures' rings and queues, and back again. The kernel frees
+  // with a delay, so a capture for which others are ended goes by the figure from before.
+  FreeMemory without_captures(const FreeMemory& now) const;
+  FreeMemory with_captures(const FreeMemory& without) const;
+  // `free` is without the captures. Throws NoRoom, or SetupError if it would not fit alone either.
+  std::unique_ptr<Share> admit(const Demand& demand, const FreeMemory& free);
 
-  std::size_t block_size = 0;
-  std::size_t blocks = 0;
-  std::size_t spool = 0;
-  std::size_t window = 0;       // For frames that were sent and are not yet acknowledged.
-  std::size_t least_batch = 0;  // Less than this is not worth a round of its own.
+ private:
+  struct Taken {
+    std::uint64_t rings = 0;
+    std::uint64_t queued = 0;
+    std::uint64_t kept = 0;  // What a newcomer cannot have.
+    std::size_t captures = 0;
+  };
+  Taken taken() const;
+  Allotment allot(const Demand& demand, const FreeMemory& free, const Taken& taken) const;
 
-  std::uint64_t kernel_memory = 0;  // All that is taken at the start,
-  std::uint64_t all_memory = 0;     // and the most that ever is.
-  bool is_shrunk = false;           // For want of free memory.
+  std::uint64_t allowed_;
+  std::list<Entry> entries_;
 };
 
 }  // namespace sonde

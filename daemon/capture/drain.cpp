@@ -1,13 +1,7 @@
 #include "daemon/capture/drain.hpp"
 
-#include <sys/eventfd.h>
-
 #include <algorithm>
-#include <cerrno>
 #include <utility>
-
-#include "common/base/error.hpp"
-#include "daemon/sources/clock.hpp"
 
 namespace sonde {
 namespace {
@@ -20,17 +14,21 @@ constexpr std::uint64_t most_quiet_bytes = 128 * 1024;
 // In a quiet recording, where this thread does no timed round that would try such a ring again.
 constexpr std::uint64_t longest_mute_ns = 5'000'000'000;
 
+std::uint64_t round_interval_for(const std::vector<SourceTimer>& timers) {
+  auto interval_ns = Drain::round_interval_ns;
+  for (const auto& timer : timers) interval_ns = std::min(interval_ns, timer.interval_ns);
+  return std::max(interval_ns, Drain::shortest_round_interval_ns);
+}
+
 }  // namespace
 
-Drain::Drain(std::size_t blocks, std::size_t block_size, std::size_t least_batch, std::function<void()> wake)
-    : block_size_{block_size},
-      least_batch_{least_batch},
+Drain::Drain(Settings settings, std::function<void()> wake)
+    : settings_{std::move(settings)},
+      interval_ns_{round_interval_for(settings_.timers)},
       wake_{std::move(wake)},
-      doorbell_{::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)},
-      free_blocks_(blocks) {
-  if (!doorbell_) throw system_failure("create an eventfd", errno);
-  thread_ = std::thread{[this] { run(); }};
-}
+      timers_due_ns_(settings_.timers.size()),
+      free_blocks_(settings_.blocks),
+      thread_{[this] { run(); }} {}
 
 Drain::~Drain() {
   {
@@ -38,27 +36,27 @@ Drain::~Drain() {
     abandoned_ = true;
   }
   room_.notify_one();
-  stop();
+  begin(0);
   thread_.join();
 }
 
-void Drain::add(Source& source) {
+void Drain::add(RingReader& reader) {
   const std::lock_guard lock{mutex_};
-  orders_.sources.push_back(&source);
-  interrupt_wait();
+  orders_.readers.push_back(&reader);
+  doorbell_.ring();
 }
 
 void Drain::begin(std::uint64_t deadline_ns) {
   const std::lock_guard lock{mutex_};
   orders_.begun = true;
-  orders_.deadline_ns = std::min(orders_.deadline_ns, deadline_ns);
-  interrupt_wait();
+  orders_.end_ns = std::min(orders_.end_ns, deadline_ns);
+  doorbell_.ring();
 }
 
 void Drain::stop() {
   const std::lock_guard lock{mutex_};
-  orders_.deadline_ns = 0;
-  interrupt_wait();
+  orders_.end_ns = 0;
+  doorbell_.ring();
 }
 
 std::optional<Drained> Drain::take() {
@@ -81,19 +79,17 @@ void Drain::read_orders() {
   current_ = orders_;
 }
 
-void Drain::interrupt_wait() const { ::eventfd_write(doorbell_.descriptor(), 1); }
-
 void Drain::run() {
   DrainEnded ended;
   std::unique_lock turn{turn_mutex_};
   try {
     run_rounds(turn);
     set_quiet(false);
-    const auto& sources = current_.sources;
-    for (Source* source : sources) source->switch_off();
-    ended.time_ns = now_ns();
-    for (Source* source : sources) source->drain(*this, now_ns());
-    for (Source* source : sources) source->settle(*this);
+    const auto& readers = current_.readers;
+    for (RingReader* reader : readers) reader->switch_off();
+    ended.time_ns = settings_.clock();
+    for (RingReader* reader : readers) reader->drain(*this, settings_.clock());
+    for (RingReader* reader : readers) reader->settle(*this);
     hand_over_block();
   } catch (const Abandoned&) {
     return;
@@ -109,13 +105,13 @@ void Drain::run() {
 void Drain::run_rounds(std::unique_lock<std::mutex>& turn) {
   for (;;) {
     read_orders();
-    const auto start_ns = now_ns();
-    if (start_ns >= current_.deadline_ns) return;
+    const auto start_ns = settings_.clock();
+    if (start_ns >= current_.deadline_ns()) return;
     const auto bytes_before = bytes_;
     if (drain_round(start_ns)) {
       muted_.clear();
       wake_();
-    } else if (bytes_ - bytes_before >= least_batch_) {
+    } else if (bytes_ - bytes_before >= settings_.least_batch) {
       hand_over_block();
       wake_();
     } else {
@@ -130,12 +126,13 @@ void Drain::run_rounds(std::unique_lock<std::mutex>& turn) {
 
 // Returns whether it was a timed round, which leaves nothing behind and ends with a watermark.
 bool Drain::drain_round(std::uint64_t start_ns) {
-  for (Source* source : current_.sources) source->drain(*this, start_ns);
+  for (RingReader* reader : current_.readers) reader->drain(*this, start_ns);
   if (start_ns < due_ns_) return false;
+  if (current_.begun) run_timers(start_ns);
   hand_over_block();
-  for (Source* source : current_.sources) source->flush(*this);
+  for (RingReader* reader : current_.readers) reader->flush(*this);
   if (current_.begun) hand_over(wire::Watermark{start_ns - std::min(start_ns, watermark_slack_ns)});
-  due_ns_ = start_ns + round_interval_ns;
+  due_ns_ = start_ns + interval_ns_;
   // A CPU that came online shows as a loss, and has new rings for the thread to wait on.
   set_quiet(current_.begun && bytes_ <= most_quiet_bytes && !lost_);
   bytes_ = 0;
@@ -143,49 +140,60 @@ bool Drain::drain_round(std::uint64_t start_ns) {
   return true;
 }
 
+// Rounds come a little late each time, which must not add up.
+void Drain::run_timers(std::uint64_t start_ns) {
+  for (std::size_t index = 0; index < timers_due_ns_.size(); ++index) {
+    const auto& timer = settings_.timers[index];
+    auto& due_ns = timers_due_ns_[index];
+    if (start_ns < due_ns) continue;
+    due_ns = start_ns - due_ns < timer.interval_ns ? due_ns + timer.interval_ns : start_ns + timer.interval_ns;
+    timer.tick(*this, start_ns);
+  }
+}
+
 void Drain::set_quiet(bool quiet) {
   quiet_ = quiet;
   const std::lock_guard lock{mutex_};
-  tend_ns_ = quiet ? std::optional{due_ns_} : std::nullopt;
+  owners_round_ns_ = quiet ? std::optional{due_ns_} : std::nullopt;
 }
 
-std::optional<std::chrono::milliseconds> Drain::tend_in() {
+std::optional<std::chrono::milliseconds> Drain::round_due_in() {
   using namespace std::chrono;
   const std::lock_guard lock{mutex_};
-  if (!tend_ns_) return std::nullopt;
+  if (!owners_round_ns_) return std::nullopt;
   // If it is overdue, the thread is doing it.
-  const auto now = now_ns();
-  return *tend_ns_ > now ? ceil<milliseconds>(nanoseconds{*tend_ns_ - now}) : milliseconds{10};
+  const auto now = settings_.clock();
+  return *owners_round_ns_ > now ? ceil<milliseconds>(nanoseconds{*owners_round_ns_ - now}) : milliseconds{10};
 }
 
-void Drain::tend(const Accept& accept) {
-  const auto start_ns = now_ns();
-  if (const std::lock_guard lock{mutex_}; start_ns < tend_ns_.value_or(UINT64_MAX)) return;
+void Drain::run_due_round(const Accept& accept) {
+  const auto start_ns = settings_.clock();
+  if (const std::lock_guard lock{mutex_}; start_ns < owners_round_ns_.value_or(UINT64_MAX)) return;
   // The thread may be waiting for us to give a block back, so we must not wait for it.
   const std::unique_lock turn{turn_mutex_, std::try_to_lock};
-  if (!turn) return interrupt_wait();
+  if (!turn) return doorbell_.ring();
   read_orders();
-  if (!quiet_ || start_ns >= current_.deadline_ns) return;
+  if (!quiet_ || start_ns >= current_.deadline_ns()) return;
   accept_ = &accept;
   try {
     drain_round(start_ns);
   } catch (...) {
     accept_ = nullptr;
     set_quiet(false);
-    interrupt_wait();
+    doorbell_.ring();
     throw;
   }
   accept_ = nullptr;
-  if (!quiet_) interrupt_wait();
+  if (!quiet_) doorbell_.ring();
 }
 
 void Drain::wait(std::unique_lock<std::mutex>& turn, bool on_rings, std::uint64_t until_ns) {
-  until_ns = std::min(until_ns, current_.deadline_ns);
-  if (now_ns() >= unmute_ns_) muted_.clear();
+  until_ns = std::min(until_ns, current_.deadline_ns());
+  if (settings_.clock() >= unmute_ns_) muted_.clear();
   if (!muted_.empty()) until_ns = std::min(until_ns, unmute_ns_);
   descriptors_.assign(1, doorbell_.descriptor());
   if (on_rings) {
-    for (const Source* source : current_.sources) source->add_waits(descriptors_);
+    for (const RingReader* reader : current_.readers) reader->add_waits(descriptors_);
   }
   waits_.clear();
   for (const int descriptor : descriptors_) {
@@ -193,7 +201,7 @@ void Drain::wait(std::unique_lock<std::mutex>& turn, bool on_rings, std::uint64_
   }
   turn.unlock();
   for (bool ready = false; !ready;) {
-    const auto now = now_ns();
+    const auto now = settings_.clock();
     if (now >= until_ns) break;
     const auto time_ms = std::min<std::uint64_t>((until_ns - now - 1) / 1'000'000 + 1, INT32_MAX);
     ::poll(waits_.data(), waits_.size(), static_cast<int>(time_ms));
@@ -207,8 +215,7 @@ void Drain::wait(std::unique_lock<std::mutex>& turn, bool on_rings, std::uint64_
       ready = ready || wait.revents == POLLIN;
     }
   }
-  eventfd_t rings = 0;
-  if (waits_.front().revents != 0) ::eventfd_read(doorbell_.descriptor(), &rings);
+  if (waits_.front().revents != 0) doorbell_.answer();
   turn.lock();
 }
 
@@ -224,7 +231,7 @@ void Drain::make_room(std::unique_lock<std::mutex>& lock, const std::function<bo
 }
 
 std::span<std::uint8_t> Drain::reserve(const wire::Stream& stream, std::size_t size) {
-  if (filling_ && (filling_->stream != stream || filling_->size + size > block_size_)) hand_over_block();
+  if (filling_ && (filling_->stream != stream || filling_->size + size > settings_.block_size)) hand_over_block();
   if (!filling_) {
     std::unique_lock lock{mutex_};
     if (free_blocks_.size() < 2) wake_();
@@ -233,7 +240,7 @@ std::span<std::uint8_t> Drain::reserve(const wire::Stream& stream, std::size_t s
     filling_ = std::move(free_blocks_.back());
     free_blocks_.pop_back();
     lock.unlock();
-    filling_->memory.resize(block_size_);
+    filling_->memory.resize(settings_.block_size);
     filling_->size = 0;
     filling_->stacks_size.reset();
   }

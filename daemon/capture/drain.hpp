@@ -9,10 +9,13 @@
 #include <thread>
 #include <variant>
 
-#include "common/base/file.hpp"
+#include "daemon/sources/doorbell.hpp"
 #include "daemon/sources/source.hpp"
 
 namespace sonde {
+
+// The time of a recording, in nanoseconds. Any thread may ask.
+using RecordingClock = std::function<std::uint64_t()>;
 
 // Kernel bytes of one stream, not yet compressed.
 struct RawBlock {
@@ -25,7 +28,7 @@ struct RawBlock {
   ByteView stacks() const { return ByteView{memory}.subspan(size, stacks_size.value_or(0)); }
 };
 
-// The sources are off and empty. Always the last item.
+// The rings are off and empty. Always the last item.
 struct DrainEnded {
   std::uint64_t time_ns = 0;
   std::string failure;
@@ -36,47 +39,57 @@ using Drained = std::variant<RawBlock, wire::Loss, wire::Notice, wire::Watermark
 // The thread that does nothing but empty the kernel's rings, in rounds, into a fixed number of blocks.
 //
 // A round on that thread wakes two: it, and the owner's, which takes the result. So while little happens, the owner's
-// thread does the timed rounds itself, in tend(), and this one sleeps until a ring fills.
+// thread does the timed rounds itself, in run_due_round(), and this one sleeps until a ring fills.
 class Drain final : private Sink {
  public:
   static constexpr std::uint64_t round_interval_ns = 300'000'000;
+  static constexpr std::uint64_t shortest_round_interval_ns = 10'000'000;
   // An event gets its time before it can be read. The watermark allows this long for that.
   static constexpr std::uint64_t watermark_slack_ns = 100'000'000;
 
-  // `wake` is called from the thread when there is something to take. It pauses after a round that took less
-  // than `least_batch`.
-  Drain(std::size_t blocks, std::size_t block_size, std::size_t least_batch, std::function<void()> wake);
+  struct Settings {
+    std::size_t blocks = 0;
+    std::size_t block_size = 0;
+    std::size_t least_batch = 0;  // It pauses after a round that took less.
+    RecordingClock clock;
+    std::vector<SourceTimer> timers{};  // They run from begin() on.
+  };
+  // `wake` is called from the thread when there is something to take.
+  Drain(Settings settings, std::function<void()> wake);
   ~Drain();
 
-  // A source must outlive this object.
-  void add(Source& source);
-  // All sources are added and on, so watermarks can begin. The thread stops by itself at `deadline_ns`.
+  // A reader must outlive this object.
+  void add(RingReader& reader);
+  // All readers are added and on, so watermarks can begin. The thread stops by itself at `deadline_ns`.
   void begin(std::uint64_t deadline_ns);
+  // Once it has begun.
   void stop();
 
   using Accept = std::function<void(Drained)>;
-  // When to call tend(), even without a wake-up. Nothing while the thread keeps the time.
-  std::optional<std::chrono::milliseconds> tend_in();
-  // Does a round if one is due. When it needs room, it passes what take() gives to `accept`, which gives blocks back.
-  void tend(const Accept& accept);
+  // When to call run_due_round(), even without a wake-up. Nothing while the thread keeps the time.
+  std::optional<std::chrono::milliseconds> round_due_in();
+  // When it needs room, it passes what take() gives to `accept`, which gives blocks back.
+  void run_due_round(const Accept& accept);
 
   std::optional<Drained> take();
   void give_back(RawBlock block);
 
  private:
   struct Orders {
-    std::vector<Source*> sources;
+    std::vector<RingReader*> readers;
     bool begun = false;
-    std::uint64_t deadline_ns = UINT64_MAX;
+    std::uint64_t end_ns = UINT64_MAX;
+
+    std::uint64_t deadline_ns() const { return begun ? end_ns : UINT64_MAX; }
   };
   void run();
   void run_rounds(std::unique_lock<std::mutex>& turn);
   void read_orders();
   bool drain_round(std::uint64_t start_ns);
+  void run_timers(std::uint64_t start_ns);
   void set_quiet(bool quiet);
   void wait(std::unique_lock<std::mutex>& turn, bool on_rings, std::uint64_t until_ns);
   void make_room(std::unique_lock<std::mutex>& lock, const std::function<bool()>& has_room);
-  void interrupt_wait() const;
   void hand_over_block();
   void hand_over(Drained item);
 
@@ -87,10 +100,10 @@ class Drain final : private Sink {
   void lose(const wire::Loss& loss) override;
   void tell(const std::string& text) override { hand_over(wire::Notice{text}); }
 
-  const std::size_t block_size_;
-  const std::size_t least_batch_;
+  const Settings settings_;
+  const std::uint64_t interval_ns_;
   const std::function<void()> wake_;
-  File doorbell_;
+  Doorbell doorbell_;
 
   // The thread's own.
   std::vector<int> descriptors_;
@@ -98,20 +111,21 @@ class Drain final : private Sink {
   std::vector<int> muted_;
   std::uint64_t unmute_ns_ = 0;
 
-  // For whoever does a round, with the sources. The thread lets go only while it waits for the rings.
+  // For whoever does a round, with the readers. The thread lets go only while it waits for the rings.
   std::mutex turn_mutex_;
   Orders current_;
+  std::vector<std::uint64_t> timers_due_ns_;
   std::optional<RawBlock> filling_;
   std::uint64_t bytes_ = 0;  // Since the last timed round.
   bool lost_ = false;        // Likewise.
   std::uint64_t due_ns_ = 0;
   bool quiet_ = false;
-  const Accept* accept_ = nullptr;  // During tend().
+  const Accept* accept_ = nullptr;  // While the owner does a round.
 
   std::mutex mutex_;
   std::condition_variable room_;
   Orders orders_;
-  std::optional<std::uint64_t> tend_ns_;
+  std::optional<std::uint64_t> owners_round_ns_;
   std::deque<Drained> drained_;
   std::vector<RawBlock> free_blocks_;
   bool abandoned_ = false;

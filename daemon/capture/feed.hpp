@@ -1,6 +1,6 @@
 #pragma once
 
-#include <chrono>
+#include <functional>
 #include <optional>
 #include <vector>
 
@@ -9,17 +9,19 @@
 
 namespace sonde {
 
-// The frames of one recording, up to its End. It does no I/O of its own: its owner calls work() when woken, and
-// take_frames() whenever the link or file can take more.
+// The frames of one recording, up to its End. It records by itself, on the event loop, and never waits for its owner,
+// who calls take_frames() whenever the link or file can take more.
 class Feed {
  public:
+  // They are called from the event loop, never from within a call to the feed, and may destroy it.
+  struct Handlers {
+    std::function<void()> on_frames;  // There may be some to take.
+    std::function<void(const std::string& reason)> on_failure;
+  };
+
   virtual ~Feed() = default;
 
-  // Takes in what the kernel has produced. Never waits for the link.
-  virtual void work() = 0;
-  // After work(): when to call it again even without a wake-up.
-  virtual std::optional<std::chrono::milliseconds> work_in() { return std::nullopt; }
-  // The next frames, numbered. May be empty; there is a wake-up when there are more.
+  // The next frames, numbered. If there are none, on_frames will tell of more. Throws if the recording fails here.
   virtual std::vector<wire::Frame> take_frames() = 0;
   virtual void stop(const std::string& reason) = 0;
   // The End frame has been taken.

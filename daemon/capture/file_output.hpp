@@ -1,6 +1,6 @@
 #pragma once
 
-#include "common/wire/control.hpp"
+#include "daemon/sources/source.hpp"
 
 namespace sonde {
 
@@ -13,6 +13,6 @@ struct FileOutput {
 };
 
 // Records on the device itself, until the request's limit, the command's end, SIGINT, SIGTERM or SIGHUP.
-void record_to_file(const FileOutput& output);
+void record_to_file(const FileOutput& output, const std::vector<SourceType>& sources);
 
 }  // namespace sonde

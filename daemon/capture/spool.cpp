@@ -15,12 +15,12 @@ std::size_t stack_cost_of(const Spool::Item& item) {
 
 }  // namespace
 
-Spool::Spool(std::size_t capacity) : limits_{capacity / 16 * 13, capacity / 8, capacity / 16} {}
+void Spool::resize(std::size_t capacity) { limits_ = {capacity / 16 * 13, capacity / 8, capacity / 16}; }
 
-Spool::Share Spool::share_of(const Item& item) {
+Spool::Part Spool::part_of(const Item& item) const {
   const auto* block = std::get_if<wire::Block>(&item);
   if (block == nullptr) return notes;
-  return block->stream.kind == StreamKind::tasks ? tasks : bulk;
+  return is_state(block->stream) ? state : bulk;
 }
 
 std::size_t Spool::cost_of(const Item& item) {
@@ -28,37 +28,36 @@ std::size_t Spool::cost_of(const Item& item) {
   return sizeof item + (block != nullptr ? block->data.size() + allocator_overhead : 0) + stack_cost_of(item);
 }
 
-std::size_t Spool::used() const { return used_[bulk] + used_[tasks] + used_[notes]; }
+std::size_t Spool::used() const { return used_[bulk] + used_[state] + used_[notes]; }
 
 void Spool::push(Item item) {
-  used_[share_of(item)] += cost_of(item);
+  used_[part_of(item)] += cost_of(item);
   stack_bytes_ += stack_cost_of(item);
   queue_.push_back(std::move(item));
 }
 
 void Spool::pop() {
   Item& item = queue_.front();
-  used_[share_of(item)] -= cost_of(item);
+  used_[part_of(item)] -= cost_of(item);
   stack_bytes_ -= stack_cost_of(item);
   const auto* block = std::get_if<wire::Block>(&item);
   if (block == nullptr || block->stack_count == 0 || !block->stacks.empty() || closed_) return queue_.pop_front();
-  const wire::Stream stream{StreamKind::stacks, block->stream.index, block->stream.cpu};
-  item = wire::Loss{stream, LossCause::spool_full, block->first_ns, block->last_ns, block->stack_count};
+  item = loss_of_stacks(*block);
   used_[notes] += cost_of(item);
 }
 
 bool Spool::has_room_for(const wire::Stream& stream) const {
-  if (stream.kind == StreamKind::tasks) return fits(tasks, 1024);
+  if (is_state(stream)) return fits(state, 1024);
   return fits(bulk, 1024 - std::min<std::size_t>(stack_bytes_, 1024));
 }
 
 void Spool::add(wire::Block block) {
   Item item{std::move(block)};
-  if (share_of(item) == bulk && !fits(bulk, cost_of(item))) {
+  if (part_of(item) == bulk && !fits(bulk, cost_of(item))) {
     std::get<wire::Block>(item).stacks = Bytes{};
     shed_waiting_stacks(cost_of(item));
   }
-  if (!fits(share_of(item), cost_of(item))) return shed(std::get<wire::Block>(item));
+  if (!fits(part_of(item), cost_of(item))) return add(loss_of(std::get<wire::Block>(item)));
   queue_open_losses();
   push(std::move(item));
 }
@@ -75,13 +74,13 @@ void Spool::shed_waiting_stacks(std::size_t room_needed) {
   }
 }
 
-void Spool::shed(const wire::Block& block) { add(loss_of(block, closed_.value_or(LossCause::spool_full))); }
-
 void Spool::add(const wire::Loss& loss) {
-  tasks_lost_ = tasks_lost_ || loss.stream.kind == StreamKind::tasks;
+  state_lost_ = state_lost_ || is_state(loss.stream);
   // The kernel's losses are separate gaps, and stay so while there is room.
   if (loss.cause != LossCause::spool_full && open_losses_.contains({loss.stream, loss.cause})) queue_open_losses();
-  add_loss(open_losses_, loss);
+  auto told = loss;
+  if (loss.cause == LossCause::spool_full) told.cause = closed_.value_or(loss.cause);
+  add_loss(open_losses_, told);
 }
 
 // A watermark without room is left out: the next one says all that it would have.
@@ -99,8 +98,8 @@ bool Spool::queue_open_losses() {
 void Spool::close(LossCause cause) {
   closed_ = cause;
   for (; !queue_.empty(); pop()) {
-    if (const auto* block = std::get_if<wire::Block>(&queue_.front())) shed(*block);
-    if (const auto* loss = std::get_if<wire::Loss>(&queue_.front())) add(*loss);
+    if (const auto* block = std::get_if<wire::Block>(&queue_.front())) add(loss_of(*block));
+    if (const auto* loss = std::get_if<wire::Loss>(&queue_.front())) add_loss(open_losses_, *loss);
   }
 }
 
@@ -109,6 +108,6 @@ void Spool::finish() {
   open_losses_.clear();
 }
 
-bool Spool::take_rescan_request() { return fits(tasks, limits_[tasks] / 2) && std::exchange(tasks_lost_, false); }
+bool Spool::take_scan_request() { return fits(state, limits_[state] / 2) && std::exchange(state_lost_, false); }
 
 }  // namespace sonde

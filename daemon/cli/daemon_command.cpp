@@ -12,21 +12,20 @@
 #include "common/base/error.hpp"
 #include "common/options/request_options.hpp"
 #include "common/options/values.hpp"
-#include "daemon/capture/budget.hpp"
 #include "daemon/capture/file_output.hpp"
-#include "daemon/capture/log.hpp"
-#include "daemon/flight/flight_recorder.hpp"
+#include "daemon/serve/local_backend.hpp"
 #include "daemon/serve/service.hpp"
 #include "daemon/serve/service_manager.hpp"
 #include "daemon/serve/setup_options.hpp"
-#include "daemon/serve/this_device.hpp"
-#include "daemon/sources/pmu_report.hpp"
+#include "daemon/sources/log.hpp"
+#include "daemon/sources/perf/pmu_report.hpp"
 #include "daemon/sources/task_list.hpp"
 
 namespace sonde {
 namespace {
 
 struct DaemonOptions {
+  std::vector<SourceType> sources;
   ServiceOptions service;
   SetupOptions setup;
   FlightOptions flight;
@@ -79,14 +78,13 @@ void serve_stdio(const DaemonOptions& options) {
   File output{::fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 3)};
   ::dup2(File::open("/dev/null", O_RDONLY).descriptor(), STDIN_FILENO);
   ::dup2(STDERR_FILENO, STDOUT_FILENO);
-  std::optional<HeldCommand> command;
-  if (!options.output.command.empty()) command.emplace(options.output.command, true);
+  std::optional<Workload> command;
+  if (!options.output.command.empty()) command.emplace(options.output.command, true, options.output.whole_device);
   asio::io_context io;
-  std::optional<CommandRun> run;
-  if (command) run.emplace(io, *command, options.output.whole_device);
-  clear_leftovers();  // If that fails, so does a request to trace, and it gives the reason. Counting still works.
-  ThisDevice device{options.output.memory, run ? &*run : nullptr};
-  Service service{io, options.service, {}, device, nullptr};
+  clear_leftovers(
+      options.sources);  // If that fails, so does a request to trace, and it gives the reason. Counting still works.
+  LocalBackend backend{io, options.sources, options.output.memory, command ? &*command : nullptr};
+  Service service{io, options.service, {}, backend};
   service.serve_pipes(std::move(input), std::move(output));
   io.run();
 }
@@ -98,13 +96,12 @@ void serve_network(DaemonOptions& options, ServiceManager& manager) {
   options.service.server.on_status = [&](const std::string& text) { manager.status(text); };
   options.service.on_stopping = [&] { manager.stopping(); };
   asio::io_context io;
-  if (const auto problem = clear_leftovers()) log_line("warning: " + *problem);  // It may be mended before a host asks.
-  ThisDevice device{options.output.memory, nullptr};
-  std::unique_ptr<Standby> flight;
+  if (const auto problem = clear_leftovers(options.sources))
+    log_line("warning: " + *problem);  // It may be mended before a host asks.
+  LocalBackend backend{io, options.sources, options.output.memory, nullptr};
   if (options.flight.wanted())
-    flight = make_flight_recorder(
-        io, fitted_to_memory(options.flight.settings(own_request(options.what), options.output.memory)));
-  Service service{io, options.service, trust, device, flight.get()};
+    backend.start_flight_recorder(fitted_to_memory(options.flight.settings(own_request(options.what))));
+  Service service{io, options.service, trust, backend};
   for (auto& socket : manager.take_sockets()) service.listen(std::move(socket), trust);
   manager.ready();
   const auto feeding = manager.feed_watchdog(io);
@@ -131,7 +128,7 @@ void validate(const DaemonOptions& options, bool has_sockets) {
     options.what.request();
     return;
   }
-  if (flight) options.flight.settings(options.what.request(), options.output.memory);
+  if (flight) options.flight.settings(options.what.request());
   if (!flight && options.what.any_given())
     throw UsageError{"the host chooses what to record", "give those options to 'sonde'"};
   if (service.stdio) return;
@@ -149,16 +146,17 @@ void run_daemon(DaemonOptions& options) {
   if (!output.path.empty()) {
     output.request = own_request(options.what);
     fit_to_memory(output);
-    return record_to_file(output);
+    return record_to_file(output, options.sources);
   }
   return options.service.stdio ? serve_stdio(options) : serve_network(options, manager);
 }
 
 }  // namespace
 
-Command daemon_command() {
+Command daemon_command(std::vector<SourceType> sources) {
   const auto owned = std::make_shared<DaemonOptions>();
   auto& options = *owned;
+  options.sources = std::move(sources);
   auto& output = options.output;
   Command command{"sonded",
                   "Records this device's kernel events and stack samples, for a host or into a file",
@@ -167,6 +165,7 @@ Command daemon_command() {
                   "  sonded --output make.sonde -e sched --sample 999 -- make",
                   {},
                   [owned] { run_daemon(*owned); },
+                  {},
                   [&](std::vector<std::string> words) { output.command = std::move(words); }};
   options.service.add_to(command.options);
   command.options.insert(

@@ -28,20 +28,20 @@ std::size_t Ring::cost_of(const Item& item) {
 }
 
 void Ring::add(wire::Block block) {
-  if (block.stream.kind != StreamKind::tasks) return push_bulk(std::move(block));
+  if (!is_state(block.stream)) return push_bulk(std::move(block));
   const auto loss = loss_of(block);
   Item item{std::move(block)};
   const auto cost = cost_of(item);
   while (state_bytes_ + cost > state_limit()) {
     if (!drop_checkpoint()) return add(loss);
   }
-  task_bytes_since_checkpoint_ += cost;
+  state_bytes_since_checkpoint_ += cost;
   push_state(std::move(item));
 }
 
 void Ring::add(const wire::Loss& loss) {
-  if (loss.stream.kind != StreamKind::tasks) return push_bulk(loss);
-  tasks_lost_ = true;
+  if (!is_state(loss.stream)) return push_bulk(loss);
+  state_lost_ = true;
   push_state(loss);
 }
 
@@ -110,15 +110,15 @@ bool Ring::wants_checkpoint() const {
   if (checkpoints_.empty()) return true;
   if (checkpoints_.back().done_ns == UINT64_MAX) return false;
   if (checkpoints_.size() > 1 && state_bytes_ > state_limit()) return false;
-  // Every snapshot carries the task records since its checkpoint, so they stay few even where memory is plenty.
+  // Every snapshot carries the state since its checkpoint, so that stays small even where memory is plenty.
   const auto enough = std::min(capacity_ / 16, std::max<std::size_t>(256 * 1024, checkpoints_.back().size));
-  return tasks_lost_ || task_bytes_since_checkpoint_ > enough;
+  return state_lost_ || state_bytes_since_checkpoint_ > enough;
 }
 
 void Ring::begin_checkpoint() {
   checkpoints_.push_back({added_});
-  task_bytes_since_checkpoint_ = 0;
-  tasks_lost_ = false;
+  state_bytes_since_checkpoint_ = 0;
+  state_lost_ = false;
 }
 
 bool Ring::add_to_checkpoint(wire::Frame part) {

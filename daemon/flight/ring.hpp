@@ -1,20 +1,20 @@
 #pragma once
 
 #include <deque>
-#include <variant>
 
-#include "common/wire/messages.hpp"
-#include "daemon/capture/loss_sums.hpp"
+#include "daemon/capture/capture.hpp"
+#include "daemon/capture/sequencer.hpp"
+#include "daemon/sources/loss_sums.hpp"
 
 namespace sonde {
 
-// The recent past, within a fixed size. Events and samples go when they are old, or the oldest to make room. Names and
-// maps cannot go that way, since each task record builds on those before: they are kept as checkpoints of /proc, each
-// with the task records after it, and go a whole checkpoint at a time.
-class Ring {
+// The recent past, within a fixed size. Bulk, such as events and samples, goes when it is old, or the oldest to make
+// room. State, such as names and maps, cannot go that way, since each record builds on those before: it is kept as
+// checkpoints, each a scan with the records after it, and goes a whole checkpoint at a time.
+class Ring final : public BlockQueue {
  public:
   // A Frame is a part of a checkpoint.
-  using Item = std::variant<wire::Block, wire::Loss, wire::Watermark, wire::Frame>;
+  using Item = QueueItem;
   struct Window {
     std::uint64_t from_ns = 0;
     std::uint64_t until_ns = 0;
@@ -23,12 +23,13 @@ class Ring {
   static constexpr std::uint64_t straggler_ns = 200'000'000;
 
   // Keeps `keep_ns` before the latest watermark, as far as that fits.
-  Ring(std::size_t capacity, std::uint64_t keep_ns) : capacity_{capacity}, keep_ns_{keep_ns} {}
+  explicit Ring(std::uint64_t keep_ns) : keep_ns_{keep_ns} {}
 
-  void add(wire::Block block);
-  void add(const wire::Loss& loss);
-  void add(const wire::Watermark& watermark);
-  std::size_t used() const { return bulk_bytes_ + state_bytes_; }
+  void resize(std::size_t capacity) override { capacity_ = capacity; }
+  void add(wire::Block block) override;
+  void add(const wire::Loss& loss) override;
+  void add(const wire::Watermark& watermark) override;
+  std::size_t used() const override { return bulk_bytes_ + state_bytes_; }
   std::uint64_t watermark_ns() const { return watermark_ns_; }
 
   bool wants_checkpoint() const;
@@ -80,7 +81,7 @@ class Ring {
   bool is_unread(const Entry& entry) const;
   void start_reading_at(std::uint64_t from_ns);
 
-  std::size_t capacity_;
+  std::size_t capacity_ = 0;
   std::uint64_t keep_ns_;
   std::uint64_t added_ = 0;
   std::uint64_t watermark_ns_ = 0;
@@ -93,8 +94,8 @@ class Ring {
   std::deque<Entry> state_;
   std::size_t state_bytes_ = 0;
   std::deque<Checkpoint> checkpoints_;
-  std::size_t task_bytes_since_checkpoint_ = 0;
-  bool tasks_lost_ = false;
+  std::size_t state_bytes_since_checkpoint_ = 0;
+  bool state_lost_ = false;
 
   std::optional<Reading> reading_;
 };

@@ -65,7 +65,7 @@ bool FlightOptions::wanted() const {
   return wanted_;
 }
 
-FlightSettings FlightOptions::settings(wire::Request request, std::uint64_t memory) const {
+FlightSettings FlightOptions::settings(wire::Request request) const {
   if (request.duration_ns != 0) throw UsageError{"--flight has no --duration", "give --before and --after"};
   if (request.max_size != 0) throw UsageError{"--flight has no --max-size", "give --quota"};
   if (settings_.folder.empty()) throw UsageError{"--snapshot-dir is empty", "name a folder"};
@@ -75,7 +75,6 @@ FlightSettings FlightOptions::settings(wire::Request request, std::uint64_t memo
   if (settings_.triggers.size() > 64) throw UsageError{"there are more than 64 triggers", "join filters with ||"};
   auto settings = settings_;
   settings.request = std::move(request);
-  settings.memory = memory;
   return settings;
 }
 

@@ -9,7 +9,6 @@ struct FlightSettings {
   static constexpr std::uint64_t second_ns = 1'000'000'000;
 
   wire::Request request;
-  std::uint64_t memory = 0;
   std::string folder = "/var/lib/sonde/snapshots";
   std::uint64_t quota = 64 << 20;
   std::uint64_t before_ns = 10 * second_ns;
@@ -27,7 +26,7 @@ class FlightOptions {
   // Throws UsageError if the others were given without --flight.
   bool wanted() const;
   // Throws UsageError for what a flight recorder cannot be asked.
-  FlightSettings settings(wire::Request request, std::uint64_t memory) const;
+  FlightSettings settings(wire::Request request) const;
 
  private:
   FlightSettings settings_;

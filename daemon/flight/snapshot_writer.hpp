@@ -1,6 +1,6 @@
 #pragma once
 
-#include "daemon/flight/ring_recorder.hpp"
+#include "daemon/flight/flight_capture.hpp"
 #include "daemon/flight/store.hpp"
 
 namespace sonde {
@@ -12,8 +12,7 @@ class SnapshotWriter {
   enum class Progress : std::uint8_t { busy, waiting, written };
 
   // `summary` comes with its cause and skipped_before. Throws, as step() does, if the disk fails.
-  SnapshotWriter(RingRecorder& recorder, const SnapshotStore& store, const FlightSettings& settings,
-                 wire::Snapshot summary);
+  SnapshotWriter(FlightCapture& flight, const SnapshotStore& store, const FlightSettings& settings, wire::Snapshot summary);
   SnapshotWriter(const SnapshotWriter&) = delete;
   SnapshotWriter& operator=(const SnapshotWriter&) = delete;
   ~SnapshotWriter() { ring_.close(); }
@@ -31,32 +30,25 @@ class SnapshotWriter {
   const std::vector<std::string>& notices() const { return notices_; }
 
  private:
-  Job symbols_job(std::uint64_t time_ns);
-  void run_next_job();
-  void put_module_changes();
+  enum class Phase : std::uint8_t { metadata, blocks, written };
+
+  Progress put_some();
   void fix_start();
-  Progress copy_from_ring();
   void finish();
-  void put(wire::Frame frame);
   void put_summary();
   void notify(const std::string& text);
 
-  RingRecorder& recorder_;
+  FlightCapture& flight_;
   Ring& ring_;
   const FlightSettings& settings_;
   wire::Description description_;
   Draft draft_;
   wire::Snapshot summary_;
-  std::deque<Job> jobs_;
+  Sequencer sequencer_;
+  Phase phase_ = Phase::metadata;
   std::vector<std::string> notices_;
   std::string cut_reason_;
-  std::uint64_t sequence_ = 0;
-  std::size_t images_written_ = 0;
-  std::vector<wire::Mapping> standing_modules_;  // Those whose symbols are read with the kernel's.
-  ModuleWatch::Number next_module_change_ = 0;
   std::uint64_t watermark_ns_ = 0;
-  wire::Totals totals_;
-  bool written_ = false;
 };
 
 }  // namespace sonde

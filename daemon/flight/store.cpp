@@ -126,14 +126,6 @@ void Draft::append(ByteView bytes) {
   }
 }
 
-void Draft::rewind(std::uint64_t size) {
-  if (size < written_) {
-    require(::ftruncate(file_.descriptor(), static_cast<off_t>(size)) == 0, "shorten", path_);
-    written_ = size;
-  }
-  buffer_.resize(static_cast<std::size_t>(size - written_));
-}
-
 void Draft::make_room() {
   if (others_size_ && *others_size_ <= room()) return;
   const auto others = store_.list();

@@ -49,8 +49,6 @@ class Draft {
 
   // Throws if the disk fails, or this file alone would pass the quota.
   void append(ByteView bytes);
-  // Takes back all after the first `size` bytes.
-  void rewind(std::uint64_t size);
   void flush();
   // After flush(): makes it a snapshot that survives a power cut. Slow, and safe to call from another thread.
   void commit();

@@ -1,65 +1,47 @@
 #pragma once
 
-#include <map>
-
-#include "daemon/capture/instruments.hpp"
+#include "daemon/sources/source.hpp"
 
 namespace sonde {
 
-// Has the kernel evaluate the triggers, and finds its verdicts among what is drained.
-//
-// Events go, with their filters, to a small instance of their own. Markers reach only the top-level buffer and cannot
-// be filtered, but they can have a trigger: ours makes the kernel follow each one that matches with a stack entry.
-class Triggers {
+struct TriggerHandlers {
+  std::function<void(std::uint64_t time_ns, const std::string& cause)> on_fired;
+  // These came in the same round as an earlier one, too fast to be read, or before the recording was on.
+  std::function<void(std::uint64_t count)> on_skipped;
+};
+
+// What a capture must record for the sake of `triggers`.
+wire::Request widened_for(const std::vector<wire::EventChoice>& triggers, wire::Request request);
+
+// A source that has the kernel evaluate the triggers, and finds its verdicts among what is drained. It adds nothing to
+// the recording. `request` is not widened.
+SourceType trigger_source(std::vector<wire::EventChoice> triggers, const wire::Request& request, TriggerHandlers handlers);
+
+// Decides which triggers get a snapshot, so that a storm of them cannot wear the flash.
+class TriggerGate {
  public:
-  struct Handlers {
-    std::function<void(std::uint64_t time_ns, const std::string& cause)> on_fired;
-    // These came in the same round as an earlier one, or too fast to be read.
-    std::function<void(std::uint64_t count)> on_skipped;
-  };
+  static constexpr std::uint64_t largest_burst = 10;
 
-  // What the instruments must record for the sake of `triggers`, and the memory that those take beside them.
-  static wire::Request widened(wire::Request request, const std::vector<wire::EventChoice>& triggers);
-  static std::uint64_t memory_for(const std::vector<wire::EventChoice>& triggers);
-  // What their instance costs the kernel beyond that. Throws if it is more than half of what is free.
-  static std::uint64_t instance_memory_for(const std::vector<wire::EventChoice>& triggers);
+  TriggerGate(std::uint64_t holdoff_ns, std::uint64_t daily_limit)
+      : holdoff_ns_{holdoff_ns},
+        interval_ns_{86'400'000'000'000 / daily_limit},
+        credit_ns_{(std::min(daily_limit, largest_burst) - 1) * interval_ns_} {}
 
-  // `request` is not widened. Throws if the kernel lacks an event or refuses a filter.
-  Triggers(const std::vector<wire::EventChoice>& triggers, const wire::Request& request, Instruments& instruments,
-           Handlers handlers);
-
-  // The recording is on from this time. An earlier trigger is only counted, since there is nothing to show of it.
-  void begin(std::uint64_t time_ns) { start_ns_ = time_ns; }
-  // These return true if what they were shown is only there for the triggers.
-  bool inspect(const RawBlock& block);
-  bool inspect(const wire::Loss& loss);
-  // At each watermark. The earliest trigger since the last one fires, and the others are counted.
-  void end_round();
+  // True if a trigger at this time gets one.
+  bool admit(std::uint64_t time_ns) {
+    if (time_ns < closed_until_ns_ || time_ns + credit_ns_ < paid_until_ns_) return false;
+    paid_until_ns_ = std::max(paid_until_ns_, time_ns) + interval_ns_;
+    return true;
+  }
+  // The snapshot of the last one admitted was written, or failed, at this time.
+  void hold_off(std::uint64_t time_ns) { closed_until_ns_ = time_ns + holdoff_ns_; }
 
  private:
-  struct LastMarker {
-    std::int32_t tid = 0;
-    std::string text;
-    bool is_last_event = false;
-  };
-  void watch_markers(const TracingLease& lease, const std::string& filter);
-  void watch_events(Instruments& instruments, const std::vector<ChosenEvent>& events);
-  void note(std::uint64_t time_ns, const std::function<std::string()>& cause);
-  void inspect_marker(LastMarker& last, std::uint64_t time_ns, ByteView payload);
-
-  Handlers handlers_;
-  std::optional<std::pair<std::uint64_t, std::string>> first_;  // Its time and its cause.
-  std::uint64_t others_ = 0;
-  std::uint64_t start_ns_ = UINT64_MAX;
-  TargetAbi abi_;
-  std::map<std::uint16_t, std::string> causes_;  // By event ID.
-
-  std::optional<std::uint16_t> marker_buffer_;
-  bool markers_recorded_ = true;
-  bool event_stacks_;
-  std::uint16_t print_id_ = 0;
-  std::uint16_t stack_id_ = 0;
-  std::map<std::uint32_t, LastMarker> last_markers_;  // By CPU.
+  std::uint64_t holdoff_ns_;
+  std::uint64_t interval_ns_;
+  std::uint64_t credit_ns_;
+  std::uint64_t closed_until_ns_ = 0;
+  std::uint64_t paid_until_ns_ = 0;
 };
 
 }  // namespace sonde

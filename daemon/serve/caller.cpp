@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "daemon/capture/log.hpp"
+#include "daemon/sources/log.hpp"
 
 namespace sonde {
 

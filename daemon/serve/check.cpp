@@ -5,7 +5,7 @@
 
 #include "common/base/text.hpp"
 #include "daemon/sources/description.hpp"
-#include "daemon/sources/perf_event.hpp"
+#include "daemon/sources/perf/perf_event.hpp"
 
 namespace sonde {
 

@@ -6,8 +6,8 @@
 #include "common/base/text.hpp"
 #include "daemon/serve/check.hpp"
 #include "daemon/sources/line_reader.hpp"
-#include "daemon/sources/perf_setup.hpp"
-#include "daemon/sources/register_set.hpp"
+#include "daemon/sources/perf/samplers.hpp"
+#include "daemon/sources/perf/stack_mask.hpp"
 
 namespace sonde {
 namespace {

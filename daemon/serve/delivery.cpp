@@ -1,13 +1,13 @@
 #include "daemon/serve/delivery.hpp"
 
-#include "daemon/capture/host_message.hpp"
+#include "daemon/serve/request_handler.hpp"
 
 namespace sonde {
 
-Delivery::Delivery(const wire::Request& request, const Device& device, std::unique_ptr<Feed> feed,
+Delivery::Delivery(const wire::Request& request, const Backend& backend, std::unique_ptr<Feed> feed,
                    std::chrono::milliseconds link_timeout)
     : id_{request.recording_id},
-      device_{device},
+      backend_{backend},
       round_trip_room_{wire::RoundTrip::room_within(request.max_size)},
       feed_{std::move(feed)},
       window_{feed_->window()},
@@ -30,7 +30,7 @@ void Delivery::watch_link() {
 void Delivery::take(const wire::Frame& frame) {
   using wire::FrameType;
   if (frame.type == FrameType::ask_time)
-    time_answer_ = {host_message<wire::AskTime>(frame).number, device_.time_ns(), 0, round_trip_room_};
+    time_answer_ = {host_message<wire::AskTime>(frame).number, backend_.time_ns(), 0, round_trip_room_};
   if (frame.type == FrameType::stop) stop("the host stopped it");
   if (frame.type == FrameType::acknowledgement)
     outbox_.acknowledge(host_message<wire::Acknowledgement>(frame).sequence);
@@ -45,15 +45,14 @@ void Delivery::stop(const std::string& reason) {
 
 bool Delivery::answer_time() {
   if (!time_answer_ || link_ == nullptr || !link_->idle()) return false;
-  time_answer_->answered_ns = device_.time_ns();
+  time_answer_->answered_ns = backend_.time_ns();
   link_->send(wire::encode(*time_answer_));
   time_answer_.reset();
   return true;
 }
 
 bool Delivery::pump() {
-  if (answer_time()) return true;  // It leaves before the work, whose time would count as the link's.
-  if (feed_) feed_->work();
+  if (answer_time()) return true;  // It leaves before the frames, whose time would count as the link's.
   if (link_ == nullptr) return fill_outbox();
   if (!link_->idle()) return false;
   // What the link cannot take yet stays with the feed, which knows what to shed first.

@@ -2,8 +2,8 @@
 
 #include "common/link/link.hpp"
 #include "common/wire/clocks.hpp"
-#include "daemon/capture/file_sender.hpp"
-#include "daemon/serve/device.hpp"
+#include "daemon/serve/backend.hpp"
+#include "daemon/serve/file_sender.hpp"
 #include "daemon/serve/outbox.hpp"
 
 namespace sonde {
@@ -11,7 +11,7 @@ namespace sonde {
 // Brings one recording, and then its files, to a host, over as many links as that takes.
 class Delivery {
  public:
-  Delivery(const wire::Request& request, const Device& device, std::unique_ptr<Feed> feed,
+  Delivery(const wire::Request& request, const Backend& backend, std::unique_ptr<Feed> feed,
            std::chrono::milliseconds link_timeout);
 
   // Goes on after `sequence`. The link must last until it is detached or replaced. Throws if it cannot.
@@ -21,8 +21,6 @@ class Delivery {
   void take(const wire::Frame& frame);
   // Does what can be done now, and returns whether to call again without being woken. Throws if the recording failed.
   [[nodiscard]] bool pump();
-  // When to call pump() again even without a wake-up.
-  std::optional<std::chrono::milliseconds> pump_in() { return feed_ ? feed_->work_in() : std::nullopt; }
   void stop(const std::string& reason);
 
   const std::string& id() const { return id_; }
@@ -36,7 +34,7 @@ class Delivery {
   void watch_link();
 
   std::string id_;
-  const Device& device_;
+  const Backend& backend_;
   std::uint64_t round_trip_room_;
   std::optional<wire::TimeAnswer> time_answer_;  // Waits for an idle link, so that answers cannot pile up.
   std::unique_ptr<Feed> feed_;                   // Until its End.

@@ -5,8 +5,8 @@
 
 #include "common/base/ids.hpp"
 #include "common/options/values.hpp"
-#include "daemon/capture/host_message.hpp"
-#include "daemon/capture/log.hpp"
+#include "daemon/serve/snapshot_handler.hpp"
+#include "daemon/sources/log.hpp"
 
 namespace sonde {
 namespace {
@@ -19,15 +19,10 @@ constexpr std::chrono::seconds longest_shutdown{60};
 
 }  // namespace
 
-Server::Server(asio::io_context& io, const ServerSettings& settings, Device& device, Standby* standby)
-    : io_{io},
-      settings_{settings},
-      device_{device},
-      standby_{standby},
-      run_id_{new_uuid()},
-      abandonment_{io},
-      next_pump_{io},
-      wake_{io, [this] { pump(); }} {}
+Server::Server(asio::io_context& io, const ServerSettings& settings, Backend& backend)
+    : io_{io}, settings_{settings}, backend_{backend}, run_id_{new_uuid()}, abandonment_{io}, wake_{io, [this] {
+                                                                                                      pump();
+                                                                                                    }} {}
 
 Server::~Server() {
   for (const auto& client : clients_) client.link->close();
@@ -42,8 +37,8 @@ void Server::log(const std::string& text) const {
   if (settings_.logs) log_line(text);
 }
 
-void Server::log_rationed(const std::string& text) {
-  if (const auto line = ration_.admit(text, std::chrono::steady_clock::now())) log(*line);
+void Server::log_limited(const std::string& text) {
+  if (const auto line = log_limit_.admit(text, std::chrono::steady_clock::now())) log(*line);
 }
 
 void Server::admit(const Connection& connection, OnClose on_close) {
@@ -53,18 +48,18 @@ void Server::admit(const Connection& connection, OnClose on_close) {
   const auto client = clients_.insert(clients_.end(), {address, link, std::move(on_close), Alarm{io_}});
   client->deadline.set(question_deadline, [this, client] { drop(client, client->address + " asked for nothing"); });
   link->send(
-      wire::encode(wire::Greeting{device_.hostname(), device_.boot_id(), run_id_, delivery_ ? delivery_->id() : "",
+      wire::encode(wire::Greeting{backend_.hostname(), backend_.boot_id(), run_id_, delivery_ ? delivery_->id() : "",
                                   static_cast<std::uint64_t>(settings_.abandon_after.count()) * 1'000'000}));
   link->start({[this, client](const wire::Frame& frame) { on_frame(client, frame); },
                [this, client] { on_idle(client); },
                [this, client](const std::string& reason) { drop(client, reason); }});
 }
 
-// The oldest that is not being served goes, or else the oldest errand.
+// The oldest that is not being served goes, or else the oldest handler.
 void Server::make_room() {
   auto victim = clients_.end();
   for (auto client = clients_.begin(); client != clients_.end(); ++client) {
-    if (!holds(client) && (victim == clients_.end() || (victim->errand && !client->errand))) victim = client;
+    if (!holds(client) && (victim == clients_.end() || (victim->handler && !client->handler))) victim = client;
   }
   drop(victim, "too many connections; closed the oldest idle one");
 }
@@ -82,11 +77,11 @@ void Server::on_frame(Handle client, const wire::Frame& frame) {
       delivery_->take(frame);
       if (delivery_->acknowledged() != before) note_progress(client);
       pump();
-    } else if (client->errand) {
-      client->errand->on_frame(frame);
+    } else if (client->handler) {
+      client->handler->on_frame(frame);
     } else if (frame.type == wire::FrameType::ask_pmus) {
       if (client->served || std::exchange(client->knows_pmus, true)) return;
-      client->link->send(wire::encode(device_.pmus()));
+      client->link->send(wire::encode(backend_.pmus()));
       client->deadline.set(Link::long_timeout,
                            [this, client] { drop(client, client->address + " asked for nothing"); });
     } else if (!std::exchange(client->served, true)) {
@@ -100,7 +95,7 @@ void Server::on_frame(Handle client, const wire::Frame& frame) {
 void Server::on_idle(Handle client) {
   if (holds(client)) return pump();
   try {
-    if (client->errand) client->errand->on_idle();
+    if (client->handler) client->handler->on_idle();
   } catch (const std::exception& error) {
     refuse(client, error.what());
   }
@@ -112,15 +107,15 @@ void Server::answer(Handle client, const wire::Frame& question) {
   if (question.type == wire::FrameType::request) return start_recording(client, host_message<wire::Request>(question));
   if (question.type == wire::FrameType::resume) return resume_recording(client, host_message<wire::Resume>(question));
   if (question.type == wire::FrameType::list) {
-    client->link->send(wire::encode(device_.event_names()));
+    client->link->send(wire::encode(backend_.event_names()));
     return client->link->finish();
   }
   if (question.type == wire::FrameType::count_request) {
-    client->errand = device_.count(io_, host_message<wire::CountRequest>(question), *client->link);
+    client->handler = backend_.count(host_message<wire::CountRequest>(question), *client->link);
     return;
   }
-  if (standby_ != nullptr) client->errand = standby_->answer(question, *client->link);
-  if (!client->errand) {
+  if (auto* snapshots = backend_.snapshots()) client->handler = snapshot_handler(*snapshots, question, *client->link);
+  if (!client->handler) {
     throw SetupError{"this daemon does not offer that", "for snapshots, start it with --flight; else upgrade it"};
   }
 }
@@ -139,21 +134,15 @@ void Server::check_free(const wire::Request& request) const {
 void Server::start_recording(Handle client, wire::Request request) {
   check_free(request);
   if (request.recording_id.empty()) request.recording_id = new_uuid();
-  std::function<void()> make_way;
-  if (delivery_ || standby_ != nullptr) {
-    make_way = [this] {
-      if (delivery_) release("gave way to another");
-      if (standby_ != nullptr) standby_->pause();
-    };
-  }
-  try {
-    auto feed = device_.record(
-        request, [this] { wake_.request(); }, make_way);
-    delivery_.emplace(request, device_, std::move(feed), settings_.link_timeout);
-  } catch (...) {
-    if (standby_ != nullptr && !delivery_) standby_->go_on();
-    throw;
-  }
+  const auto make_way = [this] {
+    if (!delivery_) return false;
+    release("gave way to another");
+    return true;
+  };
+  auto feed =
+      backend_.record(request, {[this] { pump(); }, [this](const std::string& reason) { fail(reason); }}, make_way);
+  make_way();
+  delivery_.emplace(request, backend_, std::move(feed), settings_.link_timeout);
   log_status("recording for " + client->address);
   hand_to(client, 0);
 }
@@ -180,13 +169,15 @@ void Server::hand_to(Handle client, std::uint64_t sequence) {
 void Server::pump() {
   try {
     if (delivery_ && delivery_->pump()) wake_.request();
-    const auto time = delivery_ && !next_pump_.is_set() ? delivery_->pump_in() : std::nullopt;
-    if (time) next_pump_.set(*time, [this] { pump(); });
   } catch (const std::exception& error) {
-    const auto holder = holder_;
-    release(std::string{"failed: "} + error.what());
-    if (holder) refuse(*holder, error.what());
+    fail(error.what());
   }
+}
+
+void Server::fail(const std::string& reason) {
+  const auto holder = holder_;
+  release("failed: " + reason);
+  if (holder) refuse(*holder, reason);
 }
 
 void Server::lose_holder(const std::string& reason) {
@@ -203,21 +194,19 @@ void Server::release(const std::string& how) {
   delivery_.reset();
   holder_.reset();
   abandonment_.cancel();
-  next_pump_.cancel();
   log_status("the recording for " + holder_address_ + " " + how);
-  if (!shutting_down_ && standby_ != nullptr) standby_->go_on();
   // A moment later, so that the host hears our answer.
   if (shutting_down_) abandonment_.set(std::chrono::milliseconds{50}, std::exchange(on_shut_down_, {}));
 }
 
 void Server::refuse(Handle client, const std::string& text) {
   if (holds(client)) lose_holder(text);
-  log_rationed("refused " + client->address + ": " + text);
+  log_limited("refused " + client->address + ": " + text);
   dismiss(client, text);
 }
 
 void Server::dismiss(Handle client, const std::string& text) {
-  client->errand.reset();
+  client->handler.reset();
   client->served = true;
   client->recorded = false;
   client->link->send(wire::encode(wire::Refusal{text}));
@@ -227,7 +216,7 @@ void Server::dismiss(Handle client, const std::string& text) {
 
 void Server::drop(Handle client, const std::string& reason) {
   if (holds(client)) lose_holder(reason);
-  if (!client->served && !client->knows_pmus && !client->on_close) log_rationed(reason);
+  if (!client->served && !client->knows_pmus && !client->on_close) log_limited(reason);
   client->link->close();
   const auto on_close = std::move(client->on_close);
   const bool recorded = client->recorded;
@@ -238,7 +227,7 @@ void Server::drop(Handle client, const std::string& reason) {
 void Server::shut_down(std::function<void()> done) {
   shutting_down_ = true;
   bool has_last_words = false;
-  for (const auto& client : clients_) has_last_words = (client.errand && client.errand->wind_up()) || has_last_words;
+  for (const auto& client : clients_) has_last_words = (client.handler && client.handler->wind_up()) || has_last_words;
   if (!delivery_) return has_last_words ? abandonment_.set(last_words_time, std::move(done)) : done();
   on_shut_down_ = std::move(done);
   if (!holder_) return release("is abandoned: sonded was told to exit");

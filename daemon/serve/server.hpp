@@ -4,10 +4,9 @@
 
 #include "common/link/alarm.hpp"
 #include "common/link/rate_limit.hpp"
-#include "daemon/capture/standby.hpp"
-#include "daemon/capture/wake_up.hpp"
+#include "daemon/capture/pump.hpp"
+#include "daemon/serve/backend.hpp"
 #include "daemon/serve/delivery.hpp"
-#include "daemon/serve/device.hpp"
 
 namespace sonde {
 
@@ -23,8 +22,7 @@ struct ServerSettings {
 // Answers the hosts that have got in, and holds the device for one recording at a time.
 class Server {
  public:
-  // `standby` may be null.
-  Server(asio::io_context& io, const ServerSettings& settings, Device& device, Standby* standby);
+  Server(asio::io_context& io, const ServerSettings& settings, Backend& backend);
   ~Server();
 
   // Told why the connection ended, and whether it got a recording any further.
@@ -39,7 +37,7 @@ class Server {
     std::shared_ptr<Link> link;
     OnClose on_close;
     Alarm deadline;
-    std::unique_ptr<Errand> errand{};
+    std::unique_ptr<RequestHandler> handler{};
     bool knows_pmus = false;  // It may ask for those before its question.
     bool served = false;      // Its question has come.
     bool recorded = false;
@@ -56,6 +54,7 @@ class Server {
   void hand_to(Handle client, std::uint64_t sequence);
   void check_free(const wire::Request& request) const;
   void pump();
+  void fail(const std::string& reason);
   void note_progress(Handle client);
   void await_the_rest();
   void lose_holder(const std::string& reason);
@@ -69,16 +68,14 @@ class Server {
 
   asio::io_context& io_;
   ServerSettings settings_;
-  Device& device_;
-  Standby* standby_;
+  Backend& backend_;
   std::string run_id_;
   std::list<Client> clients_;
   std::optional<Handle> holder_;
   std::string holder_address_;  // The latest one.
   LogRateLimit log_limit_;      // For what a client can cause at will.
   Alarm abandonment_;
-  Alarm next_pump_;
-  WakeUp wake_;
+  Pump wake_;
   std::function<void()> on_shut_down_;
   std::chrono::steady_clock::time_point last_call_;
   bool shutting_down_ = false;

@@ -9,8 +9,8 @@
 #include "common/link/listener.hpp"
 #include "common/link/route.hpp"
 #include "common/options/values.hpp"
-#include "daemon/capture/log.hpp"
 #include "daemon/serve/caller.hpp"
+#include "daemon/sources/log.hpp"
 
 namespace sonde {
 namespace {
@@ -51,12 +51,12 @@ void ServiceOptions::add_to(std::vector<Option>& options) {
 
 class Service::Parts {
  public:
-  Parts(asio::io_context& io, const ServiceOptions& options, Device& device, Standby* standby)
+  Parts(asio::io_context& io, const ServiceOptions& options, Backend& backend)
       : io_{io},
-        standby_{standby},
+        backend_{backend},
         on_status_{options.server.on_status},
         on_stopping_{options.on_stopping},
-        server_{io, settings_for(options), device, standby} {
+        server_{io, settings_for(options), backend} {
     signals_.async_wait([this](const std::error_code& error, int) {
       if (!error) shut_down();
     });
@@ -87,14 +87,11 @@ class Service::Parts {
     on_stopping_();
     listeners_.clear();
     if (caller_) caller_->stop();
-    server_.shut_down([this] {
-      if (standby_ == nullptr) return io_.stop();
-      standby_->shut_down([this] { io_.stop(); });
-    });
+    server_.shut_down([this] { backend_.shut_down([this] { io_.stop(); }); });
   }
 
   asio::io_context& io_;
-  Standby* standby_;
+  Backend& backend_;
   std::function<void(const std::string&)> on_status_;
   std::function<void()> on_stopping_;
   EndSignals signals_{io_};
@@ -104,9 +101,8 @@ class Service::Parts {
   bool shutting_down_ = false;
 };
 
-Service::Service(asio::io_context& io, const ServiceOptions& options, const Trust& trust, Device& device,
-                 Standby* standby)
-    : parts_{std::make_unique<Parts>(io, options, device, standby)} {
+Service::Service(asio::io_context& io, const ServiceOptions& options, const Trust& trust, Backend& backend)
+    : parts_{std::make_unique<Parts>(io, options, backend)} {
   if (options.listen) parts_->listen(*options.listen, trust);
   if (options.connect) parts_->call(*options.connect, trust);
 }

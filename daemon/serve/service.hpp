@@ -24,8 +24,7 @@ struct ServiceOptions {
 // host of --stdio has gone.
 class Service {
  public:
-  // `standby` may be null.
-  Service(asio::io_context& io, const ServiceOptions& options, const Trust& trust, Device& device, Standby* standby);
+  Service(asio::io_context& io, const ServiceOptions& options, const Trust& trust, Backend& backend);
   ~Service();
 
   // With a socket that is listening already.

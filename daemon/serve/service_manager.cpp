@@ -9,7 +9,7 @@
 #include <cstdlib>
 
 #include "common/base/error.hpp"
-#include "daemon/capture/log.hpp"
+#include "daemon/sources/log.hpp"
 
 namespace sonde {
 namespace {

@@ -4,9 +4,9 @@
 #include <cstdio>
 
 #include "common/link/trust.hpp"
-#include "daemon/capture/log.hpp"
 #include "daemon/serve/check.hpp"
-#include "daemon/sources/tracing_lease.hpp"
+#include "daemon/sources/ftrace/tracing_lease.hpp"
+#include "daemon/sources/log.hpp"
 
 namespace sonde {
 
@@ -33,7 +33,7 @@ bool SetupOptions::run_instead(const std::function<void()>& validate) const {
   if (print_config) std::fputs(settings.c_str(), stdout);
   if (check) run_check();
   if (clean_up) {
-    const TracingLease clears_what_was_left{log_line};
+    TracingLease::acquire(log_line);
   }
   return true;
 }

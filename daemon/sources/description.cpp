@@ -7,7 +7,6 @@
 #include "common/base/ids.hpp"
 #include "daemon/sources/clock.hpp"
 #include "daemon/sources/cpu_list.hpp"
-#include "daemon/sources/pmu_report.hpp"
 
 namespace sonde {
 namespace {
@@ -28,7 +27,7 @@ utsname kernel_names() {
 
 std::string kernel_arch() { return kernel_names().machine; }
 
-wire::Description describe_device(std::string header_page, const PageLayout& layout, std::string clock) {
+wire::Description describe_device() {
   wire::Description description;
   description.recording_id = new_uuid();
   description.boot_id = boot_id();
@@ -39,17 +38,14 @@ wire::Description describe_device(std::string header_page, const PageLayout& lay
   description.arch = names.machine;
   description.kernel_release = names.release;
 
-  description.header_page = std::move(header_page);
-  description.word_size = static_cast<std::uint8_t>(layout.word_size);
+  description.word_size = sizeof(long);
   description.big_endian = std::endian::native == std::endian::big;
   description.page_size = static_cast<std::uint32_t>(::sysconf(_SC_PAGESIZE));
   description.cpus = static_cast<std::uint32_t>(cpus_that_are("online").size());
 
-  description.clock = std::move(clock);
+  description.clock = monotonic_trace_clock;
   description.time_ns = now_ns();
   description.wall_ns = wall_ns();
-  for (const auto& pmu : list_pmus()) description.pmus.push_back({pmu.name, pmu.type});
-  description.cache_line_size = cache_line_size();
   return description;
 }
 

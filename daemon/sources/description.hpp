@@ -1,12 +1,14 @@
 #pragma once
 
 #include "common/wire/messages.hpp"
-#include "daemon/sources/tracefs.hpp"
 
 namespace sonde {
 
-// The device's part of a description. The recording adds its buffers and counters.
-wire::Description describe_device(std::string header_page, const PageLayout& layout, std::string clock);
+// As ftrace names CLOCK_MONOTONIC.
+constexpr std::string_view monotonic_trace_clock = "mono";
+
+// What holds whatever is recorded. The sources add the rest, and ftrace corrects the word size and the clock.
+wire::Description describe_device();
 
 // As `uname -m` prints it.
 std::string kernel_arch();

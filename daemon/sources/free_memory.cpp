@@ -15,6 +15,7 @@
 #include "common/base/error.hpp"
 #include "common/base/file.hpp"
 #include "common/base/text.hpp"
+#include "daemon/sources/line_reader.hpp"
 
 namespace sonde {
 namespace {
@@ -82,13 +83,6 @@ std::vector<Zone> zones_in(std::string_view zoneinfo) {
   return zones;
 }
 
-std::uint64_t meminfo_bytes(std::string_view meminfo, std::string_view name) {
-  while (!meminfo.empty()) {
-    if (auto line = take_until(meminfo, '\n'); take_until(line, ':') == name) return count_in(take_word(line)) * 1024;
-  }
-  return 0;
-}
-
 // In pages. A page block is no larger than the largest order, and each order has a column after "Node 0, zone DMA".
 std::uint64_t boost_step() {
   if (count_in(trim(read_file("/proc/sys/vm/watermark_boost_factor").value_or(""))) == 0) return 0;
@@ -109,7 +103,9 @@ std::uint64_t unused_pages() {
 
 FreeMemory parse_free_memory(std::string_view zoneinfo, std::string_view meminfo, std::uint64_t page_size,
                              std::uint64_t boost_pages) {
-  const auto pages = [&](std::string_view name) { return meminfo_bytes(meminfo, name) / page_size; };
+  const auto pages = [&](std::string_view name) {
+ auto value = value_in(meminfo, name);
+ return count_in(take_word(value)) * 1024 / page_size; };
   // Nothing tells where the cache lies, so the CMA area is taken to hold as much of it as of all that is in use.
   const auto used = std::max<std::uint64_t>(less_by(pages("MemTotal"), pages("MemFree")), 1);
   const auto cma_percent = std::min(less_by(pages("CmaTotal"), pages("CmaFree")), used) * 100 / used;
@@ -164,15 +160,15 @@ void offer_to_oom_killer() {
   if (file) static_cast<void>(file.write_all(as_bytes("1000")));
 }
 
-MemoryWatch::MemoryWatch(const FreeMemory& free, std::uint64_t held)
-    : held_{held}, floor_{std::min<std::uint64_t>(free.total / 8, 8 << 20)} {}
+MemoryWatch::MemoryWatch(const FreeMemory& free, std::uint64_t held, std::function<FreeMemory()> read)
+    : read_{std::move(read)}, held_{held}, floor_{std::min<std::uint64_t>(free.total / 8, 8 << 20)} {}
 
 // While memory is plenty, most looks cost one system call. That cannot see a program grow at the cache's expense.
 bool MemoryWatch::is_short() {
   constexpr unsigned looks_a_reading = 8;
   const auto unused = unused_pages();
   if (++looks_ % looks_a_reading != 0 && unused > plenty_pages_) return false;
-  const auto now = read_free_memory();
+  const auto now = read_();
   const auto spare = less_by(now.for_kernel, floor_ + held_) / 4 / system_page_size();
   plenty_pages_ = spare == 0 ? UINT64_MAX : less_by(unused, spare);
   return is_short(now);

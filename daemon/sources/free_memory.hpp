@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -37,13 +38,14 @@ void offer_to_oom_killer();
 class MemoryWatch {
  public:
   // The recording may take `held` of what was `free` before it.
-  MemoryWatch(const FreeMemory& free, std::uint64_t held);
+  MemoryWatch(const FreeMemory& free, std::uint64_t held, std::function<FreeMemory()> read = read_free_memory);
 
   bool is_short();
   // The same, for a reading that is at hand.
   bool is_short(const FreeMemory& now);
 
  private:
+  std::function<FreeMemory()> read_;
   std::uint64_t held_;
   std::uint64_t floor_;
   std::uint64_t last_total_ = 0;

@@ -5,6 +5,8 @@
 #include <array>
 #include <utility>
 
+#include "common/base/text.hpp"
+
 namespace sonde {
 
 LineReader::LineReader(const std::string& path) : file_{File::try_open(path, O_RDONLY)} {}
@@ -23,6 +25,13 @@ std::string LineReader::next_lines(std::size_t size) {
       return lines;
     }
   }
+}
+
+std::string_view value_in(std::string_view lines, std::string_view name) {
+  while (!lines.empty()) {
+    if (auto line = take_until(lines, '\n'); take_until(line, ':') == name) return trim(line);
+  }
+  return {};
 }
 
 }  // namespace sonde

@@ -20,4 +20,7 @@ class LineReader {
   std::string partial_line_;
 };
 
+// Of lines that read "NAME: VALUE". Empty if there is none.
+std::string_view value_in(std::string_view lines, std::string_view name);
+
 }  // namespace sonde

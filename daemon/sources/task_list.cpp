@@ -34,9 +34,16 @@ std::vector<std::int32_t> ids_in(const std::string& folder) {
   return ids;
 }
 
-std::vector<std::int32_t> own_threads() {
+std::vector<std::int32_t> helper_threads() {
+  auto threads = ids_in("/proc/self/task");
+  std::erase(threads, ::getpid());
+  return threads;
+}
+
+std::vector<std::int32_t> own_threads_but(const std::vector<std::int32_t>& others) {
   if (in_pid_namespace()) return {};
   auto threads = ids_in("/proc/self/task");
+  std::erase_if(threads, [&](auto tid) { return std::ranges::count(others, tid) != 0; });
   if (carrier_pid == 0) return threads;
   for (const auto tid : ids_in("/proc/" + std::to_string(carrier_pid) + "/task")) threads.push_back(tid);
   return threads;

@@ -12,8 +12,11 @@ std::vector<std::int32_t> ids_in(const std::string& folder);
 // As the lists of threads in tracefs take them.
 std::string id_lines(const std::vector<std::int32_t>& ids);
 
-// The threads whose work is ours, as ftrace numbers them. None in a pid namespace, where our IDs would name others.
-std::vector<std::int32_t> own_threads();
+// The daemon's threads, but for the main one.
+std::vector<std::int32_t> helper_threads();
+// The threads whose work is ours, but for `others`, as ftrace numbers them. None in a pid namespace, where our IDs would
+// name others.
+std::vector<std::int32_t> own_threads_but(const std::vector<std::int32_t>& others);
 // For --stdio: from now on they include the ssh or adb server that started us, which passes on all that we send.
 void own_the_carrier();
 

@@ -6,6 +6,7 @@
 
 #include "common/base/file.hpp"
 #include "common/base/text.hpp"
+#include "daemon/sources/line_reader.hpp"
 
 namespace sonde {
 namespace {
@@ -27,13 +28,6 @@ std::vector<std::string> tracefs_candidates(const std::string& root) {
     if (type == "debugfs") paths.push_back(path + "/tracing");
   }
   return paths;
-}
-
-std::string_view statistic_text(std::string_view stats, std::string_view name) {
-  while (!stats.empty()) {
-    if (auto line = take_until(stats, '\n'); take_until(line, ':') == name) return trim(line);
-  }
-  return {};
 }
 
 // Before Linux 4.1, the folder is a part of debugfs.
@@ -117,14 +111,14 @@ PageLayout checked_page_layout(std::string_view header_page) {
 
 std::optional<std::uint64_t> ring_statistic(std::string_view stats, std::string_view name, WordSize word_size) {
   // Printed as signed, so a 32-bit kernel's counters turn negative at 2^31 (tracing_stats_read).
-  const auto value = parse_number<std::int64_t>(statistic_text(stats, name));
+  const auto value = parse_number<std::int64_t>(value_in(stats, name));
   if (!value) return std::nullopt;
   return static_cast<std::uint64_t>(*value) & (word_size == WordSize::bits32 ? UINT32_MAX : UINT64_MAX);
 }
 
 // "now ts: SECONDS.MICROSECONDS"
 std::optional<std::int64_t> ring_time_ns(std::string_view stats) {
-  auto text = statistic_text(stats, "now ts");
+  auto text = value_in(stats, "now ts");
   const auto seconds = parse_number<std::uint32_t>(take_until(text, '.'));
   const auto microseconds = parse_number<std::uint32_t>(text);
   if (!seconds || !microseconds) return std::nullopt;

@@ -7,8 +7,8 @@
 #include <catch2/catch.hpp>
 
 #include "daemon/sources/clock.hpp"
-#include "daemon/sources/ftrace_source.hpp"
-#include "daemon/sources/switch_tracepoint.hpp"
+#include "daemon/sources/ftrace/ftrace_source.hpp"
+#include "daemon/sources/perf/samplers.hpp"
 #include "tests/support/support.hpp"
 
 namespace sonde {

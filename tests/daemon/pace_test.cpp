@@ -1,6 +1,6 @@
-#include "daemon/capture/pace.hpp"
-
 #include <catch2/catch.hpp>
+
+#include "daemon/capture/block_packer.hpp"
 
 namespace sonde {
 namespace {

@@ -1,8 +1,8 @@
-#include "daemon/sources/perf_features.hpp"
-
 #include <cerrno>
 
 #include <catch2/catch.hpp>
+
+#include "daemon/sources/perf/perf_event.hpp"
 
 namespace sonde {
 namespace {

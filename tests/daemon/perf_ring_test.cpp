@@ -1,4 +1,4 @@
-#include "daemon/sources/perf_ring.hpp"
+#include "daemon/sources/perf/perf_ring.hpp"
 
 #include <linux/perf_event.h>
 

@@ -13,8 +13,8 @@
 #include "daemon/sources/clock.hpp"
 #include "daemon/sources/cpu_list.hpp"
 #include "daemon/sources/elf_build_id.hpp"
-#include "daemon/sources/kernel_image.hpp"
-#include "daemon/sources/proc_scan.hpp"
+#include "daemon/sources/kallsyms/kernel_image.hpp"
+#include "daemon/sources/proc/proc_scan.hpp"
 #include "daemon/sources/task_list.hpp"
 #include "tests/support/support.hpp"
 

@@ -20,11 +20,15 @@ struct Burst {
 // Always has more to pack, and a frame to give.
 class BusyFeed final : public Feed {
  public:
-  BusyFeed(Burst& burst, std::function<void()> wake) : burst_{burst}, wake_{std::move(wake)} {}
+  BusyFeed(asio::io_context& io, Burst& burst, Handlers handlers)
+      : burst_{burst}, handlers_{std::move(handlers)}, pump_{io, [this] { turn(); }} {
+    pump_.request();
+  }
 
-  void work() override {
+  void turn() {
     burst_.most_turns_for_a_write = std::max(burst_.most_turns_for_a_write, ++burst_.turns_since_write);
-    wake_();
+    pump_.request();
+    handlers_.on_frames();
   }
   std::vector<wire::Frame> take_frames() override { return {{wire::FrameType::notice, false, ++sequence_, Bytes(8)}}; }
   void stop(const std::string&) override {}
@@ -34,25 +38,26 @@ class BusyFeed final : public Feed {
 
  private:
   Burst& burst_;
-  std::function<void()> wake_;
+  Handlers handlers_;
+  Pump pump_;
   std::uint64_t sequence_ = 0;
 };
 
-class BusyDevice final : public Device {
+class BusyDevice final : public Backend {
  public:
-  explicit BusyDevice(Burst& burst) : burst_{burst} {}
+  BusyDevice(asio::io_context& io, Burst& burst) : io_{io}, burst_{burst} {}
 
   std::string hostname() const override { return "busy"; }
   std::string boot_id() const override { return "1"; }
   wire::EventNames event_names() const override { return {}; }
   wire::Pmus pmus() const override { return {}; }
-  std::unique_ptr<Errand> count(asio::io_context&, const wire::CountRequest&, Link&) override { return nullptr; }
-  std::unique_ptr<Feed> record(const wire::Request&, std::function<void()> wake,
-                               const std::function<void()>&) override {
-    return std::make_unique<BusyFeed>(burst_, std::move(wake));
+  std::unique_ptr<RequestHandler> count(const wire::CountRequest&, Link&) override { return nullptr; }
+  std::unique_ptr<Feed> record(const wire::Request&, Feed::Handlers handlers, const std::function<bool()>&) override {
+    return std::make_unique<BusyFeed>(io_, burst_, std::move(handlers));
   }
 
  private:
+  asio::io_context& io_;
   Burst& burst_;
 };
 
@@ -87,8 +92,8 @@ class FastHost final : public Channel {
 TEST_CASE("in a burst, packing does not outrun a link that takes everything") {
   asio::io_context io;
   Burst burst;
-  BusyDevice device{burst};
-  Server server{io, {.logs = false}, device, nullptr};
+  BusyDevice device{io, burst};
+  Server server{io, {.logs = false}, device};
   server.admit({std::make_shared<FastHost>(io, burst), "here", ""});
   while (burst.writes < 100) REQUIRE(io.poll_one() == 1);
   CHECK(burst.most_turns_for_a_write > 0);

@@ -1,4 +1,4 @@
-#include "daemon/sources/stack_mask.hpp"
+#include "daemon/sources/perf/stack_mask.hpp"
 
 #include <linux/perf_event.h>
 

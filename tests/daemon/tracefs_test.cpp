@@ -3,9 +3,9 @@
 #include <catch2/catch.hpp>
 
 #include "common/base/file.hpp"
-#include "daemon/sources/event_selection.hpp"
-#include "daemon/sources/kprobes.hpp"
-#include "daemon/sources/saved_settings.hpp"
+#include "daemon/sources/ftrace/event_selection.hpp"
+#include "daemon/sources/ftrace/kprobes.hpp"
+#include "daemon/sources/ftrace/saved_settings.hpp"
 #include "tests/support/support.hpp"
 
 namespace sonde {

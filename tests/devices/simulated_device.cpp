@@ -36,8 +36,8 @@ std::vector<wire::Frame> numbered_frames(const std::string& path) {
 
 class Playback final : public Feed {
  public:
-  Playback(const Simulation& simulation, const wire::Request& request, std::function<void()> wake)
-      : frames_{numbered_frames(simulation.path)}, holds_end_{simulation.holds_end}, wake_{std::move(wake)} {
+  Playback(asio::io_context& io, const Simulation& simulation, const wire::Request& request, std::function<void()> wake)
+      : frames_{numbered_frames(simulation.path)}, holds_end_{simulation.holds_end}, pump_{io, std::move(wake)} {
     for (auto& frame : frames_) {
       auto description = wire::decode<wire::Description>(frame);
       if (!description) continue;
@@ -54,9 +54,8 @@ class Playback final : public Feed {
   }
   void stop(const std::string&) override {
     holds_end_ = false;
-    wake_();
+    pump_.request();
   }
-  void work() override {}
   bool ended() const override { return next_ == frames_.size(); }
   std::optional<KeptFiles> take_files() override { return std::nullopt; }
   std::size_t window() const override { return 48 * 1024; }
@@ -65,12 +64,12 @@ class Playback final : public Feed {
   std::vector<wire::Frame> frames_;
   std::size_t next_ = 0;
   bool holds_end_;
-  std::function<void()> wake_;
+  Pump pump_;
 };
 
-class SimulatedDevice final : public Device {
+class SimulatedDevice final : public Backend {
  public:
-  explicit SimulatedDevice(const Simulation& simulation) : simulation_{simulation} {
+  SimulatedDevice(asio::io_context& io, const Simulation& simulation) : io_{io}, simulation_{simulation} {
     std::string_view clock = simulation.clock;
     for (auto* part : {&host_ns_, &device_ns_, &drift_ppm_})
       *part = parse_number<std::int64_t>(take_until(clock, ',')).value();
@@ -84,16 +83,16 @@ class SimulatedDevice final : public Device {
   }
   wire::EventNames event_names() const override { return {{"sched:sched_switch"}, {}}; }
   wire::Pmus pmus() const override { return {"armv7l", "", {{"software", 1, {}}}}; }
-  std::unique_ptr<Errand> count(asio::io_context&, const wire::CountRequest&, Link&) override {
+  std::unique_ptr<RequestHandler> count(const wire::CountRequest&, Link&) override {
     throw SetupError{"a simulated device has nothing to count", "use a guest"};
   }
-  std::unique_ptr<Feed> record(const wire::Request& request, std::function<void()> wake,
-                               const std::function<void()>& make_way) override {
-    if (make_way) make_way();
-    return std::make_unique<Playback>(simulation_, request, std::move(wake));
+  std::unique_ptr<Feed> record(const wire::Request& request, Feed::Handlers handlers,
+                               const std::function<bool()>&) override {
+    return std::make_unique<Playback>(io_, simulation_, request, std::move(handlers.on_frames));
   }
 
  private:
+  asio::io_context& io_;
   const Simulation& simulation_;
   std::int64_t host_ns_ = 0;
   std::int64_t device_ns_ = 0;
@@ -102,8 +101,8 @@ class SimulatedDevice final : public Device {
 
 void simulate(const Simulation& simulation, const ServiceOptions& options) {
   asio::io_context io;
-  SimulatedDevice device{simulation};
-  Service service{io, options, options.stdio ? Trust{} : options.trust.trust("sonded"), device, nullptr};
+  SimulatedDevice device{io, simulation};
+  Service service{io, options, options.stdio ? Trust{} : options.trust.trust("sonded"), device};
   if (options.stdio) service.serve_pipes(File{STDIN_FILENO}, File{STDOUT_FILENO});
   io.run();
 }

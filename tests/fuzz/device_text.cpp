@@ -4,12 +4,12 @@
 
 #include "daemon/sources/cpu_list.hpp"
 #include "daemon/sources/elf_build_id.hpp"
-#include "daemon/sources/event_selection.hpp"
 #include "daemon/sources/free_memory.hpp"
-#include "daemon/sources/kernel_image.hpp"
-#include "daemon/sources/kprobes.hpp"
-#include "daemon/sources/proc_scan.hpp"
-#include "daemon/sources/saved_settings.hpp"
+#include "daemon/sources/ftrace/event_selection.hpp"
+#include "daemon/sources/ftrace/kprobes.hpp"
+#include "daemon/sources/ftrace/saved_settings.hpp"
+#include "daemon/sources/kallsyms/kernel_image.hpp"
+#include "daemon/sources/proc/proc_scan.hpp"
 
 namespace sonde {
 namespace {

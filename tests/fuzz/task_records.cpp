@@ -2,7 +2,7 @@
 #include <cstdlib>
 
 #include "common/abi/perf_record.hpp"
-#include "daemon/sources/code_maps.hpp"
+#include "daemon/sources/perf/code_maps.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   using namespace sonde;

@@ -8,7 +8,7 @@
 
 #include "common/base/error.hpp"
 #include "daemon/flight/settings.hpp"
-#include "daemon/flight/trigger_gate.hpp"
+#include "daemon/flight/triggers.hpp"
 #include "tests/support/support.hpp"
 
 namespace sonde {

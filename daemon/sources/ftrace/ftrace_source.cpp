@@ -1,0 +1,245 @@
+#include "daemon/sources/ftrace/ftrace_source.hpp"
+
+#include <fcntl.h>
+
+#include <algorithm>
+#include <cerrno>
+
+#include "common/base/text.hpp"
+#include "daemon/sources/clock.hpp"
+#include "daemon/sources/ftrace/formats.hpp"
+#include "daemon/sources/perf/perf_event.hpp"
+#include "daemon/sources/task_list.hpp"
+
+namespace sonde {
+namespace {
+
+// As tracing_cpumask takes it: hex digits, in groups of eight.
+std::string mask_of_all(std::size_t cpus) {
+  std::string mask = cpus % 4 == 0 ? "" : std::to_string((1U << cpus % 4) - 1);
+  for (auto digits = cpus / 4; digits > 0; --digits) mask.append(digits % 8 == 0 && !mask.empty() ? ",f" : "f");
+  return mask;
+}
+
+void set_up_rings(const TraceBuffer& buffer, std::size_t ring_size, bool event_stacks, const std::string& clock) {
+  // First, since most other writes would grow a ring that was never used to the kernel's default size.
+  buffer.claim_sizes();
+  buffer.set("buffer_size_kb", std::to_string(std::max<std::size_t>(ring_size / 1024, 1)));
+  if (buffer.top_level()) {
+    buffer.set("current_tracer", "nop");
+    buffer.set("set_event", "");
+    buffer.set_if_offered("tracing_cpumask", mask_of_all(list_folder(buffer.folder.path("per_cpu")).size()));
+  }
+  // An instance copies the top level's options, so all that we rely on are set. Overwriting marks the place of each
+  // loss.
+  buffer.set("options/overwrite", "1");
+  buffer.set_if_offered("options/stacktrace", event_stacks ? "1" : "0");
+  buffer.set_if_offered("options/userstacktrace", "0");
+  buffer.set_if_offered("buffer_percent", "25");
+  buffer.set("trace_clock", clock);
+  // Setting the clock empties the rings and zeroes their counters, but not before Linux 3.8.
+  if (buffer.top_level()) buffer.folder.write("trace", "");
+}
+
+// Events and the function tracers each have their own lists of threads.
+struct ThreadControls {
+  const char* chosen;
+  const char* left_out;
+  const char* follow_forks;
+  const char* cannot_choose;
+  const char* cannot_follow;
+};
+constexpr ThreadControls event_threads{
+    "set_event_pid", "set_event_notrace_pid", "options/event-fork",
+    "this kernel cannot limit events to a process (Linux 4.4 can); those of all processes are recorded",
+    "this kernel cannot follow a process's new threads and children (Linux 4.7 can); their events are missed"};
+constexpr ThreadControls tracer_threads{
+    "set_ftrace_pid", "set_ftrace_notrace_pid", "options/function-fork",
+    "this kernel cannot limit the tracer to a process; all processes are traced",
+    "this kernel's tracer may miss a process's new threads and children (Linux 4.12 follows them)"};
+
+void choose_threads(const TraceBuffer& buffer, const ThreadControls& controls, const std::vector<std::int32_t>& pids,
+                    const Notify& notify) {
+  buffer.set_if_offered(controls.left_out, "");
+  const bool follows = buffer.set_if_offered(controls.follow_forks, pids.empty() ? "0" : "1");
+  if (pids.empty()) {
+    buffer.set_if_offered(controls.chosen, "");
+    return;
+  }
+  const TraceFolder& folder = buffer.claim(controls.chosen);
+  if (!folder.has(controls.chosen)) return notify(controls.cannot_choose);
+  if (!follows) notify(controls.cannot_follow);
+  if (!folder.try_write_lines(controls.chosen, id_lines(pids) + id_lines(family_threads(pids)))) {
+    const int error = errno;
+    throw system_failure("write " + folder.path(controls.chosen), error);
+  }
+  // The kernel adds the children of listed threads, so a second look catches those born during the first.
+  folder.try_append(controls.chosen, id_lines(family_threads(pids)));
+}
+
+// Every function of our reads and writes would be traced, and each page would cause several more.
+void leave_out_own_calls(const TraceBuffer& buffer, const std::vector<std::int32_t>& own_threads, const Notify& notify) {
+  if (buffer.set_if_offered(tracer_threads.left_out, id_lines(own_threads))) return;
+  notify("this kernel cannot keep the tracer from sonded's own threads (Linux 5.7 can); narrow it with --function");
+}
+
+void choose_functions(const TraceBuffer& buffer, const std::vector<std::string>& globs) {
+  const std::string list = "set_ftrace_filter";
+  for (const auto* file : {"set_ftrace_filter", "set_ftrace_notrace", "set_graph_function", "set_graph_notrace"}) {
+    buffer.set_if_offered(file, "");
+  }
+  for (const auto& glob : globs) {
+    if (!buffer.claim(list).try_append(list, glob + '\n')) throw unknown_function(glob);
+  }
+}
+
+// Only the top level has these lists, but they rule the graph tracer of an instance too. An empty one shows a comment.
+void tell_of_graph_filters(const TraceFolder& top, const Notify& notify) {
+  for (const auto* file : {"set_graph_function", "set_graph_notrace"}) {
+    const auto functions = top.try_read(file).value_or("");
+    if (!functions.empty() && !functions.starts_with('#'))
+      notify("another program has set " + top.path(file) + ", which hides calls from this recording too; empty it");
+  }
+}
+
+}  // namespace
+
+FtraceSource::FtraceSource(SourceContext& context, std::shared_ptr<TracingLease> lease, bool perf_takes_clock)
+    : context_{context}, plan_{std::move(lease), context.request, context.free, perf_takes_clock, context.notify} {}
+
+Needs FtraceSource::needs() {
+  Needs needs{.stream_types = {type_of(StreamKind::events)},
+              .streams = plan_.buffers.size() * list_folder(plan_.top.path("per_cpu")).size(),
+              .rings = plan_.buffers.size(),
+              .kernel_memory = plan_.instance_memory,
+              .conflict = plan_.conflict};
+  if (plan_.clock != monotonic_trace_clock)
+    needs.timers.push_back({300'000'000, [this](Sink&, std::uint64_t) { clock_follower_->follow(); }});
+  return needs;
+}
+
+// ftrace takes a size without its pages' headers and rounds it up, to two pages at least (ring_buffer_resize). It adds
+// a page for the reader and one for each open pipe.
+std::uint64_t page_ring_memory(std::uint64_t size, std::uint64_t page_size) {
+  const auto payload = page_size - 16;
+  return (std::max<std::uint64_t>((size + payload - 1) / payload, 2) + 2) * page_size;
+}
+
+Footprint FtraceSource::fit(const Allowance& allowance) {
+  const auto wanted = allowance.asked_ring != 0 ? allowance.asked_ring : std::min<std::uint64_t>(allowance.ring, 2 << 20);
+  ring_size_ = static_cast<std::size_t>(std::max(wanted, allowance.page_size));
+  return {.rings = allowance.cpus * plan_.buffers.size() * page_ring_memory(ring_size_, allowance.page_size),
+          .own = std::ranges::any_of(plan_.buffers, &TraceBuffer::markers_only) ? marker_backlog() : 0,
+          .page_ring = ring_size_};
+}
+
+std::size_t FtraceSource::marker_backlog() const { return std::clamp<std::size_t>(ring_size_, 64 << 10, 512 << 10); }
+
+void FtraceSource::open() {
+  plan_.borrow_top_level(context_.notify);
+  auto& description = context_.description;
+  description.header_page = (plan_.buffers.empty() ? plan_.top : plan_.buffers.front().folder).read("events/header_page");
+  layout_ = checked_page_layout(description.header_page);
+  description.word_size = static_cast<std::uint8_t>(layout_.word_size);
+  for (const auto& buffer : plan_.buffers) description.buffers.emplace_back(buffer.top_level() ? "" : TracingLease::own_name);
+  description.shows_recorder = true;
+  if (plan_.clock == monotonic_trace_clock) return;
+
+  plan_.timekeeper().set("trace_clock", plan_.clock);
+  clock_follower_.emplace(plan_.timekeeper().folder);
+  description.clock = plan_.clock;
+  description.time_ns = now_ns();
+  description.wall_ns = wall_ns();
+  context_.notify(
+      "this kernel cannot put events and samples on CLOCK_MONOTONIC (Linux 4.1 can); all times are on the "
+      "scheduler's clock, which may differ a little between CPUs");
+}
+
+void FtraceSource::arm() {
+  if (plan_.buffers.empty()) return;
+  if (!plan_.top.has("buffer_percent")) {
+    context_.notify("this kernel has no buffer_percent (Linux 5.0 has), so sonded wakes far more often and costs more CPU");
+  }
+  guard_.emplace(plan_, context_.own_threads);
+  for (std::uint16_t index = 0; const auto& buffer : plan_.buffers) set_up(buffer, index++);
+}
+
+void FtraceSource::set_up(const TraceBuffer& buffer, std::uint16_t index) {
+  const auto& request = context_.request;
+  const auto& notify = context_.notify;
+  TopLevelLoan* const loan = buffer.top_level() ? plan_.loan() : nullptr;
+  const bool is_first = loan == nullptr || !loan->rings;
+  // The top level stays on if it can: while it is off, programs that write markers get errors.
+  if (!buffer.markers_only()) buffer.set("tracing_on", "0");
+  if (is_first) set_up_rings(buffer, ring_size_, request.event_stacks, plan_.clock);
+  for (const auto& event : plan_.events) {
+    if (buffer.top_level() && event.top_level())
+      buffer.set_if_offered(event.name == "print" ? "options/markers" : "options/trace_printk", "1");
+  }
+  if (buffer.has_events) {
+    choose_threads(buffer, event_threads, request.pids, notify);
+    enable_events(buffer.folder, plan_.events, notify);
+  }
+  if (!buffer.tracer.empty()) {
+    choose_threads(buffer, tracer_threads, request.pids, notify);
+    if (request.functions.empty() && request.pids.empty()) leave_out_own_calls(buffer, context_.own_threads, notify);
+    choose_functions(buffer, request.functions);
+    if (buffer.tracer == "function_graph" && !buffer.top_level()) tell_of_graph_filters(plan_.top, notify);
+    buffer.set("current_tracer", buffer.tracer);
+  }
+  // If we are killed, closing free_buffer frees the rings, and stops the buffer. Markers alone cost the device
+  // nothing, and programs should go on writing them.
+  if (is_first && buffer.set_if_offered("options/disable_on_free", buffer.markers_only() ? "0" : "1"))
+    (loan != nullptr ? loan->dead_mans_switch : dead_mans_switch_) = File::try_open(buffer.folder.path("free_buffer"), O_WRONLY);
+
+  if (loan == nullptr || !buffer.markers_only()) {
+    std::ranges::move(open_page_rings(buffer.folder, index, layout_), std::back_inserter(rings_));
+    return;
+  }
+  if (is_first) loan->rings.emplace(buffer.folder, layout_);
+  markers_ = loan->rings->subscribe(index, marker_backlog());
+}
+
+void FtraceSource::switch_on(std::uint64_t) {
+  for (const auto& buffer : plan_.buffers) buffer.folder.write("tracing_on", "1");
+  if (!rings_.empty()) context_.drain(*this);
+  if (markers_) context_.drain(*markers_);
+}
+
+void FtraceSource::add_metadata(Metadata& metadata) {
+  metadata.jobs.push_back(send_formats(plan_.top, plan_.formats(), context_.compressor));
+}
+
+void FtraceSource::add_waits(std::vector<int>& descriptors) const {
+  for (const auto& ring : rings_) descriptors.push_back(ring.descriptor());
+}
+
+void FtraceSource::drain(Sink& sink, std::uint64_t until_ns) {
+  for (auto& ring : rings_) ring.drain(sink, until_ns, &*guard_);
+}
+
+void FtraceSource::flush(Sink& sink) {
+  for (auto& ring : rings_) ring.flush(sink);
+  guard_->end_round(sink);
+}
+
+// A buffer of markers stays on, so that their writers get no errors. The last drain ends by the clock.
+void FtraceSource::switch_off() {
+  for (const auto& buffer : plan_.buffers) {
+    if (!buffer.markers_only()) buffer.folder.try_write("tracing_on", "0");
+  }
+}
+
+void FtraceSource::settle(Sink& sink) {
+  for (auto& ring : rings_) ring.settle(sink);
+}
+
+SourceType ftrace_source() {
+  return {"ftrace",
+          [](SourceContext& context) {
+            return std::make_unique<FtraceSource>(context, TracingLease::acquire(context.notify), probe_perf_features(try_perf_event).clock_choice);
+          },
+          [](const Notify& notify) { TracingLease::acquire(notify); }};
+}
+
+}  // namespace sonde

@@ -1,0 +1,51 @@
+#pragma once
+
+#include "daemon/sources/ftrace/feedback_guard.hpp"
+#include "daemon/sources/ftrace/ftrace_plan.hpp"
+
+namespace sonde {
+
+// The kernel's events, markers and tracers. It also chooses the recording's clock, so every capture has it, and first.
+class FtraceSource final : public Source, private RingReader {
+ public:
+  FtraceSource(SourceContext& context, std::shared_ptr<TracingLease> lease, bool perf_takes_clock);
+
+  Needs needs() override;
+  Footprint fit(const Allowance& allowance) override;
+  void try_out() override { plan_.try_filters(); }
+  void open() override;
+  void arm() override;
+  void switch_on(std::uint64_t start_ns) override;
+  void add_metadata(Metadata& metadata) override;
+
+  const FtracePlan& plan() const { return plan_; }
+  // From open() on.
+  const PageLayout& layout() const { return layout_; }
+
+ private:
+  void set_up(const TraceBuffer& buffer, std::uint16_t index);
+  std::size_t marker_backlog() const;
+
+  void add_waits(std::vector<int>& descriptors) const override;
+  void drain(Sink& sink, std::uint64_t until_ns) override;
+  void flush(Sink& sink) override;
+  void switch_off() override;
+  void settle(Sink& sink) override;
+
+  SourceContext& context_;
+  FtracePlan plan_;
+  PageLayout layout_;
+  std::size_t ring_size_ = 0;
+  std::optional<ClockFollower> clock_follower_;  // Unless the clock is "mono".
+  std::optional<FeedbackGuard> guard_;
+  File dead_mans_switch_;  // Of our instance.
+  std::vector<PageRing> rings_;
+  std::unique_ptr<RingReader> markers_;  // If they are all that we take from the top level.
+};
+
+// What the kernel takes for one CPU's ring of this size.
+std::uint64_t page_ring_memory(std::uint64_t size, std::uint64_t page_size);
+
+SourceType ftrace_source();
+
+}  // namespace sonde

@@ -1,0 +1,105 @@
+// What the addresses of programs mean: the names and maps of all that runs, the build IDs of mapped files, and the
+// vdso. It has no stream of its own, and completes perf's task records.
+#include <linux/perf_event.h>
+
+#include <algorithm>
+
+#include "common/abi/perf_record.hpp"
+#include "common/wire/archive.hpp"
+#include "daemon/sources/proc/proc_scan.hpp"
+#include "daemon/sources/source.hpp"
+#include "daemon/sources/task_list.hpp"
+
+namespace sonde {
+namespace {
+
+std::pair<std::int32_t, wire::Mapping> read_mmap(const PerfRecord& record) {
+  Cursor in{record.body, std::endian::native};
+  in.u32();
+  const auto tid = in.i32();
+  wire::Mapping map;
+  map.start = in.u64();
+  map.end = map.start + in.u64();
+  map.offset = in.u64();
+  if (record.type == PERF_RECORD_MMAP2) {
+    map.major = in.u32();
+    map.minor = in.u32();
+    map.inode = in.u64();
+    in.take(16);  // Generation, protection and flags.
+  }
+  map.path = text_before_nul(in.rest());
+  return {tid, std::move(map)};
+}
+
+void append_build_id_record(Bytes& out, ByteView id) {
+  constexpr auto order = std::endian::native;
+  const auto padded = (id.size() + 7) / 8 * 8;
+  append_unsigned(out, wire::build_id_record_type, 4, order);
+  append_unsigned(out, id.size(), 2, order);
+  append_unsigned(out, PerfRecord::header_size + padded, 2, order);
+  append(out, id);
+  out.resize(out.size() + padded - id.size());
+}
+
+class ProcSource final : public Source {
+ public:
+  explicit ProcSource(SourceContext& context) : context_{context} {}
+
+  Needs needs() override { return {}; }
+  void open() override {
+    if (context_.files) build_ids_->files = &*context_.files;
+    if (!context_.description.counters.empty()) build_ids_->vdso.emplace();
+    if (!in_pid_namespace()) return;
+    context_.notify(
+        "warning: sonded runs in a pid namespace: ftrace's pids disagree with those of /proc and of samples, so events "
+        "may bear wrong names, and processes outside count as idle; run sonded outside the container");
+  }
+
+  Job scan() override {
+    const bool with_data = std::ranges::any_of(context_.request.counters, &wire::CounterChoice::memory);
+    auto scan = std::make_shared<ProcScan>(*build_ids_, with_data ? ProcScan::Maps::all : ProcScan::Maps::code);
+    return [build_ids = build_ids_, scan, &compressor = context_.compressor](Frames& out) {
+      const auto part = scan->next();
+      if (part && !part->processes.empty()) out.push_back(wire::encode(*part, compressor));
+      return part.has_value();
+    };
+  }
+
+  void add_metadata(Metadata& metadata) override {
+    if (!build_ids_->vdso) return;
+    metadata.updates.emplace_back(
+        [&metadata, &compressor = context_.compressor, build_ids = build_ids_, sent = std::size_t{0}]() mutable {
+          for (const auto& images = build_ids->vdso->found(); sent < images.size(); ++sent)
+            metadata.jobs.push_back(send_frame(wire::encode(images[sent], compressor)));
+        });
+  }
+
+  // The kernel can put a build ID in the record itself, but only in place of the inode, which the host needs too.
+  std::optional<Bytes> amend(const wire::Stream& stream, ByteView records) override {
+    if (stream.kind != StreamKind::tasks) return std::nullopt;
+    Bytes out;
+    for (ByteView rest = records; const auto record = take_perf_record(rest, std::endian::native); records = rest) {
+      const auto whole = records.first(records.size() - rest.size());
+      const bool is_map = record->type == PERF_RECORD_MMAP2 || record->type == PERF_RECORD_MMAP;
+      if (is_map && (record->misc & PERF_RECORD_MISC_MMAP_DATA) == 0) {
+        const auto [tid, map] = read_mmap(*record);
+        const auto id = build_ids_->find(tid, map, perf_record_time(whole));
+        if (!id.empty()) append_build_id_record(out, id);
+      }
+      append(out, whole);
+    }
+    return out;
+  }
+
+ private:
+  SourceContext& context_;
+  std::shared_ptr<BuildIds> build_ids_ = std::make_shared<BuildIds>();
+};
+
+}  // namespace
+
+SourceType proc_source() {
+  return {"proc", [](SourceContext& context) { return std::make_unique<ProcSource>(context); }};
+}
+
+}  // namespace sonde

@@ -1,0 +1,39 @@
+#include "daemon/sources/source.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "common/base/text.hpp"
+
+namespace sonde {
+
+void Sink::add(const wire::Stream& stream, ByteView bytes) {
+  std::ranges::copy(bytes, reserve(stream, bytes.size()).begin());
+  commit(bytes.size());
+}
+
+void Sink::add_record(const wire::Stream& stream, std::uint64_t time_ns, ByteView record) {
+  if (record.size() > largest_record) return lose({stream, LossCause::damage, time_ns, time_ns, 1});
+  const auto size = static_cast<std::uint32_t>(record.size());
+  const auto room = reserve(stream, sizeof time_ns + sizeof size + size);
+  std::memcpy(room.data(), &time_ns, sizeof time_ns);
+  std::memcpy(&room[sizeof time_ns], &size, sizeof size);
+  std::ranges::copy(record, room.last(size).begin());
+  commit(room.size());
+}
+
+std::string short_list(std::vector<std::string> names) {
+  constexpr std::size_t most = 4;
+  const auto rest = names.size() > most ? " and " + std::to_string(names.size() - most) + " more" : "";
+  names.resize(std::min(names.size(), most));
+  return join(names, ", ") + rest;
+}
+
+Job send_frame(wire::Frame frame) {
+  return [frame = std::move(frame)](Frames& out) {
+    out.push_back(frame);
+    return false;
+  };
+}
+
+}  // namespace sonde
