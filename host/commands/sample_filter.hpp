@@ -1,7 +1,7 @@
 #pragma once
 
 #include "common/options/command.hpp"
-#include "host/analysis/profiler.hpp"
+#include "host/pass/sample_filter.hpp"
 
 // The flags that choose samples.
 namespace sonde {

@@ -6,12 +6,12 @@
 
 #include "common/base/error.hpp"
 #include "common/base/file.hpp"
-#include "host/analysis/contention_order.hpp"
-#include "host/analysis/profiler.hpp"
+#include "host/commands/c2c/finder.hpp"
+#include "host/commands/c2c/output.hpp"
+#include "host/commands/report/output.hpp"
+#include "host/commands/report/profiler.hpp"
 #include "host/formats/perf_data/reader.hpp"
-#include "host/output/c2c.hpp"
 #include "host/output/replay.hpp"
-#include "host/output/report.hpp"
 
 namespace {
 
@@ -46,15 +46,18 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     replay(*input, options, out);
     if (input->status().complete != input->status().cut_reason.empty()) std::abort();
 
-    ProfileOptions profiling;
-    profiling.stacks.symbols = options.symbols;
+    StackOptions stacks;
+    stacks.symbols = options.symbols;
     ReportView view;
     view.callers = view.callees = size % 2 == 0;
-    write_report_text(build_profile(*open_perf_data(memory_source({data, data + size})), profiling), view, out);
-
-    Machine machine;
     const auto again = open_perf_data(memory_source({data, data + size}));
-    Contention contention = find_contention(*again, machine, {options.symbols, std::nullopt, std::nullopt});
+    Pass pass{*again, stacks};
+    Profiler profiler{pass, {}};
+    ContentionFinder finder{pass, {}};
+    pass.run();
+    write_report_text(profiler.finish(), view, out);
+
+    Contention contention = finder.finish();
     require_memory_samples(contention, *again);
     const auto orders = contention_orders();
     sort_contention(contention, orders[size % orders.size()].order);

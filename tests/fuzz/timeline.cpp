@@ -1,7 +1,7 @@
 // Input: events of the scheduler in any order, four bytes each.
 #include <cstdlib>
 
-#include "host/analysis/sched.hpp"
+#include "host/commands/sched/schedule.hpp"
 #include "tests/host/pass/timeline/event_script.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {

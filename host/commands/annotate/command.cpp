@@ -3,11 +3,10 @@
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
 #include "common/base/typed_names.hpp"
-#include "host/commands/code_arguments.hpp"
+#include "host/commands/annotate/output.hpp"
 #include "host/commands/reading.hpp"
 #include "host/commands/sample_filter.hpp"
 #include "host/commands/shared_options.hpp"
-#include "host/output/code_views.hpp"
 #include "host/output/warnings.hpp"
 #include "host/output/wording.hpp"
 
@@ -39,7 +38,9 @@ void run_annotate(AnnotateArguments& arguments) {
   if (symbol.empty()) throw UsageError{"the function's name is empty", "give one that 'sonde report' lists"};
   settle_filter(arguments.options.filter, arguments.json);
   Reading reading{arguments.path};
-  SampledCode code{reading.input(), arguments.options};
+  Pass pass{reading.input(), arguments.options.stacks};
+  SampledCode code{pass, arguments.options};
+  pass.run();
   const Annotation annotation = annotate(code, symbol);
   reading.end_progress();
 

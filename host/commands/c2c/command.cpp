@@ -5,10 +5,10 @@
 
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
-#include "host/analysis/contention_order.hpp"
+#include "host/commands/c2c/finder.hpp"
+#include "host/commands/c2c/output.hpp"
 #include "host/commands/reading.hpp"
 #include "host/commands/shared_options.hpp"
-#include "host/output/c2c.hpp"
 #include "host/output/warnings.hpp"
 #include "host/output/wording.hpp"
 
@@ -17,6 +17,7 @@ namespace {
 
 struct C2cArguments {
   std::string path;
+  StackOptions stacks;
   ContentionOptions options;
   ContentionOrder order;
   bool json = false;
@@ -46,8 +47,10 @@ void run_c2c(const C2cArguments& arguments) {
   constexpr std::size_t detailed_lines = 10;
   const auto& address = arguments.options.address;
   Reading reading{arguments.path};
-  Machine machine;
-  Contention contention = find_contention(reading.input(), machine, arguments.options);
+  Pass pass{reading.input(), arguments.stacks};
+  ContentionFinder finder{pass, arguments.options};
+  pass.run();
+  Contention contention = finder.finish();
   reading.end_progress();
   if (contention.memory_samples() == 0 || (address && contention.lines.empty())) {
     reading.finish(contention_caveats(contention));  // A cut or a loss may be the cause.
@@ -85,7 +88,7 @@ Command c2c_command() {
         line_size_option(arguments->options.line_size),
         flag_option("--json", "Print one JSON object", arguments->json)},
        [arguments] { run_c2c(*arguments); }},
-      symbol_options(arguments->options.symbols));
+      symbol_options(arguments->stacks.symbols));
 }
 
 }  // namespace sonde

@@ -5,8 +5,8 @@
 #include "common/options/values.hpp"
 #include "host/commands/reading.hpp"
 #include "host/commands/sample_filter.hpp"
+#include "host/commands/sched/output.hpp"
 #include "host/commands/shared_options.hpp"
-#include "host/output/sched.hpp"
 #include "host/output/warnings.hpp"
 #include "host/output/wording.hpp"
 

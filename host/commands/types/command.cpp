@@ -3,12 +3,11 @@
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
 #include "common/base/typed_names.hpp"
-#include "host/analysis/type_layout.hpp"
-#include "host/commands/code_arguments.hpp"
 #include "host/commands/reading.hpp"
 #include "host/commands/sample_filter.hpp"
 #include "host/commands/shared_options.hpp"
-#include "host/output/code_views.hpp"
+#include "host/commands/types/output.hpp"
+#include "host/commands/types/type_profile.hpp"
 #include "host/output/warnings.hpp"
 
 namespace sonde {
@@ -33,7 +32,9 @@ SetupError no_type_error(const std::string& name, const std::vector<TypeUse>& ty
 void run_types(TypesArguments& arguments) {
   settle_filter(arguments.options.filter, arguments.json);
   Reading reading{arguments.path};
-  SampledCode code{reading.input(), arguments.options};
+  Pass pass{reading.input(), arguments.options.stacks};
+  SampledCode code{pass, arguments.options};
+  pass.run();
   TypeProfile profile = profile_types(code, [&](std::size_t done, std::size_t all) {
     reading.show_progress("examined " + std::to_string(done) + " of " + std::to_string(all) + " functions");
   });

@@ -2,13 +2,13 @@
 
 #include <fmt/core.h>
 
-#include "host/analysis/profiler.hpp"
 #include "host/decode/perf/data_source.hpp"
 #include "host/formats/sqlite/derived_tables.hpp"
 #include "host/formats/sqlite/event_columns.hpp"
 #include "host/model/names.hpp"
 #include "host/output/stack_caveats.hpp"
 #include "host/output/warnings.hpp"
+#include "host/pass/sample_filter.hpp"
 #include "host/pass/timeline/timeline_builder.hpp"
 #include "host/pass/vmlinux_enums.hpp"
 #include "host/pass/waits.hpp"

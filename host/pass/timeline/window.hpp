@@ -56,4 +56,13 @@ class TimelineWindowBuilder final : public Observer {
   Interner<std::uint32_t> kinds_;  // By format ID.
 };
 
+// When a sample was taken, or from when to when its thread was off the CPU.
+struct SampleTime {
+  std::uint64_t from_ns = 0;
+  std::uint64_t to_ns = 0;
+  std::uint64_t period = 1;
+  std::optional<std::uint32_t> thread;  // The timeline's.
+  std::optional<std::uint32_t> cpu;
+};
+
 }  // namespace sonde

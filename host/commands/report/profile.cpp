@@ -1,0 +1,124 @@
+#include "host/commands/report/profile.hpp"
+
+#include <algorithm>
+#include <tuple>
+#include <utility>
+
+#include "host/pass/interner.hpp"
+
+namespace sonde {
+namespace {
+
+struct PathHash {
+  std::size_t operator()(const std::vector<Frame>& path) const {
+    std::uint64_t hash = path.size();
+    for (const Frame& frame : path) hash = hash_step(hash, frame.function);
+    return static_cast<std::size_t>(hash);
+  }
+};
+
+// One counter's tables while they are being summed.
+struct CounterSums {
+  struct Self {
+    Weight weight;
+    std::map<std::uint32_t, Weight> inlined;
+  };
+  std::map<std::pair<std::uint32_t, std::uint32_t>, Self> rows;  // By threads and function.
+  std::map<LineKey, Weight> lines;
+  std::map<ThreadStack, Weight> stacks;
+
+  void add(const StackTally& tally, const Place& innermost, std::uint32_t path) {
+    Self& row = rows[{tally.threads, innermost.frames.front().function}];
+    row.weight += tally.weight;
+    if (innermost.frames.back().inlined) row.inlined[innermost.frames.back().function] += tally.weight;
+    lines[{innermost.frames.back().function, innermost.lines.back()}] += tally.weight;
+    stacks[{tally.threads, path}] += tally.weight;
+  }
+};
+
+void add_totals(CounterProfile& counter, const StackTally& tally, const PlaceStack& stack) {
+  const std::uint64_t samples = tally.weight.samples;
+  counter.weight += tally.weight;
+  counter.waits_into_losses += tally.waits_into_losses;
+  counter.waits_at_end += tally.waits_at_end;
+  if (stack.reaches_entry) counter.reach_entry += tally.weight;
+  if (stack.cut) counter.cut += tally.weight;
+  for (std::size_t i = 0; i < unwind_method_count; ++i) counter.frames_by_method[i] += samples * stack.methods[i];
+}
+
+std::vector<SelfRow> self_rows(const Profile& profile, const CounterSums& sums) {
+  std::vector<SelfRow> rows;
+  rows.reserve(sums.rows.size());
+  for (const auto& [key, row] : sums.rows)
+    rows.push_back({key.first, key.second, row.weight, largest_first(row.inlined)});
+  std::ranges::sort(rows, [&](const SelfRow& a, const SelfRow& b) {
+    return std::tie(b.weight, profile.threads[a.threads], profile.functions[a.function]) <
+           std::tie(a.weight, profile.threads[b.threads], profile.functions[b.function]);
+  });
+  return rows;
+}
+
+std::vector<FunctionRow> function_rows(const Profile& profile, const CounterProfile& counter) {
+  std::vector<FunctionRow> rows(profile.functions.size());
+  std::vector<const void*> last_seen_in(rows.size());  // Recursion counts once.
+  for (const auto& stack : counter.stacks) {
+    const std::vector<Frame>& path = profile.paths[stack.what.path];
+    rows[path.back().function].self += stack.weight;
+    for (const Frame& frame : path) {
+      FunctionRow& row = rows[frame.function];
+      row.function = frame.function;
+      row.inlined = row.inlined && frame.inlined;
+      if (std::exchange(last_seen_in[frame.function], &stack) != &stack) row.total += stack.weight;
+    }
+  }
+  std::erase_if(rows, [](const FunctionRow& row) { return row.total.samples == 0; });
+  // Among equals a caller comes first, since places are numbered from the innermost.
+  std::ranges::sort(rows, std::greater{}, [](const FunctionRow& row) { return std::pair{row.total, row.function}; });
+  return rows;
+}
+
+}  // namespace
+
+bool is_called(const Function& function, std::string_view name) {
+  const std::string& label = function.label;
+  return label.starts_with(name) && (label.size() == name.size() || label[name.size()] == '(');
+}
+
+void fill_tables(Profile& profile, const NamedStacks& named, const std::vector<StackTally>& tallies,
+                 const std::optional<std::string>& symbol) {
+  std::vector<CounterSums> sums(profile.counters.size());
+  std::vector<Weighed<std::uint32_t>> in_events;  // Of all counters, so in a unit of 1.
+  HashInterner<std::vector<Frame>, PathHash> paths;
+  std::vector<Frame> path;
+  const auto is_wanted = [&](const Frame& frame) { return is_called(named.functions[frame.function], *symbol); };
+  for (const StackTally& tally : tallies) {
+    if (tally.weight.samples == 0) continue;
+    const PlaceStack& stack = named.stacks[tally.stack];
+    named.frames_of(stack, path);
+    if (symbol && std::ranges::none_of(path, is_wanted)) continue;
+    add_totals(profile.counters[tally.counter], tally, stack);
+    const std::uint32_t path_number = paths.intern(path);
+    sums[tally.counter].add(tally, named.places[stack.places.front()], path_number);
+    for (const SampleTime& moment : tally.moments)
+      profile.counters[tally.counter].moments.emplace_back(ThreadStack{tally.threads, path_number}, moment);
+    const std::uint64_t unit = profile.counters[tally.counter].unit;
+    in_events.push_back({tally.stack, {std::min(tally.weight.amount, UINT64_MAX / unit) * unit, tally.weight.samples}});
+  }
+  profile.shortfalls = count_shortfalls(named, in_events);
+  profile.paths = paths.take();
+  profile.functions = named.functions;
+  profile.source_files = named.source_files;
+  profile.symbol_warnings = named.warnings;
+
+  for (std::size_t i = 0; i < sums.size(); ++i) {
+    CounterProfile& counter = profile.counters[i];
+    counter.rows = self_rows(profile, sums[i]);
+    counter.lines = largest_first(sums[i].lines);
+    counter.stacks = in_key_order(sums[i].stacks);
+    counter.functions = function_rows(profile, counter);
+    std::ranges::stable_sort(counter.moments, {}, [](const auto& timed) { return timed.second.from_ns; });
+  }
+  std::erase_if(profile.counters, [](const CounterProfile& counter) { return counter.weight.samples == 0; });
+}
+
+}  // namespace sonde

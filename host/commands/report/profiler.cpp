@@ -1,0 +1,89 @@
+#include "host/commands/report/profiler.hpp"
+
+#include <algorithm>
+
+namespace sonde {
+
+std::size_t Profiler::KeyHash::operator()(const Key& key) const {
+  std::uint64_t hash = 0;
+  for (const auto number : key) hash = hash_step(hash, number);
+  return static_cast<std::size_t>(hash);
+}
+
+Profiler::Profiler(Pass& pass, SampleFilter filter, std::uint64_t timeline_limit)
+    : pass_{pass}, filter_{std::move(filter)} {
+  pass.attach(waits_);
+  if (timeline_limit > 0) {
+    pass.attach(
+        timeline_.emplace(pass.input(), pass.machine(), TimeRange{filter_.from_ns, filter_.to_ns}, timeline_limit));
+  }
+  pass.attach(*this);
+}
+
+void Profiler::on_sample(const Record& record, const Sample& sample) {
+  const Task& task = pass_.task();
+  if (!filter_.chooses(record, sample, task, pass_.device())) return;
+
+  group_.comm = task.comm;
+  group_.pid = task.pid;
+  const std::uint32_t threads = groups_.intern(group_);
+  const std::uint32_t stack = pass_.stack_number();
+  const std::uint32_t row = keys_.intern({sample.counter, sample.leaves_cpu ? 1U : 0U, threads, stack});
+  if (row == rows_.size()) rows_.push_back({0, threads, stack, {}});
+  tally_.add(row, sample);
+
+  const bool is_shown = timeline_ && timeline_->reaches(record.time_ns);
+  const auto thread = is_shown ? timeline_->thread_of(record) : std::nullopt;
+  if (sample.leaves_cpu) {
+    const auto tag = waiter_tags_.intern({row, thread});
+    if (tag == waiters_.size()) waiters_.emplace_back(row, thread);
+    waits_.begin(*task.tid, record.time_ns, tag);
+  } else if (is_shown) {
+    rows_[row].moments.push_back({record.time_ns, record.time_ns, period_of(sample), thread, record.cpu});
+  }
+}
+
+void Profiler::add_wait(const Wait& wait) {
+  if (wait.to_ns < filter_.from_ns) return;
+  const auto [row, thread] = waiters_[wait.tag];
+  const SampleTime moment{std::max(wait.from_ns, filter_.from_ns), std::min(wait.to_ns, filter_.to_ns), 1, thread, {}};
+  tally_.add_wait(row, moment.to_ns - moment.from_ns);
+  if (timeline_ && timeline_->reaches(moment.from_ns)) {
+    rows_[row].moments.push_back(moment);
+    last_wait_ns_ = std::max(last_wait_ns_, moment.to_ns);
+  }
+  if (wait.to_ns > filter_.to_ns) return;
+  if (wait.end == Wait::End::lost_data) ++rows_[row].waits_into_losses;
+  if (wait.end == Wait::End::recording) ++rows_[row].waits_at_end;
+}
+
+Profile Profiler::finish() {
+  Profile profile;
+  profile.recording = pass_.summary();
+  if (timeline_) profile.timeline = std::make_shared<const TimelineWindow>(timeline_->finish(last_wait_ns_));
+  std::map<CounterId, std::uint32_t> places;  // In Profile::counters.
+  for (const auto& [id, periods] : tally_.counters()) {
+    places[id] = static_cast<std::uint32_t>(profile.counters.size());
+    CounterProfile& counter = profile.counters.emplace_back();
+    counter.name = counter_name(pass_.device(), id.number);
+    counter.timed = id.timed;
+    counter.by_period = periods.vary();
+    counter.unit = periods.unit();
+  }
+  for (std::uint32_t row = 0; row < rows_.size(); ++row) {
+    rows_[row].counter = places.at(tally_.counter_of(row));
+    rows_[row].weight = tally_.weight_of(row);
+  }
+  profile.threads = groups_.take();
+  fill_tables(profile, pass_.named_stacks(), rows_, filter_.symbol);
+  return profile;
+}
+
+Profile build_profile(Input& input, const ProfileOptions& options) {
+  Pass pass{input, options.stacks};
+  Profiler profiler{pass, options.filter, options.timeline_limit};
+  pass.run();
+  return profiler.finish();
+}
+
+}  // namespace sonde

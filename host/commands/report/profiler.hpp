@@ -1,0 +1,51 @@
+#pragma once
+
+#include "host/commands/report/profile.hpp"
+#include "host/pass/sample_filter.hpp"
+#include "host/pass/waits.hpp"
+
+namespace sonde {
+
+struct ProfileOptions {
+  StackOptions stacks;
+  SampleFilter filter;
+  std::uint64_t timeline_limit = 0;  // The most events and samples in Profile::timeline. With 0 there is none.
+};
+
+// Makes a Profile of the chosen samples. Without a timeline, its memory grows with the distinct stacks, and not with
+// the samples.
+class Profiler final : public Observer {
+ public:
+  // `timeline_limit` is as in ProfileOptions.
+  Profiler(Pass& pass, SampleFilter filter, std::uint64_t timeline_limit = 0);
+
+  void on_sample(const Record& record, const Sample& sample) override;
+  Profile finish();
+
+ private:
+  using Key = std::array<std::uint32_t, 4>;                                       // CounterId, threads and stack.
+  using Waiter = std::pair<std::uint32_t, std::optional<Timeline::ThreadIndex>>;  // A row, and who waited.
+  struct KeyHash {
+    std::size_t operator()(const Key& key) const;
+  };
+
+  void add_wait(const Wait& wait);
+
+  Pass& pass_;
+  SampleFilter filter_;
+  Interner<ThreadGroup> groups_;
+  ThreadGroup group_;  // Reused, so that a known name allocates nothing.
+  HashInterner<Key, KeyHash> keys_;
+  std::vector<StackTally> rows_;  // By the numbers of their keys, as are those of tally_.
+  SampleTally tally_;
+  WaitTracker waits_{[this](const Wait& wait) { add_wait(wait); }};
+  Interner<Waiter> waiter_tags_;
+  std::vector<Waiter> waiters_;  // By Wait::tag.
+  std::optional<TimelineWindowBuilder> timeline_;
+  std::uint64_t last_wait_ns_ = 0;
+};
+
+// The same, in a pass of its own.
+Profile build_profile(Input& input, const ProfileOptions& options);
+
+}  // namespace sonde
