@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "common/wire/archive.hpp"
+#include "common/wire/opening.hpp"
 
 namespace sonde::wire {
 namespace {
@@ -46,9 +47,11 @@ void RecordingWriter::note(const Frame& frame) {
     position_.latest_ns = std::max(position_.latest_ns, block->last_ns);
   } else if (const auto loss = decode<Loss>(frame)) {
     position_.totals.add(*loss);
-    losses_.add(loss->stream.kind, loss->count);
+    const auto kind = loss->stream.kind;
+    losses_.add(kind, description_ ? type_of(kind, description_->streams) : type_of(kind), loss->count);
   } else if (frame.type == FrameType::description && !description_) {
     description_ = decode<Description>(frame);
+    if (description_) check_streams(*description_);
   } else if (frame.type == FrameType::end) {
     end_ = decode<End>(frame);
   }

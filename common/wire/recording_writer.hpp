@@ -1,6 +1,6 @@
 #pragma once
 
-#include "common/abi/loss_figures.hpp"
+#include "common/abi/loss.hpp"
 #include "common/base/output_file.hpp"
 #include "common/wire/messages.hpp"
 

@@ -16,6 +16,7 @@ bool counter_matches(std::string_view pattern, std::string_view counter) {
 
 std::string unused_pattern_warning(const std::string& pattern, Input& input, const std::string& scope) {
   std::vector<std::string> known = input.device().counters;
+  for (const auto& stream : input.device().streams) known.push_back(stream.name);
   bool is_known = false;
   for (const auto& counter : known) is_known = is_known || counter_matches(pattern, counter);
   if (const EventCatalog* catalog = input.catalog()) {
@@ -55,6 +56,14 @@ bool EventChoice::chooses_counter(const Device& device, std::uint32_t counter) {
     if (counter_matches(pattern.text, counter_name(device, counter))) pattern.used = verdict->second = true;
   }
   return verdict->second;
+}
+
+bool EventChoice::chooses(const StreamType& stream) {
+  bool chosen = chooses_all();
+  for (auto& pattern : patterns_) {
+    if (counter_matches(pattern.text, stream.name)) pattern.used = chosen = true;
+  }
+  return chosen;
 }
 
 std::vector<std::string> EventChoice::warnings(Input& input, const std::string& scope) const {

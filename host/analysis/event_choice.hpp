@@ -17,6 +17,7 @@ class EventChoice {
   // Each format and counter is matched once and then remembered.
   bool chooses(const EventFormat& format);
   bool chooses_counter(const Device& device, std::uint32_t counter);
+  bool chooses(const StreamType& stream);
 
   // One for each pattern that has chosen nothing, with near names from the input. `scope` is what was searched.
   std::vector<std::string> warnings(Input& input, const std::string& scope = "the recording") const;

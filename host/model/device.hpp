@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "common/abi/stream.hpp"
 #include "common/abi/target.hpp"
 
 namespace sonde {
@@ -41,6 +42,7 @@ struct Device {
   std::vector<CounterCode> counter_codes{};  // One for each of `counters`.
   bool masks_stacks = false;                 // Stack copies hold only the words that unwinding can need.
   bool hides_recorder = false;               // Nothing was recorded while sonded, or the server that carried it, ran.
+  std::vector<StreamType> streams{};         // Those beyond the standard ones.
 };
 
 constexpr std::uint32_t smallest_cache_line = 8;

@@ -1,7 +1,5 @@
 #include "host/model/names.hpp"
 
-#include "common/abi/loss_figures.hpp"
-
 namespace sonde {
 namespace {
 
@@ -56,28 +54,7 @@ std::string_view name_of(CpuMode mode) {
   return "unknown";
 }
 
-std::string_view name_of(StreamKind source) {
-  switch (source) {
-    case StreamKind::events:
-      return "events";
-    case StreamKind::samples:
-      return "samples";
-    case StreamKind::tasks:
-      return "tasks";
-    case StreamKind::records:
-      return "records";
-    case StreamKind::frames:
-      return "frames";
-    case StreamKind::stacks:
-      return "stacks";
-    case StreamKind::resumes:
-      return "resumes";
-  }
-  return "unknown";
-}
-
 std::string_view name_of(LossCause cause) { return wording_of(cause).name; }
-std::string_view unit_of(StreamKind source) { return loss_unit(source); }
 std::string_view explanation_of(LossCause cause) { return wording_of(cause).phrase; }
 
 }  // namespace sonde

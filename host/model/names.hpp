@@ -8,11 +8,8 @@
 namespace sonde {
 
 std::string_view name_of(CpuMode mode);
-std::string_view name_of(StreamKind source);
 std::string_view name_of(LossCause cause);
 
-// What a loss's count counts, in the plural: "task records".
-std::string_view unit_of(StreamKind source);
 // The cause as a clause: "the kernel's ring was full".
 std::string_view explanation_of(LossCause cause);
 

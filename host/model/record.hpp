@@ -50,10 +50,19 @@ struct Sample {
 
 // Ends at the record's time.
 struct Loss {
+  const StreamType& type() const { return declared != nullptr ? *declared : type_of(source); }
+
   StreamKind source = StreamKind::events;
   LossCause cause = LossCause::ring_full;
   std::optional<std::uint64_t> since_ns;
   std::optional<std::uint64_t> count;
+  const StreamType* declared = nullptr;  // What the recording says of `source`. It lasts as long as the reader.
+};
+
+// A record of a stream that this program knows only by the recording's declaration.
+struct StreamData {
+  const StreamType* stream = nullptr;  // Never null. It lasts as long as the reader.
+  ByteView bytes;
 };
 
 // A range mapped into the record's process or, with `kernel`, the kernel's image or a module.
@@ -100,7 +109,7 @@ struct Record {
   std::optional<std::int32_t> pid;  // The thread group. ftrace does not record it.
   std::optional<std::int32_t> tid;
   std::variant<TraceEvent, Sample, Loss, MapAdded, ProcessScanned, ThreadNamed, ThreadForked, ThreadExited,
-               ThreadResumed>
+               ThreadResumed, StreamData>
       body;
 };
 

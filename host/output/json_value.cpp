@@ -15,13 +15,13 @@ void add_losses(Json& document, const LossTally& losses) {
   Json& figures = document["lost_by_unit"] = Json::array();
   for (const auto& [source, figure] : losses.figures().by_source()) {
     figures.push_back(
-        {{"source", name_of(source)}, {"unit", unit_of(source)}, {"count", figure.count}, {"exact", figure.exact}});
+        {{"source", figure.type.name}, {"unit", figure.type.units}, {"count", figure.count}, {"exact", figure.exact}});
   }
   Json& list = document["losses"] = Json::array();
   for (const auto& [kind, sum] : losses.kinds()) {
-    list.push_back({{"source", name_of(kind.first)},
+    list.push_back({{"source", sum.type.name},
                     {"cause", name_of(kind.second)},
-                    {"unit", unit_of(kind.first)},
+                    {"unit", sum.type.units},
                     {"count", sum.uncounted_gaps < sum.gaps ? Json(sum.count) : Json()},
                     {"gaps", sum.gaps},
                     {"uncounted_gaps", sum.uncounted_gaps}});

@@ -66,6 +66,7 @@ class Replayer {
     if (const auto* event = std::get_if<TraceEvent>(&record.body)) return add_event(record, *event);
     if (const auto* sample = std::get_if<Sample>(&record.body)) return add_sample(record, *sample);
     if (const auto* loss = std::get_if<Loss>(&record.body)) return add_loss(record, *loss);
+    if (const auto* data = std::get_if<StreamData>(&record.body)) return add_data(record, *data);
   }
 
   std::vector<std::string> warnings() const {
@@ -156,6 +157,13 @@ class Replayer {
     if (options_.cpu && record.cpu && record.cpu != options_.cpu) return;
     if (!time_.overlaps(loss.since_ns.value_or(record.time_ns), record.time_ns)) return;
     printer_->print_loss(record, loss, lines_);
+    send_lines();
+  }
+
+  void add_data(const Record& record, const StreamData& data) {
+    if (!time_.overlaps(record.time_ns, record.time_ns)) return;
+    if (!will_show(choice_.chooses(*data.stream), record, {})) return;
+    printer_->print_data(record, data, lines_);
     send_lines();
   }
 

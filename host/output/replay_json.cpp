@@ -1,3 +1,4 @@
+#include "common/base/text.hpp"
 #include "host/decode/perf/data_source.hpp"
 #include "host/model/names.hpp"
 #include "host/output/json_value.hpp"
@@ -105,13 +106,22 @@ class JsonPrinter final : public ReplayPrinter {
 
   void print_loss(const Record& record, const Loss& loss, std::string& out) override {
     Json& line = begin_line(event_line_, "loss", record, {});
-    line["fields"] = {{"source", name_of(loss.source)},
+    line["fields"] = {{"source", loss.type().name},
                       {"cause", name_of(loss.cause)},
                       {"count", or_null(loss.count)},
-                      {"unit", unit_of(loss.source)},
+                      {"unit", loss.type().units},
                       {"since_ns", or_null(loss.since_ns)}};
     append_loss_text(loss, text_);
     end_line(line, out);
+  }
+
+  void print_data(const Record& record, const StreamData& data, std::string& out) override {
+    const Json line{{"kind", "data"},
+                    {"time_ns", record.time_ns},
+                    {"cpu", or_null(record.cpu)},
+                    {"stream", data.stream->name},
+                    {"bytes", to_hex(data.bytes)}};
+    out.append(json_text(line)).push_back('\n');
   }
 
  private:

@@ -44,6 +44,7 @@ class ReplayPrinter {
   virtual bool print_event(const Record& record, const Task& task, const ReplayEvent& event, std::string& out) = 0;
   virtual bool print_sample(const Record& record, const Task& task, const ReplaySample& sample, std::string& out) = 0;
   virtual void print_loss(const Record& record, const Loss& loss, std::string& out) = 0;
+  virtual void print_data(const Record& record, const StreamData& data, std::string& out) = 0;
 };
 
 std::unique_ptr<ReplayPrinter> text_printer();

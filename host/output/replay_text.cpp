@@ -107,6 +107,13 @@ class TextPrinter final : public ReplayPrinter {
     });
   }
 
+  void print_data(const Record& record, const StreamData& data, std::string& out) override {
+    print_line(record, {}, printable(data.stream->name) + ": ", Newlines::escape, out, [&] {
+      out.append(to_hex(data.bytes));
+      return true;
+    });
+  }
+
  private:
   // Some events print several lines, as they do in the kernel's trace file; a name never does.
   template <class AppendText>
@@ -204,8 +211,7 @@ bool append_sample_text(const ReplaySample& sample, std::string& out) {
 }
 
 void append_loss_text(const Loss& loss, std::string& out) {
-  const auto unit = unit_of(loss.source);
-  out.append(loss.count ? count_text(*loss.count, unit) : fmt::format("an unknown number of {}", unit));
+  out.append(LossFigure{loss.type(), loss.count.value_or(0), loss.count.has_value()}.text());
   if (loss.since_ns) out.append(" since ").append(seconds_text(*loss.since_ns));
   out.append(": ").append(explanation_of(loss.cause));
 }

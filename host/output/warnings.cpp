@@ -13,7 +13,7 @@ namespace sonde {
 std::vector<std::string> loss_phrases(const LossTally& losses) {
   std::vector<std::string> phrases;
   for (const auto& [kind, sum] : losses.kinds()) {
-    const auto amount = LossFigure{sum.count, sum.uncounted_gaps == 0}.text(kind.first);
+    const auto amount = LossFigure{sum.type, sum.count, sum.uncounted_gaps == 0}.text();
     phrases.push_back(fmt::format("{} in {}: {}", amount, count_text(sum.gaps, "gaps"), explanation_of(kind.second)));
   }
   return phrases;

@@ -11,9 +11,9 @@ void add_saturating(std::uint64_t& sum, std::uint64_t more) { sum += std::min(mo
 }  // namespace
 
 void LossTally::add(const Loss& loss) {
-  figures_.add(loss.source, loss.count);
+  figures_.add(loss.source, loss.type(), loss.count);
   Sum& sum = kinds_[{loss.source, loss.cause}];
-  ++sum.gaps;
+  if (sum.gaps++ == 0) sum.type = loss.type();
   if (loss.count) {
     add_saturating(sum.count, *loss.count);
     add_saturating(known_count_, *loss.count);

@@ -3,7 +3,7 @@
 #include <map>
 #include <utility>
 
-#include "common/abi/loss_figures.hpp"
+#include "common/abi/loss.hpp"
 #include "host/model/record.hpp"
 
 namespace sonde {
@@ -12,6 +12,7 @@ namespace sonde {
 class LossTally {
  public:
   struct Sum {
+    StreamType type;
     std::uint64_t count = 0;  // Of the gaps that have one.
     std::uint64_t gaps = 0;
     std::uint64_t uncounted_gaps = 0;

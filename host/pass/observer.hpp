@@ -27,6 +27,7 @@ class Observer {
   virtual void on_fork(const Record&, const ThreadForked&) {}
   virtual void on_exit(const Record&, const ThreadExited&) {}
   virtual void on_resume(const Record&, const ThreadResumed&) {}
+  virtual void on_data(const Record&, const StreamData&) {}
 
   // After the last record.
   virtual void on_end(const ReadStatus&) {}
@@ -48,6 +49,7 @@ class Observer {
   void dispatch(const Record& record, const ThreadForked& body) { on_fork(record, body); }
   void dispatch(const Record& record, const ThreadExited& body) { on_exit(record, body); }
   void dispatch(const Record& record, const ThreadResumed& body) { on_resume(record, body); }
+  void dispatch(const Record& record, const StreamData& body) { on_data(record, body); }
 };
 
 }  // namespace sonde

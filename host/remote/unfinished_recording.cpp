@@ -1,7 +1,7 @@
 #include "host/remote/unfinished_recording.hpp"
 
 #include "common/base/error.hpp"
-#include "common/wire/preamble_check.hpp"
+#include "common/wire/opening.hpp"
 #include "host/formats/byte_source.hpp"
 
 namespace sonde {

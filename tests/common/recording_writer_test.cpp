@@ -13,6 +13,18 @@ namespace {
 
 using FileNames = std::vector<std::string>;
 
+TEST_CASE("losses are summed in the units that the description declares, as printable text") {
+  const test::ScratchFolder folder;
+  RecordingWriter writer{folder.path() + "/a.sonde"};
+  Description description;
+  description.streams = {{StreamKind{200}, "ticks", "tick", "ticks\x1b", StreamEncoding::timed_records}};
+  writer.write(encode(description));
+  for (const auto kind : {StreamKind{200}, StreamKind{200}, StreamKind{201}, StreamKind::tasks}) {
+    writer.write(encode(Loss{{kind}, LossCause::spool_full, 0, 0, 1}));
+  }
+  CHECK(writer.losses().texts() == std::vector<std::string>{"1 task record", "2 ticks\\x1b", "1 record"});
+}
+
 TEST_CASE("the index agrees with a scan of the file") {
   const test::ScratchFolder folder;
   const auto path = folder.path() + "/a.sonde";

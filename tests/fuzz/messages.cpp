@@ -12,6 +12,7 @@
 #include "common/abi/cursor.hpp"
 #include "common/base/error.hpp"
 #include "common/base/file.hpp"
+#include "common/base/text.hpp"
 #include "common/wire/archive.hpp"
 #include "common/wire/control.hpp"
 #include "common/wire/snapshots.hpp"
@@ -46,6 +47,18 @@ void check_stable(const wire::Frame& frame) {
   const auto written = wire::encode(*message);
   const auto again = wire::decode<Message>(written);
   if (!again || wire::encode(*again).payload != written.payload) std::abort();
+}
+
+// What a declaration says reaches terminals, so it must be text.
+void check_streams(Input& input) {
+  while (const Record* record = input.next()) {
+    const StreamType* type = nullptr;
+    if (const auto* data = std::get_if<StreamData>(&record->body)) type = data->stream;
+    if (const auto* loss = std::get_if<Loss>(&record->body)) type = &loss->type();
+    if (type == nullptr) continue;
+    const auto words = type->name + type->unit + type->units;
+    if (type->name.empty() || printable(words) != words) std::abort();
+  }
 }
 
 Bytes recording_from(ByteView bytes) {
@@ -109,6 +122,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     Writer out{null.descriptor(), "/dev/null"};
     try {
       replay(*open_recording(memory_source(file)), options, out);
+      if (json) check_streams(*open_recording(memory_source(file)));
     } catch (const SetupError&) {
       // A refusal is a right answer.
     }

@@ -31,6 +31,7 @@ class PerfDataExport {
   void take(const Record& record, MapAdded map);
   void take(const Record& record, const Loss& loss);
   void take(const Record& record, const ProcessScanned&);
+  void take(const Record&, const StreamData&) {}
   void take(const Record& record, const auto& task_change) { count_if_too_long(writer_.write(record, task_change)); }
 
   const EventFormat* usable_format(ByteView payload);
@@ -162,7 +163,9 @@ void PerfDataExport::take(const Record& record, const Loss& loss) {
 }
 
 void PerfDataExport::write_loss(const Record& record, const Loss& loss) {
-  if (loss.source == StreamKind::stacks || loss.count == 0U) return;  // No record is missing.
+  // No record of the export is missing.
+  if (loss.source == StreamKind::stacks || loss.type().encoding == StreamEncoding::timed_records) return;
+  if (loss.count == 0U) return;
   if (!loss.count && loss.cause != LossCause::throttled) notes_.count("gaps", "of unknown size, written as 'lost 0'");
   writer_.write(record, loss);
 }

@@ -30,7 +30,7 @@ void Tracks::add_remark(std::uint64_t time_ns, std::string_view text) {
 
 void Tracks::add_loss(const Record& record, const Loss& loss) {
   std::string name = record.cpu ? "CPU " + std::to_string(*record.cpu) + " lost " : "Lost ";
-  append_loss_text({loss.source, loss.cause, std::nullopt, loss.count}, name);
+  append_loss_text({loss.source, loss.cause, std::nullopt, loss.count, loss.declared}, name);
   const auto since_ns = std::min(loss.since_ns.value_or(record.time_ns), record.time_ns);
   auto lane = std::ranges::find_if(lanes_, [&](const Lane& each) { return each.end_ns < since_ns; });
   if (lane == lanes_.end() && lanes_.size() == most_loss_lanes) {

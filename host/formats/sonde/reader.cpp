@@ -5,7 +5,7 @@
 
 #include "common/base/error.hpp"
 #include "common/wire/archive.hpp"
-#include "common/wire/preamble_check.hpp"
+#include "common/wire/opening.hpp"
 #include "common/wire/snapshots.hpp"
 #include "host/formats/sonde/clock.hpp"
 #include "host/formats/sonde/end.hpp"
@@ -42,6 +42,7 @@ Device device_of(const wire::Description& description) {
   device.wall_offset_ns =
       static_cast<std::int64_t>(static_cast<std::uint64_t>(description.wall_ns) - description.time_ns);
   device.buffers = description.buffers;
+  device.streams = description.streams;
   for (const auto& counter : description.counters) {
     device.counters.push_back(counter.name);
     device.counter_codes.push_back({counter.type, counter.config});
@@ -52,11 +53,12 @@ Device device_of(const wire::Description& description) {
 // A snapshot's blocks reach past its window, but not for every CPU: what lies there would pass for all that happened.
 bool is_outside(const SnapshotFacts& snapshot, const Record& record) {
   if (const auto* loss = std::get_if<Loss>(&record.body)) {
-    if (loss->source == StreamKind::tasks || loss->source == StreamKind::frames) return false;
+    if (loss->type().priority == StreamPriority::state || loss->source == StreamKind::frames) return false;
     return record.time_ns < snapshot.from_ns || loss->since_ns > snapshot.until_ns;
   }
   const bool timed = std::holds_alternative<TraceEvent>(record.body) || std::holds_alternative<Sample>(record.body) ||
-                     std::holds_alternative<ThreadResumed>(record.body);
+                     std::holds_alternative<ThreadResumed>(record.body) ||
+                     std::holds_alternative<StreamData>(record.body);
   return timed && (record.time_ns < snapshot.from_ns || record.time_ns > snapshot.until_ns);
 }
 
@@ -106,7 +108,7 @@ class RecordingInput final : public Input {
 
   // For leaving out what is not needed.
   SkippedBlocks skipped_blocks_{context_};
-  bool lost_task_records_ = false;
+  bool lost_state_ = false;
   bool looked_ahead_ = false;
   std::optional<wire::End> end_ahead_;
 };
@@ -133,6 +135,9 @@ void RecordingInput::describe(const wire::Frame& frame) {
                      "use another copy"};
   }
   admit(frame);
+  if (const auto refused = wire::check_streams(*description)) {
+    status_.irregular["unusable declarations of streams"] = refused;
+  }
   device_ = device_of(*description);
   catalog_ = std::make_unique<EventCatalog>(description->abi(), description->page_size, kernel_symbols_);
   context_.catalog = catalog_.get();
@@ -241,17 +246,20 @@ void RecordingInput::take(wire::Block block) {
   auto run = block_run(std::move(block), context_);
   if (!run) return note_damage("blocks of unknown kind", 1);
   if (!can_skip(header)) return add_run(std::move(run), header.first_ns);
-  if (header.stream.kind == StreamKind::events) skipped_.events += header.count;
-  if (header.stream.kind == StreamKind::samples) skipped_.samples_by_counter[header.stream.index] += header.count;
-  if (header.stream.kind != StreamKind::resumes) skipped_.cover(header.first_ns, header.last_ns);
+  const bool of_events = context_.type_of(header.stream).encoding == StreamEncoding::trace_pages;
+  const bool of_samples = header.stream.kind == StreamKind::samples;
+  if (of_events) skipped_.events += header.count;
+  if (of_samples) skipped_.samples_by_counter[header.stream.index] += header.count;
+  if (of_events || of_samples) skipped_.cover(header.first_ns, header.last_ns);
   skipped_blocks_.add(std::move(run), header.first_ns, header.last_ns);
 }
 
 void RecordingInput::take(const wire::Loss& loss) {
   ledger_.add(loss);
-  lost_task_records_ = lost_task_records_ || loss.stream.kind == StreamKind::tasks;
-  add_loss(
-      Record{loss.until_ns, loss.stream.cpu, {}, {}, Loss{loss.stream.kind, loss.cause, loss.since_ns, loss.count}});
+  const StreamType& type = context_.type_of(loss.stream);
+  lost_state_ = lost_state_ || type.priority == StreamPriority::state;
+  const Loss lost{loss.stream.kind, loss.cause, loss.since_ns, loss.count, &type};
+  add_loss(Record{loss.until_ns, loss.stream.cpu, {}, {}, lost});
 }
 
 void RecordingInput::take(const wire::Watermark& watermark) {
@@ -285,13 +293,14 @@ void RecordingInput::note_damage(const char* what, std::uint64_t count) {
 }
 
 bool RecordingInput::can_skip(const wire::BlockHeader& block) const {
-  if (block.stream.kind == StreamKind::tasks || block.count == 0) return false;
+  const StreamType& type = context_.type_of(block.stream);
+  if (type.priority == StreamPriority::state || block.count == 0) return false;
   if (block.first_ns < watermark_ns_) return false;  // Its late records are to be counted.
   // A snapshot's totals leave out parts of its blocks, by limits that are final only at its end.
   if (need_.only_counts) return !status_.snapshot;
   if (need_.time.overlaps(block.first_ns, block.last_ns)) return false;
-  if (block.stream.kind == StreamKind::events || block.first_ns > need_.time.last_ns) return true;
-  return !lost_task_records_ && !ledger_.has_damage() && need_.time.first_ns - block.last_ns > sample_lead_ns;
+  if (type.encoding != StreamEncoding::perf_records || block.first_ns > need_.time.last_ns) return true;
+  return !lost_state_ && !ledger_.has_damage() && need_.time.first_ns - block.last_ns > sample_lead_ns;
 }
 
 // A loss can reach back to any time: the kernel tells some only at the end. But the closing frame has their sum.

@@ -73,7 +73,8 @@ class BlockRun : public CountedRun {
                  {},
                  {},
                  {},
-                 Loss{block_.stream.kind, LossCause::damage, block_.first_ns, block_.count - delivered_}};
+                 Loss{block_.stream.kind, LossCause::damage, block_.first_ns, block_.count - delivered_,
+                      &context_.type_of(stream())}};
       delivered_ = block_.count;
     } else {
       return nullptr;
@@ -213,6 +214,37 @@ class StackBlockRun final : public BlockRun {
   std::optional<wire::StackDecoder> copies_;
 };
 
+class TimedBlockRun final : public BlockRun {
+ public:
+  using BlockRun::BlockRun;
+
+ private:
+  void begin(ByteView bytes) override { rest_ = bytes; }
+  bool read(Record& out) override {
+    Cursor in{rest_, context_.description.abi().byte_order};
+    out.time_ns = in.u64();
+    out.body = StreamData{&type_, in.take(in.u32())};
+    rest_ = in.rest();
+    return in.ok();
+  }
+
+  const StreamType& type_ = context_.type_of(stream());
+  ByteView rest_;
+};
+
+// Samples are laid out by their counter. All other perf records end with the trailer of task records.
+std::unique_ptr<Run> perf_block_run(wire::Block block, RunContext& context) {
+  const auto& description = context.description;
+  if (block.stream.kind == StreamKind::samples) {
+    if (block.stream.index >= description.counters.size()) return nullptr;
+    if ((description.counters[block.stream.index].sample_type & stack_sample_fields) != 0) {
+      if (description.stack_size > wire::StackShape::largest_stack) return nullptr;
+      return std::make_unique<StackBlockRun>(std::move(block), context);
+    }
+  }
+  return std::make_unique<PerfBlockRun>(std::move(block), context);
+}
+
 class ProcessRun final : public CountedRun {
  public:
   ProcessRun(wire::Process process, RunContext& context) : CountedRun{context, 0}, process_{std::move(process)} {
@@ -279,21 +311,18 @@ class LossRun final : public CountedRun {
 
 std::unique_ptr<Run> block_run(wire::Block block, RunContext& context) {
   if (block.codec < wire::Codec::zstd || block.codec > wire::Codec::zstd_columns) return nullptr;
-  const auto [kind, index, cpu] = block.stream;
-  if (kind == StreamKind::events && index < context.description.buffers.size()) {
-    return std::make_unique<PageBlockRun>(std::move(block), context);
+  switch (context.type_of(block.stream).encoding) {
+    case StreamEncoding::trace_pages:
+      if (block.stream.index >= context.description.buffers.size()) break;
+      return std::make_unique<PageBlockRun>(std::move(block), context);
+    case StreamEncoding::perf_records:
+      return perf_block_run(std::move(block), context);
+    case StreamEncoding::timed_records:
+      return std::make_unique<TimedBlockRun>(std::move(block), context);
+    case StreamEncoding::none:
+      break;
   }
-  if (kind == StreamKind::samples) {
-    const auto& description = context.description;
-    if (index >= description.counters.size()) return nullptr;
-    if ((description.counters[index].sample_type & stack_sample_fields) != 0) {
-      if (description.stack_size > wire::StackShape::largest_stack) return nullptr;
-      return std::make_unique<StackBlockRun>(std::move(block), context);
-    }
-  } else if (kind != StreamKind::tasks && kind != StreamKind::resumes) {
-    return nullptr;
-  }
-  return std::make_unique<PerfBlockRun>(std::move(block), context);
+  return nullptr;
 }
 
 std::unique_ptr<Run> process_run(wire::Process process, RunContext& context) {

@@ -16,7 +16,9 @@ struct RunContext {
   // Only a forged file gets here, with many tiny blocks that all unpack large and overlap. Further ones count as lost.
   static constexpr std::size_t most_held_bytes = 2 * most_waiting_bytes;
 
-  wire::Description description;
+  const StreamType& type_of(wire::Stream stream) const { return sonde::type_of(stream.kind, description.streams); }
+
+  wire::Description description;  // With its streams checked.
   const EventCatalog* catalog = nullptr;
   ReadStatus* status = nullptr;
   std::size_t waiting_bytes = 0;  // Held by runs that have not ended.

@@ -74,8 +74,8 @@ class RecordTables final : public Input {
     } else if (const auto* sample = std::get_if<Sample>(&record.body)) {
       add_sample(record, *sample);
     } else if (const auto* loss = std::get_if<Loss>(&record.body)) {
-      losses_.add(loss->since_ns, record.time_ns, record.cpu, name_of(loss->source), name_of(loss->cause), loss->count,
-                  unit_of(loss->source));
+      losses_.add(loss->since_ns, record.time_ns, record.cpu, loss->type().name, name_of(loss->cause), loss->count,
+                  loss->type().units);
     }
   }
 

@@ -86,6 +86,23 @@ TEST_CASE("JSON has every key, and survives large numbers and bad UTF-8") {
                                        R"("count":null,"unit":"events","since_ns":2500000000})"));
 }
 
+TEST_CASE("a declared stream shows its records and its losses under its own name") {
+  const StreamType ticks{StreamKind{200}, "ticks", "tick", "ticks of the toy", StreamEncoding::timed_records};
+  const std::vector records{test::at(1000, {}, {}, StreamData{&ticks, as_bytes("\1\377")}),
+                            test::at(2000, {}, {}, Loss{ticks.kind, LossCause::spool_full, {}, 1, &ticks})};
+  CHECK(replayed({}, records).lines ==
+        Lines{"           <...>-?       [000]     0.000001: ticks: 01ff",
+              "           <...>-?       [000]     0.000002: LOST: 1 tick: sonded's memory was full"});
+  auto options = as_json();
+  options.events = {"tick*"};
+  const auto lines = replayed(options, records).lines;
+  CHECK(lines.at(0) == R"({"kind":"data","time_ns":1000,"cpu":0,"stream":"ticks","bytes":"01ff"})");
+  CHECK_THAT(lines.at(1),
+             Catch::Contains(R"("source":"ticks","cause":"spool_full","count":1,"unit":"ticks of the toy")"));
+  options.events = {"demo"};
+  CHECK(replayed(options, records).lines.size() == 1);
+}
+
 TEST_CASE("a tracepoint's sample shows its event") {
   auto sample = test::sample_at(CpuMode::kernel, 0xc0000110);
   sample.tracepoint = as_bytes(plain_note);

@@ -6,6 +6,7 @@
 
 #include "common/base/text.hpp"
 #include "common/wire/archive.hpp"
+#include "common/wire/opening.hpp"
 #include "common/wire/snapshots.hpp"
 #include "host/formats/sonde/runs.hpp"
 
@@ -15,6 +16,12 @@ namespace {
 using Irregular = std::map<std::string, std::uint64_t>;
 constexpr TargetAbi arm32_abi{WordSize::bits32, std::endian::little};
 
+constexpr StreamKind ticks_kind{200};
+
+StreamType ticks_type(StreamPriority priority = StreamPriority::bulk) {
+  return {ticks_kind, "ticks", "tick", "ticks of the toy", StreamEncoding::timed_records, priority};
+}
+
 TargetAbi each_recorded_abi() {
   return {GENERATE(WordSize::bits32, WordSize::bits64), GENERATE(std::endian::little, std::endian::big)};
 }
@@ -22,7 +29,7 @@ TargetAbi each_recorded_abi() {
 // Lays pages and perf records out as a kernel would, and frames them as the daemon would.
 class BuiltRecording {
  public:
-  explicit BuiltRecording(TargetAbi abi) : abi_{abi} {
+  explicit BuiltRecording(TargetAbi abi, std::vector<StreamType> streams = {}) : abi_{abi} {
     wire::append_preamble(bytes);
     wire::Description device;
     device.word_size = static_cast<std::uint8_t>(abi.word_size);
@@ -35,6 +42,7 @@ class BuiltRecording {
     device.register_mask = 1 << 13;
     device.stack_size = 8;
     device.task_sample_type = 6;
+    device.streams = std::move(streams);
     add(device);
     const auto* format =
         "name: tick\nID: 7\nformat:\n"
@@ -91,6 +99,13 @@ class BuiltRecording {
       put({{5, 8}, {5, 4}, {2, 4}, {'/', 1}, {'a', 1}, {0, 6}, {40, 4}, {41, 4}, {time_ns, 8}});
     }
     add_block({StreamKind::tasks, 0, 0}, {time_ns}, 2);
+  }
+
+  // Each holds the bytes ab and cd. With `overlong`, one more follows that claims more bytes than there are.
+  void ticks(const std::vector<std::uint64_t>& times, bool overlong = false) {
+    for (const auto time_ns : times) put({{time_ns, 8}, {2, 4}, {0xab, 1}, {0xcd, 1}});
+    if (overlong) put({{times.back(), 8}, {UINT32_MAX, 4}, {0, 1}});
+    add_block({ticks_kind, 0, 3}, times, times.size() + (overlong ? 1 : 0));
   }
 
   // A block with a right checksum, whose data does not unpack.
@@ -159,6 +174,7 @@ std::string record_label(const Record& record) {
     kind = (loss->cause == LossCause::damage ? "damaged(" : "lost(") + number(loss->count) + " since " +
            number(loss->since_ns) + ")";
   }
+  if (const auto* data = std::get_if<StreamData>(&record.body)) kind = data->stream->name + "=" + to_hex(data->bytes);
   if (const auto* name = std::get_if<ThreadNamed>(&record.body)) kind = std::string{name->name} + number(record.tid);
   if (const auto* map = std::get_if<MapAdded>(&record.body)) {
     kind = std::string{map->path} + "(" + number(map->inode) + " " + number(map->generation) + " " +
@@ -328,6 +344,77 @@ TEST_CASE("a snapshot's counts and windows leave out what lies beyond its limits
   CHECK(counted.records == "event:30@0 event:40@0");
   CHECK_FALSE(counted.skipped.any());
   CHECK(ReadRecording{recording, Need{{35, 55}}}.records == "event:40@0");
+}
+
+TEST_CASE("a declared stream's records merge by time, and a record that overruns its block is lost") {
+  BuiltRecording recording{each_recorded_abi(), {type_of(StreamKind::events), ticks_type()}};
+  recording.ticks({10, 30}, true);
+  recording.events(0, {20});
+  recording.end(40);
+  const ReadRecording read{recording.bytes};
+  CHECK(read.records == "ticks=abcd:10@3 event:20@0 ticks=abcd:30@3 damaged(1 since 10):30@3");
+  CHECK(read.status.irregular == Irregular{{"damaged blocks", 1}});
+  CHECK(open_recording(memory_source(recording.bytes))->device().streams == std::vector{ticks_type()});
+}
+
+TEST_CASE("a loss takes its name and unit from its stream's declaration") {
+  BuiltRecording recording{arm32_abi, {ticks_type()}};
+  for (const auto kind : {ticks_kind, StreamKind{201}, StreamKind::stacks}) {
+    recording.lose({{kind}, LossCause::spool_full, 1, 2, kind == ticks_kind ? 3 : 1});
+  }
+  const auto input = open_recording(memory_source(recording.bytes));
+  std::string text;
+  while (const Record* record = input->next()) {
+    const auto& loss = std::get<Loss>(record->body);
+    text += loss.type().name + ": " + LossFigure{loss.type(), loss.count.value()}.text() + "; ";
+  }
+  CHECK(text == "ticks: 3 ticks of the toy; unknown: 1 record; stacks: 1 stack copy; ");
+}
+
+TEST_CASE("a snapshot's window applies to a declared stream and its losses") {
+  BuiltRecording recording{arm32_abi, {ticks_type()}};
+  recording.add(wire::Snapshot{"signal", 30, 20, 45});
+  recording.lose({{ticks_kind}, LossCause::spool_full, 1, 5, 3});
+  recording.ticks({10, 20, 45, 50});
+  recording.lose({{ticks_kind}, LossCause::spool_full, 25, 30, 4});
+  recording.end(60);
+  CHECK(ReadRecording{recording.bytes}.records == "ticks=abcd:20@3 lost(4 since 25):30@0 ticks=abcd:45@3");
+}
+
+TEST_CASE("a declared stream's blocks are skipped unless they hold state, and count as no events") {
+  const auto priority = GENERATE(StreamPriority::bulk, StreamPriority::state);
+  BuiltRecording recording{arm32_abi, {ticks_type(priority)}};
+  recording.ticks({10});
+  recording.end(60);
+  const ReadRecording read{recording, GENERATE(counts_alone, Need{{20, 30}})};
+  CHECK(read.records == (priority == StreamPriority::state ? "ticks=abcd:10@3" : ""));
+  CHECK((read.status.complete && !read.skipped.any()));
+}
+
+TEST_CASE("a declaration cannot replace a type, take its name, or go beyond the limits") {
+  const auto with = [](int kind, std::string name) {
+    auto type = ticks_type();
+    type.kind = static_cast<StreamKind>(kind);
+    type.name = std::move(name);
+    return type;
+  };
+  std::vector declared{with(200, "a\x1b[2J\n"),
+                       with(200, "a\x1b[2J\n"),
+                       with(200, "twice"),
+                       with(1, "mine"),
+                       with(201, "samples"),
+                       with(202, ""),
+                       with(203, std::string(65, 'x'))};
+  for (int kind = 100; kind < 170; ++kind) declared.push_back(with(kind, std::to_string(kind)));
+  BuiltRecording recording{arm32_abi, declared};
+  recording.events(0, {5});
+  recording.ticks({10});
+  recording.garbage(StreamKind{203}, 20, 20);
+  recording.end(30);
+  const ReadRecording read{recording.bytes};
+  CHECK(read.records == "event:5@0 a\\x1b[2J\\x0a=abcd:10@3 damaged(? since ?):30");
+  CHECK(read.status.irregular == Irregular{{"unusable declarations of streams", 5 + 7}, {"blocks of unknown kind", 1}});
+  CHECK(open_recording(memory_source(recording.bytes))->device().streams.size() == wire::most_declared_streams);
 }
 
 TEST_CASE("a window unpacks only the blocks that bear on it") {
