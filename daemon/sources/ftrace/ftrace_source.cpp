@@ -78,7 +78,8 @@ void choose_threads(const TraceBuffer& buffer, const ThreadControls& controls, c
 }
 
 // Every function of our reads and writes would be traced, and each page would cause several more.
-void leave_out_own_calls(const TraceBuffer& buffer, const std::vector<std::int32_t>& own_threads, const Notify& notify) {
+void leave_out_own_calls(const TraceBuffer& buffer, const std::vector<std::int32_t>& own_threads,
+                         const Notify& notify) {
   if (buffer.set_if_offered(tracer_threads.left_out, id_lines(own_threads))) return;
   notify("this kernel cannot keep the tracer from sonded's own threads (Linux 5.7 can); narrow it with --function");
 }
@@ -125,9 +126,14 @@ std::uint64_t page_ring_memory(std::uint64_t size, std::uint64_t page_size) {
   return (std::max<std::uint64_t>((size + payload - 1) / payload, 2) + 2) * page_size;
 }
 
+std::size_t page_ring_size(const Allowance& allowance) {
+  const auto wanted =
+      allowance.asked_ring != 0 ? allowance.asked_ring : std::min<std::uint64_t>(allowance.ring, 2 << 20);
+  return static_cast<std::size_t>(std::max(wanted, allowance.page_size));
+}
+
 Footprint FtraceSource::fit(const Allowance& allowance) {
-  const auto wanted = allowance.asked_ring != 0 ? allowance.asked_ring : std::min<std::uint64_t>(allowance.ring, 2 << 20);
-  ring_size_ = static_cast<std::size_t>(std::max(wanted, allowance.page_size));
+  ring_size_ = page_ring_size(allowance);
   return {.rings = allowance.cpus * plan_.buffers.size() * page_ring_memory(ring_size_, allowance.page_size),
           .own = std::ranges::any_of(plan_.buffers, &TraceBuffer::markers_only) ? marker_backlog() : 0,
           .page_ring = ring_size_};
@@ -138,10 +144,12 @@ std::size_t FtraceSource::marker_backlog() const { return std::clamp<std::size_t
 void FtraceSource::open() {
   plan_.borrow_top_level(context_.notify);
   auto& description = context_.description;
-  description.header_page = (plan_.buffers.empty() ? plan_.top : plan_.buffers.front().folder).read("events/header_page");
+  description.header_page =
+      (plan_.buffers.empty() ? plan_.top : plan_.buffers.front().folder).read("events/header_page");
   layout_ = checked_page_layout(description.header_page);
   description.word_size = static_cast<std::uint8_t>(layout_.word_size);
-  for (const auto& buffer : plan_.buffers) description.buffers.emplace_back(buffer.top_level() ? "" : TracingLease::own_name);
+  for (const auto& buffer : plan_.buffers)
+    description.buffers.emplace_back(buffer.top_level() ? "" : TracingLease::own_name);
   description.shows_recorder = true;
   if (plan_.clock == monotonic_trace_clock) return;
 
@@ -158,7 +166,8 @@ void FtraceSource::open() {
 void FtraceSource::arm() {
   if (plan_.buffers.empty()) return;
   if (!plan_.top.has("buffer_percent")) {
-    context_.notify("this kernel has no buffer_percent (Linux 5.0 has), so sonded wakes far more often and costs more CPU");
+    context_.notify(
+        "this kernel has no buffer_percent (Linux 5.0 has), so sonded wakes far more often and costs more CPU");
   }
   guard_.emplace(plan_, context_.own_threads);
   for (std::uint16_t index = 0; const auto& buffer : plan_.buffers) set_up(buffer, index++);
@@ -190,7 +199,8 @@ void FtraceSource::set_up(const TraceBuffer& buffer, std::uint16_t index) {
   // If we are killed, closing free_buffer frees the rings, and stops the buffer. Markers alone cost the device
   // nothing, and programs should go on writing them.
   if (is_first && buffer.set_if_offered("options/disable_on_free", buffer.markers_only() ? "0" : "1"))
-    (loan != nullptr ? loan->dead_mans_switch : dead_mans_switch_) = File::try_open(buffer.folder.path("free_buffer"), O_WRONLY);
+    (loan != nullptr ? loan->dead_mans_switch : dead_mans_switch_) =
+        File::try_open(buffer.folder.path("free_buffer"), O_WRONLY);
 
   if (loan == nullptr || !buffer.markers_only()) {
     std::ranges::move(open_page_rings(buffer.folder, index, layout_), std::back_inserter(rings_));
@@ -237,7 +247,8 @@ void FtraceSource::settle(Sink& sink) {
 SourceType ftrace_source() {
   return {"ftrace",
           [](SourceContext& context) {
-            return std::make_unique<FtraceSource>(context, TracingLease::acquire(context.notify), probe_perf_features(try_perf_event).clock_choice);
+            return std::make_unique<FtraceSource>(context, TracingLease::acquire(context.notify),
+                                                  probe_perf_features(try_perf_event).clock_choice);
           },
           [](const Notify& notify) { TracingLease::acquire(notify); }};
 }

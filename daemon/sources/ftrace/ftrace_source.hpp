@@ -43,9 +43,8 @@ class FtraceSource final : public Source, private RingReader {
   std::unique_ptr<RingReader> markers_;  // If they are all that we take from the top level.
 };
 
-// What the kernel takes for one CPU's ring of this size.
+// The size of one CPU's ring, and what the kernel takes for a ring of that size.
+std::size_t page_ring_size(const Allowance& allowance);
 std::uint64_t page_ring_memory(std::uint64_t size, std::uint64_t page_size);
-
-SourceType ftrace_source();
 
 }  // namespace sonde

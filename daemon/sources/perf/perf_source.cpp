@@ -1,6 +1,4 @@
 // perf_event: the task records of every recording, and the samples that it asks for.
-#include <algorithm>
-
 #include "daemon/sources/cpu_list.hpp"
 #include "daemon/sources/description.hpp"
 #include "daemon/sources/perf/pmu_report.hpp"
@@ -36,37 +34,12 @@ class PerfSource final : public Source {
     const std::uint64_t threads = follows ? family_threads(sampling_.pids).size() : 1;
     return {.stream_types = {type_of(StreamKind::tasks), type_of(StreamKind::samples), type_of(StreamKind::stacks),
                              type_of(StreamKind::resumes)},
-            .streams = cpus * (plain_counters() + 2 * stack_counters() + task_rings()),
-            .rings = plain_counters() + stack_counters() + 1,
+            .streams = cpus * (sampling_.rings() + sampling_.stack_counters() + sampling_.task_rings() - 1),
+            .rings = sampling_.rings(),
             .kernel_memory = (threads * sampling_.events_a_thread() + cpus) * perf_event_memory};
   }
 
-  Footprint fit(const Allowance& allowance) override {
-    constexpr std::uint64_t kib = 1024;
-    const auto [memory, share, asked, cpus, page] = allowance;
-    // A ring is a power of two pages, and one more for control. Two small pages hold the largest record.
-    const auto ring_of = [page = page](std::uint64_t wanted) {
-      return static_cast<std::size_t>(std::max({std::bit_floor(wanted), page, 8 * kib}));
-    };
-    sampling_.sample_ring = ring_of(asked != 0 ? asked : std::min(share, 512 * kib));
-    sampling_.task_ring = ring_of(std::min(share / task_rings(), 128 * kib));
-    Footprint footprint{
-        cpus * (plain_counters() * (sampling_.sample_ring + page) + task_rings() * (sampling_.task_ring + page))};
-    if (stack_counters() == 0) return footprint;
-
-    // The kernel gives a copy its whole size in the ring, however little of it is used.
-    const auto& stacks = sampling_.stacks;
-    const std::uint64_t sample = stacks.largest_sample();
-    const auto wanted = asked != 0 ? asked : std::min(share, std::clamp(512 * sample, 512 * kib, 8192 * kib));
-    sampling_.stack_ring = ring_of(std::max(wanted, std::bit_ceil(3 * sample)));
-    sampling_.stack_slots = static_cast<std::size_t>(
-        std::clamp<std::uint64_t>(share / 4 / stacks.slot_memory(), 2, wire::StackShape::most_slots));
-    const auto packer = sampling_.stack_slots * stacks.slot_memory() + stacks.block_size() + sample;
-    footprint.rings += cpus * stack_counters() * (sampling_.stack_ring + page);
-    footprint.own = cpus * stack_counters() * packer + stacks.masking_memory();
-    footprint.block_size = stacks.block_size();
-    return footprint;
-  }
+  Footprint fit(const Allowance& allowance) override { return sampling_.fit(allowance); }
 
   void try_out() override {
     if (!samples()) return;
@@ -97,10 +70,6 @@ class PerfSource final : public Source {
 
  private:
   bool samples() const { return sampling_.sampled_counters() != 0 || sampling_.switch_tracepoint; }
-  std::size_t plain_counters() const { return sampling_.with_stacks ? 0 : sampling_.sampled_counters(); }
-  std::size_t stack_counters() const { return sampling_.sampled_counters() - plain_counters() + task_rings() - 1; }
-  // Off-CPU samples bring one of switch records.
-  std::size_t task_rings() const { return sampling_.switch_tracepoint ? 2 : 1; }
 
   void open_sampling() {
     auto samplers = open_samplers(sampling_, context_.notify);

@@ -190,8 +190,8 @@ class SamplerOpener {
 }  // namespace
 
 std::unique_ptr<EventRings> open_task_records(const Sampling& sampling, const Notify& notify) {
- const auto& features = sampling.features;
- const auto& code_maps = sampling.stacks.code_maps;
+  const auto& features = sampling.features;
+  const auto& code_maps = sampling.stacks.code_maps;
   auto attributes = dummy_attributes();
   attributes.mmap = 1;  // mmap2 alone produces nothing.
   attributes.mmap2 = 1;
@@ -219,6 +219,31 @@ std::unique_ptr<EventRings> open_task_records(const Sampling& sampling, const No
   return rings;
 }
 
+Footprint Sampling::fit(const Allowance& allowance) {
+  constexpr std::uint64_t kib = 1024;
+  const auto [memory, share, asked, cpus, page] = allowance;
+  // A ring is a power of two pages, and one more for control. Two small pages hold the largest record.
+  const auto ring_of = [page = page](std::uint64_t wanted) {
+    return static_cast<std::size_t>(std::max({std::bit_floor(wanted), page, 8 * kib}));
+  };
+  sample_ring = ring_of(asked != 0 ? asked : std::min(share, 512 * kib));
+  task_ring = ring_of(std::min(share / task_rings(), 128 * kib));
+  Footprint footprint{cpus * (plain_counters() * (sample_ring + page) + task_rings() * (task_ring + page))};
+  if (stack_counters() == 0) return footprint;
+
+  // The kernel gives a copy its whole size in the ring, however little of it is used.
+  const std::uint64_t sample = stacks.largest_sample();
+  const auto wanted = asked != 0 ? asked : std::min(share, std::clamp(512 * sample, 512 * kib, 8192 * kib));
+  stack_ring = ring_of(std::max(wanted, std::bit_ceil(3 * sample)));
+  stack_slots = static_cast<std::size_t>(
+      std::clamp<std::uint64_t>(share / 4 / stacks.slot_memory(), 2, wire::StackShape::most_slots));
+  const auto packer = stack_slots * stacks.slot_memory() + stacks.block_size() + sample;
+  footprint.rings += cpus * stack_counters() * (stack_ring + page);
+  footprint.own = cpus * stack_counters() * packer + stacks.masking_memory();
+  footprint.block_size = stacks.block_size();
+  return footprint;
+}
+
 std::size_t Sampling::events_a_thread() const {
   return (sampled_counters() + (switch_tracepoint ? 2 : 0)) * cpus_that_are("present").size();
 }
@@ -238,7 +263,6 @@ Samplers open_samplers(Sampling sampling, const Notify& notify) {
   });
   return samplers;
 }
-
 
 SwitchTracepoint find_switch_tracepoint(const TraceFolder& top) {
   const auto id = parse_number<std::uint64_t>(trim(top.try_read("events/sched/sched_switch/id").value_or("")));

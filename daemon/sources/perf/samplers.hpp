@@ -37,6 +37,14 @@ struct Sampling {
   std::size_t task_ring = 0;  // And the ring of switch records.
 
   std::size_t sampled_counters() const { return frequency_hz == 0 ? 0 : std::max<std::size_t>(counters.size(), 1); }
+  std::size_t plain_counters() const { return with_stacks ? 0 : sampled_counters(); }
+  std::size_t stack_counters() const { return sampled_counters() - plain_counters() + task_rings() - 1; }
+  // Off-CPU samples bring one of switch records.
+  std::size_t task_rings() const { return switch_tracepoint ? 2 : 1; }
+  // Those of a CPU that get a part of the budget each. The task rings share one.
+  std::size_t rings() const { return plain_counters() + stack_counters() + 1; }
+  // Sets the sizes above.
+  Footprint fit(const Allowance& allowance);
   // On all CPUs together.
   std::size_t events_a_thread() const;
 };

@@ -13,7 +13,10 @@ constexpr wire::Stream tasks_stream{StreamKind::tasks, 0, 0};
 
 // A device that makes one block of ten events a tick, and a reader of its ring.
 struct Flight {
-  explicit Flight(std::uint64_t keep_ticks) : ring{ring_capacity, keep_ticks * tick_ns} { checkpoint(); }
+  explicit Flight(std::uint64_t keep_ticks) : ring{keep_ticks * tick_ns} {
+    ring.resize(ring_capacity);
+    checkpoint();
+  }
 
   // The frame's sequence number tells when it was made.
   void checkpoint() {

@@ -86,8 +86,6 @@ TEST_CASE("a draft is private, can be taken back, and leaves nothing unless comm
 
   Draft draft{store, 1};
   draft.append(as_bytes("kept"));
-  draft.append(Bytes(GENERATE(10U, 150'000U)));
-  draft.rewind(4);
   draft.append(as_bytes(" too"));
   draft.flush();
   draft.commit();

@@ -107,8 +107,9 @@ TEST_CASE("only our own kprobes are removed") {
   const test::ScratchFolder top;
   const std::string probes = "p:kprobes/a f\nr16:sonde/b g\np:sonde2/c h\n";
   const auto path = top.write("kprobe_events", probes);
-  CHECK(remove_kprobes(TraceFolder{top.path()}, "sonde"));
-  CHECK_FALSE(remove_kprobes(TraceFolder{top.path()}, "other"));
+  CHECK(remove_kprobes(TraceFolder{top.path()}, "sonde/"));
+  CHECK_FALSE(remove_kprobes(TraceFolder{top.path()}, "other/"));
+  CHECK_FALSE(remove_kprobes(TraceFolder{top.path()}, "sonde"));
   CHECK(read_file(path) == probes + "-:sonde/b\n");
 }
 

@@ -154,6 +154,13 @@ struct MaskScene {
   ProcessCode code;
 };
 
+TEST_CASE("the registers follow the kernel's architecture, and an unknown one is refused") {
+  CHECK(user_registers_of("armv7l").mask == 0xffff);
+  CHECK(user_registers_of("aarch64").mask == 0x1'ffff'ffff);
+  CHECK(user_registers_of("i686").stack_pointer == 7);
+  CHECK_THROWS_WITH(user_registers_of("mips"), Catch::Contains("on mips") && Catch::Contains("without --stacks"));
+}
+
 TEST_CASE("a 32-bit thread keeps pointers to its code and its stack, and what ARM's signal frames need") {
   MaskScene scene{GENERATE("armv7l", "aarch64"), 0xbeff'0000, 0x40'0000};
   scene.put(scene.set.program_counter, 0x6000'1234);

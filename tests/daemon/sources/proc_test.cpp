@@ -185,7 +185,7 @@ TEST_CASE("a scan names every thread of a running process, and gives its code on
   finish.set_value();
   for (auto& thread : threads) thread.join();
 
-  CHECK_THAT(names, Catch::UnorderedEquals<std::string>({"tests_daemon", "one", "two) S 1", "three\n"}));
+  CHECK_THAT(names, Catch::UnorderedEquals<std::string>({"tests_daemon_so", "one", "two) S 1", "three\n"}));
   CHECK(replacements == 1);
   const auto holds_this_code = [](const wire::Mapping& map) {
     const auto address = reinterpret_cast<std::uintptr_t>(&own_program);
@@ -193,7 +193,7 @@ TEST_CASE("a scan names every thread of a running process, and gives its code on
   };
   REQUIRE(std::ranges::count_if(maps, holds_this_code) == 1);
   const auto code = *std::ranges::find_if(maps, holds_this_code);
-  CHECK(code.path.ends_with("/tests_daemon"));
+  CHECK(code.path.ends_with("/tests_daemon_sources"));
   CHECK(code.inode == mapping_of(own_program()).inode);
   CHECK(code.build_id == id_in_memory(test::read_bytes(own_program())));
   CHECK(std::ranges::none_of(maps, [](const auto& map) { return map.path == "[stack]"; }));

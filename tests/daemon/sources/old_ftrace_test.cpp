@@ -2,7 +2,6 @@
 #include <unistd.h>
 
 #include <map>
-#include <thread>
 
 #include <catch2/catch.hpp>
 
@@ -15,6 +14,11 @@ namespace sonde {
 namespace {
 
 using Catch::Contains;
+
+constexpr const char* old_header_page =
+    "\tfield: u64 timestamp;\toffset:0;\tsize:8;\tsigned:0;\n"
+    "\tfield: local_t commit;\toffset:8;\tsize:4;\tsigned:1;\n"
+    "\tfield: char data;\toffset:12;\tsize:4084;\tsigned:0;\n";
 
 std::string stats_at(std::string_view time) {
   return "entries: 0\noverrun: 0\ncommit overrun: 0\nbytes: 0\noldest event ts:     0.000000\nnow ts: " +
@@ -31,15 +35,12 @@ struct OldTracing {
                                               {"options/overwrite", "0\n"},
                                               {"options/stacktrace", "1\n"},
                                               {"events/sched/sched_switch/filter", "prev_pid == 7 && next_pid > 2\n"}};
-  std::map<std::string, std::string> others{{"trace_clock", "[local] global counter\n"},
-                                            {"trace", "an earlier tracer's text\n"},
-                                            {"available_tracers", "function nop\n"},
-                                            {"available_events", "sched:sched_switch\n"},
-                                            {"events/ftrace/print/format", ""},
-                                            {"events/sched/sched_switch/enable", "0\n"},
-                                            {"per_cpu/cpu0/stats", stats_at("4000000000.000001")},
-                                            {"per_cpu/cpu0/trace_pipe_raw", ""},
-                                            {"per_cpu/cpu1/trace_pipe_raw", ""}};
+  std::map<std::string, std::string> others{
+      {"trace_clock", "[local] global counter\n"}, {"trace", "an earlier tracer's text\n"},
+      {"available_tracers", "function nop\n"},     {"available_events", "sched:sched_switch\n"},
+      {"events/header_page", old_header_page},     {"events/ftrace/print/format", ""},
+      {"events/sched/sched_switch/enable", "0\n"}, {"per_cpu/cpu0/stats", stats_at("4000000000.000001")},
+      {"per_cpu/cpu0/trace_pipe_raw", ""},         {"per_cpu/cpu1/trace_pipe_raw", ""}};
   wire::Request request;
   bool perf_takes_clock = false;
   test::ScratchFolder folder;
@@ -55,11 +56,15 @@ struct OldTracing {
       for (const auto& [path, text] : *files) folder.write(path, text);
     }
     const Notify notify = [this](const std::string& text) { notices += text + '\n'; };
-    TracingLease lease{top, {run.path()}, notify};
-    const FtracePlan plan{lease, request, {UINT32_MAX, UINT32_MAX}, perf_takes_clock, notify};
-    FtraceSource source{plan, {{WordSize::bits32, 4096, 12}, 65536, {}, false, request.pids}, notify};
-    source.switch_on();
-    meanwhile(plan);
+    SourceContext context{request, {UINT32_MAX, UINT32_MAX}, 0, notify};
+    context.drain = [](RingReader&) {};
+    FtraceSource source{context, std::make_shared<TracingLease>(top, std::vector{run.path()}, notify),
+                        perf_takes_clock};
+    source.fit({.ring = 65536, .cpus = 2, .page_size = 4096});
+    source.open();
+    source.arm();
+    source.switch_on(0);
+    meanwhile(source.plan());
   }
   void check_unchanged() const {
     for (const auto& [path, text] : settings) CHECK(top.read(path) == text);
@@ -130,6 +135,30 @@ TEST_CASE_METHOD(OldTracing, "large sub-buffers are made one page, and put back"
   check_unchanged();
 }
 
+TEST_CASE_METHOD(OldTracing, "a second recording finds the top level taken, and changes nothing") {
+  record([&](const FtracePlan& plan) {
+    const std::shared_ptr<TracingLease> lease{&plan.lease(), [](TracingLease*) {}};
+    request.events[0].filter = "next_pid == 1";
+    const FtracePlan second{lease, request, {UINT32_MAX, UINT32_MAX}, perf_takes_clock, [](const std::string&) {}};
+    CHECK_THAT(second.conflict, Contains("another recording has the top-level ftrace buffer"));
+    CHECK(top.read("events/sched/sched_switch/filter") == "0");
+  });
+  check_unchanged();
+}
+
+TEST_CASE("recordings share a kprobe that they define alike, and the last one removes it") {
+  const test::ScratchFolder top;
+  const auto path = top.write("kprobe_events", "");
+  TracingLease lease{TraceFolder{top.path()}, {top.path()}, [](const std::string&) {}};
+  auto first = lease.add_kprobe_event("a", {"p:sonde/a f"});
+  auto second = lease.add_kprobe_event("a", {"p:sonde/a f"});
+  CHECK_FALSE(lease.add_kprobe_event("a", {"p:sonde/a g"}));
+  first.reset();
+  CHECK(read_file(path) == "p:sonde/a f\n");
+  second.reset();
+  CHECK(read_file(path) == "p:sonde/a f\n-:sonde/a\n");
+}
+
 TEST_CASE("events take the clock that perf's records are on") {
   CHECK(choose_trace_clock("[local] global counter uptime perf mono mono_raw\n", true) == "mono");
   CHECK(choose_trace_clock("local global counter uptime perf [mono]\n", true) == "mono");
@@ -145,15 +174,6 @@ TEST_CASE("a ring's statistics tell its time") {
   CHECK_FALSE(ring_time_ns("entries: 0\noverrun: 0\n"));
 }
 
-struct NoSink final : Sink {
-  std::span<std::uint8_t> reserve(const wire::Stream&, std::size_t) override { return {}; }
-  void commit(std::size_t) override {}
-  void add_block(const wire::Stream&, ByteView, ByteView) override {}
-  void count_held(std::size_t) override {}
-  void lose(const wire::Loss&) override {}
-  void tell(const std::string&) override {}
-};
-
 TEST_CASE_METHOD(OldTracing, "our own stamps follow the scheduler's clock, and never step back") {
   const auto hours = [] { return now_ns() / 3'600'000'000'000; };
   CHECK_THROWS_WITH(ClockFollower{top}, Contains("does not tell"));
@@ -161,10 +181,8 @@ TEST_CASE_METHOD(OldTracing, "our own stamps follow the scheduler's clock, and n
   ClockFollower follower{top};
   CHECK(hours() == 1'000'000);
   const auto move_to = [&](std::string_view time) {
-    NoSink sink;
     folder.write("per_cpu/cpu0/stats", stats_at(time));
-    std::this_thread::sleep_for(std::chrono::milliseconds{200});  // It reads no more often.
-    follower.drain(sink, 0);
+    follower.follow();
   };
   move_to("3600007201.000000");
   CHECK(hours() == 1'000'002);

@@ -2,8 +2,6 @@
 
 #include <catch2/catch.hpp>
 
-#include "daemon/capture/budget.hpp"
-
 namespace sonde {
 namespace {
 
@@ -70,18 +68,6 @@ TEST_CASE("a CMA area that is in use, and shared memory, do not hide the cache")
                                       small_page);
   CHECK(free.total == 25000 * small_page);
   CHECK(free.for_kernel == 12500 * small_page);
-}
-
-TEST_CASE("a budget takes at most half of what is free, or says what it would need") {
-  const FreeMemory free{GENERATE(10U, 18U, 60U, 900U) * one_mib, GENERATE(3U, 8U) * one_mib};
-  const Budget::Needs needs{.cpus = GENERATE(1U, 4U), .trace_buffers = 1, .plain_counters = 1, .page_size = small_page};
-  const Budget budget{64 * one_mib, needs, free};
-  CHECK(budget.is_shrunk);
-  CHECK(budget.all_memory <= free.total / 2);
-  CHECK(needs.cpus * (budget.trace_ring + budget.sample_ring + budget.task_ring) < budget.kernel_memory);
-  CHECK(budget.kernel_memory <= free.for_kernel / 2);
-  CHECK_THROWS_WITH((Budget{64 * one_mib, needs, {4 * one_mib, 4 * one_mib}}), Catch::Contains("has 4.0 MiB"));
-  CHECK_THROWS_WITH((Budget{64 * one_mib, needs, {free.total, one_mib / 2}}), Catch::Contains("512.0 KiB of it"));
 }
 
 TEST_CASE("a recording gives way when little is left, or when the next fall would take it") {
