@@ -144,6 +144,7 @@ Command record_command() {
                   "  sonde record ssh://root@board -o app.sonde --stacks --fetch -- ./app",
                   {},
                   [arguments] { RecordRun{*arguments}.run(); },
+                  {},
                   [arguments](std::vector<std::string> words) { arguments->target.command = std::move(words); }};
   arguments->add_to(command.options);
   return command;

@@ -133,6 +133,7 @@ Command stat_command() {
                   "  sonde stat ssh://root@board -- ./app",
                   {},
                   [arguments] { StatRun{*arguments}.run(); },
+                  {},
                   [&own](std::vector<std::string> words) { own.target.command = std::move(words); }};
   own.target.add_to(command.options);
   command.options.insert(
