@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "host/model/clock_log.hpp"
+#include "host/model/device.hpp"
 
 namespace sonde {
 

@@ -8,7 +8,6 @@
 #include <vector>
 
 #include "host/decode/ftrace/event_catalog.hpp"
-#include "host/model/clock_log.hpp"
 #include "host/model/device.hpp"
 #include "host/model/kernel_symbols.hpp"
 #include "host/model/record.hpp"

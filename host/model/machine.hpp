@@ -5,8 +5,7 @@
 #include <string>
 #include <unordered_map>
 
-#include "host/model/address_space.hpp"
-#include "host/model/file_table.hpp"
+#include "host/model/maps.hpp"
 #include "host/model/record.hpp"
 
 namespace sonde {

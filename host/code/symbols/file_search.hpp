@@ -11,7 +11,7 @@
 #include "host/code/symbols/symbol_table.hpp"
 #include "host/code/symbols/unknown_reason.hpp"
 #include "host/model/device.hpp"
-#include "host/model/file_table.hpp"
+#include "host/model/maps.hpp"
 
 namespace sonde {
 

@@ -4,7 +4,7 @@
 
 #include "common/abi/enum_names.hpp"
 #include "host/code/symbols/elf_file.hpp"
-#include "host/model/address_space.hpp"
+#include "host/model/maps.hpp"
 
 // What a kernel's image tells besides its functions.
 namespace sonde {

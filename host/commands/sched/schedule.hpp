@@ -2,8 +2,8 @@
 
 #include "host/commands/report/profile.hpp"
 #include "host/pass/sample_filter.hpp"
-#include "host/pass/timeline/gap_index.hpp"
-#include "host/pass/timeline/timeline_builder.hpp"
+#include "host/pass/timeline/builder.hpp"
+#include "host/pass/timeline/timeline.hpp"
 
 // What `sonde sched` tells. Threads and texts are the timeline's. No figure includes a span that crosses a loss.
 namespace sonde {

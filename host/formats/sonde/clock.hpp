@@ -2,7 +2,7 @@
 
 #include "common/wire/frame.hpp"
 #include "host/formats/byte_source.hpp"
-#include "host/model/clock_log.hpp"
+#include "host/model/device.hpp"
 
 namespace sonde {
 

@@ -9,7 +9,7 @@
 #include "host/output/stack_caveats.hpp"
 #include "host/output/warnings.hpp"
 #include "host/pass/sample_filter.hpp"
-#include "host/pass/timeline/timeline_builder.hpp"
+#include "host/pass/timeline/builder.hpp"
 #include "host/pass/vmlinux_enums.hpp"
 #include "host/pass/waits.hpp"
 

@@ -1,10 +1,9 @@
-#include "host/pass/timeline/hidden_switches.hpp"
-
 #include <algorithm>
 #include <set>
 
-#include "host/pass/timeline/gap_index.hpp"
+#include "host/pass/timeline/scheduler.hpp"
 
+// A recording of some threads only, or one that hides its recorder, lacks switches that no loss explains.
 namespace sonde {
 namespace {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "host/pass/timeline/timeline_draft.hpp"
+#include "host/pass/timeline/draft.hpp"
 
 // The spans that lie inside each other: a CPU's interrupts, and a thread's markers.
 namespace sonde {

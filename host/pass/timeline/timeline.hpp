@@ -1,6 +1,6 @@
 #pragma once
 
-#include <array>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -111,9 +111,25 @@ struct Timeline {
 // Whether a slice that ends in this state is its thread's last. "x" is TASK_DEAD before Linux 4.14.
 inline bool is_last_state(std::string_view state) { return state == "X" || state == "Z" || state == "x"; }
 
-inline std::string_view name_of(Timeline::Interrupt::Kind kind) {
-  constexpr std::array<std::string_view, 3> names{"irq", "softirq", "ipi"};
-  return names.at(static_cast<std::size_t>(kind));
-}
+std::string_view name_of(Timeline::Interrupt::Kind kind);
+
+// Tells whether lost events may lie within a span of time.
+class GapIndex {
+ public:
+  explicit GapIndex(const std::vector<Timeline::Gap>& gaps);
+
+  bool on_any_cpu(std::uint64_t from_ns, std::uint64_t to_ns) const { return overlaps(all_, from_ns, to_ns); }
+  bool on_cpu(std::uint32_t cpu, std::uint64_t from_ns, std::uint64_t to_ns) const;
+
+ private:
+  struct Reach {
+    std::uint64_t from_ns = 0;
+    std::uint64_t to_ns = 0;  // The latest end of this gap and of those before it.
+  };
+  static bool overlaps(const std::vector<Reach>& reaches, std::uint64_t from_ns, std::uint64_t to_ns);
+
+  std::vector<Reach> all_;
+  std::map<std::optional<std::uint32_t>, std::vector<Reach>> by_cpu_;
+};
 
 }  // namespace sonde

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "host/pass/interner.hpp"
-#include "host/pass/timeline/timeline_builder.hpp"
+#include "host/pass/timeline/builder.hpp"
 
 namespace sonde {
 

@@ -1,6 +1,6 @@
 #include <catch2/catch.hpp>
 
-#include "host/pass/timeline/timeline_builder.hpp"
+#include "host/pass/timeline/builder.hpp"
 #include "tests/host/pass/timeline/event_script.hpp"
 
 namespace sonde {

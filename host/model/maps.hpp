@@ -3,12 +3,14 @@
 #include <compare>
 #include <deque>
 #include <map>
+#include <memory>
 #include <set>
 #include <string>
 #include <vector>
 
 #include "host/model/record.hpp"
 
+// Which file is mapped where.
 namespace sonde {
 
 enum class MapKind : std::uint8_t {
@@ -75,6 +77,37 @@ class FileTable {
   std::map<Inode, FileId> by_inode_;
   std::map<std::string, FileId, std::less<>> by_build_id_;
   std::map<const MapName*, FileId> by_name_;
+};
+
+// A mapped range, or what newer ones have left of it.
+struct Mapping {
+  TargetAddress start{};
+  TargetAddress end{};
+  std::uint64_t offset = 0;  // In the file, of `start`.
+  FileId file{};
+  const MapName* name = nullptr;
+  std::uint64_t origin = 0;  // How many map records came before the one that made it.
+
+  std::uint64_t offset_of(TargetAddress address) const { return offset + (value_of(address) - value_of(start)); }
+};
+
+// Mappings that do not overlap. Copies share their storage piece by piece, so a fork stays cheap for a process with
+// tens of thousands of maps, and so does the next mmap on either side.
+class AddressSpace {
+ public:
+  // Replaces what it overlaps: the kernel has no record for an unmap. An empty range changes nothing.
+  void add(const Mapping& mapping);
+
+  // Null if nothing is mapped there. Lasts until the next add().
+  const Mapping* find(TargetAddress address) const;
+
+  bool empty() const { return chunks_.empty(); }
+  // In address order.
+  std::vector<Mapping> mappings() const;
+
+ private:
+  using Chunk = std::vector<Mapping>;
+  std::vector<std::shared_ptr<const Chunk>> chunks_;  // In address order, and none empty.
 };
 
 }  // namespace sonde

@@ -1,8 +1,14 @@
-#include "host/pass/timeline/gap_index.hpp"
+#include "host/pass/timeline/timeline.hpp"
 
 #include <algorithm>
+#include <array>
 
 namespace sonde {
+
+std::string_view name_of(Timeline::Interrupt::Kind kind) {
+  constexpr std::array<std::string_view, 3> names{"irq", "softirq", "ipi"};
+  return names.at(static_cast<std::size_t>(kind));
+}
 
 GapIndex::GapIndex(const std::vector<Timeline::Gap>& gaps) {
   for (const auto& gap : gaps) {

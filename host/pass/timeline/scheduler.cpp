@@ -1,4 +1,4 @@
-#include "host/pass/timeline/scheduler_tracker.hpp"
+#include "host/pass/timeline/scheduler.hpp"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "host/pass/timeline/timeline_draft.hpp"
+#include "host/pass/timeline/draft.hpp"
 
 namespace sonde {
 
