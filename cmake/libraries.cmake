@@ -61,7 +61,6 @@ else()
 endif()
 
 if(SONDE_HOST)
-  header_library(cli11 CLI/CLI.hpp)
   header_library(json nlohmann/json.hpp)
   header_library(protozero protozero/pbf_writer.hpp)
   binary_library(fmt fmt/format.h)

@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
+// A program's options as one table, from which come its parser, its help, its config keys and its manual page.
 namespace sonde {
 
-// A command line described as plain data, so that only subcommands.cpp pays for compiling CLI11.
 struct Option {
   enum class Count : std::uint8_t { optional, required, repeated };
 
@@ -43,7 +43,7 @@ struct Command {
   std::vector<Command> subcommands = {};
   // For a program that takes another's command line after "--".
   std::function<void(std::vector<std::string>)> set_trailing_words = {};
-  // For a program that takes --config FILE, through run_options().
+  // For a program that takes --config FILE.
   std::optional<ConfigRules> config = {};
 };
 
@@ -51,14 +51,15 @@ Option flag_option(std::string names, std::string help, bool& target);
 Option text_option(std::string names, std::string value_name, std::string help, std::string& target,
                    Option::Count count = Option::Count::optional);
 
+// The options that the parser adds to a program's own, and acts on itself.
+inline Option help_option() { return {"-h,--help", "", "Print this help and exit", {}}; }
+inline Option version_option() { return {"--version", "", "Print the version and exit", {}}; }
+inline Option config_option() {
+  return {"--config", "FILE", "Take options from this file too, as lines of KEY = VALUE", {}};
+}
+
 // Parses the command line and runs the program, or the chosen one of its subcommands. Prints any error and returns the
 // exit status: 0, 1 for a failure or 2 for wrong usage.
 int run_command_line(const Command& program, int argc, const char* const* argv);
-// The same for a program with options alone, and no positional or required ones. It uses getopt_long, since CLI11 and
-// the streams under it would be a third of a static daemon.
-int run_options(const Command& program, int argc, char* const* argv);
-
-// Prints the message, and returns `status`.
-int report_failure(const Command& program, const std::string& message, int status);
 
 }  // namespace sonde

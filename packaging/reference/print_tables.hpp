@@ -4,7 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "common/options/standard_options.hpp"
+#include "common/options/command.hpp"
 
 namespace sonde {
 
@@ -46,6 +46,13 @@ inline int print_tables(const Command& program) {
 inline void run_nothing(Command& command) {
   command.run = [owner_of_the_options = command.run] {};
   for (auto& inner : command.subcommands) run_nothing(inner);
+}
+
+// Prints the program's tables. Given arguments, it parses them as the program does, and runs nothing.
+inline int print_or_parse(Command program, int argc, const char* const* argv) {
+  if (argc == 1) return print_tables(program);
+  run_nothing(program);
+  return run_command_line(program, argc, argv);
 }
 
 }  // namespace sonde
