@@ -57,7 +57,7 @@ sonde_command(export host_formats_perfetto host_formats_pprof host_formats_sqlit
 
 sonde_command(pmu host_remote)
 
-sonde_program(host_program)
-add_executable(sonde main.cpp)
-target_link_libraries(sonde PRIVATE host_commands host_program)
-own_folder(sonde host)
+add_library(host_main OBJECT main.cpp)
+target_link_libraries(host_main PUBLIC host_commands)
+own_folder(host_main host)
+sonde_program(sonde)

@@ -20,11 +20,17 @@ if(SONDE_TESTS)
   sonde_daemon(toy_sonded)
   set_target_properties(toy_sonded PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 
+  sonde_command(toy FOLDER tests/toy/command)
+  sonde_program(toy_sonde)
+  set_target_properties(toy_sonde PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+
   add_executable(repeat_trace bench/repeat_trace.cpp)
   target_link_libraries(repeat_trace PRIVATE host_formats_trace_dat)
   set_target_properties(repeat_trace PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 
-  sonde_test(tests/common common_options)
+  sonde_test(tests/common common_wire)
+  sonde_test(tests/common/base common_base)
+  sonde_test(tests/common/options common_options)
   sonde_test(tests/common/link common_link)
   sonde_test(tests/common/pmu common_pmu)
   sonde_test(tests/daemon daemon_serve)
