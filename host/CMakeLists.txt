@@ -15,8 +15,7 @@ sonde_library(host/code/listing host_code_isa_arm64 host_code_isa_powerpc host_c
 sonde_library(host/code/types host_code_listing host_code_unwind lib::xxhash)
 sonde_library(host/pass host_formats host_code_unwind)
 sonde_library(host/pass/timeline host_pass)
-sonde_library(host/analysis host_pass)
-sonde_library(host/output host_analysis host_pass_timeline host_decode_pmu common_options lib::json)
+sonde_library(host/output host_pass host_pass_timeline common_options lib::json)
 sonde_library(host/viewer host_output host_pass_timeline)
 include(${PROJECT_SOURCE_DIR}/cmake/page.cmake)
 embed_page(host_viewer)
@@ -32,7 +31,7 @@ sonde_library(host/remote host_formats host_code_symbols host_decode_pmu common_
 sonde_library(host/commands host_formats_perf_data host_formats_sonde host_output)
 
 # In the order of `sonde --help`.
-sonde_command(record host_remote)
+sonde_command(record host_remote host_commands_replay)
 sonde_command(listen host_remote)
 sonde_command(stat host_remote)
 sonde_command(list host_remote)

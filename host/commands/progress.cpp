@@ -8,30 +8,6 @@
 #include "common/options/values.hpp"
 
 namespace sonde {
-namespace {
-
-class ProgressSource final : public ByteSource {
- public:
-  ProgressSource(std::unique_ptr<ByteSource> source, std::shared_ptr<ProgressLine> line)
-      : source_{std::move(source)}, line_{std::move(line)} {}
-
-  // Bytes are summed because the offset says little: a trace.dat is read at one place for each CPU.
-  std::size_t read_some(std::uint64_t offset, std::span<std::uint8_t> into) override {
-    const auto count = source_->read_some(offset, into);
-    done_bytes_ += count;
-    line_->update(done_bytes_, size());
-    return count;
-  }
-  std::optional<std::uint64_t> size() const override { return source_->size(); }
-  std::string name() const override { return source_->name(); }
-
- private:
-  std::unique_ptr<ByteSource> source_;
-  std::shared_ptr<ProgressLine> line_;
-  std::uint64_t done_bytes_ = 0;
-};
-
-}  // namespace
 
 ProgressLine::ProgressLine()
     : next_update_{::isatty(STDERR_FILENO) != 0 ? Clock::now() + std::chrono::milliseconds{500}
@@ -58,10 +34,6 @@ void ProgressLine::show(const std::string& text) {
 void ProgressLine::clear() {
   if (visible_) std::fputs("\r\x1b[K", stderr);
   visible_ = false;
-}
-
-std::unique_ptr<ByteSource> with_progress(std::unique_ptr<ByteSource> source, std::shared_ptr<ProgressLine> line) {
-  return std::make_unique<ProgressSource>(std::move(source), std::move(line));
 }
 
 }  // namespace sonde

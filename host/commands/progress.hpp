@@ -1,9 +1,9 @@
 #pragma once
 
 #include <chrono>
-#include <memory>
-
-#include "host/formats/byte_source.hpp"
+#include <cstdint>
+#include <optional>
+#include <string>
 
 namespace sonde {
 
@@ -24,8 +24,5 @@ class ProgressLine {
   Clock::time_point next_update_;
   bool visible_ = false;
 };
-
-// The same bytes, with every read counted on `line`.
-std::unique_ptr<ByteSource> with_progress(std::unique_ptr<ByteSource> source, std::shared_ptr<ProgressLine> line);
 
 }  // namespace sonde

@@ -2,11 +2,15 @@
 
 #include <memory>
 
+#include "host/formats/byte_source.hpp"
 #include "host/formats/input.hpp"
 #include "host/output/writer.hpp"
 
 // What the commands that read a recording share.
 namespace sonde {
+
+// Tells the kind of input by its first bytes. Throws if it is none that we read.
+std::unique_ptr<Input> open_input(std::unique_ptr<ByteSource> source);
 
 // Both throw UsageError. In `paths`, "-" is standard input; as `output`, which `option` gave, it is standard output.
 void refuse_standard_input_twice(const std::vector<std::string>& paths);

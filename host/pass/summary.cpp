@@ -1,35 +1,8 @@
 #include "host/pass/summary.hpp"
 
 #include <algorithm>
-#include <set>
-
-#include "host/pass/pass.hpp"
 
 namespace sonde {
-namespace {
-
-// Only samples tell of whole stacks, so they are needed until one has a copy, or no counter is left that makes any.
-class StackCopySearch final : public Observer {
- public:
-  explicit StackCopySearch(Pass& pass) : pass_{pass} { pass.attach(*this); }
-
-  Need need() const override {
-    const Device& device = pass_.device();
-    return {.only_counts = device.masks_stacks || pass_.summary().has_stack_copies ||
-                           without_copies_.size() >= device.counters.size()};
-  }
-
-  void on_sample(const Record&, const Sample& sample) override {
-    if (!sample.user) without_copies_.insert(sample.counter);
-    if (need().only_counts) pass_.ask_needs();
-  }
-
- private:
-  Pass& pass_;
-  std::set<std::uint32_t> without_copies_;
-};
-
-}  // namespace
 
 void Summary::add(const Record& record) {
   if (std::holds_alternative<TraceEvent>(record.body)) {
@@ -57,19 +30,6 @@ void Summary::add(const Skipped& skipped) {
   }
   first_time_ns = std::min(first_time_ns.value_or(UINT64_MAX), skipped.first_ns);
   last_time_ns = std::max(last_time_ns.value_or(0), skipped.last_ns);
-}
-
-Summary summarize(Input& input) {
-  Pass pass{input};
-  StackCopySearch search{pass};
-  pass.run();
-  Summary summary = pass.summary();
-  if (EventCatalog* catalog = input.catalog()) {
-    for (const auto* format : catalog->formats()) {
-      ++summary.formats.at(static_cast<std::size_t>(catalog->support_of(*format).level));
-    }
-  }
-  return summary;
 }
 
 std::string counter_name(const Device& device, std::uint32_t counter) {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <string>
 
 #include "host/formats/input.hpp"
@@ -24,17 +23,12 @@ struct Summary {
   std::optional<std::uint64_t> last_time_ns;
   LossTally losses;
   bool has_stack_copies = false;  // Among the samples that were added.
-  // How many event formats print fully, with unknowns, and only as fields by name. Counted by summarize().
-  std::array<std::uint64_t, 3> formats{};
 
   void add(const Record& record);
   void add(const Skipped& skipped);
   // Copies with all their words, which may hold secrets.
   bool has_whole_stacks(const Device& device) const { return has_stack_copies && !device.masks_stacks; }
 };
-
-// Reads as little of the input as it can.
-Summary summarize(Input& input);
 
 // The name of Sample::counter, or a stand-in if the recording gives none.
 std::string counter_name(const Device& device, std::uint32_t counter);

@@ -16,8 +16,8 @@
 #include "common/wire/archive.hpp"
 #include "common/wire/control.hpp"
 #include "common/wire/snapshots.hpp"
+#include "host/commands/replay/replay.hpp"
 #include "host/formats/sonde/reader.hpp"
-#include "host/output/replay.hpp"
 
 namespace sonde {
 namespace {

@@ -8,10 +8,10 @@
 #include "common/base/file.hpp"
 #include "host/commands/c2c/finder.hpp"
 #include "host/commands/c2c/output.hpp"
+#include "host/commands/replay/replay.hpp"
 #include "host/commands/report/output.hpp"
 #include "host/commands/report/profiler.hpp"
 #include "host/formats/perf_data/reader.hpp"
-#include "host/output/replay.hpp"
 
 namespace {
 

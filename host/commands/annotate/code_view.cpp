@@ -5,7 +5,6 @@
 #include "common/base/text.hpp"
 #include "host/commands/sample_filter.hpp"
 #include "host/commands/shared_options.hpp"
-#include "host/output/stack_caveats.hpp"
 #include "host/output/warnings.hpp"
 #include "host/output/wording.hpp"
 #include "host/pass/weights.hpp"

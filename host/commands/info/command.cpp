@@ -1,8 +1,8 @@
 #include "common/options/command.hpp"
 
+#include "host/commands/info/info.hpp"
 #include "host/commands/reading.hpp"
 #include "host/commands/shared_options.hpp"
-#include "host/output/info.hpp"
 
 namespace sonde {
 namespace {

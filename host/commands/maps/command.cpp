@@ -1,8 +1,8 @@
 #include "common/options/command.hpp"
 
+#include "host/commands/maps/maps.hpp"
 #include "host/commands/reading.hpp"
 #include "host/commands/shared_options.hpp"
-#include "host/output/maps.hpp"
 #include "host/output/warnings.hpp"
 
 namespace sonde {

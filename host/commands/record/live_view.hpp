@@ -2,7 +2,7 @@
 
 #include <future>
 
-#include "host/output/replay.hpp"
+#include "host/commands/replay/replay.hpp"
 #include "host/remote/live_feed.hpp"
 
 namespace sonde {

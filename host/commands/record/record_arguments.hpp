@@ -1,6 +1,6 @@
 #pragma once
 
-#include "host/output/replay.hpp"
+#include "host/commands/replay/replay.hpp"
 #include "host/remote/counter_arguments.hpp"
 #include "host/remote/remote_recording.hpp"
 

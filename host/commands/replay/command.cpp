@@ -4,9 +4,9 @@
 
 #include "common/options/values.hpp"
 #include "host/commands/reading.hpp"
+#include "host/commands/replay/replay.hpp"
 #include "host/commands/shared_options.hpp"
 #include "host/formats/shared_axis.hpp"
-#include "host/output/replay.hpp"
 #include "host/output/warnings.hpp"
 
 namespace sonde {

@@ -6,7 +6,7 @@
 #include "host/commands/report/call_tree.hpp"
 #include "host/commands/report/diff.hpp"
 #include "host/commands/report/profile.hpp"
-#include "host/output/stack_caveats.hpp"
+#include "host/output/warnings.hpp"
 #include "host/output/writer.hpp"
 
 // The forms of a profile.

@@ -5,7 +5,6 @@
 #include <fmt/core.h>
 
 #include "host/commands/sched/output.hpp"
-#include "host/output/stack_caveats.hpp"
 #include "host/output/table.hpp"
 #include "host/output/warnings.hpp"
 #include "host/output/wording.hpp"

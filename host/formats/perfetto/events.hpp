@@ -2,7 +2,7 @@
 
 #include "host/formats/perfetto/switches.hpp"
 #include "host/formats/perfetto/tracks.hpp"
-#include "host/output/replay_printer.hpp"
+#include "host/output/event_text.hpp"
 #include "host/pass/timeline/known_events.hpp"
 
 namespace sonde::perfetto {

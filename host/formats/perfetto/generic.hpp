@@ -1,7 +1,7 @@
 #pragma once
 
 #include "host/formats/perfetto/packets.hpp"
-#include "host/output/replay_printer.hpp"
+#include "host/output/event_text.hpp"
 
 namespace sonde::perfetto {
 

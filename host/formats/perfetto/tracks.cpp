@@ -1,6 +1,6 @@
 #include "host/formats/perfetto/tracks.hpp"
 
-#include "host/output/replay_printer.hpp"
+#include "host/output/event_text.hpp"
 
 namespace sonde::perfetto {
 

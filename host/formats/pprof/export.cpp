@@ -8,7 +8,6 @@
 #include "common/base/error.hpp"
 #include "host/formats/export/export_notes.hpp"
 #include "host/formats/pprof/code.hpp"
-#include "host/output/stack_caveats.hpp"
 #include "host/output/warnings.hpp"
 #include "host/output/wording.hpp"
 #include "host/pass/sample_filter.hpp"

@@ -6,7 +6,6 @@
 #include "host/formats/sqlite/derived_tables.hpp"
 #include "host/formats/sqlite/event_columns.hpp"
 #include "host/model/names.hpp"
-#include "host/output/stack_caveats.hpp"
 #include "host/output/warnings.hpp"
 #include "host/pass/sample_filter.hpp"
 #include "host/pass/timeline/builder.hpp"

@@ -6,7 +6,7 @@
 #include <fmt/format.h>
 
 #include "common/base/text.hpp"
-#include "host/commands/open_input.hpp"
+#include "host/commands/reading.hpp"
 #include "tests/host/decode/ftrace/test_event.hpp"
 #include "tests/support/support.hpp"
 

@@ -1,4 +1,4 @@
-#include "host/output/printing_thread.hpp"
+#include "host/commands/replay/printing_thread.hpp"
 
 #include <cstring>
 

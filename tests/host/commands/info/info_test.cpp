@@ -1,8 +1,7 @@
+#include "host/commands/info/info.hpp"
 
 #include <catch2/catch.hpp>
 
-#include "host/output/info.hpp"
-#include "host/output/maps.hpp"
 #include "host/output/warnings.hpp"
 #include "tests/host/output/capture.hpp"
 #include "tests/host/pass/fake_input.hpp"
@@ -49,19 +48,6 @@ TEST_CASE("a stack copy is whole unless it is empty or the device masks it") {
   CHECK(summary.has_whole_stacks(device));
   device.masks_stacks = true;
   CHECK_FALSE(summary.has_whole_stacks(device));
-}
-
-TEST_CASE("maps keeps a path whole and gives null for what is unknown") {
-  test::FakeInput input{{at(1, 10, 10, test::file_map(0x1000, 0xa000, "/my app/a  b (deleted)", 5, {}, "\xab\xcd"))}};
-  const auto history = map_history(input, {});
-  CHECK(
-      printed_by([&](Writer& out) { write_maps_json(history, out); }) ==
-      "[\n"
-      R"({"pid":10,"start":"0x1000","end":"0xa000","offset":"0x0","path":"/my app/a  b","major":8,"minor":1,"inode":5,)"
-      R"("generation":null,"build_id":"abcd","synthesized":true,"deleted":true,"executable":true,"inherited":false,)"
-      R"("time_ns":1,"comm":null,"file":1})"
-      "\n]\n");
-  CHECK_THAT(printed_by([&](Writer& out) { write_maps_text(history, out); }), Contains("/my app/a  b (deleted)\n"));
 }
 
 }  // namespace

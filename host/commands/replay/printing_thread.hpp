@@ -7,7 +7,7 @@
 #include <mutex>
 #include <thread>
 
-#include "host/output/replay_printer.hpp"
+#include "host/commands/replay/printer.hpp"
 #include "host/output/writer.hpp"
 
 namespace sonde {

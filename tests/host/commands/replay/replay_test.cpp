@@ -1,4 +1,4 @@
-#include "host/output/replay.hpp"
+#include "host/commands/replay/replay.hpp"
 
 #include <unistd.h>
 

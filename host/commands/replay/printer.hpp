@@ -5,17 +5,10 @@
 
 #include "host/code/symbols/symbolizer.hpp"
 #include "host/code/unwind/unwinder.hpp"
-#include "host/decode/ftrace/event_catalog.hpp"
+#include "host/output/event_text.hpp"
 
 // The parts of a line of `replay`, and the two forms that it is printed in.
 namespace sonde {
-
-// An ftrace event, or the one in a tracepoint's sample.
-struct ReplayEvent {
-  ByteView payload;
-  EventCatalog* catalog = nullptr;
-  const EventFormat* format = nullptr;  // Null if the recording has none for it.
-};
 
 struct ReplayFrame {
   StackFrame frame;
@@ -52,9 +45,7 @@ std::unique_ptr<ReplayPrinter> json_printer();
 // With its quotes, as the JSON printer would write it.
 std::string json_string(std::string_view text);
 
-// The `text` of a line, as the device gave it: not yet safe for a terminal.
-bool append_event_text(const ReplayEvent& event, std::string& out);
+// The `text` of a sample's line, as the device gave it: not yet safe for a terminal.
 bool append_sample_text(const ReplaySample& sample, std::string& out);
-void append_loss_text(const Loss& loss, std::string& out);
 
 }  // namespace sonde

@@ -1,8 +1,8 @@
 #include "common/base/text.hpp"
+#include "host/commands/replay/printer.hpp"
 #include "host/decode/perf/data_source.hpp"
 #include "host/model/names.hpp"
 #include "host/output/json_value.hpp"
-#include "host/output/replay_printer.hpp"
 #include "host/output/wording.hpp"
 
 namespace sonde {

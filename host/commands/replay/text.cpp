@@ -1,13 +1,14 @@
+#include "common/base/text.hpp"
+
 #include <algorithm>
 #include <array>
 #include <cstring>
 
 #include <fmt/format.h>
 
-#include "common/base/text.hpp"
+#include "host/commands/replay/printer.hpp"
 #include "host/decode/perf/data_source.hpp"
 #include "host/model/names.hpp"
-#include "host/output/replay_printer.hpp"
 #include "host/output/wording.hpp"
 
 namespace sonde {
@@ -187,15 +188,6 @@ class TextPrinter final : public ReplayPrinter {
 
 std::unique_ptr<ReplayPrinter> text_printer() { return std::make_unique<TextPrinter>(); }
 
-bool append_event_text(const ReplayEvent& event, std::string& out) {
-  if (event.format != nullptr) return event.catalog->append_text(*event.format, event.payload, out);
-  constexpr std::size_t most_bytes_shown = 32;
-  const auto shown = event.payload.first(std::min(event.payload.size(), most_bytes_shown));
-  fmt::format_to(std::back_inserter(out), "[no format for this event; {} bytes: {}{}]", event.payload.size(),
-                 to_hex(shown), shown.size() < event.payload.size() ? "..." : "");
-  return true;
-}
-
 bool append_sample_text(const ReplaySample& sample, std::string& out) {
   if (sample.tracepoint) return append_event_text(*sample.tracepoint, out);
   if (sample.sample.address) fmt::format_to(std::back_inserter(out), "{:#x} ", value_of(*sample.sample.address));
@@ -208,12 +200,6 @@ bool append_sample_text(const ReplaySample& sample, std::string& out) {
   }
   if (memory.weight) fmt::format_to(std::back_inserter(out), " weight={}", *memory.weight);
   return true;
-}
-
-void append_loss_text(const Loss& loss, std::string& out) {
-  out.append(LossFigure{loss.type(), loss.count.value_or(0), loss.count.has_value()}.text());
-  if (loss.since_ns) out.append(" since ").append(seconds_text(*loss.since_ns));
-  out.append(": ").append(explanation_of(loss.cause));
 }
 
 }  // namespace sonde

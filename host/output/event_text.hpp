@@ -1,0 +1,20 @@
+#pragma once
+
+#include "host/decode/ftrace/event_catalog.hpp"
+#include "host/model/record.hpp"
+
+// Events and losses as text, in the same words for replay and the exports. It is not yet safe for a terminal.
+namespace sonde {
+
+// An ftrace event, or the one in a tracepoint's sample.
+struct ReplayEvent {
+  ByteView payload;
+  EventCatalog* catalog = nullptr;
+  const EventFormat* format = nullptr;  // Null if the recording has none for it.
+};
+
+// False if the payload is damaged, which the text then says.
+bool append_event_text(const ReplayEvent& event, std::string& out);
+void append_loss_text(const Loss& loss, std::string& out);
+
+}  // namespace sonde
