@@ -9,6 +9,9 @@ PROJECT = Path(__file__).resolve().parents[2]
 DEFINITION = re.compile(
     r"^(?:class|struct|union|enum(?: class)?) (?:\[\[\w+\]\] |alignas\(\w+\) )?(\w+)(?: final)? ?(?:\{|: )", re.M
 )
+# These messages are read into the model's types of the same name, and are always written with their "wire::".
+MESSAGES = "common/wire/messages.hpp"
+ALSO_MESSAGES = ("Loss", "Mapping")
 
 
 def test_definitions_are_told_from_other_mentions():
@@ -31,4 +34,6 @@ def test_no_two_classes_share_a_name():
             for name in DEFINITION.findall(path.read_text()):
                 places[name].append(str(path.relative_to(PROJECT)))
     assert places["Command"] == ["common/options/command.hpp"]
+    for name in ALSO_MESSAGES:
+        places[name].remove(MESSAGES)
     assert {name: paths for name, paths in places.items() if len(paths) > 1} == {}
