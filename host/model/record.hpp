@@ -59,6 +59,9 @@ struct Loss {
   const StreamType* declared = nullptr;  // What the recording says of `source`. It lasts as long as the reader.
 };
 
+// Whether records of the kind `wanted` may be among those of a loss. Some kinds only carry others.
+bool may_hold(StreamKind lost, StreamKind wanted);
+
 // A record of a stream that this program knows only by the recording's declaration.
 struct StreamData {
   const StreamType* stream = nullptr;  // Never null. It lasts as long as the reader.
@@ -112,5 +115,11 @@ struct Record {
                ThreadResumed, StreamData>
       body;
 };
+
+// The words that stand for these enums in text and JSON. A value from a newer recorder is "unknown".
+std::string_view name_of(CpuMode mode);
+std::string_view name_of(LossCause cause);
+// The cause as a clause: "the kernel's ring was full".
+std::string_view explanation_of(LossCause cause);
 
 }  // namespace sonde

@@ -5,7 +5,7 @@
 #include <fmt/format.h>
 
 #include "common/abi/loss.hpp"
-#include "host/model/names.hpp"
+#include "host/model/record.hpp"
 #include "host/output/wording.hpp"
 
 namespace sonde {

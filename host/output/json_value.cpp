@@ -1,6 +1,6 @@
 #include "host/output/json_value.hpp"
 
-#include "host/model/names.hpp"
+#include "host/model/record.hpp"
 
 namespace sonde {
 

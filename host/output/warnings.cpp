@@ -5,7 +5,7 @@
 #include <fmt/core.h>
 
 #include "common/base/text.hpp"
-#include "host/model/names.hpp"
+#include "host/model/record.hpp"
 #include "host/output/wording.hpp"
 
 namespace sonde {
@@ -41,7 +41,7 @@ std::vector<std::string> loss_phrases(const LossTally& losses) {
 std::vector<std::string> loss_sentences(const LossTally& losses) {
   auto sentences = loss_phrases(losses);
   for (auto& sentence : sentences) sentence.insert(0, "lost ");
-  if (losses.may_hold_task_records()) sentences.emplace_back(stale_tasks_warning);
+  if (losses.may_hold(StreamKind::tasks)) sentences.emplace_back(stale_tasks_warning);
   return sentences;
 }
 

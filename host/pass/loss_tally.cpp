@@ -16,18 +16,23 @@ void LossTally::add(const Loss& loss) {
   if (sum.gaps++ == 0) sum.type = loss.type();
   if (loss.count) {
     add_saturating(sum.count, *loss.count);
-    add_saturating(known_count_, *loss.count);
   } else {
     ++sum.uncounted_gaps;
-    exact_ = false;
   }
 }
 
-bool LossTally::may_hold_task_records() const {
-  return std::ranges::any_of(kinds_, [](const auto& kind) {
-    const auto source = kind.first.first;
-    return source == StreamKind::tasks || source == StreamKind::records || source == StreamKind::frames;
-  });
+std::uint64_t LossTally::known_count() const {
+  std::uint64_t count = 0;
+  for (const auto& [source, figure] : figures_.by_source()) add_saturating(count, figure.count);
+  return count;
+}
+
+bool LossTally::exact() const {
+  return std::ranges::all_of(figures_.by_source(), [](const auto& each) { return each.second.exact; });
+}
+
+bool LossTally::may_hold(StreamKind wanted) const {
+  return std::ranges::any_of(kinds_, [&](const auto& kind) { return sonde::may_hold(kind.first.first, wanted); });
 }
 
 }  // namespace sonde

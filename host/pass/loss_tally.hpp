@@ -24,16 +24,14 @@ class LossTally {
   const Kinds& kinds() const { return kinds_; }
   const LossFigures& figures() const { return figures_; }
   // Of all units together, which no text shows.
-  std::uint64_t known_count() const { return known_count_; }
-  bool exact() const { return exact_; }
-  // Whether mmap, comm, fork or exit records may be among them, which leaves names and maps stale.
-  bool may_hold_task_records() const;
+  std::uint64_t known_count() const;
+  bool exact() const;
+  // Whether records of this kind may be among them.
+  bool may_hold(StreamKind wanted) const;
 
  private:
   Kinds kinds_;
   LossFigures figures_;
-  std::uint64_t known_count_ = 0;
-  bool exact_ = true;
 };
 
 }  // namespace sonde

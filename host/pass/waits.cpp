@@ -8,8 +8,8 @@ namespace {
 
 bool may_hold_switches(const Loss& loss) {
   if (loss.cause == LossCause::throttled) return false;
-  return loss.source == StreamKind::samples || loss.source == StreamKind::resumes || loss.source == StreamKind::tasks ||
-         loss.source == StreamKind::records || loss.source == StreamKind::frames;
+  return may_hold(loss.source, StreamKind::samples) || may_hold(loss.source, StreamKind::resumes) ||
+         may_hold(loss.source, StreamKind::tasks);
 }
 
 void shorten(Wait& wait, std::uint64_t to_ns) {

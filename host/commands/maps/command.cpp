@@ -26,7 +26,7 @@ void run_maps(const MapsArguments& arguments) {
                                            std::to_string(*arguments.pid) + "; leave out --pid to see those it holds"
                                      : "the recording holds no maps; 'sonde record --sample HZ' records them");
   }
-  if (history.losses.may_hold_task_records()) warnings.emplace_back(stale_tasks_warning);
+  if (history.losses.may_hold(StreamKind::tasks)) warnings.emplace_back(stale_tasks_warning);
   reading.finish(warnings);
 }
 

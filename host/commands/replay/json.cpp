@@ -1,7 +1,7 @@
 #include "common/base/text.hpp"
 #include "host/commands/replay/printer.hpp"
 #include "host/decode/perf/data_source.hpp"
-#include "host/model/names.hpp"
+#include "host/model/record.hpp"
 #include "host/output/json_value.hpp"
 #include "host/output/wording.hpp"
 

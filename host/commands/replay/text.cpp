@@ -8,7 +8,7 @@
 
 #include "host/commands/replay/printer.hpp"
 #include "host/decode/perf/data_source.hpp"
-#include "host/model/names.hpp"
+#include "host/model/record.hpp"
 #include "host/output/wording.hpp"
 
 namespace sonde {

@@ -194,7 +194,7 @@ Json shortfalls_json(const Report& report) {
     add_reason(facts["cuts"].back(), describe(cut.reason));
   }
   add_losses(facts, profile.recording.losses);
-  facts["maps_may_be_stale"] = profile.recording.losses.may_hold_task_records();
+  facts["maps_may_be_stale"] = profile.recording.losses.may_hold(StreamKind::tasks);
   facts["complete"] = report.status.complete;
   return facts;
 }

@@ -31,6 +31,7 @@ struct CallLog final : Observer {
   void on_fork(const Record&, const ThreadForked&) override { calls += 'f'; }
   void on_exit(const Record&, const ThreadExited&) override { calls += 'x'; }
   void on_resume(const Record&, const ThreadResumed&) override { calls += 'r'; }
+  void on_data(const Record&, const StreamData&) override { calls += 'd'; }
   void on_end(const ReadStatus& status) override { calls += status.complete ? '!' : '?'; }
 
   Need needed;
@@ -45,15 +46,11 @@ struct SampleHook final : Observer {
 };
 
 std::vector<Record> one_of_each_kind() {
-  return {at(1, 7, 7, ProcessScanned{}),
-          at(2, 7, 7, test::bare_map(0x1000, 0x2000, "/bin/x")),
-          at(3, 7, 7, ThreadNamed{"x"}),
-          at(4, 7, 8, ThreadForked{7, 7}),
-          at(5, {}, 8, TraceEvent{}),
-          at(6, 7, 8, kernel_sample(0xc0000100)),
-          at(7, 7, 8, ThreadResumed{}),
-          at(8, {}, {}, Loss{StreamKind::events, LossCause::ring_full, 5, 3}),
-          at(9, 7, 8, ThreadExited{})};
+  return {at(1, 7, 7, ProcessScanned{}), at(2, 7, 7, test::bare_map(0x1000, 0x2000, "/bin/x")),
+          at(3, 7, 7, ThreadNamed{"x"}), at(4, 7, 8, ThreadForked{7, 7}),
+          at(5, {}, 8, TraceEvent{}),    at(6, 7, 8, kernel_sample(0xc0000100)),
+          at(7, 7, 8, ThreadResumed{}),  at(8, {}, {}, Loss{StreamKind::events, LossCause::ring_full, 5, 3}),
+          at(9, 7, 8, ThreadExited{}),   at(10, {}, {}, StreamData{&type_of(StreamKind{200}), {}})};
 }
 
 TEST_CASE("every observer is told of every record, and then of the end") {
@@ -62,7 +59,7 @@ TEST_CASE("every observer is told of every record, and then of the end") {
   CallLog first{pass};
   CallLog second{pass};
   pass.run();
-  CHECK(first.calls == ".p.m.n.f.e.s.r.l.x!");
+  CHECK(first.calls == ".p.m.n.f.e.s.r.l.x.d!");
   CHECK(second.calls == first.calls);
 }
 
@@ -99,7 +96,7 @@ TEST_CASE("events and samples that nobody needs are only counted, whether or not
   CallLog log{pass, {.only_counts = true}};
   pass.run();
   CHECK(input.need().only_counts);
-  CHECK(log.calls == ".p.m.n.f.r.l.x!");
+  CHECK(log.calls == ".p.m.n.f.r.l.x.d!");
   const Summary& summary = pass.summary();
   CHECK(summary.events == 41);
   CHECK(samples_of_all_counters(summary, input.device()) == std::map<std::uint32_t, std::uint64_t>{{0, 1}, {1, 5}});
@@ -135,6 +132,23 @@ TEST_CASE("only the stacks that are asked for are named, and observers share the
   for (const Function& function : pass.named_stacks().functions) labels.push_back(function.label);
   CHECK(labels == std::vector<std::string>{"copy", "idle"});
   CHECK(pass.named_stacks().stacks.size() == 2);
+}
+
+TEST_CASE("losses add up by their declared types, and a loss of what carries a kind may hold that kind") {
+  const StreamType logs{StreamKind{200}, "logs", "line", "lines", StreamEncoding::timed_records};
+  LossTally losses;
+  losses.add({logs.kind, LossCause::spool_full, {}, 2, &logs});
+  losses.add({logs.kind, LossCause::ring_full, {}, 3, &logs});
+  CHECK(losses.figures().texts() == std::vector<std::string>{"5 lines"});
+  CHECK(losses.exact());
+  CHECK(losses.may_hold(logs.kind));
+  CHECK_FALSE(losses.may_hold(StreamKind::tasks));
+
+  losses.add({StreamKind::records, LossCause::ring_full, {}, {}});
+  CHECK(losses.known_count() == 5);
+  CHECK_FALSE(losses.exact());
+  CHECK(losses.may_hold(StreamKind::tasks));
+  CHECK_FALSE(losses.may_hold(StreamKind::events));
 }
 
 TEST_CASE("a row weighs its samples, its periods if its counter's vary, or its waits") {

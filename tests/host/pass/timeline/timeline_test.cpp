@@ -1,5 +1,6 @@
 #include <catch2/catch.hpp>
 
+#include "host/pass/pass.hpp"
 #include "host/pass/timeline/builder.hpp"
 #include "tests/host/pass/timeline/event_script.hpp"
 
@@ -11,12 +12,10 @@ using Rows = std::vector<std::string>;
 
 Timeline timeline_of(const Script& script) {
   const auto input = script.input();
-  Machine machine;
-  TimelineBuilder builder{*input, machine};
-  while (const Record* record = input->next()) {
-    machine.apply(*record);
-    builder.observe(*record);
-  }
+  Pass pass{*input};
+  TimelineBuilder builder{*input, pass.machine()};
+  pass.attach(builder);
+  pass.run();
   return builder.finish();
 }
 

@@ -1,4 +1,4 @@
-#include "host/model/names.hpp"
+#include "host/model/record.hpp"
 
 namespace sonde {
 namespace {
@@ -35,6 +35,11 @@ Wording wording_of(LossCause cause) {
 }
 
 }  // namespace
+
+bool may_hold(StreamKind lost, StreamKind wanted) {
+  if (lost == StreamKind::records && type_of(wanted).encoding == StreamEncoding::perf_records) return true;
+  return lost == wanted || lost == StreamKind::frames;
+}
 
 std::string_view name_of(CpuMode mode) {
   switch (mode) {
