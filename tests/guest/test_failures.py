@@ -96,9 +96,8 @@ def test_a_recording_that_breaks_off_does_not_replace_the_old_file(guest, path):
     guest.serve()
 
 
-def test_a_second_recorder_is_told_who_has_the_device(guest, path, tmp_path):
+def test_a_second_daemon_is_told_that_the_device_is_taken(guest, path):
     with guest.recording(path, "-e", "sched:sched_switch"):
-        assert "is being recorded from 10.0.2.2" in guest.record(tmp_path / "second", status=1)
         assert "another sonded is recording" in guest.run("sonded --output /tmp/third", status=1)
     assert document("info", path)["complete"]
 

@@ -193,7 +193,7 @@ def test_the_quota_holds_and_pull_removes_only_what_it_has(device, tmp_path):
 
 
 @pytest.mark.guests("armhf")
-def test_a_live_recording_pauses_it_and_a_bad_disk_does_not_stop_it(device, path, tmp_path):
+def test_neither_a_live_recording_nor_a_bad_disk_stops_it(device, path, tmp_path):
     device.run("mkdir -p /tmp/small; mount -t tmpfs -o size=64k,ro small /tmp/small")
     flight = Flight(device, "-e ftrace:print --before 600 --after 0", folder="/tmp/small/snapshots").on()
     assert "Read-only file system" in flight.ask("snapshot", status=1).stderr
@@ -204,13 +204,11 @@ def test_a_live_recording_pauses_it_and_a_bad_disk_does_not_stop_it(device, path
 
     with device.recording(tmp_path / "live.sonde", "-e", "ftrace:print"):
         device.run("workload markers 3")
-        assert "paused while a host records" in flight.ask("snapshot", status=1).stderr
         assert len(flight.pull(tmp_path / "pulled")) == 1
     assert document("info", tmp_path / "live.sonde")["events"] == 3
-    flight.on(2)
     device.run("workload markers 2 100")
     flight.ask("snapshot", "-o", path)
-    assert [words for _, words in markers(path)] == [["mark", "100"], ["mark", "101"]]
+    assert [int(words[1]) for _, words in markers(path)] == [0, 1, 2, 100, 101]
     device.run("umount /tmp/small")
 
 
