@@ -30,10 +30,19 @@ if(SONDE_ZSTD_SOURCE)
   target_include_directories(zstd_trimmed SYSTEM PUBLIC ${SONDE_ZSTD_SOURCE}/lib)
   target_compile_definitions(zstd_trimmed PRIVATE ZSTD_LEGACY_SUPPORT=0 ZSTD_DISABLE_ASM ZSTD_NO_TRACE
                              ZSTD_STRIP_ERROR_STRINGS HUF_FORCE_DECOMPRESS_X1 ZSTD_FORCE_DECOMPRESS_SEQUENCES_SHORT)
-  # Only the fast match finder ever runs, so the others are built for size.
   target_compile_options(zstd_trimmed PRIVATE -O2)
+  # Only the fast match finder ever runs, and with no dictionary. It takes the others' places in zstd's table, so that
+  # the linker drops them, and what else never runs or is not hot is built for size.
+  file(GLOB zstd_headers ${SONDE_ZSTD_SOURCE}/lib/compress/zstd_*.h)
+  foreach(header IN LISTS zstd_headers)
+    file(READ ${header} text)
+    string(REGEX MATCHALL "ZSTD_compressBlock_(greedy|lazy|bt|doubleFast|fast_dictMatchState)[A-Za-z0-9_]*" names "${text}")
+    list(TRANSFORM names APPEND =ZSTD_compressBlock_fast)
+    set_property(SOURCE ${SONDE_ZSTD_SOURCE}/lib/compress/zstd_compress.c APPEND PROPERTY COMPILE_DEFINITIONS ${names})
+  endforeach()
   list(FILTER zstd_sources INCLUDE REGEX "(lazy|opt|ldm|double_fast|superblock|decompress[a-z_]*)\\.c$")
   set_source_files_properties(${zstd_sources} PROPERTIES COMPILE_OPTIONS "-Os" COMPILE_DEFINITIONS ZSTD_NO_INLINE)
+  set_target_properties(zstd_trimmed PROPERTIES UNITY_BUILD OFF)
   add_library(lib::zstd ALIAS zstd_trimmed)
 else()
   binary_library(zstd zstd.h)
