@@ -9,10 +9,21 @@
 #include "daemon/sources/clock.hpp"
 
 namespace sonde {
+namespace {
 
-KeptFiles::KeptFiles()
-    : capacity_{
-          static_cast<std::size_t>(std::min<std::uint64_t>(raise_open_file_limit() / 4, wire::Fetch::most_files))} {}
+const std::shared_ptr<void>& file_ticket() {
+  static const std::shared_ptr<void> ticket = std::make_shared<bool>();
+  return ticket;
+}
+
+}  // namespace
+
+KeptFiles::KeptFiles() : descriptors_{raise_open_file_limit()} {}
+
+bool KeptFiles::is_full() const {
+  return files_.size() >= std::min<std::uint64_t>(descriptors_ / 4, wire::Fetch::most_files) ||
+         static_cast<std::uint64_t>(file_ticket().use_count()) > descriptors_ / 2;
+}
 
 // Not by ctime, which deleting the file changes too.
 bool KeptFiles::Kept::is_unchanged() const {
@@ -24,7 +35,8 @@ bool KeptFiles::Kept::is_unchanged() const {
 void KeptFiles::keep(const Bytes& build_id, File file) {
   struct stat status {};
   if (has(build_id) || (is_full() && !files_.contains(build_id)) || ::fstat(file.descriptor(), &status) != 0) return;
-  files_[build_id] = {std::move(file), static_cast<std::uint64_t>(status.st_size), as_ns(status.st_mtim)};
+  files_[build_id] = {std::move(file), static_cast<std::uint64_t>(status.st_size), as_ns(status.st_mtim),
+                      file_ticket()};
 }
 
 bool KeptFiles::has(const Bytes& build_id) const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 
 #include "common/base/file.hpp"
 
@@ -10,7 +11,7 @@ namespace sonde {
 // name, their process or their container has gone.
 class KeptFiles {
  public:
-  // Takes a quarter of the descriptors that the process may have, at most.
+  // Takes a quarter of the descriptors that the process may have, at most. Those of all recordings together take half.
   KeptFiles();
 
   // Does nothing if a sound file with that ID is held already.
@@ -21,15 +22,16 @@ class KeptFiles {
     File file;
     std::uint64_t size = 0;
     std::int64_t written_ns = 0;
+    std::shared_ptr<void> ticket;  // The copies of one pointer count the files of all recordings.
 
     bool is_unchanged() const;
   };
   // Null if there is none.
   const Kept* find(const Bytes& build_id) const;
-  bool is_full() const { return files_.size() >= capacity_; }
+  bool is_full() const;
 
  private:
-  std::size_t capacity_;
+  std::uint64_t descriptors_;
   std::map<Bytes, Kept> files_;
 };
 
