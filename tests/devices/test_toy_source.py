@@ -12,7 +12,7 @@ TOY = BUILD / "tests/toy_sonded"
 def readings(path):
     """In order, with None for each one that was lost."""
     records = replay(path)
-    assert {(record["kind"], record.get("stream")) for record in records} == {("data", "toy"), ("lost", None)}
+    assert {(record["kind"], record.get("stream")) for record in records} == {("data", "toy"), ("loss", None)}
     return [int(bytes.fromhex(record["bytes"])) if record["kind"] == "data" else None for record in records]
 
 
