@@ -140,6 +140,12 @@ void Link::close() {
   channel_->close();
 }
 
+std::shared_ptr<Channel> Link::detach() {
+  open_ = false;
+  heartbeat_->next_beat.cancel();
+  return channel_;
+}
+
 void Link::fail(const std::string& reason) {
   if (!open_) return;
   close();

@@ -36,6 +36,8 @@ class Link : public std::enable_shared_from_this<Link> {
   // Ends our direction once all is sent. The peer then closes, which arrives as a failure.
   void finish();
   void close();
+  // From on_frame, while the peer waits for an answer: ends the link, and leaves its channel open to the caller.
+  std::shared_ptr<Channel> detach();
 
  private:
   struct Heartbeat;

@@ -24,6 +24,8 @@ class Route {
   virtual void open(Handlers handlers) = 0;
   // After a connection broke: what the route knows of the cause, as text to append to the message.
   virtual std::string failure_detail() { return ""; }
+  // The next connection may come from another peer.
+  virtual bool is_open_to_all() const { return false; }
 };
 
 // Looks the name up anew each time, connects, and proves the first of the keys. `remedy_if_refused` is advice for

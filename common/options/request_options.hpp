@@ -24,6 +24,8 @@ class RequestOptions {
   bool any_given() const { return any_given_; }
   // With nothing chosen: switches and wake-ups, and samples at 99 Hz.
   wire::Request request() const;
+  // What the user named, without what presets and defaults add.
+  const wire::Request& named() const { return request_; }
   // If counters were chosen. The request lacks them, since their numbers depend on the device.
   std::optional<CounterWish> counters() const;
 

@@ -13,7 +13,9 @@
 
 CEREAL_CLASS_VERSION(sonde::wire::Description, 5)
 CEREAL_CLASS_VERSION(sonde::wire::Block, 1)
-CEREAL_CLASS_VERSION(sonde::wire::Request, 5)
+CEREAL_CLASS_VERSION(sonde::wire::Request, sonde::wire::request_version)
+CEREAL_CLASS_VERSION(sonde::wire::Greeting, 1)
+CEREAL_CLASS_VERSION(sonde::wire::Fetch, 1)
 
 namespace sonde::wire {
 
@@ -59,6 +61,7 @@ SONDE_MESSAGE(Watermark);
 SONDE_MESSAGE(End);
 SONDE_MESSAGE(Index);
 SONDE_MESSAGE(Greeting);
+SONDE_MESSAGE(CallBack);
 SONDE_MESSAGE(Request);
 SONDE_MESSAGE(Resume);
 SONDE_MESSAGE(Acknowledgement);

@@ -46,6 +46,7 @@ enum class FrameType : std::uint16_t {
   ping = 0x10b,
   ask_time = 0x10c,
   time_answer = 0x10d,
+  call_back = 0x10e,
   take_snapshot = 0x110,
   list_snapshots = 0x111,
   snapshot_list = 0x112,

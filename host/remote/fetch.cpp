@@ -68,6 +68,19 @@ std::vector<SampledFile> sampled_files(Input& input) {
   return files;
 }
 
+Option fetch_option(bool& fetch) {
+  return flag_option("--fetch", "Then copy the sampled programs and libraries from the device, for report", fetch);
+}
+
+void check_fetch(const std::string& recording) {
+  std::error_code ignored;
+  const auto status = std::filesystem::status(recording, ignored);
+  if (recording == "-" || (exists(status) && !is_regular_file(status))) {
+    throw UsageError{"--fetch reads the recording again, to learn which files it needs", "give -o a plain file"};
+  }
+  if (file_cache_root().empty()) throw SetupError{"--fetch has no folder for its files", "set XDG_CACHE_HOME or HOME"};
+}
+
 FileFetch::FileFetch(std::string root, const std::vector<SampledFile>& files) : root_{std::move(root)} {
   constexpr std::size_t longest_id = 64;
   for (const auto& file : files) {

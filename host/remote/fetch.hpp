@@ -1,6 +1,7 @@
 #pragma once
 
 #include "common/base/output_file.hpp"
+#include "common/options/command.hpp"
 #include "common/wire/control.hpp"
 #include "host/formats/input.hpp"
 
@@ -14,6 +15,10 @@ struct SampledFile {
 // The files that a stack could pass through: all that were mapped as code in a process when it was sampled.
 // Reads `input` to its end.
 std::vector<SampledFile> sampled_files(Input& input);
+
+Option fetch_option(bool& fetch);
+// Throws unless --fetch has a folder for its files, and can read `recording` again to learn which it needs.
+void check_fetch(const std::string& recording = "");
 
 // Brings files from a device into a .build-id tree. A file's place there follows from the ID that we asked for, and it
 // gets there only when it is whole and has that ID.

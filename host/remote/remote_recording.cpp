@@ -22,37 +22,35 @@ std::string how_it_was_lost(const wire::RecordingWriter& writer, const std::stri
 
 }  // namespace
 
-Capture::Capture(const Target& target, Patience patience, Notify notify)
-    : patience_{patience}, notify_{std::move(notify)}, conversation_{target}, pool_{conversation_.io(), 1} {
-  conversation_.retry_for(patience.retry);
+RemoteRecording::RemoteRecording(const Target& target, Timeouts timeouts, Warn notify)
+    : timeouts_{timeouts}, notify_{std::move(notify)}, client_{target}, pool_{client_.io(), 1} {
+  client_.retry_for(timeouts.retry);
 }
 
-std::optional<std::string> Capture::receive(wire::RecordingWriter& writer, Order order,
-                                            const std::function<void(const wire::Frame&, ByteView)>& on_frame) {
-  order.request.recording_id = new_uuid();
-  const Intake::Handlers links{[this](const wire::Frame& frame) { conversation_.send(frame); },
-                               [this](const std::exception_ptr& failure) { conversation_.fail(failure); }};
-  const auto intake = std::make_shared<Intake>(conversation_.io(), pool_, writer, std::move(order), links);
-  intake_ = intake;
-  id_ = intake->id();
-  last_sequence_ = writer.sequence();
+std::optional<std::string> RemoteRecording::receive(wire::RecordingWriter& writer, RequestTemplate what,
+                                                    const std::function<void(const wire::Frame&, ByteView)>& on_frame) {
+  const Receiver::Handlers links{[this](const wire::Frame& frame) { client_.send(frame); }, notify_,
+                                 [this](const std::exception_ptr& failure) { client_.end_run(failure); }};
+  const auto receiver = std::make_shared<Receiver>(client_.io(), pool_, writer, std::move(what), new_uuid(), links);
+  receiver_ = receiver;
+  position_ = {receiver->id(), writer.sequence()};
   if (writer.end()) return std::nullopt;
-  if (stopping_) intake->stop();
+  if (stop_wanted_) receiver->stop();
 
   std::string run_id;
   std::optional<std::string> loss;
-  Conversation::Handlers handlers;
+  DaemonClient::Handlers handlers;
   handlers.on_greeting = [&](const wire::Greeting& greeting) {
-    if (!intake->greet(greeting)) loss = how_it_was_lost(writer, run_id, greeting);
+    if (!receiver->greet(greeting)) loss = how_it_was_lost(writer, run_id, greeting);
     run_id = greeting.run_id;
     return loss.has_value();
   };
   handlers.on_frame = [&](const wire::Frame& frame) {
-    if (const auto written = intake->take(frame); !written.empty()) on_frame(frame, written);
-    last_sequence_ = writer.sequence();
+    if (const auto written = receiver->take(frame); !written.empty()) on_frame(frame, written);
+    position_.sequence = writer.sequence();
     // Before the start, a slow device is deaf for as long as it takes to enable thousands of events.
-    if (writer.started() && patience_.retry.count() != 0 && can_be_resumed())
-      conversation_.set_link_timeout(patience_.link_timeout);
+    if (writer.started() && timeouts_.retry.count() != 0 && can_be_resumed())
+      client_.set_link_timeout(timeouts_.link_timeout);
     return writer.end().has_value();
   };
   handlers.on_interrupt = [this] {
@@ -60,20 +58,21 @@ std::optional<std::string> Capture::receive(wire::RecordingWriter& writer, Order
     stop();
   };
   handlers.on_notice = notify_;
-  conversation_.run(handlers);
+  client_.run(handlers);
   return loss;
 }
 
-void Capture::fetch(FileFetch& files, const std::function<void()>& on_progress) {
+void RemoteRecording::fetch(FileFetch& files, const std::function<void()>& on_progress) {
   if (files.ended()) return;
-  bool resume = !conversation_.is_linked();
-  Conversation::Handlers handlers;
+  bool resume = !client_.is_linked();
+  DaemonClient::Handlers handlers;
   handlers.on_greeting = [&](const wire::Greeting& greeting) {
     if (std::exchange(resume, true)) {
-      if (greeting.recording_id != id_) throw SetupError{"the device no longer holds the files", "use --sysroot"};
-      conversation_.send(wire::encode(wire::Resume{id_, last_sequence_}));
+      if (!greeting.holds(position_.recording_id))
+        throw SetupError{"the device no longer holds the files", "use --sysroot"};
+      client_.send(wire::encode(position_));
     }
-    conversation_.send(wire::encode(files.request()));
+    client_.send(wire::encode(files.request()));
     return false;
   };
   handlers.on_frame = [&](const wire::Frame& frame) {
@@ -82,35 +81,35 @@ void Capture::fetch(FileFetch& files, const std::function<void()>& on_progress) 
     return files.ended();
   };
   handlers.on_notice = notify_;
-  conversation_.run(handlers);
+  client_.run(handlers);
 }
 
-void Capture::release() {
-  Alarm deadline{conversation_.io()};
-  deadline.set(release_deadline, [this] { conversation_.fail({}); });
-  Conversation::Handlers handlers;
+void RemoteRecording::release() {
+  Alarm deadline{client_.io()};
+  deadline.set(release_deadline, [this] { client_.end_run({}); });
+  DaemonClient::Handlers handlers;
   handlers.on_greeting = [this](const wire::Greeting&) {
-    conversation_.send(wire::encode(wire::Release{id_}));
+    client_.send(wire::encode(wire::Release{position_.recording_id}));
     return false;
   };
   handlers.on_frame = [](const wire::Frame& frame) { return frame.type == wire::FrameType::release; };
   try {
-    conversation_.run(handlers);
+    client_.run(handlers);
   } catch (const std::exception&) {
     // The device frees itself in time.
   }
 }
 
-void Capture::request_stop() {
-  asio::post(conversation_.io(), [this] { stop(); });
+void RemoteRecording::request_stop() {
+  asio::post(client_.io(), [this] { stop(); });
 }
 
-void Capture::stop() {
-  stopping_ = true;
-  conversation_.retry_for(std::min(patience_.retry, retry_when_stopping));
-  if (const auto intake = intake_.lock()) intake->stop();
+void RemoteRecording::stop() {
+  stop_wanted_ = true;
+  client_.retry_for(std::min(timeouts_.retry, retry_when_stopping));
+  if (const auto receiver = receiver_.lock()) receiver->stop();
 }
 
-bool Capture::can_be_resumed() const { return conversation_.greeting() && conversation_.greeting()->keeps_ns != 0; }
+bool RemoteRecording::can_be_resumed() const { return client_.greeting() && client_.greeting()->keeps_ns != 0; }
 
 }  // namespace sonde

@@ -3,6 +3,7 @@
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
 #include "common/link/route.hpp"
+#include "host/remote/dial_in.hpp"
 #include "host/remote/exec.hpp"
 #include "host/remote/ssh.hpp"
 
@@ -11,15 +12,18 @@ namespace {
 
 UsageError not_a_target(const std::string& text) {
   return {"'" + printable(text) + "' is not a target",
-          "give HOST, HOST:PORT, [IPv6]:PORT, ssh://[USER@]HOST[:PORT] or exec:COMMAND"};
+          "give HOST, HOST:PORT, [IPv6]:PORT, ssh://[USER@]HOST[:PORT] or exec:COMMAND, or for a device that dials out "
+          "listen://ADDR:PORT or via:DIR/NAME"};
 }
 
 }  // namespace
 
 void Target::add_to(std::vector<Option>& options) {
-  options.push_back(text_option("target", "TARGET",
-                                "The device: HOST[:PORT] (7447 unless given), ssh://[USER@]HOST[:PORT] or exec:COMMAND",
-                                text, Option::Count::required));
+  options.push_back(
+      text_option("target", "TARGET",
+                  "The device: HOST[:PORT] (7447 unless given), ssh://[USER@]HOST[:PORT] or exec:COMMAND; "
+                  "if it dials out, listen://ADDR:PORT, or via:DIR/NAME while 'sonde listen' records into DIR",
+                  text, Option::Count::required));
   trust.add_to(options);
 }
 
@@ -51,6 +55,16 @@ std::unique_ptr<Route> Target::route(asio::io_context& io) const {
     const auto script = trim(std::string_view{text}.substr(text.find(':') + 1));
     if (script.empty()) throw not_a_target(text);
     return exec_route(io, std::string{script});
+  }
+  if (text.starts_with("listen://")) {
+    return listen_route(io, parse_address(text.substr(text.find("//") + 2)), trust.trust("sonde"));
+  }
+  // Without a slash, it is a host named "via".
+  if (const auto slash = text.rfind('/'); text.starts_with("via:") && slash != std::string::npos) {
+    if (!trust.key_path().empty()) throw UsageError{"a via: target has the listener's key", "leave out --key"};
+    const auto folder = text.substr(0, slash).substr(text.find(':') + 1);
+    if (folder.empty() || text.ends_with('/')) throw not_a_target(text);
+    return relay_route(io, folder, text.substr(slash + 1));
   }
   const auto address = text.find_first_of("/@") == std::string::npos ? parse_address(text) : NetworkAddress{};
   if (address.host.empty()) throw not_a_target(text);

@@ -10,7 +10,8 @@ namespace sonde {
 
 // The device of a command, as the user names it.
 struct Target {
-  std::string text;  // HOST[:PORT], [IPv6]:PORT, ssh://[USER@]HOST[:PORT] or exec:COMMAND
+  // HOST[:PORT], [IPv6]:PORT, ssh://[USER@]HOST[:PORT], exec:COMMAND, listen://ADDR:PORT or via:DIR/NAME
+  std::string text;
   TrustOptions trust;
   // For the daemon that ssh:// starts: its own options, and a program that it runs and records.
   std::vector<std::string> daemon_options;

@@ -1,8 +1,6 @@
 #include "common/options/command.hpp"
 
-#include "common/base/error.hpp"
 #include "common/base/text.hpp"
-#include "common/wire/archive.hpp"
 #include "host/output/writer.hpp"
 #include "host/remote/client.hpp"
 
@@ -15,15 +13,9 @@ struct ListArguments {
 };
 
 void run_list(const ListArguments& arguments) {
-  Conversation conversation{arguments.target};
-  std::optional<wire::EventNames> names;
-  const auto on_frame = [&](const wire::Frame& frame) {
-    names = wire::decode<wire::EventNames>(frame);
-    return names.has_value();
-  };
-  conversation.run(wire::encode(wire::List{}), {on_frame});
+  const auto names = DaemonClient{arguments.target}.ask<wire::EventNames>(wire::List{});
   Writer out = Writer::standard_output();
-  for (const auto& name : arguments.tracers ? names->tracers : names->events) out.write(printable(name) + '\n');
+  for (const auto& name : arguments.tracers ? names.tracers : names.events) out.write(printable(name) + '\n');
   out.flush();
 }
 

@@ -9,9 +9,9 @@
 #include "common/link/trust.hpp"
 #include "common/options/capture_status.hpp"
 #include "common/options/values.hpp"
+#include "host/commands/listen/collector.hpp"
 #include "host/output/writer.hpp"
-#include "host/remote/counter_arguments.hpp"
-#include "host/remote/reception.hpp"
+#include "host/remote/request.hpp"
 
 namespace sonde {
 namespace {
@@ -22,31 +22,33 @@ struct ListenArguments {
   std::string folder;
   std::size_t files = 0;
   std::chrono::milliseconds link_timeout = Link::default_timeout;
+  bool fetch = false;
   RequestOptions what;
   std::vector<std::string> tables;
 };
 
-std::string reception_text(const Reception::Counts& counts) {
-  return std::to_string(counts.recording) + " recording, " + std::to_string(counts.away) + " away, " +
-         std::to_string(counts.whole) + " ended; " + size_text(counts.bytes);
+std::string progress_text(const Collector::Progress& progress) {
+  return std::to_string(progress.recording) + " recording, " + std::to_string(progress.away) + " away, " +
+         std::to_string(progress.whole) + " ended; " + size_text(progress.bytes);
 }
 
 void run_listen(const ListenArguments& arguments) {
   constexpr std::size_t most_handshakes = 512;
   CaptureStatus status{"sonde", true};
   const auto log = [&](const std::string& text) { status.say(text); };
-  const auto order = make_order(arguments.what, arguments.tables, log);
+  const RequestTemplate what{arguments.what, arguments.tables, arguments.fetch};
+  if (arguments.fetch) check_fetch();
   const auto trust = arguments.trust.trust("sonde");
   raise_open_file_limit();  // Each device takes a socket and a file.
   asio::io_context io;
   Writer out = Writer::standard_output();
   std::optional<Listener> listener;
-  std::optional<Reception> reception;
+  std::optional<Collector> collector;
   std::size_t files = 0;
   const auto stop = [&] {
     listener.reset();
-    reception->stop();
-    if (!reception->has_callers()) io.stop();
+    collector->stop();
+    if (!collector->has_peers()) io.stop();
   };
   const auto on_whole_file = [&](const std::string& path) {
     out.write(path + '\n');
@@ -54,23 +56,23 @@ void run_listen(const ListenArguments& arguments) {
     if (++files == arguments.files) stop();
   };
   const auto on_change = [&] {
-    if (status.is_due()) status.show(reception_text(reception->counts()));
-    if (!listener && !reception->has_callers()) io.stop();
+    if (status.is_due()) status.show(progress_text(collector->progress()));
+    if (!listener && !collector->has_peers()) io.stop();
   };
-  reception.emplace(io, RecordingFolder{arguments.folder}, order, arguments.link_timeout,
-                    Reception::Handlers{log, on_whole_file, on_change});
+  collector.emplace(io, RecordingFolder{arguments.folder}, what, arguments.link_timeout,
+                    Collector::Handlers{log, on_whole_file, on_change});
   const Interrupts interrupts{io, [&](bool insists) {
                                 if (insists) return io.stop();
                                 log("stopping, and fetching the rest; Ctrl-C again gives that up");
                                 stop();
                               }};
   listener.emplace(io, arguments.address, trust, most_handshakes,
-                   Listener::Handlers{[&](const Connection& connection) { reception->admit(connection); }, log});
+                   Listener::Handlers{[&](const Connection& connection) { collector->admit(connection); }, log});
   log("listening on " + listener->address().text());
   io.run();
-  const auto counts = reception->counts();
-  reception.reset();
-  log(std::to_string(counts.whole) + " recordings ended; " + size_text(counts.bytes) + " came in all");
+  const auto progress = collector->progress();
+  collector.reset();
+  log(std::to_string(progress.whole) + " recordings ended; " + size_text(progress.bytes) + " came in all");
 }
 
 }  // namespace
@@ -89,6 +91,7 @@ Command listen_command() {
                    Option::Count::required),
        {"--count", "N", "Stop when this many recordings have ended",
         [&own](Value count) { own.files = static_cast<std::size_t>(parse_count("--count", count, 1, 1'000'000)); }},
+       fetch_option(own.fetch),
        link_timeout_option(own.link_timeout)},
       [arguments] { run_listen(*arguments); }};
   own.trust.add_to(command.options, TrustOptions::Keys::one_or_folder);

@@ -8,8 +8,8 @@
 #include "host/output/warnings.hpp"
 #include "host/output/wording.hpp"
 #include "host/output/writer.hpp"
-#include "host/remote/counter_arguments.hpp"
-#include "host/remote/pmu_inquiry.hpp"
+#include "host/remote/client.hpp"
+#include "host/remote/request.hpp"
 
 namespace sonde {
 namespace {
@@ -109,7 +109,7 @@ struct PmuArguments {
 
   wire::Pmus device() const {
     if (!target.text.empty() && !cpuinfo.empty()) throw UsageError{"--target has its own cpuinfo", "drop --cpuinfo"};
-    if (!target.text.empty()) return ask_pmus(target);
+    if (!target.text.empty()) return DaemonClient{target}.ask<wire::Pmus>(wire::AskPmus{});
     return {"", cpuinfo.empty() ? "" : read_table_text(cpuinfo), {}};
   }
 };

@@ -1,7 +1,5 @@
 #include "common/options/command.hpp"
 
-#include <sys/stat.h>
-
 #include <filesystem>
 
 #include <fmt/chrono.h>
@@ -10,12 +8,11 @@
 #include "common/base/file.hpp"
 #include "common/base/text.hpp"
 #include "common/options/values.hpp"
-#include "common/wire/archive.hpp"
-#include "host/commands/snapshot/snapshot_download.hpp"
+#include "host/commands/snapshot/download.hpp"
 #include "host/output/warnings.hpp"
 #include "host/output/wording.hpp"
 #include "host/output/writer.hpp"
-#include "host/remote/client.hpp"
+#include "host/remote/fetch.hpp"
 
 namespace sonde {
 namespace {
@@ -25,93 +22,11 @@ struct PullArguments {
   std::string folder = ".";
   bool list = false;
   bool remove = false;
+  bool fetch = false;
 };
 
-// Goes through the device's list: brings each snapshot that the folder lacks, and then has it removed if asked to.
-class Collector {
- public:
-  Collector(const PullArguments& arguments, Conversation& conversation)
-      : arguments_{arguments}, conversation_{conversation} {}
-
-  // True when all is done.
-  bool take(const wire::Frame& frame) {
-    if (!list_) {
-      list_ = snapshot_list_in(frame);
-      return ask_next();
-    }
-    if (download_) {
-      if (!download_->take(frame)) return false;
-      if (end_download() && ask_removal()) return false;
-    } else if (const auto removed = wire::decode<wire::RemoveSnapshot>(frame); removed && removed->id == current().id) {
-      ++removed_;
-    } else {
-      throw SetupError{"the device did not confirm a removal", "look with 'sonde pull --list'"};
-    }
-    ++next_;
-    return ask_next();
-  }
-
-  void conclude() const {
-    const auto removed = arguments_.remove ? fmt::format("; removed {} from it", removed_) : "";
-    fmt::print(stderr, "sonde: collected {} of the device's {}{}\n", collected_,
-               count_text(list_->snapshots.size(), "snapshots"), removed);
-    if (failed_ != 0) throw SetupError{count_text(failed_, "snapshots") + " did not arrive", "pull again"};
-  }
-
- private:
-  const wire::StoredSnapshot& current() const { return list_->snapshots[next_]; }
-  std::string path() const { return std::filesystem::path{arguments_.folder} / current().id.file_name(); }
-
-  bool ask_next() {
-    for (; next_ < list_->snapshots.size(); ++next_) {
-      struct stat status {};
-      const bool have = ::stat(path().c_str(), &status) == 0 && S_ISREG(status.st_mode) &&
-                        static_cast<std::uint64_t>(status.st_size) == current().size;
-      if (!have) conversation_.send(download_.emplace(path()).start(current()));
-      if (!have || ask_removal()) return false;
-    }
-    return true;
-  }
-
-  bool end_download() {
-    const auto failure = download_->failure();
-    download_.reset();
-    if (!failure.empty()) {
-      ++failed_;
-      print_warnings({current().id.file_name() + ": " + failure});
-      return false;
-    }
-    ++collected_;
-    out_.write(printable(path()) + '\n');
-    out_.flush();
-    return true;
-  }
-
-  // Our copy may be the only one from here on, so it and its name go to the disk first.
-  bool ask_removal() {
-    if (!arguments_.remove) return false;
-    for (const auto& synced : {path(), arguments_.folder}) sync_path(synced);
-    conversation_.send(wire::encode(wire::RemoveSnapshot{current().id}));
-    return true;
-  }
-
-  const PullArguments& arguments_;
-  Conversation& conversation_;
-  Writer out_ = Writer::standard_output();
-  std::optional<wire::SnapshotList> list_;
-  std::size_t next_ = 0;
-  std::optional<SnapshotDownload> download_;
-  std::size_t collected_ = 0;
-  std::size_t removed_ = 0;
-  std::size_t failed_ = 0;
-};
-
-void list_snapshots(Conversation& conversation) {
-  wire::SnapshotList list;
-  conversation.run(wire::encode(wire::ListSnapshots{}), {[&](const wire::Frame& frame) {
-                     list = snapshot_list_in(frame);
-                     return true;
-                   }});
+void list_snapshots(DaemonClient& client) {
+  const auto list = ask_for_snapshots(client, wire::encode(wire::ListSnapshots{}));
   Writer out = Writer::standard_output();
   for (const auto& [id, size, cause, wall_ns] : list.snapshots) {
     const auto date = fmt::gmtime(static_cast<std::time_t>(wall_ns / 1'000'000'000));
@@ -122,17 +37,56 @@ void list_snapshots(Conversation& conversation) {
   out.flush();
 }
 
+bool has_copy(const std::string& path, const wire::StoredSnapshot& snapshot) {
+  std::error_code absent;
+  return std::filesystem::file_size(path, absent) == snapshot.size && !absent;
+}
+
+// Our copy may be the only one from here on, so it and its name go to the disk first.
+void remove_from_device(DaemonClient& client, const wire::SnapshotId& id, const std::string& path,
+                        const std::string& folder) {
+  for (const auto& synced : {path, folder}) sync_path(synced);
+  if (client.ask<wire::RemoveSnapshot>(wire::RemoveSnapshot{id}).id == id) return;
+  throw SetupError{"the device did not confirm a removal", "look with 'sonde pull --list'"};
+}
+
+void pull_snapshots(DaemonClient& client, const PullArguments& arguments) {
+  const auto snapshots = ask_for_snapshots(client, wire::encode(wire::ListSnapshots{})).snapshots;
+  Writer out = Writer::standard_output();
+  std::size_t collected = 0;
+  std::size_t failed = 0;
+  for (const auto& snapshot : snapshots) {
+    const std::string path = std::filesystem::path{arguments.folder} / snapshot.id.file_name();
+    if (!has_copy(path, snapshot)) {
+      OutputFile file{path};
+      if (const auto failure = download_snapshot(client, snapshot, file)) {
+        ++failed;
+        print_warnings({snapshot.id.file_name() + ": " + *failure});
+        continue;
+      }
+      ++collected;
+      out.write(printable(path) + '\n');
+      out.flush();
+    }
+    if (arguments.fetch) fetch_snapshot_files(client, snapshot.id, path);
+    if (arguments.remove) remove_from_device(client, snapshot.id, path, arguments.folder);
+  }
+  const auto removed = arguments.remove ? fmt::format("; removed {} from it", snapshots.size() - failed) : "";
+  fmt::print(stderr, "sonde: collected {} of the device's {}{}\n", collected, count_text(snapshots.size(), "snapshots"),
+             removed);
+  if (failed != 0) throw SetupError{count_text(failed, "snapshots") + " did not arrive", "pull again"};
+}
+
 void run_pull(const PullArguments& arguments) {
   if (arguments.list && arguments.remove) throw UsageError{"--list removes nothing", "give one of --list and --remove"};
-  Conversation conversation{arguments.target};
-  if (arguments.list) return list_snapshots(conversation);
+  if (arguments.list && arguments.fetch) throw UsageError{"--list brings nothing", "give one of --list and --fetch"};
+  DaemonClient client{arguments.target};
+  if (arguments.list) return list_snapshots(client);
   std::error_code error;
   std::filesystem::create_directories(arguments.folder, error);
   if (error) throw system_failure("create the folder '" + arguments.folder + "'", error.value());
-  Collector collector{arguments, conversation};
-  conversation.run(wire::encode(wire::ListSnapshots{}),
-                   {[&](const wire::Frame& frame) { return collector.take(frame); }});
-  collector.conclude();
+  if (arguments.fetch) check_snapshot_fetch(client);
+  pull_snapshots(client, arguments);
 }
 
 }  // namespace
@@ -141,7 +95,8 @@ Command pull_command() {
   const auto arguments = std::make_shared<PullArguments>();
   Command command{"pull",
                   "Collect the snapshots of a device's flight recorder",
-                  "sonde pull board --key board.key --dir snapshots --remove",
+                  "sonde pull board --key board.key --dir snapshots --remove\n"
+                  "  sonde pull listen://0.0.0.0:7447 --key board.key --dir snapshots --fetch",
                   {},
                   [arguments] { run_pull(*arguments); }};
   arguments->target.add_to(command.options);
@@ -149,7 +104,8 @@ Command pull_command() {
       command.options.end(),
       {text_option("--dir", "DIR", "Collect those that this folder lacks (the current one)", arguments->folder),
        flag_option("--list", "Only list them, oldest first, with their causes", arguments->list),
-       flag_option("--remove", "Remove each from the device once it is safe here", arguments->remove)});
+       flag_option("--remove", "Remove each from the device once it is safe here", arguments->remove),
+       fetch_option(arguments->fetch)});
   return command;
 }
 

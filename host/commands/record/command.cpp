@@ -3,16 +3,79 @@
 #include <filesystem>
 
 #include "common/base/error.hpp"
+#include "common/link/link.hpp"
 #include "common/options/capture_status.hpp"
 #include "common/options/values.hpp"
 #include "host/code/symbols/search_paths.hpp"
 #include "host/commands/reading.hpp"
 #include "host/commands/record/live_view.hpp"
-#include "host/commands/record/record_arguments.hpp"
-#include "host/remote/unfinished_recording.hpp"
+#include "host/commands/shared_options.hpp"
+#include "host/output/replay.hpp"
+#include "host/remote/remote_recording.hpp"
+#include "host/remote/request.hpp"
 
 namespace sonde {
 namespace {
+
+struct RecordArguments {
+  Target target;
+  std::string path;
+  bool resume = false;
+  bool live = false;
+  bool fetch = false;
+  ReplayOptions view;
+  RequestOptions what;
+  std::vector<std::string> tables;
+  RemoteRecording::Timeouts timeouts;
+
+  // The options refer to this object.
+  void add_to(std::vector<Option>& options);
+  // Throws UsageError if the options do not fit together.
+  RequestTemplate request() const;
+};
+
+void RecordArguments::add_to(std::vector<Option>& options) {
+  using Value = const std::string&;
+  using std::chrono::seconds;
+  const auto set_path = [this](Value name, bool resuming) {
+    if (name.empty()) throw UsageError{"the output's name is empty", "name a file"};
+    if (!path.empty() && path != name) throw UsageError{"-o and --resume name two files", "keep one"};
+    path = name;
+    resume = resume || resuming;
+  };
+  target.add_to(options);
+  options.insert(
+      options.end(),
+      {{"-o,--output", "FILE", "Where to keep the recording", [set_path](Value name) { set_path(name, false); }},
+       {"--resume", "FILE", "In place of -o: go on with the recording that was begun in this file",
+        [set_path](Value name) { set_path(name, true); }},
+       flag_option("--live", "Also print the events as they come, as replay would", live),
+       fetch_option(fetch),
+       flag_option("--json", "Print the live view as JSON", view.json),
+       sysroot_option(view.symbols.sysroots),
+       {"--retry", "SECONDS", "How long to try to replace a broken link (600)",
+        [this](Value time) { timeouts.retry = parse_time("--retry", time, seconds{0}); }},
+       link_timeout_option(timeouts.link_timeout),
+       {"--memory", "SIZE", "With ssh://, the daemon's budget",
+        [this](Value size) {
+          target.daemon_options.insert(target.daemon_options.end(), {"--memory", size});
+        }},
+       target.all_option()});
+  what.add_to(options);
+  options.push_back(table_option(tables));
+}
+
+RequestTemplate RecordArguments::request() const {
+  if (path.empty()) throw UsageError{"--output is required", "name a file with -o, or continue one with --resume"};
+  if (path == "-" && resume) throw UsageError{"--resume cannot read standard output back", "name a file"};
+  if (path == "-" && live) throw UsageError{"--live and '-o -' both need standard output", "name a file"};
+  if (!live && (view.json || !view.symbols.sysroots.empty())) {
+    throw UsageError{"--json and --sysroot shape the live view", "add --live, or leave them out"};
+  }
+  RequestTemplate request{what, tables, fetch};
+  if (fetch) check_fetch(path);
+  return request;
+}
 
 // a.sonde is followed by a-2.sonde, or the first such name that is free.
 std::string next_free_path(const std::filesystem::path& first) {
@@ -32,21 +95,24 @@ class RecordRun {
     try {
       while (const auto loss = receive()) go_on_in_a_new_file(*loss);
       writer_->close();
-      whole_ = true;
+      stage_ = Stage::whole;
       const bool fetches = writer_->description() && writer_->description()->keeps_files;
-      if (!fetches) capture_.release();
+      if (!fetches) remote_.release();
       end_file();
       if (fetches) fetch_files();
     } catch (const Refused& error) {
       throw std::runtime_error{error.what() + what_is_saved()};
     } catch (const Interrupted& error) {
-      throw std::runtime_error{error.what() + leave(!capture_.is_linked())};
+      throw std::runtime_error{error.what() + leave(!remote_.is_linked())};
     } catch (const std::exception& error) {
       throw std::runtime_error{error.what() + leave(true)};
     }
   }
 
  private:
+  // Of the present file. A recording is lost when the device no longer holds it.
+  enum class Stage : std::uint8_t { receiving, lost, whole };
+
   void open_first_file() {
     if (!arguments_.resume) {
       writer_ = std::make_unique<wire::RecordingWriter>(arguments_.path);
@@ -61,10 +127,10 @@ class RecordRun {
 
   std::optional<std::string> receive() {
     if (arguments_.live) {
-      view_.emplace(arguments_.view, [this] { capture_.request_stop(); });
+      view_.emplace(arguments_.view, [this] { remote_.request_stop(); });
       view_->write_file(writer_->path(), writer_->size());
     }
-    return capture_.receive(*writer_, order_, [this](const wire::Frame& frame, ByteView written) {
+    return remote_.receive(*writer_, what_, [this](const wire::Frame& frame, ByteView written) {
       if (!began_ && writer_->started()) began_ = std::chrono::steady_clock::now();
       if (view_) view_->write(written);
       status_.update(frame, *writer_);
@@ -80,58 +146,58 @@ class RecordRun {
 
   // Times, process IDs and the kernel's addresses may all have begun anew, so the same file cannot go on.
   void go_on_in_a_new_file(const std::string& loss) {
-    lost_ = true;
-    if (began_ && order_.request.duration_ns != 0) {
+    stage_ = Stage::lost;
+    if (began_ && what_.request.duration_ns != 0) {
       const auto passed = std::chrono::steady_clock::now() - *std::exchange(began_, {});
       const auto passed_ns = static_cast<std::uint64_t>(passed / std::chrono::nanoseconds{1});
-      if (passed_ns >= order_.request.duration_ns) throw SetupError{loss, "record again if you need its end"};
-      order_.request.duration_ns -= passed_ns;
+      if (passed_ns >= what_.request.duration_ns) throw SetupError{loss, "record again if you need its end"};
+      what_.request.duration_ns -= passed_ns;
     }
     const bool knows_what = !arguments_.resume || arguments_.what.any_given();
-    if (capture_.was_told_to_stop() || !knows_what || !order_.request.pids.empty() || !writer_->is_plain_file()) {
+    if (remote_.was_told_to_stop() || !knows_what || !what_.request.pids.empty() || !writer_->is_plain_file()) {
       throw SetupError{loss, "start a new recording"};
     }
     end_file();
     if (writer_->started()) path_ = next_free_path(arguments_.path);
     status_.say("warning: " + loss + ", so " + writer_->path() + " is cut short; going on in " + path_);
     writer_ = std::make_unique<wire::RecordingWriter>(path_);
-    lost_ = false;
+    stage_ = Stage::receiving;
   }
 
   void fetch_files() {
     Reading reading{writer_->path()};
     FileFetch files{file_cache_root(), sampled_files(reading.input())};
     reading.end_progress();
-    capture_.fetch(files, [&] { status_.show(files.progress()); });
-    capture_.release();
+    remote_.fetch(files, [&] { status_.show(files.progress()); });
+    remote_.release();
     for (const auto& line : files.summary()) status_.say(line);
   }
 
   std::string what_is_saved() {
     const auto saved = status_.abandon(*writer_);
-    return whole_ ? ". The recording is whole, in " + writer_->path() : saved;
+    return stage_ == Stage::whole ? ". The recording is whole, in " + writer_->path() : saved;
   }
 
   // Frees the device, unless the user may want to come back. Returns what to tell them.
   std::string leave(bool may_return) {
-    const bool resumable = !whole_ && !lost_ && writer_->started() && writer_->is_plain_file();
-    if (may_return && resumable && capture_.can_be_resumed()) {
+    const bool resumable = stage_ == Stage::receiving && writer_->started() && writer_->is_plain_file();
+    if (may_return && resumable && remote_.can_be_resumed()) {
       return what_is_saved() + "; while the device waits, '--resume FILE' in place of '-o FILE' continues it";
     }
-    if (capture_.is_linked()) capture_.release();
+    if (remote_.is_linked()) remote_.release();
     return what_is_saved();
   }
 
   const RecordArguments& arguments_;
   std::string path_ = arguments_.path;
   CaptureStatus status_{"sonde", !arguments_.live || results_go_to_a_file()};
-  Order order_ = arguments_.order([this](const std::string& text) { status_.say(text); });
-  Capture capture_{arguments_.target, arguments_.patience, [this](const std::string& text) { status_.say(text); }};
+  RequestTemplate what_ = arguments_.request();
+  RemoteRecording remote_{arguments_.target, arguments_.timeouts,
+                          [this](const std::string& text) { status_.say(text); }};
   std::unique_ptr<wire::RecordingWriter> writer_;
   std::optional<LiveView> view_;
   std::optional<std::chrono::steady_clock::time_point> began_;
-  bool whole_ = false;
-  bool lost_ = false;
+  Stage stage_ = Stage::receiving;
 };
 
 }  // namespace

@@ -7,8 +7,8 @@
 #include "common/options/capture_status.hpp"
 #include "common/options/values.hpp"
 #include "host/commands/stat/counts.hpp"
-#include "host/remote/counter_arguments.hpp"
-#include "host/remote/pmu_inquiry.hpp"
+#include "host/remote/client.hpp"
+#include "host/remote/request.hpp"
 
 namespace sonde {
 namespace {
@@ -36,8 +36,7 @@ class StatRun {
 
   void run() {
     try {
-      count_on(arguments_.target, {[this](const wire::Pmus& device) { return request_for(device); },
-                                   [this](const wire::Counts& counts) { return take(counts); }});
+      count();
     } catch (const std::exception&) {
       if (intervals_ > 0) write(*first_, latest_, CountSpan::total);
       throw;
@@ -45,6 +44,18 @@ class StatRun {
   }
 
  private:
+  // Until the request's duration is over, the target's command has ended, or the user interrupts it.
+  void count() {
+    DaemonClient client{arguments_.target};
+    const auto request = wire::encode(request_for(client.ask<wire::Pmus>(wire::AskPmus{})));
+    if (request.payload.size() > wire::largest_request) {
+      throw SetupError{"the counters, with their lists of CPUs, do not fit in a request", "ask for fewer"};
+    }
+    client.send(request);
+    const auto stop = [&] { client.send(wire::encode(wire::Stop{})); };
+    while (take(client.receive<wire::Counts>(stop))) continue;
+  }
+
   wire::CountRequest request_for(const wire::Pmus& device) {
     const Warn warn = [this](const std::string& text) { status_.say(text); };
     auto request = arguments_.request;
@@ -75,6 +86,7 @@ class StatRun {
     }
   }
 
+  // The first counts hold zeros. Returns whether to go on.
   bool take(const wire::Counts& counts) {
     for (const auto& notice : counts.notices) status_.say(notice);
     if (!first_) {
@@ -86,7 +98,7 @@ class StatRun {
     }
     latest_ = counts;
     if (counts.last) write(*first_, counts, CountSpan::total);
-    return !out_.closed();
+    return !counts.last && !out_.closed();
   }
 
   void announce(const wire::Counts& counts) {

@@ -16,6 +16,7 @@ class RecordingFolder {
   explicit RecordingFolder(std::string path);
 
   std::unique_ptr<wire::RecordingWriter> create(const std::string& name, const std::string& recording_id) const;
+  const std::string& path() const { return path_; }
   // Nothing if no file holds that recording. With a `name`, only the files of that name count. Any thread may call it,
   // and `keep_going` may throw to end a long read.
   std::unique_ptr<wire::RecordingWriter> reopen(const std::string& recording_id, const std::string& name,

@@ -1,4 +1,4 @@
-#include "host/remote/recording_folder.hpp"
+#include "host/commands/listen/recording_folder.hpp"
 
 #include <unistd.h>
 
@@ -7,7 +7,7 @@
 #include <filesystem>
 
 #include "common/base/error.hpp"
-#include "host/remote/unfinished_recording.hpp"
+#include "host/remote/receiver.hpp"
 
 namespace sonde {
 namespace {
