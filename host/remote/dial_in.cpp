@@ -13,7 +13,6 @@
 
 #include "common/base/error.hpp"
 #include "common/base/ids.hpp"
-#include "common/base/message.hpp"
 #include "common/base/text.hpp"
 #include "common/link/alarm.hpp"
 #include "common/link/listener.hpp"
@@ -195,8 +194,10 @@ class Relay::Socket : public std::enable_shared_from_this<Socket> {
       // Without a descriptor to spare, trying again at once would spin.
       if (error) return pause_.set(std::chrono::seconds{1}, [this] { accept(); });
       accept();
-      if (!peer_is_us_or(socket, 0)) return send_refusal(socket, "the listener is another user's; run this as that user");
-      if (waiting.size() == most_waiting_commands) return send_refusal(socket, "too many commands wait; try again later");
+      if (!peer_is_us_or(socket, 0))
+        return send_refusal(socket, "the listener is another user's; run this as that user");
+      if (waiting.size() == most_waiting_commands)
+        return send_refusal(socket, "too many commands wait; try again later");
       admit(std::move(socket));
     });
   }
@@ -216,7 +217,8 @@ class Relay::Socket : public std::enable_shared_from_this<Socket> {
       refuse(token, "no device of that name has called within " + time_text(call_deadline) +
                         "; check the name, with which its files begin, and that the device is up");
     });
-    const auto on_opening = [this, weak = weak_from_this(), token, &command](const std::error_code& error, std::size_t) {
+    const auto on_opening = [this, weak = weak_from_this(), token, &command](const std::error_code& error,
+                                                                             std::size_t) {
       if (weak.expired() || !waiting.contains(token)) return;
       if (error) return static_cast<void>(waiting.erase(token));
       command.device.emplace(command.opening.data(), ::strnlen(command.opening.data(), name_field_size));

@@ -9,7 +9,7 @@
 #include "common/options/values.hpp"
 #include "host/code/symbols/elf_file.hpp"
 #include "host/code/symbols/search_paths.hpp"
-#include "host/model/machine.hpp"
+#include "host/pass/pass.hpp"
 
 namespace sonde {
 namespace {
@@ -28,44 +28,54 @@ void create_folder_of(const std::string& path) {
   throw SetupError{"cannot create " + folder.string() + ": " + error.message(), "set XDG_CACHE_HOME to another folder"};
 }
 
+class SampledMaps final : public Observer {
+ public:
+  explicit SampledMaps(Pass& pass) : machine_{pass.machine()} { pass.attach(*this); }
+
+  // Only at the end is it known which of them are one file.
+  std::vector<SampledFile> files() const {
+    std::set<FileId> listed;
+    std::vector<SampledFile> files;
+    for (const auto& [id, name] : found_) {
+      const MappedFile& file = machine_.files().at(id);
+      if (listed.insert(file.id).second) files.push_back({file.build_id, name->path});
+    }
+    return files;
+  }
+
+ private:
+  void on_sample(const Record& record, const Sample&) override {
+    const AddressSpace* maps = record.pid ? machine_.maps_of(record.pid) : nullptr;
+    if (maps == nullptr) return;
+    const auto [known, is_first] = new_maps_.try_emplace(*record.pid);
+    for (const auto& mapping : is_first ? maps->mappings() : std::exchange(known->second, {})) {
+      if (mapping.name->kind == MapKind::file) found_.try_emplace(mapping.file, mapping.name);
+    }
+  }
+  void on_map(const Record& record, const MapAdded&) override {
+    const auto known = record.pid ? new_maps_.find(*record.pid) : new_maps_.end();
+    if (known != new_maps_.end()) known->second.push_back(machine_.last_mapping());
+  }
+  void on_name(const Record& record, const ThreadNamed& named) override {
+    if (record.pid && named.by_exec) new_maps_.erase(*record.pid);
+  }
+  void on_fork(const Record& record, const ThreadForked& forked) override {
+    if (record.pid && forked.parent_pid != record.pid) new_maps_.erase(*record.pid);
+  }
+
+  const Machine& machine_;
+  std::map<FileId, const MapName*> found_;
+  // For a process that has been sampled, the maps that it has made since: so each map is looked at once.
+  std::unordered_map<std::int32_t, std::vector<Mapping>> new_maps_;
+};
+
 }  // namespace
 
 std::vector<SampledFile> sampled_files(Input& input) {
-  Machine machine;
-  std::map<FileId, const MapName*> found;
-  const auto note = [&found](const Mapping& mapping) {
-    if (mapping.name->kind == MapKind::file) found.try_emplace(mapping.file, mapping.name);
-  };
-  // For a process that has been sampled, the maps that it has made since: so each map is looked at once.
-  std::unordered_map<std::int32_t, std::vector<Mapping>> new_maps;
-  while (const Record* record = input.next()) {
-    machine.apply(*record);
-    if (!record->pid) continue;
-    const auto known = new_maps.find(*record->pid);
-    const auto* named = std::get_if<ThreadNamed>(&record->body);
-    const auto* forked = std::get_if<ThreadForked>(&record->body);
-    if (std::holds_alternative<Sample>(record->body)) {
-      const AddressSpace* maps = machine.maps_of(record->pid);
-      if (maps == nullptr) continue;
-      for (const auto& mapping : known != new_maps.end() ? std::move(known->second) : maps->mappings()) note(mapping);
-      new_maps[*record->pid].clear();
-    } else if (known == new_maps.end()) {
-      continue;
-    } else if (std::holds_alternative<MapAdded>(record->body)) {
-      known->second.push_back(machine.last_mapping());
-    } else if ((named != nullptr && named->by_exec) || (forked != nullptr && forked->parent_pid != record->pid)) {
-      new_maps.erase(known);
-    }
-  }
-
-  // Only now is it known which of them are one file.
-  std::set<FileId> listed;
-  std::vector<SampledFile> files;
-  for (const auto& [id, name] : found) {
-    const MappedFile& file = machine.files().at(id);
-    if (listed.insert(file.id).second) files.push_back({file.build_id, name->path});
-  }
-  return files;
+  Pass pass{input};
+  SampledMaps maps{pass};
+  pass.run();
+  return maps.files();
 }
 
 Option fetch_option(bool& fetch) {

@@ -6,8 +6,8 @@
 #include "common/base/ids.hpp"
 #include "common/options/capture_status.hpp"
 #include "common/wire/archive.hpp"
-#include "host/code/symbols/file_cache.hpp"
-#include "host/formats/sonde/recording.hpp"
+#include "host/code/symbols/search_paths.hpp"
+#include "host/formats/sonde/reader.hpp"
 
 namespace sonde {
 namespace {

@@ -12,7 +12,6 @@
 #include "host/commands/shared_options.hpp"
 #include "host/output/replay.hpp"
 #include "host/remote/remote_recording.hpp"
-#include "host/remote/request.hpp"
 
 namespace sonde {
 namespace {

@@ -3,7 +3,7 @@
 #include <cstdio>
 
 #include "common/base/text.hpp"
-#include "host/code/symbols/file_cache.hpp"
+#include "host/code/symbols/search_paths.hpp"
 #include "host/commands/progress.hpp"
 #include "host/commands/reading.hpp"
 #include "host/output/warnings.hpp"
