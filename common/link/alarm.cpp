@@ -2,14 +2,14 @@
 
 #include <utility>
 
+#include <asio/basic_waitable_timer.hpp>
 #include <asio/io_context.hpp>
-#include <asio/steady_timer.hpp>
 
 namespace sonde {
 
 struct Alarm::State {
   explicit State(asio::io_context& io) : timer{io} {}
-  asio::steady_timer timer;
+  asio::basic_waitable_timer<Clock> timer;
   std::function<void()> action;
   unsigned setting = 0;
 };
@@ -34,7 +34,7 @@ void Alarm::cancel() {
 bool Alarm::is_set() const { return static_cast<bool>(state_->action); }
 
 std::chrono::milliseconds Alarm::time_left() const {
-  return std::chrono::ceil<std::chrono::milliseconds>(state_->timer.expiry() - std::chrono::steady_clock::now());
+  return std::chrono::ceil<std::chrono::milliseconds>(state_->timer.expiry() - Clock::now());
 }
 
 }  // namespace sonde

@@ -13,6 +13,12 @@ namespace sonde {
 // A timer whose action never runs once it is cancelled, set anew or destroyed. Asio's may, if it had just expired.
 class Alarm {
  public:
+  // The steady clock, which a test can put forward instead of waiting.
+  struct Clock : std::chrono::steady_clock {
+    static time_point now() { return steady_clock::now() + skipped; }
+    static inline duration skipped{};
+  };
+
   explicit Alarm(asio::io_context& io);
 
   void set(std::chrono::milliseconds time, std::function<void()> action);

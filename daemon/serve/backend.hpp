@@ -18,6 +18,8 @@ class Backend {
   virtual std::string boot_id() const = 0;
   // On the clock of its recordings.
   virtual std::uint64_t time_ns() const { return now_ns(); }
+  // For the greeting: the options of a Request that it honours, and any names of its own.
+  virtual std::vector<std::string> capabilities() const { return wire::request_capabilities(); }
   virtual wire::EventNames event_names() const = 0;
   virtual wire::Pmus pmus() const = 0;
   // Throws if the request cannot be met.

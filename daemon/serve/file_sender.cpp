@@ -19,7 +19,7 @@ void FileSender::begin(wire::Fetch fetch) {
 }
 
 std::optional<wire::Frame> FileSender::next_frame() {
-  if (next_ == wanted_.size()) return std::nullopt;
+  if (has_sent_all()) return std::nullopt;
   const auto piece = read_piece(wanted_[next_]);
   offset_ += piece.data.size();
   if (!piece.failure.empty() || offset_ == piece.file_size) {
@@ -34,7 +34,7 @@ wire::FilePiece FileSender::read_piece(const Bytes& build_id) const {
   const auto failure = [&](std::string text) { return wire::FilePiece{build_id, 0, {}, std::move(text)}; };
   const auto* kept = files_.find(build_id);
   if (kept == nullptr) {
-    return failure(files_.is_full() ? "sonded could not hold so many files open" : "sonded did not see it mapped");
+    return failure(files_.is_full() ? "sonded could not hold so many files open" : why_missing_);
   }
   if (kept->size > wire::Fetch::largest_file) return failure("it exceeds " + size_text(wire::Fetch::largest_file));
   Bytes data(static_cast<std::size_t>(std::min(piece_size, kept->size - offset_)));

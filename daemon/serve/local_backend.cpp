@@ -32,6 +32,12 @@ std::string LocalBackend::hostname() const { return host_name(); }
 
 std::string LocalBackend::boot_id() const { return sonde::boot_id(); }
 
+std::vector<std::string> LocalBackend::capabilities() const {
+  auto names = Backend::capabilities();
+  for (const auto& source : environment_.sources) names.push_back("source:" + std::string{source.name});
+  return names;
+}
+
 wire::EventNames LocalBackend::event_names() const { return offered_names(find_tracefs()); }
 
 wire::Pmus LocalBackend::pmus() const { return report_pmus(); }

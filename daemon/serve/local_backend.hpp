@@ -18,6 +18,7 @@ class LocalBackend final : public Backend {
 
   std::string hostname() const override;
   std::string boot_id() const override;
+  std::vector<std::string> capabilities() const override;
   wire::EventNames event_names() const override;
   wire::Pmus pmus() const override;
   std::unique_ptr<RequestHandler> count(const wire::CountRequest& request, Link& link) override;

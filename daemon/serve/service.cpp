@@ -3,13 +3,10 @@
 #include <asio/io_context.hpp>
 
 #include "common/base/error.hpp"
-#include "common/link/channel.hpp"
 #include "common/link/end_signals.hpp"
-#include "common/link/link.hpp"
 #include "common/link/listener.hpp"
 #include "common/link/route.hpp"
 #include "common/options/values.hpp"
-#include "daemon/serve/caller.hpp"
 #include "daemon/sources/log.hpp"
 
 namespace sonde {
@@ -31,6 +28,76 @@ ServerSettings settings_for(const ServiceOptions& options) {
           .link_timeout = std::max(options.server.abandon_after, options.server.link_timeout),
           .logs = false};
 }
+
+// Keeps calling a host that cannot call us, and hands each connection to the server. The host may ask for more.
+class Dialer {
+ public:
+  Dialer(asio::io_context& io, const NetworkAddress& host, const Trust& trust, Server& server)
+      : server_{server}, state_{Dialling{route_to(io, host, trust), route_to(io, host, trust), Alarm{io}}} {
+    log_line("calling " + host.text());
+    call();
+  }
+
+  // No more calls. The present connections stay.
+  void stop() { state_.reset(); }
+
+ private:
+  struct Dialling {
+    std::unique_ptr<Route> route;
+    std::unique_ptr<Route> call_back_route;
+    Alarm pause;
+    std::vector<std::string> tokens{};  // Of the call-backs that are due. The first is under way.
+  };
+
+  static std::unique_ptr<Route> route_to(asio::io_context& io, const NetworkAddress& host, const Trust& trust) {
+    return tcp_route(io, host, trust, "start 'sonde listen' there, or check the port");
+  }
+
+  void call() {
+    const auto on_close = [this](const std::string& reason, bool was_used) {
+      if (was_used) {
+        back_off_.reset();
+        last_reason_ = reason;
+      }
+      call_later(reason);
+    };
+    const ConnectionOwner owner{on_close, [this](const std::string& token) { queue_call_back(token); }};
+    state_->route->open({[this, owner](const Connection& connection) { server_.admit(connection, owner); },
+                         [this](const std::string& reason, bool) { call_later(reason); }});
+  }
+
+  // A host may be away for weeks, so the log hears only of changes.
+  void call_later(const std::string& reason) {
+    if (!state_) return;
+    if (std::exchange(last_reason_, reason) != reason) log_line("warning: " + reason + " (sonded keeps calling)");
+    state_->pause.set(back_off_.next(), [this] { call(); });
+  }
+
+  void queue_call_back(const std::string& token) {
+    if (!state_ || state_->tokens.size() == Server::most_clients || token.size() > wire::CallBack::longest_token)
+      return;
+    state_->tokens.push_back(token);
+    if (state_->tokens.size() == 1) call_back();
+  }
+
+  // Each has one attempt: if that fails, so will the first connection, and the host asks again on the next.
+  void call_back() {
+    const auto go_on = [this] {
+      state_->tokens.erase(state_->tokens.begin());
+      if (!state_->tokens.empty()) call_back();
+    };
+    const auto on_connection = [this, go_on](const Connection& connection) {
+      server_.admit(connection, {.call_back_token = state_->tokens.front()});
+      go_on();
+    };
+    state_->call_back_route->open({on_connection, [go_on](const std::string&, bool) { go_on(); }});
+  }
+
+  Server& server_;
+  std::optional<Dialling> state_;
+  BackOff back_off_{std::chrono::seconds{30}};
+  std::string last_reason_;
+};
 
 }  // namespace
 
@@ -73,12 +140,12 @@ class Service::Parts {
 
   void call(const NetworkAddress& host, const Trust& trust) {
     on_status_("calling " + host.text());
-    caller_.emplace(io_, tcp_route(io_, host, trust, "start 'sonde listen' there, or check the port"), server_);
+    dialer_.emplace(io_, host, trust, server_);
   }
 
   void serve_pipes(File input, File output) {
     server_.admit({pipe_channel(io_, std::move(input), std::move(output)), "the other end of the pipe", ""},
-                  [this](const std::string&, bool) { shut_down(); });
+                  {[this](const std::string&, bool) { shut_down(); }});
   }
 
  private:
@@ -86,7 +153,7 @@ class Service::Parts {
     if (std::exchange(shutting_down_, true)) return;
     on_stopping_();
     listeners_.clear();
-    if (caller_) caller_->stop();
+    if (dialer_) dialer_->stop();
     server_.shut_down([this] { backend_.shut_down([this] { io_.stop(); }); });
   }
 
@@ -97,7 +164,7 @@ class Service::Parts {
   EndSignals signals_{io_};
   Server server_;
   std::list<Listener> listeners_;
-  std::optional<Caller> caller_;
+  std::optional<Dialer> dialer_;
   bool shutting_down_ = false;
 };
 

@@ -1,23 +1,90 @@
 #include "daemon/serve/snapshot_handler.hpp"
 
-#include <cerrno>
+#include <fcntl.h>
+#include <linux/perf_event.h>
+#include <sys/stat.h>
 
-#include "common/base/error.hpp"
-#include "common/wire/archive.hpp"
-#include "common/wire/control.hpp"
+#include <cerrno>
+#include <set>
+#include <variant>
+
+#include "common/abi/perf_record.hpp"
+#include "common/wire/messages.hpp"
+#include "daemon/capture/pump.hpp"
+#include "daemon/serve/file_sender.hpp"
+#include "daemon/sources/elf_build_id.hpp"
 
 namespace sonde {
 namespace {
 
+// Finds the files that a host wants for a snapshot. A snapshot can be older than the daemon, so nothing is held open
+// for it. Nor does the host name a path: only those in the snapshot are tried, and a file must have the wanted ID.
+class MappedFileSearch {
+ public:
+  MappedFileSearch(File snapshot, wire::Fetch fetch) : snapshot_{std::move(snapshot)}, fetch_{std::move(fetch)} {}
+
+  // A bounded part of the work. False when it is done.
+  bool step() {
+    Bytes chunk(64 * 1024);
+    chunk.resize(snapshot_.read_at(offset_, chunk).value_or(0));
+    offset_ += chunk.size();
+    parser_.feed(chunk);
+    while (const auto frame = parser_.next()) search(*frame);
+    return !chunk.empty();
+  }
+
+  FileSender finish() {
+    FileSender sender{std::move(found_), "it is no longer at the path that the snapshot names"};
+    sender.begin(std::move(fetch_));
+    return sender;
+  }
+
+ private:
+  void search(const wire::Frame& frame) {
+    if (const auto scan = wire::decode<wire::Scan>(frame)) {
+      for (const auto& process : scan->processes) {
+        for (const auto& map : process.maps) try_path(map.path);
+      }
+    }
+    const auto block = wire::decode<wire::Block>(frame);
+    if (!block || block->stream.kind != StreamKind::tasks) return;
+    const auto records = wire::decompress(block->data).value_or(Bytes{});
+    for (ByteView rest = records; const auto record = take_perf_record(rest, std::endian::native);) {
+      if (record->type != PERF_RECORD_MMAP && record->type != PERF_RECORD_MMAP2) continue;
+      const std::size_t path_offset = record->type == PERF_RECORD_MMAP ? 32 : 64;
+      const auto path = as_text(record->body.subspan(std::min(path_offset, record->body.size())));
+      try_path(std::string{path.substr(0, path.find('\0'))});
+    }
+  }
+
+  void try_path(const std::string& path) {
+    constexpr std::size_t most_remembered = 1024;
+    if (tried_.size() == most_remembered) tried_.clear();
+    if (!path.starts_with('/') || !tried_.insert(path).second) return;
+    // Opening anything but a regular file could block, or act on a device. So could reading one of /proc, of size 0.
+    struct stat status {};
+    if (::stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode) || status.st_size == 0) return;
+    File file = File::try_open(path, O_RDONLY | O_NONBLOCK);
+    const auto id = file ? elf_build_id(file) : Bytes{};
+    if (!id.empty() && std::ranges::count(fetch_.build_ids, id) != 0) found_.keep(id, std::move(file));
+  }
+
+  File snapshot_;
+  wire::Fetch fetch_;
+  std::uint64_t offset_ = wire::preamble_size;
+  wire::FrameParser parser_;
+  std::set<std::string> tried_;
+  KeptFiles found_;
+};
+
 class SnapshotHandler final : public RequestHandler {
  public:
-  SnapshotHandler(SnapshotProvider& provider, Link& link) : provider_{provider}, link_{link} {}
+  SnapshotHandler(asio::io_context& io, SnapshotProvider& provider, Link& link)
+      : provider_{provider}, link_{link}, pump_{io, [this] { search_files(); }} {}
 
   void take() {
     waiter_ = std::make_shared<SnapshotProvider::Waiter>([this](const auto& taken, const std::string& failure) {
-      if (failure.empty()) return link_.send(wire::encode(taken));
-      link_.send(wire::encode(wire::Refusal{failure}));
-      link_.finish();
+      return failure.empty() ? link_.send(wire::encode(taken)) : refuse(failure);
     });
     provider_.take_for(waiter_);
   }
@@ -33,10 +100,11 @@ class SnapshotHandler final : public RequestHandler {
     link_.send(wire::encode(list));
   }
 
-  // One question at a time, or a host that never reads could pile the answers up in our memory.
+  // One request at a time, or a host that never reads could pile the answers up in our memory.
   void on_frame(const wire::Frame& frame) override {
-    if (file_ || frame.compressed || ++questions_since_idle_ > 8) throw out_of_turn();
+    if (!std::holds_alternative<Idle>(state_) || frame.compressed || ++requests_since_idle_ > 8) throw out_of_turn();
     if (const auto read = wire::decode<wire::ReadSnapshot>(frame)) return start_sending(read->id);
+    if (auto fetch = wire::decode<wire::Fetch>(frame); fetch && fetch->snapshot) return start_search(std::move(*fetch));
     const auto remove = wire::decode<wire::RemoveSnapshot>(frame);
     if (!remove) throw out_of_turn();
     provider_.store().remove(remove->id);
@@ -44,45 +112,83 @@ class SnapshotHandler final : public RequestHandler {
   }
 
   void on_idle() override {
-    questions_since_idle_ = 0;
-    if (file_) send_piece();
+    requests_since_idle_ = 0;
+    send_next();
   }
 
  private:
+  struct Idle {};
+  struct SendingSnapshot {
+    File file;
+  };
+
   static SetupError out_of_turn() { return {"the host spoke out of turn", "use a sonde of sonded's version"}; }
+
+  void refuse(const std::string& text) {
+    link_.send(wire::encode(wire::Refusal{text}));
+    link_.finish();
+  }
 
   // The quota may have taken it since it was listed, which is no reason to give up the others.
   void start_sending(const wire::SnapshotId& id) {
     try {
-      file_ = provider_.store().open(id);
+      state_ = SendingSnapshot{provider_.store().open(id)};
     } catch (const SetupError& error) {
       return link_.send(wire::encode(wire::SnapshotPiece{{}, error.what()}));
     }
-    if (link_.idle()) send_piece();
+    send_next();
   }
 
-  void send_piece() {
-    wire::SnapshotPiece piece{Bytes(32 * 1024), ""};
-    const auto size = file_.read_fully(piece.data);
-    if (!size) piece.failure = "the device cannot read it: " + error_text(errno);
-    piece.data.resize(size.value_or(0));
-    if (piece.data.empty()) file_ = {};
-    link_.send(wire::encode(piece));
+  // Without its snapshot, the search finds nothing, and each file gets that answer.
+  void start_search(wire::Fetch fetch) {
+    const auto& store = provider_.store();
+    File snapshot = path_exists(store.path_of(*fetch.snapshot)) ? store.open(*fetch.snapshot) : File{};
+    state_.emplace<MappedFileSearch>(std::move(snapshot), std::move(fetch));
+    pump_.request();
+  }
+
+  void search_files() {
+    try {
+      auto& search = std::get<MappedFileSearch>(state_);
+      if (search.step()) return pump_.request();
+      state_ = search.finish();
+      send_next();
+    } catch (const std::exception& error) {
+      refuse(error.what());
+    }
+  }
+
+  // It is idle as soon as the last piece is queued: the host's next request may come before the link says so.
+  void send_next() {
+    if (!link_.idle()) return;
+    if (auto* files = std::get_if<FileSender>(&state_)) {
+      if (const auto piece = files->next_frame()) link_.send(*piece);
+      if (files->has_sent_all()) state_ = Idle{};
+    } else if (const auto* sending = std::get_if<SendingSnapshot>(&state_)) {
+      wire::SnapshotPiece piece{Bytes(32 * 1024), ""};
+      const auto size = sending->file.read_fully(piece.data);
+      if (!size) piece.failure = "the device cannot read it: " + error_text(errno);
+      piece.data.resize(size.value_or(0));
+      if (piece.data.empty()) state_ = Idle{};
+      link_.send(wire::encode(piece));
+    }
   }
 
   SnapshotProvider& provider_;
   Link& link_;
+  Pump pump_;
   std::shared_ptr<SnapshotProvider::Waiter> waiter_;
-  File file_;
-  int questions_since_idle_ = 0;
+  std::variant<Idle, SendingSnapshot, MappedFileSearch, FileSender> state_;
+  int requests_since_idle_ = 0;
 };
 
 }  // namespace
 
-std::unique_ptr<RequestHandler> snapshot_handler(SnapshotProvider& provider, const wire::Frame& question, Link& link) {
-  const bool take = question.type == wire::FrameType::take_snapshot;
-  if (!take && question.type != wire::FrameType::list_snapshots) return nullptr;
-  auto handler = std::make_unique<SnapshotHandler>(provider, link);
+std::unique_ptr<RequestHandler> snapshot_handler(asio::io_context& io, SnapshotProvider& provider,
+                                                 const wire::Frame& request, Link& link) {
+  const bool take = request.type == wire::FrameType::take_snapshot;
+  if (!take && request.type != wire::FrameType::list_snapshots) return nullptr;
+  auto handler = std::make_unique<SnapshotHandler>(io, provider, link);
   take ? handler->take() : handler->list();
   return handler;
 }

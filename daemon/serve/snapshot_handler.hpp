@@ -5,7 +5,9 @@
 
 namespace sonde {
 
-// Nothing unless `question` asks to take or to list snapshots. The host may then read and remove them, one at a time.
-std::unique_ptr<RequestHandler> snapshot_handler(SnapshotProvider& provider, const wire::Frame& question, Link& link);
+// Nothing unless `request` is to take or to list snapshots. The host may then read them, fetch the files that they saw
+// mapped, and remove them, one at a time.
+std::unique_ptr<RequestHandler> snapshot_handler(asio::io_context& io, SnapshotProvider& provider,
+                                                 const wire::Frame& request, Link& link);
 
 }  // namespace sonde

@@ -55,4 +55,12 @@ Bytes elf_build_id(const ReadRange& read) {
   return {};
 }
 
+Bytes elf_build_id(const File& file) {
+  return elf_build_id([&](std::uint64_t offset, std::size_t size) {
+    Bytes bytes(size);
+    bytes.resize(file.read_at(offset, bytes).value_or(0));
+    return bytes;
+  });
+}
+
 }  // namespace sonde

@@ -3,7 +3,7 @@
 #include <bit>
 #include <functional>
 
-#include "common/base/bytes.hpp"
+#include "common/base/file.hpp"
 
 namespace sonde {
 
@@ -14,5 +14,6 @@ Bytes build_id_in_notes(ByteView notes, std::endian order, std::size_t alignment
 using ReadRange = std::function<Bytes(std::uint64_t offset, std::size_t size)>;
 // The same from an ELF file of either class and byte order, through its program headers.
 Bytes elf_build_id(const ReadRange& read);
+Bytes elf_build_id(const File& file);
 
 }  // namespace sonde
