@@ -209,7 +209,7 @@ std::string Server::advice_on_absent_hosts() const {
 
 // Until the backend has accepted the request, only its lack of room ends another recording.
 void Server::start_session(ClientHandle client, wire::Request request) {
-  if (!std::holds_alternative<Serving>(state_)) throw SetupError{"sonded is exiting", "start it again"};
+  if (!is_serving()) throw SetupError{"sonded is exiting", "start it again"};
   if (request.recording_id.empty()) request.recording_id = new_uuid();
   Session* const same = find_session(request.recording_id);
   // A release host that has heard nothing asks again, if the greeting named another's recording.
@@ -260,7 +260,7 @@ void Server::detach(ClientHandle client, const std::string& reason) {
   Session& session = *client->session();
   client->state = Client::Finished{};
   const auto time = settings_.abandon_after;
-  if (time.count() == 0 || !std::holds_alternative<Serving>(state_)) {
+  if (time.count() == 0 || !is_serving()) {
     return end_session(session, "is abandoned: " + reason);
   }
   session.detach(time);

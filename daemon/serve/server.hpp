@@ -36,6 +36,7 @@ class Server {
   void admit(const Connection& connection, ConnectionOwner owner = {});
   // Ends the recordings, and calls `done` when their hosts have the rest or have had their time.
   void shut_down(std::function<void()> done);
+  bool is_serving() const { return std::holds_alternative<Serving>(state_); }
 
  private:
   // One connection. It makes one request, before which it may ask for the PMUs.

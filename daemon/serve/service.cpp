@@ -150,7 +150,7 @@ class Service::Parts {
 
  private:
   void shut_down() {
-    if (std::exchange(shutting_down_, true)) return;
+    if (!server_.is_serving()) return;
     on_stopping_();
     listeners_.clear();
     if (dialer_) dialer_->stop();
@@ -165,7 +165,6 @@ class Service::Parts {
   Server server_;
   std::list<Listener> listeners_;
   std::optional<Dialer> dialer_;
-  bool shutting_down_ = false;
 };
 
 Service::Service(asio::io_context& io, const ServiceOptions& options, const Trust& trust, Backend& backend)

@@ -73,11 +73,11 @@ struct RelayAddress {
   uid_t folder_owner;
 };
 
-bool peer_is_us_or(LocalSocket& socket, uid_t other) {
+std::optional<uid_t> peer_user(LocalSocket& socket) {
   ucred peer{};
   socklen_t size = sizeof peer;
-  if (::getsockopt(socket.native_handle(), SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0) return false;
-  return peer.uid == ::geteuid() || peer.uid == 0 || peer.uid == other;
+  if (::getsockopt(socket.native_handle(), SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0) return std::nullopt;
+  return peer.uid;
 }
 
 std::shared_ptr<Channel> local_channel(asio::io_context& io, LocalSocket& socket) {
@@ -98,7 +98,9 @@ class RelayRoute final : public Route {
       LocalSocket socket{io_};
       std::error_code error;
       socket.connect(address.endpoint, error);
-      if (!error && !peer_is_us_or(socket, address.folder_owner)) {
+      // Anybody can take the socket's name, so root too trusts only the folder's owner.
+      const auto user = peer_user(socket);
+      if (!error && user != ::geteuid() && !(::geteuid() == 0 && user == address.folder_owner)) {
         return handlers.on_failure("another user listens for " + printable(folder_) + "; run this as that user", true);
       }
       auto field = device_;
@@ -194,8 +196,7 @@ class Relay::Socket : public std::enable_shared_from_this<Socket> {
       // Without a descriptor to spare, trying again at once would spin.
       if (error) return pause_.set(std::chrono::seconds{1}, [this] { accept(); });
       accept();
-      if (!peer_is_us_or(socket, 0))
-        return send_refusal(socket, "the listener is another user's; run this as that user");
+      if (const auto user = peer_user(socket); user != ::geteuid() && user != 0U) return;
       if (waiting.size() == most_waiting_commands)
         return send_refusal(socket, "too many commands wait; try again later");
       admit(std::move(socket));

@@ -43,7 +43,7 @@ def test_each_frame_arrives_once_whatever_befalls_the_link(bench, path, long_rec
 
 def test_a_link_that_breaks_before_the_description_is_replaced(bench, path):
     bench.trust = ["--insecure"]
-    with Proxy(bench.device().address(), [(200, "cut"), (500, "cut"), (10, "cut")]) as proxy:
+    with Proxy(bench.device().address(), [(700, "cut"), (1000, "cut"), (10, "cut")]) as proxy:
         bench.record(proxy.address, "-o", path).wait()
     assert proxy.done["cut"] == 3
     assert_whole(path, SOURCE)
@@ -156,15 +156,21 @@ def test_a_recording_waits_for_its_host_unless_it_is_taken_over(bench, path, lon
     host = bench.record(device.address(), "-o", path)
     wait_for_all_but_the_end(path, long_recording)
     second = path.with_name("second.sonde")
-    assert "is being recorded from 127.0.0.1" in bench.record(device.address(), "-o", second, "--take-over").wait(1)
+
+    def record_beside(*arguments):
+        other = bench.record(device.address(), "-o", second, *arguments)
+        other.wait_for("recording simulated")
+        other.interrupt()
+        assert_whole(second, long_recording)
+
+    record_beside("--take-over")
     host.kill()
     device.wait_for("waits 10 min")
-    message = bench.record(device.address(), "-o", second).wait(1)
-    assert "lost its link and has 10 min to return" in message and "--resume" in message
-    host = bench.record(device.address(), "-o", second, "--take-over")
-    host.wait_for("recording simulated")
-    host.interrupt()
-    assert_whole(second, long_recording)
+    record_beside()
+    assert "gave way" not in device.messages()
+    record_beside("--take-over")
+    assert "gave way" in device.messages()
+    assert "no longer holds this recording" in bench.record(device.address(), "--resume", path).wait(1)
 
 
 def test_an_abandoned_recording_ends(bench, path):

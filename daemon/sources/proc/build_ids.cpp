@@ -74,11 +74,7 @@ Bytes BuildIds::read_cached(const std::string& path, const struct stat& status) 
   struct stat opened {};
   if (!file || ::fstat(file.descriptor(), &opened) != 0 || version_of(opened) != version_of(status)) return {};
   if (known_.size() == most_known) known_.clear();
-  const auto& id = known_[version_of(status)] = elf_build_id([&](std::uint64_t offset, std::size_t size) {
-    Bytes bytes(size);
-    bytes.resize(file.read_at(offset, bytes).value_or(0));
-    return bytes;
-  });
+  const auto& id = known_[version_of(status)] = elf_build_id(file);
   if (files != nullptr && !id.empty()) files->keep(id, std::move(file));
   return id;
 }
