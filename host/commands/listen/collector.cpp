@@ -72,13 +72,23 @@ Collector::Collector(asio::io_context& io, RecordingFolder folder, RequestTempla
 Collector::~Collector() {
   closing_ = true;
   handlers_.on_change = [] {};
-  while (!uploads_.empty()) fail(uploads_.begin()->second, "it has not sent its end");
+  while (!uploads_.empty()) {
+    Upload& upload = uploads_.begin()->second;
+    fail(upload, upload.writer->end() ? "the listener has stopped" : "it has not sent its end");
+  }
   for (const auto& peer : peers_) peer.link->close();
 }
 
 void Collector::stop() {
   stop_wanted_ = true;
   for (auto& [id, upload] : uploads_) upload.receiver->stop();
+}
+
+bool Collector::is_done() const {
+  const auto is_fetching = [](const auto& each) {
+    return !std::holds_alternative<Upload::Streaming>(each.second.stage);
+  };
+  return stop_wanted_ && peers_.empty() && std::ranges::none_of(uploads_, is_fetching);
 }
 
 Collector::Progress Collector::progress() const {

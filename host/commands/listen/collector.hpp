@@ -41,7 +41,8 @@ class Collector {
   void admit(const Connection& connection);
   // Asks every device for its End, and starts no more recordings.
   void stop();
-  bool has_peers() const { return !peers_.empty(); }
+  // It was stopped, and waits for nothing more.
+  bool is_done() const;
   Progress progress() const;
 
  private:

@@ -46,9 +46,9 @@ void run_listen(const ListenArguments& arguments) {
   std::optional<Collector> collector;
   std::size_t files = 0;
   const auto stop = [&] {
-    listener.reset();
+    if (!arguments.fetch) listener.reset();  // Else a device may have to call again, for its files.
     collector->stop();
-    if (!collector->has_peers()) io.stop();
+    if (collector->is_done()) io.stop();
   };
   const auto on_whole_file = [&](const std::string& path) {
     out.write(path + '\n');
@@ -57,7 +57,7 @@ void run_listen(const ListenArguments& arguments) {
   };
   const auto on_change = [&] {
     if (status.is_due()) status.show(progress_text(collector->progress()));
-    if (!listener && !collector->has_peers()) io.stop();
+    if (collector->is_done()) io.stop();
   };
   collector.emplace(io, RecordingFolder{arguments.folder}, what, arguments.link_timeout,
                     Collector::Handlers{log, on_whole_file, on_change});
