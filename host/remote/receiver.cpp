@@ -8,7 +8,7 @@
 
 #include "common/base/error.hpp"
 #include "common/wire/archive.hpp"
-#include "common/wire/preamble_check.hpp"
+#include "common/wire/opening.hpp"
 #include "host/formats/byte_source.hpp"
 
 namespace sonde {
