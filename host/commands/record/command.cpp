@@ -9,8 +9,8 @@
 #include "host/code/symbols/search_paths.hpp"
 #include "host/commands/reading.hpp"
 #include "host/commands/record/live_view.hpp"
+#include "host/commands/replay/replay.hpp"
 #include "host/commands/shared_options.hpp"
-#include "host/output/replay.hpp"
 #include "host/remote/remote_recording.hpp"
 
 namespace sonde {
