@@ -5,6 +5,7 @@
 #include <map>
 #include <memory>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "host/decode/ftrace/event_catalog.hpp"
@@ -26,6 +27,11 @@ struct SnapshotFacts {
 
 // How whole the input was. Final once the last record has been read.
 struct ReadStatus {
+  // The first reason stays.
+  void mark_cut(std::string_view reason) {
+    if (std::exchange(complete, false)) cut_reason = reason;
+  }
+
   bool complete = false;
   std::string cut_reason;            // Why it is not complete: "it ends inside a frame".
   std::vector<std::string> notices;  // What the recorder wanted its user to know. Text from the device.
@@ -34,6 +40,9 @@ struct ReadStatus {
   bool damaged = false;  // It has its end, but not all of its middle.
   std::optional<SnapshotFacts> snapshot{};
 };
+
+// The kernel's own limit, and so that of what a file may claim.
+constexpr std::uint32_t most_kernel_cpus = 8192;
 
 // Both ends are included.
 struct TimeRange {
@@ -107,5 +116,18 @@ class Input {
  private:
   std::function<void()> before_change_;
 };
+
+// Whether trace events may be among what was lost. A perf.data holds them as samples.
+inline bool hides_events(const Input& input, const Loss& loss) {
+  if (loss.source == StreamKind::events || loss.source == StreamKind::frames) return true;
+  if (loss.source != StreamKind::samples && loss.source != StreamKind::records) return false;
+  return input.format_name() == "perf.data" && loss.cause != LossCause::throttled;
+}
+
+// What is missing after the last record of a cut input, for which it gives no record itself.
+inline std::optional<Loss> loss_at_cut(const Input& input) {
+  if (input.status().complete || input.status().damaged) return std::nullopt;
+  return Loss{StreamKind::frames, LossCause::damage, std::nullopt, std::nullopt};
+}
 
 }  // namespace sonde

@@ -114,7 +114,7 @@ def test_field_numbers_are_google_s():
         return set(re.findall(r"(\w+) = (\d+)", re.sub(r"//.*", "", text)))
 
     theirs = {name: fields(body) for name, body in re.findall(r"(?ms)^message (\w+) {(.*?)^}", SCHEMA.read_text())}
-    ours = re.findall(r"(?s)enum class (\w+)Field .*?{(.*?)}", (PROJECT / "host/formats/pprof/file.hpp").read_text())
+    ours = re.findall(r"(?s)enum class (\w+)Field .*?{(.*?)}", (PROJECT / "host/formats/pprof/writer.hpp").read_text())
     assert {name for name, _ in ours} == set(theirs)
     for name, body in ours:
         assert fields(body) and fields(body) <= theirs[name]

@@ -4,7 +4,6 @@
 #include "common/base/bytes.hpp"
 #include "common/base/text.hpp"
 #include "host/commands/query/advice.hpp"
-#include "host/commands/query/statement_text.hpp"
 #include "host/formats/sqlite/schema.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {

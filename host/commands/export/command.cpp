@@ -1,21 +1,85 @@
 #include "common/options/command.hpp"
 
+#include <fcntl.h>
 #include <strings.h>
 
 #include <cstdio>
 #include <deque>
+#include <filesystem>
+#include <optional>
 
 #include "common/base/error.hpp"
+#include "common/base/ids.hpp"
+#include "common/base/output_file.hpp"
 #include "common/base/text.hpp"
-#include "host/commands/export/export_destination.hpp"
 #include "host/commands/reading.hpp"
+#include "host/commands/removal_on_signal.hpp"
 #include "host/commands/shared_options.hpp"
 #include "host/formats/export/export.hpp"
+#include "host/formats/export/file.hpp"
 #include "host/formats/perf_data/reader.hpp"
 #include "host/output/warnings.hpp"
+#include "host/output/wording.hpp"
 
 namespace sonde {
 namespace {
+
+// The file that an export writes to. The formats seek in it, so what is bound for a pipe goes through a temporary one.
+class ExportDestination {
+ public:
+  explicit ExportDestination(const std::string& path) : output_{path} {
+    if (!output_.is_plain_file()) {
+      std::error_code absent;
+      const auto folder = std::filesystem::temp_directory_path(absent);
+      if (absent) throw SetupError{"there is no folder for temporary files", "set TMPDIR to one"};
+      temporary_.emplace(folder / ("sonde-" + new_uuid()));
+    }
+    removal_.emplace(this->path());
+  }
+
+  const std::string& path() const { return (temporary_ ? *temporary_ : output_).current_path(); }
+
+  void commit() {
+    if (temporary_) copy_to_output();
+    output_.commit();
+    if (!temporary_) removal_.reset();
+  }
+
+ private:
+  void copy_to_output() {
+    const auto file = File::open(path(), O_RDONLY);
+    for (Bytes piece(1 << 16);;) {
+      const auto size = file.read_some(piece);
+      if (const int error = errno; !size) throw system_failure("read " + path(), error);
+      if (*size == 0) return;
+      output_.write(ByteView{piece}.first(*size));
+    }
+  }
+
+  std::optional<RemovalOnSignal> removal_;  // It outlasts the files.
+  OutputFile output_;
+  std::optional<OutputFile> temporary_;
+};
+
+ExportResult export_kallsyms(const ExportJob& job) {
+  Input& input = job.sources.front().input;
+  input.need_only({.only_counts = true});
+  while (input.next() != nullptr) continue;
+  if (input.kernel_symbols().empty()) {
+    throw SetupError{job.sources.front().name + " holds no kernel symbols",
+                     "copy /proc/kallsyms from the device, as root and before it restarts"};
+  }
+  const auto listing = input.kernel_symbols().listing();
+  ExportFile out{job.path};
+  out.write(as_bytes(listing));
+  out.flush();
+  ExportResult result{count_text(static_cast<std::uint64_t>(std::ranges::count(listing, '\n')), "kernel symbols"), {}};
+  if (!input.kernel_symbols().modules().rivals().empty()) {
+    result.warnings.push_back("some modules had the same address in turn, and this file knows no time: it says '" +
+                              std::string{KernelSymbols::reused_name} + "' there; 'sonde report' has their names");
+  }
+  return result;
+}
 
 struct ExportFormat {
   enum class Files : bool { one, several };

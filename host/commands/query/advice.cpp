@@ -7,7 +7,6 @@
 
 #include "common/base/text.hpp"
 #include "common/base/typed_names.hpp"
-#include "host/commands/query/statement_text.hpp"
 #include "host/formats/sqlite/schema.hpp"
 
 namespace sonde::sql {
@@ -156,6 +155,30 @@ std::vector<std::string> doubts_about(Database& database, std::string_view state
         "an address is text with 16 lower-case digits; to compare with one, write printf('0x%016x', 0x1234)");
   }
   return doubts;
+}
+
+std::string lower_case(std::string_view text) {
+  std::string lower{text};
+  for (char& c : lower) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  return lower;
+}
+
+bool mentions(std::string_view statement, std::string_view word) {
+  return lower_case(statement).find(word) != std::string::npos;
+}
+
+std::string_view from_first_word(std::string_view statement) {
+  const auto skip = [&](std::string_view opening, std::string_view closing) {
+    if (!statement.starts_with(opening)) return false;
+    const auto end = statement.find(closing, opening.size());
+    statement.remove_prefix(end == std::string_view::npos ? statement.size() : end + closing.size());
+    return true;
+  };
+  constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
+  do {
+    statement.remove_prefix(std::min(statement.find_first_not_of("; \t\r\n\f\v"), statement.size()));
+  } while (skip("--", "\n") || skip("/*", "*/") || skip(byte_order_mark, ""));
+  return statement;
 }
 
 }  // namespace sonde::sql

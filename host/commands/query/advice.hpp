@@ -1,7 +1,10 @@
 #pragma once
 
+#include <string>
+#include <string_view>
+
 #include "host/formats/sqlite/database.hpp"
-#include "host/formats/sqlite/demand.hpp"
+#include "host/formats/sqlite/schema.hpp"
 
 // What to tell the author of a statement.
 namespace sonde::sql {
@@ -12,5 +15,12 @@ UsageError wrong_statement(Database& database, std::string_view statement, std::
 // Likely mistakes that SQL answers with NULL or with no rows: an empty table, an event or a field that does not occur,
 // and an address in another form than the tables'. The tables must have been filled.
 std::vector<std::string> doubts_about(Database& database, std::string_view statement, const Demand& demand);
+
+// A statement's text, searched without parsing it.
+std::string lower_case(std::string_view text);
+// Anywhere, in any letter case. `word` is in lower case.
+bool mentions(std::string_view statement, std::string_view word);
+// Without the white space, comments and empty statements in front.
+std::string_view from_first_word(std::string_view statement);
 
 }  // namespace sonde::sql

@@ -9,7 +9,6 @@
 #include <fmt/core.h>
 
 #include "host/commands/query/advice.hpp"
-#include "host/commands/query/statement_text.hpp"
 #include "host/formats/sqlite/schema.hpp"
 
 namespace sonde::sql {

@@ -4,7 +4,7 @@
 
 #include "host/commands/query/result_writer.hpp"
 #include "host/formats/sqlite/database.hpp"
-#include "host/formats/sqlite/demand.hpp"
+#include "host/formats/sqlite/schema.hpp"
 
 namespace sonde::sql {
 

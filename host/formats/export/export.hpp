@@ -1,7 +1,11 @@
 #pragma once
 
 #include <functional>
+#include <map>
+#include <string>
+#include <vector>
 
+#include "host/output/wording.hpp"
 #include "host/pass/stacks.hpp"
 
 // Recordings in other programs' formats. Each export reads its inputs to their ends, once.
@@ -29,7 +33,23 @@ ExportResult export_perfetto(const ExportJob& job);
 ExportResult export_pprof(const ExportJob& job);
 ExportResult export_trace_dat(const ExportJob& job);
 ExportResult export_perf_data(const ExportJob& job);
-ExportResult export_kallsyms(const ExportJob& job);
 ExportResult export_sqlite(const ExportJob& job);
+
+// Counts what an export had to leave out or change.
+class ExportNotes {
+ public:
+  // Both are literals: {"samples", "left out: trace.dat holds only events"}.
+  void count(std::string_view plural, std::string_view what, std::uint64_t number = 1) {
+    if (number != 0) counts_[{plural, what}] += number;
+  }
+
+  void append_to(std::vector<std::string>& warnings) const {
+    for (const auto& [key, number] : counts_)
+      warnings.push_back(count_text(number, key.first).append(" ").append(key.second));
+  }
+
+ private:
+  std::map<std::pair<std::string_view, std::string_view>, std::uint64_t> counts_;
+};
 
 }  // namespace sonde

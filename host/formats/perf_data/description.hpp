@@ -8,6 +8,26 @@
 
 namespace sonde {
 
+// The sections that follow the records, by their bit in the header.
+enum class PerfFeature : std::uint8_t {
+  tracing_data = 1,
+  build_ids = 2,
+  hostname = 3,
+  release = 4,
+  version = 5,
+  arch = 6,
+  cpus = 7,
+  counter_names = 12,
+  caches = 20,
+  sample_times = 21,
+  directory = 24,
+  clock_data = 29,
+  last_of_perf = 31,
+  first_of_simpleperf = 128,
+  meta_info = 129,
+  last_of_simpleperf = 134,
+};
+
 // All that a perf.data says besides its events. File mode keeps it in sections, pipe mode in records among the events.
 class PerfDescription {
  public:
@@ -25,7 +45,6 @@ class PerfDescription {
 
   // Brings the device's counters up to date.
   void name_counters();
-  void mark_cut(std::string_view reason);
 
   std::endian byte_order() const { return order_; }
   ReadStatus& status() { return status_; }

@@ -1,18 +1,33 @@
+#include "host/formats/export/export.hpp"
+
 #include <linux/perf_event.h>
 
 #include "common/base/error.hpp"
-#include "host/formats/event_gaps.hpp"
-#include "host/formats/export/export_notes.hpp"
+#include "host/formats/input.hpp"
 #include "host/formats/perf_data/build_ids.hpp"
-#include "host/formats/perf_data/chains.hpp"
-#include "host/formats/perf_data/file.hpp"
-#include "host/formats/trace_dat/tracing_data_writer.hpp"
+#include "host/formats/perf_data/writer.hpp"
+#include "host/formats/trace_dat/tracing_data.hpp"
 #include "host/output/warnings.hpp"
 #include "host/output/wording.hpp"
 #include "host/pass/summary.hpp"
 
 namespace sonde {
 namespace {
+
+std::uint64_t context_marker(CpuMode mode) {
+  switch (mode) {
+    case CpuMode::kernel:
+      return PERF_CONTEXT_KERNEL;
+    case CpuMode::hypervisor:
+      return PERF_CONTEXT_HV;
+    case CpuMode::guest_kernel:
+      return PERF_CONTEXT_GUEST_KERNEL;
+    case CpuMode::guest_user:
+      return PERF_CONTEXT_GUEST_USER;
+    default:
+      return PERF_CONTEXT_USER;
+  }
+}
 
 class PerfDataExport {
  public:
@@ -35,9 +50,9 @@ class PerfDataExport {
   void take(const Record& record, const auto& task_change) { count_if_too_long(writer_.write(record, task_change)); }
 
   const EventFormat* usable_format(ByteView payload);
-  PerfSource& add_source(std::string name, CounterCode code, std::uint64_t fields);
-  PerfSource& source_of(const Sample& sample, const EventFormat* format);
-  bool write_sample(const Record& record, const Sample& sample, const PerfSource& source);
+  WrittenAttr& add_source(std::string name, CounterCode code, std::uint64_t fields);
+  WrittenAttr& source_of(const Sample& sample, const EventFormat* format);
+  bool write_sample(const Record& record, const Sample& sample, const WrittenAttr& source);
   void write_loss(const Record& record, const Loss& loss);
   void count_if_too_long(bool written) { notes_.count("records", "left out, for being over 64 KiB", written ? 0 : 1); }
   ExportResult result() const;
@@ -49,9 +64,9 @@ class PerfDataExport {
   Machine machine_;
   UnwoundChains chains_;
   PerfFileFacts facts_;
-  std::map<std::uint16_t, PerfSource*> event_sources_;        // By format ID.
-  std::multimap<std::uint32_t, PerfSource*> sample_sources_;  // By counter.
-  std::map<std::string, TargetAddress> module_starts_;        // Of the maps that perf has, by kallsyms's name.
+  std::map<std::uint16_t, WrittenAttr*> event_sources_;        // By format ID.
+  std::multimap<std::uint32_t, WrittenAttr*> sample_sources_;  // By counter.
+  std::map<std::string, TargetAddress> module_starts_;         // Of the maps that perf has, by kallsyms's name.
   UsedFormats formats_;
   std::uint64_t events_ = 0;
   std::uint64_t samples_ = 0;
@@ -61,7 +76,7 @@ class PerfDataExport {
 };
 
 ExportResult PerfDataExport::run() {
-  PerfSource side{PerfRecordWriter::side_id, "dummy", {PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY}};
+  WrittenAttr side{PerfRecordWriter::side_id, "dummy", {PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY}};
   Record end{};
   while (const Record* record = input_.next()) {
     end.time_ns = std::max(end.time_ns, record->time_ns);
@@ -90,7 +105,7 @@ void PerfDataExport::take(const Record& record, const TraceEvent& event) {
     writer_.write(record, Loss{StreamKind::events, LossCause::damage, std::nullopt, 1});
     return;
   }
-  PerfSource*& source = event_sources_[format->id];
+  WrittenAttr*& source = event_sources_[format->id];
   if (source == nullptr) {
     // Not `every_event`: sched_switch would then be read as a second set of off-CPU samples.
     source = &add_source(format->system + ":" + format->name, {PERF_TYPE_TRACEPOINT, format->id}, PERF_SAMPLE_RAW);
@@ -116,7 +131,7 @@ void PerfDataExport::take(const Record& record, Sample sample) {
   if (sample.leaves_cpu) notes_.count("waits", "off the CPU, which perf counts but does not weigh by their time");
   sampled_kernel_ = sampled_kernel_ || sample.mode == CpuMode::kernel;
 
-  PerfSource& source = source_of(sample, format);
+  WrittenAttr& source = source_of(sample, format);
   if (sample.user && !sample.user->registers.empty()) {
     source.register_mask = sample.user->register_mask;
     source.stack_size =
@@ -176,16 +191,16 @@ const EventFormat* PerfDataExport::usable_format(ByteView payload) {
   return format != nullptr && formats_.use(*format) ? format : nullptr;
 }
 
-PerfSource& PerfDataExport::add_source(std::string name, CounterCode code, std::uint64_t fields) {
+WrittenAttr& PerfDataExport::add_source(std::string name, CounterCode code, std::uint64_t fields) {
   const auto id = PerfRecordWriter::side_id + 1 + facts_.sources.size();
-  return facts_.sources.emplace_back(PerfSource{id, std::move(name), code, fields});
+  return facts_.sources.emplace_back(WrittenAttr{id, std::move(name), code, fields});
 }
 
 // A counter gets a second source only if its first sample lacked a field that a later one has.
-PerfSource& PerfDataExport::source_of(const Sample& sample, const EventFormat* format) {
+WrittenAttr& PerfDataExport::source_of(const Sample& sample, const EventFormat* format) {
   const auto fields = sample_fields_of(sample);
   for (auto [known, end] = sample_sources_.equal_range(sample.counter); known != end; ++known) {
-    PerfSource& source = *known->second;
+    WrittenAttr& source = *known->second;
     const bool same_kind =
         format != nullptr ? source.code.config == format->id : (source.fields & PERF_SAMPLE_RAW) == 0;
     if (same_kind && (source.fields & fields) == fields) return source;
@@ -200,14 +215,13 @@ PerfSource& PerfDataExport::source_of(const Sample& sample, const EventFormat* f
   } else if (code.type == PERF_TYPE_TRACEPOINT) {
     code.type = PERF_TYPE_RAW;
   }
-  PerfSource& source = add_source(counter_name(device, sample.counter), code, fields);
+  WrittenAttr& source = add_source(counter_name(device, sample.counter), code, fields);
   source.every_event = sample.leaves_cpu;
   return *sample_sources_.emplace(sample.counter, &source)->second;
 }
 
-bool PerfDataExport::write_sample(const Record& record, const Sample& sample, const PerfSource& source) {
-  constexpr std::uint32_t most_cpus = 8192;  // The kernel's own limit.
-  if (record.cpu < most_cpus) facts_.cpus = std::max(facts_.cpus, record.cpu.value_or(0) + 1);
+bool PerfDataExport::write_sample(const Record& record, const Sample& sample, const WrittenAttr& source) {
+  if (record.cpu < most_kernel_cpus) facts_.cpus = std::max(facts_.cpus, record.cpu.value_or(0) + 1);
   if (!record.cpu) notes_.count("samples", "put on CPU 0, since the recording does not tell the CPU");
   facts_.first_sample_ns = std::min(facts_.first_sample_ns, record.time_ns);
   facts_.last_sample_ns = std::max(facts_.last_sample_ns, record.time_ns);

@@ -3,19 +3,115 @@
 #include <linux/perf_event.h>
 
 #include "common/base/text.hpp"
+#include "host/decode/perf/attr.hpp"
+#include "host/formats/perf_data/description.hpp"
+#include "host/formats/perf_data/records.hpp"
 
 namespace sonde {
 namespace {
 
-constexpr std::uint32_t finished_round_type = 68;
+constexpr std::uint64_t common_sample_fields =
+    PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU | PERF_SAMPLE_PERIOD;
 constexpr std::uint64_t round_size = 1 << 20;  // perf holds two rounds in memory, to sort them.
 
-}  // namespace
+// The first size with a clock. perf refuses only attrs that are longer than its own.
+constexpr std::size_t written_attr_size = PERF_ATTR_SIZE_VER3;
 
-std::uint64_t common_sample_fields() {
-  return PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU |
-         PERF_SAMPLE_PERIOD;
+std::optional<std::int32_t> clock_id_of(const Device& device) {
+  PerfAttr attr;
+  for (attr.clock_id = 0; attr.clock_id < 16; ++*attr.clock_id) {
+    if (clock_name(attr) == device.clock) return attr.clock_id;
+  }
+  return std::nullopt;
 }
+
+void append_attr(TargetBytes& out, const WrittenAttr& source, const Device& device) {
+  // A big-endian compiler allots bit-fields from the top.
+  const auto flag = [&](unsigned place) {
+    return std::uint64_t{1} << (out.order() == std::endian::big ? 63 - place : place);
+  };
+  constexpr unsigned mmap = 8, comm = 9, task = 13, sample_id_all = 18, mmap2 = 23, comm_exec = 24, use_clockid = 25,
+                     context_switch = 26;
+  const auto clock_id = clock_id_of(device);
+  std::uint64_t flags = flag(sample_id_all) | (clock_id ? flag(use_clockid) : 0);
+  if (source.id == PerfRecordWriter::side_id) {
+    for (const auto place : {mmap, comm, task, mmap2, comm_exec}) flags |= flag(place);
+    if (source.switch_records) flags |= flag(context_switch);
+  }
+  out.u32(source.code.type).u32(written_attr_size).u64(source.code.config).u64(source.every_event ? 1 : 0);
+  out.u64(common_sample_fields | source.fields).u64(PERF_FORMAT_ID | PERF_FORMAT_LOST).u64(flags);
+  out.zeros(32).u64(source.register_mask).u32(source.stack_size).i32(clock_id.value_or(0));
+}
+
+TargetBytes& append_feature_text(TargetBytes& out, std::string_view text) {
+  TargetBytes padded{out.order()};
+  padded.name(printable(text)).align(8);
+  return out.u32(padded.size()).bytes(padded.view());
+}
+
+void append_build_ids(TargetBytes& out, const PerfFileFacts& facts) {
+  constexpr unsigned misc_has_size = 1 << 15;
+  for (const auto& [path, id] : facts.build_ids) {
+    if (id.bytes.empty()) continue;
+    TargetBytes name{out.order()};
+    name.name(path).align(64);
+    out.u32(0).u16(misc_has_size | (id.kernel ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER));
+    out.u16(36 + name.size()).i32(-1).bytes(id.bytes).zeros(PerfRecordWriter::longest_build_id - id.bytes.size());
+    out.u8(id.bytes.size()).zeros(3).bytes(name.view());
+  }
+}
+
+std::map<PerfFeature, TargetBytes> header_features(const Device& device, const PerfFileFacts& facts) {
+  std::map<PerfFeature, TargetBytes> features;
+  const auto add = [&](PerfFeature id) -> TargetBytes& {
+    return features.try_emplace(id, device.byte_order).first->second;
+  };
+  if (facts.tracing_data) add(PerfFeature::tracing_data) = *facts.tracing_data;
+  if (!facts.build_ids.empty()) append_build_ids(add(PerfFeature::build_ids), facts);
+  // Even if empty: by this bit perf finds the word size of a foreign file's list of features.
+  append_feature_text(add(PerfFeature::hostname), device.hostname);
+  if (!device.kernel_release.empty()) append_feature_text(add(PerfFeature::release), device.kernel_release);
+  if (!device.arch.empty()) append_feature_text(add(PerfFeature::arch), device.arch);
+  add(PerfFeature::cpus).u32(facts.cpus).u32(facts.cpus);
+
+  auto& names = add(PerfFeature::counter_names).u32(facts.sources.size()).u32(written_attr_size);
+  for (const auto& source : facts.sources) {
+    append_attr(names, source, device);
+    append_feature_text(names.u32(1), source.name).u64(source.id);
+  }
+  if (device.cache_line_size) {
+    // Version 1, and one cache of level 1, whose sets, ways, capacity and CPUs are unknown.
+    auto& caches = add(PerfFeature::caches).u32(1).u32(1).u32(1).u32(*device.cache_line_size).u32(0).u32(0);
+    for (const auto* text : {"Data", "", ""}) append_feature_text(caches, text);
+  }
+  add(PerfFeature::sample_times).u64(facts.first_sample_ns).u64(facts.last_sample_ns);
+  if (const auto clock_id = clock_id_of(device); clock_id && device.wall_offset_ns) {
+    const auto wall_ns = facts.first_sample_ns + static_cast<std::uint64_t>(*device.wall_offset_ns);
+    add(PerfFeature::clock_data).u32(1).i32(*clock_id).u64(wall_ns).u64(facts.first_sample_ns);
+  }
+  return features;
+}
+
+// The header, each source's ID, and the attrs. The records follow.
+TargetBytes perf_file_start(const Device& device, const PerfFileFacts& facts, std::uint64_t records_size,
+                            std::uint64_t feature_bits) {
+  constexpr std::uint64_t magic = 0x32454c4946524550;  // "PERFILE2", in little-endian order.
+  constexpr std::uint64_t header_size = 104;
+  constexpr std::uint64_t entry_size = written_attr_size + 16;
+  const auto attrs_offset = header_size + std::uint64_t{8} * facts.sources.size();
+  const auto attrs_size = entry_size * facts.sources.size();
+  TargetBytes out{device.byte_order};
+  out.u64(magic).u64(header_size).u64(entry_size).u64(attrs_offset).u64(attrs_size);
+  out.u64(attrs_offset + attrs_size).u64(records_size).zeros(16).u64(feature_bits).zeros(24);
+  for (const auto& source : facts.sources) out.u64(source.id);
+  for (std::uint64_t id_offset = header_size; const auto& source : facts.sources) {
+    append_attr(out, source, device);
+    out.u64(std::exchange(id_offset, id_offset + 8)).u64(8);
+  }
+  return out;
+}
+
+}  // namespace
 
 std::uint64_t sample_fields_of(const Sample& sample) {
   std::uint64_t fields = 0;
@@ -28,7 +124,7 @@ std::uint64_t sample_fields_of(const Sample& sample) {
   return fields;
 }
 
-bool PerfRecordWriter::write(const Record& record, const Sample& sample, const PerfSource& source) {
+bool PerfRecordWriter::write(const Record& record, const Sample& sample, const WrittenAttr& source) {
   const auto holds = [&](std::uint64_t field) { return (source.fields & field) != 0; };
   body_.u64(source.id).u64(value_of(sample.address.value_or(TargetAddress{})));
   add_task(record).u64(record.time_ns);
@@ -145,13 +241,35 @@ bool PerfRecordWriter::end_record(std::uint32_t type, unsigned misc) {
     header_.clear();
     if (out_.size() - round_start_ >= round_size) {
       round_start_ = out_.size();
-      header_.u32(finished_round_type).u16(0).u16(8);
+      header_.u32(perf_type::finished_round).u16(0).u16(8);
     }
     out_.write(header_.u32(type).u16(misc).u16(size).view());
     out_.write(body_.view());
   }
   body_.clear();
   return size <= UINT16_MAX;
+}
+
+void write_perf_data_file(const ExportJob& job, const PerfFileFacts& facts, ExportFile& records) {
+  const Device& device = job.sources.front().input.device();
+  const auto features = header_features(device, facts);
+  std::uint64_t feature_bits = 0;
+  for (const auto& [id, data] : features) feature_bits |= std::uint64_t{1} << static_cast<unsigned>(id);
+
+  ExportFile out{job.path};
+  out.write(perf_file_start(device, facts, records.size(), feature_bits).view());
+  constexpr std::uint64_t step = 1 << 24;
+  for (std::uint64_t done = 0; done < records.size(); done += step) {
+    job.show_progress("writing: " + std::to_string(done * 100 / records.size()) + "%");
+    out.copy(records, done, std::min(step, records.size() - done));
+  }
+  TargetBytes table{device.byte_order};
+  for (auto offset = out.size() + 16 * features.size(); const auto& [id, data] : features) {
+    table.u64(std::exchange(offset, offset + data.size())).u64(data.size());
+  }
+  out.write(table.view());
+  for (const auto& [id, data] : features) out.write(data.view());
+  out.flush();
 }
 
 }  // namespace sonde

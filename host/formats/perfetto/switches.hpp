@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "host/formats/perfetto/identities.hpp"
+#include "host/formats/perfetto/tracks.hpp"
 
 namespace sonde::perfetto {
 

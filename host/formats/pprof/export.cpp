@@ -6,8 +6,7 @@
 #include <fmt/core.h>
 
 #include "common/base/error.hpp"
-#include "host/formats/export/export_notes.hpp"
-#include "host/formats/pprof/code.hpp"
+#include "host/formats/pprof/writer.hpp"
 #include "host/output/warnings.hpp"
 #include "host/output/wording.hpp"
 #include "host/pass/sample_filter.hpp"

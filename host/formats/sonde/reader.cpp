@@ -1,19 +1,19 @@
 #include "host/formats/sonde/reader.hpp"
 
 #include <algorithm>
+#include <deque>
+#include <functional>
 #include <utility>
 
 #include "common/base/error.hpp"
 #include "common/wire/archive.hpp"
+#include "common/wire/messages.hpp"
 #include "common/wire/opening.hpp"
 #include "common/wire/snapshots.hpp"
+#include "host/formats/input.hpp"
 #include "host/formats/sonde/clock.hpp"
-#include "host/formats/sonde/end.hpp"
 #include "host/formats/sonde/frames.hpp"
-#include "host/formats/sonde/ledger.hpp"
 #include "host/formats/sonde/runs.hpp"
-#include "host/formats/sonde/skipped_blocks.hpp"
-#include "host/formats/sonde/texts.hpp"
 #include "host/model/machine.hpp"
 
 namespace sonde {
@@ -61,6 +61,77 @@ bool is_outside(const SnapshotFacts& snapshot, const Record& record) {
                      std::holds_alternative<StreamData>(record.body);
   return timed && (record.time_ns < snapshot.from_ns || record.time_ns > snapshot.until_ns);
 }
+
+// Puts a recording's event formats, enumerators, printk strings and kallsyms where they belong. Keeps the references.
+class RecordingTexts {
+ public:
+  RecordingTexts(KernelSymbols& symbols, ReadStatus& status, std::function<void()> before_change)
+      : symbols_{symbols}, status_{status}, before_change_{std::move(before_change)} {}
+
+  void add(const wire::Texts& texts, EventCatalog& catalog) {
+    constexpr std::size_t most_module_symbol_bytes = std::size_t{64} << 20;
+    before_change_();
+    for (const auto& [kind, system, text] : texts.texts) {
+      if (kind == wire::TextKind::format && !catalog.add_format(system, text))
+        ++status_.irregular["unreadable event formats"];
+      if (kind == wire::TextKind::printk_formats) catalog.add_printk_formats(text);
+      if (kind == wire::TextKind::enums) catalog.add_enums(parse_enum_lines(text));
+      if (kind != wire::TextKind::kallsyms) continue;
+      if (waiting_.empty()) {
+        symbols_.add(text);
+      } else if (waiting_.back().symbols.size() < most_module_symbol_bytes) {
+        waiting_.back().symbols += text;
+      }
+    }
+  }
+
+  // Lines of kallsyms may be missing here.
+  void mark_gap() {
+    before_change_();
+    symbols_.mark_gap();
+  }
+
+  // Takes a scan of the kernel, and removes the empty maps, which stand for unloaded modules. True if it changes the
+  // modules of the start. A module may lie where another did, and its frames may overtake that one's events, so a
+  // change and the symbols that follow it wait for apply_change(). Changes are put in time order.
+  bool take_modules(wire::Process& kernel, bool has_begun) {
+    std::vector<ModuleMap> maps;
+    for (const auto& map : kernel.maps) {
+      if (map.path == "[kernel.kallsyms]") return false;
+      if (map.path.size() <= 2) continue;
+      maps.push_back(
+          {map.path.substr(1, map.path.size() - 2), TargetAddress{map.start}, TargetAddress{map.end}, map.build_id});
+    }
+    std::erase_if(kernel.maps, [](const wire::Mapping& map) { return map.end <= map.start; });
+    if (!std::exchange(has_first_modules_, true) && !has_begun && symbols_.empty()) {
+      before_change_();
+      symbols_.place_modules(maps);
+      return false;
+    }
+    kernel.time_ns = last_change_ns_ = std::max(last_change_ns_, kernel.time_ns);
+    waiting_.push_back({std::move(maps), {}});
+    return true;
+  }
+
+  void apply_change() {
+    before_change_();
+    symbols_.change_modules(waiting_.front().maps, waiting_.front().symbols);
+    waiting_.pop_front();
+  }
+
+ private:
+  struct Change {
+    std::vector<ModuleMap> maps;
+    std::string symbols;
+  };
+
+  KernelSymbols& symbols_;
+  ReadStatus& status_;
+  std::function<void()> before_change_;
+  std::deque<Change> waiting_;
+  std::uint64_t last_change_ns_ = 0;
+  bool has_first_modules_ = false;
+};
 
 // Turns messages into runs, and lets their records out of the merge as the watermarks allow.
 class RecordingInput final : public Input {

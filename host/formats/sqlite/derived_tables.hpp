@@ -1,6 +1,6 @@
 #pragma once
 
-#include "host/formats/sqlite/table_writer.hpp"
+#include "host/formats/sqlite/rows.hpp"
 #include "host/pass/map_history.hpp"
 #include "host/pass/stacks.hpp"
 #include "host/pass/summary.hpp"

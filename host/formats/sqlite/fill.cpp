@@ -4,8 +4,8 @@
 
 #include "host/decode/perf/data_source.hpp"
 #include "host/formats/sqlite/derived_tables.hpp"
-#include "host/formats/sqlite/event_columns.hpp"
 #include "host/model/record.hpp"
+#include "host/formats/sqlite/rows.hpp"
 #include "host/output/warnings.hpp"
 #include "host/pass/sample_filter.hpp"
 #include "host/pass/timeline/builder.hpp"

@@ -3,7 +3,7 @@
 #include <functional>
 
 #include "host/formats/sqlite/database.hpp"
-#include "host/formats/sqlite/demand.hpp"
+#include "host/formats/sqlite/schema.hpp"
 #include "host/pass/stacks.hpp"
 #include "host/pass/summary.hpp"
 

@@ -1,10 +1,11 @@
+#include "host/formats/export/export.hpp"
+
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
-#include "host/formats/event_gaps.hpp"
-#include "host/formats/export/export_notes.hpp"
-#include "host/formats/trace_dat/file.hpp"
+#include "host/formats/input.hpp"
 #include "host/formats/trace_dat/layout.hpp"
-#include "host/formats/trace_dat/tracing_data_writer.hpp"
+#include "host/formats/trace_dat/tracing_data.hpp"
+#include "host/formats/trace_dat/writer.hpp"
 #include "host/model/machine.hpp"
 #include "host/output/warnings.hpp"
 #include "host/output/wording.hpp"
@@ -32,7 +33,7 @@ class TraceDatExport {
   void add_loss(const Record& record, const Loss& loss);
   void name_thread(const Record& record, ByteView payload);
   PageStream* stream_for(const std::string& buffer, std::uint32_t cpu);
-  std::uint32_t cpus() const { return std::clamp(input_.device().cpus.value_or(1), cpus_seen_, most_dat_cpus); }
+  std::uint32_t cpus() const { return std::clamp(input_.device().cpus.value_or(1), cpus_seen_, most_kernel_cpus); }
   void close_streams();
   std::string cmdlines();
 
@@ -97,7 +98,7 @@ void TraceDatExport::add_event(const Record& record, ByteView payload, const std
   PageStream* stream = format != nullptr ? stream_for(buffer, cpu) : nullptr;
   const auto leave_out = [&](std::string_view why) {
     notes_.count("events", why);
-    if (cpu < most_dat_cpus) gaps_[cpu].add(1, record.time_ns);
+    if (cpu < most_kernel_cpus) gaps_[cpu].add(1, record.time_ns);
   };
   if (format == nullptr) return leave_out("left out, for lack of a format");
   if (stream == nullptr) return leave_out("left out, beyond the limits on CPUs and buffers");
@@ -113,7 +114,7 @@ void TraceDatExport::add_event(const Record& record, ByteView payload, const std
 
 void TraceDatExport::add_loss(const Record& record, const Loss& loss) {
   if (!hides_events(input_, loss) || loss.count == 0U) return;
-  if (record.cpu && *record.cpu < most_dat_cpus) return gaps_[*record.cpu].add(loss.count, record.time_ns);
+  if (record.cpu && *record.cpu < most_kernel_cpus) return gaps_[*record.cpu].add(loss.count, record.time_ns);
   for (std::uint32_t cpu = 0; cpu < cpus(); ++cpu) gaps_[cpu].add(std::nullopt, record.time_ns);
 }
 
@@ -126,7 +127,7 @@ void TraceDatExport::name_thread(const Record& record, ByteView payload) {
 }
 
 PageStream* TraceDatExport::stream_for(const std::string& buffer, std::uint32_t cpu) {
-  if (cpu >= most_dat_cpus) return nullptr;
+  if (cpu >= most_kernel_cpus) return nullptr;
   auto& streams = buffers_[buffer];
   if (const auto found = streams.find(cpu); found != streams.end()) return &found->second;
   const Device& device = input_.device();

@@ -3,12 +3,17 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
-#include "host/formats/trace_dat/compression.hpp"
+#include "common/base/bytes.hpp"
+#include "host/formats/byte_source.hpp"
 #include "host/formats/trace_dat/tracing_data.hpp"
 
+// Where things lie in a trace.dat, and what its options say.
 namespace sonde {
+
+enum class DatCompression : std::uint8_t { none, zstd, zlib };
 
 // Where one CPU's pages of one buffer lie in a trace.dat.
 struct DatStream {
@@ -41,10 +46,30 @@ struct DatClock {
   std::uint64_t offset_ns = 0;  // Modulo 2^64, so it may be negative.
 };
 
+// From trace-cmd.dat.v7(5).
+enum class DatOption : std::uint16_t {
+  done = 0,
+  date = 1,
+  cpu_stats = 2,
+  buffer = 3,
+  trace_clock = 4,
+  uname = 5,
+  hook = 6,
+  offset = 7,
+  cpu_count = 8,
+  version = 9,
+  process_maps = 10,
+  trace_id = 11,
+  time_shift = 12,
+  guest = 13,
+  tsc_to_ns = 14,
+  latency_text = 22,
+};
+
 // The options that mean the same in both versions of the file.
 class DatOptions {
  public:
-  void add(std::uint16_t id, std::string_view data, std::endian order, Device& device, ReadStatus& status);
+  void add(DatOption id, std::string_view data, std::endian order, Device& device, ReadStatus& status);
 
   DatClock clock;
   bool names_clock = false;
@@ -56,16 +81,8 @@ class DatOptions {
   std::string stats_buffer_;
 };
 
-// "mono", from the list in tracefs's trace_clock.
-std::string selected_clock(std::string_view list);
-
 // All of a trace.dat but its pages. A reader of either version fills it in.
 struct DatLayout {
-  void mark_cut(std::string_view reason) {
-    if (status.complete) status.cut_reason = reason;
-    status.complete = false;
-  }
-
   ByteSource& source;
   TracingData& tracing;
   Device& device;
@@ -75,14 +92,15 @@ struct DatLayout {
   bool has_latency_text = false;
 };
 
-constexpr std::uint16_t dat_option_done = 0;
-constexpr std::uint16_t dat_option_buffer = 3;
-constexpr std::uint32_t most_dat_cpus = 8192;  // The kernel's own limit.
 constexpr std::size_t most_dat_buffers = 256;
 constexpr bool is_dat_page_size(std::uint32_t size) { return size >= 64 && size <= 1U << 24; }
 
 // `in` stands after the preamble.
 void read_dat_v6(SourceCursor& in, DatLayout& layout);
 void read_dat_v7(SourceCursor& in, DatLayout& layout);
+
+// Reads two sizes and the compressed bytes that follow, and unpacks those into `into`. False if they are damaged or
+// would exceed `limit`; `in.ok()` then tells whether their end was found.
+bool read_compressed_block(SourceCursor& in, DatCompression compression, std::uint64_t limit, Bytes& into);
 
 }  // namespace sonde

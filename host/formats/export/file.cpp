@@ -1,4 +1,4 @@
-#include "host/formats/export/export_file.hpp"
+#include "host/formats/export/file.hpp"
 
 #include <fcntl.h>
 #include <unistd.h>

@@ -1,10 +1,12 @@
 #pragma once
 
+#include <map>
 #include <vector>
 
-#include "host/formats/export/export_file.hpp"
-#include "host/formats/export/target_bytes.hpp"
+#include "host/formats/export/export.hpp"
+#include "host/formats/export/file.hpp"
 
+// Lays events out as a trace.dat.
 namespace sonde {
 
 // Events that are missing at one place in a CPU's stream.
@@ -48,5 +50,12 @@ class PageStream {
   std::uint64_t event_count_ = 0;
   std::uint64_t known_missed_ = 0;
 };
+
+// By buffer, then by CPU. "" is the top-level buffer, which must be there.
+using PageStreams = std::map<std::string, std::map<std::uint32_t, PageStream>>;
+
+// Writes a trace.dat of version 6, as in trace-cmd.dat.v6(5), to the job's path. All pages must be closed.
+void write_trace_dat_file(const ExportJob& job, const TargetBytes& tracing_data, std::uint32_t cpus,
+                          const PageStreams& buffers);
 
 }  // namespace sonde
