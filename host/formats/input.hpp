@@ -96,6 +96,8 @@ class Input {
   const Device& device() const { return device_; }
   const KernelSymbols& kernel_symbols() const { return kernel_symbols_; }
   EventCatalog* catalog() { return catalog_.get(); }  // Null if the input has no event formats.
+  // Null if there is none for this event.
+  const EventFormat* format_of(ByteView payload) const { return catalog_ ? catalog_->format_of(payload) : nullptr; }
   const ReadStatus& status() const { return status_; }
   const Skipped& skipped() const { return skipped_; }
   const ClockLog& clock_log() const { return clock_log_; }

@@ -43,9 +43,10 @@ Cell cell_of(const Statement& row, int column) {
   }
 }
 
-class Rows {
+class ResultRows {
  public:
-  Rows(Statement& statement, bool has_row, const Writer& out) : statement_{statement}, out_{out}, has_row_{has_row} {
+  ResultRows(Statement& statement, bool has_row, const Writer& out)
+      : statement_{statement}, out_{out}, has_row_{has_row} {
     for (int i = 0; i < sqlite3_column_count(statement.handle()); ++i) {
       const char* name = sqlite3_column_name(statement.handle(), i);
       names.emplace_back(name != nullptr ? name : "");
@@ -71,7 +72,7 @@ class Rows {
 };
 
 // In pages, each with its own heading and widths, so that a long result is never held whole.
-void write_table(Rows& rows, Writer& out) {
+void write_table(ResultRows& rows, Writer& out) {
   constexpr std::size_t most_page_rows = 10'000;
   constexpr std::size_t most_page_bytes = std::size_t{16} << 20;
   bool more = rows.next();
@@ -107,7 +108,7 @@ void append_csv_text(std::string& out, std::string_view raw) {
   if (quoted) out += '"';
 }
 
-void write_csv(Rows& rows, Writer& out) {
+void write_csv(ResultRows& rows, Writer& out) {
   const auto write_line = [&out](const std::vector<Cell>& cells) {
     std::string& line = out.buffer();
     for (const Cell& cell : cells) {
@@ -128,7 +129,7 @@ void write_csv(Rows& rows, Writer& out) {
   while (rows.next()) write_line(rows.cells);
 }
 
-void write_json(Rows& rows, Writer& out) {
+void write_json(ResultRows& rows, Writer& out) {
   std::vector<std::string> keys;
   std::set<std::string> taken;
   for (const auto& name : rows.names) {
@@ -154,7 +155,7 @@ void write_json(Rows& rows, Writer& out) {
 }  // namespace
 
 void write_result(Statement& statement, bool has_row, ResultForm form, Writer& out) {
-  Rows rows{statement, has_row, out};
+  ResultRows rows{statement, has_row, out};
   (form == ResultForm::table ? write_table : form == ResultForm::csv ? write_csv : write_json)(rows, out);
 }
 

@@ -5,20 +5,16 @@
 #include <string>
 #include <vector>
 
+#include "host/formats/shared_axis.hpp"
 #include "host/output/wording.hpp"
-#include "host/pass/stacks.hpp"
+#include "host/pass/pass.hpp"
 
 // Recordings in other programs' formats. Each export reads its inputs to their ends, once.
 namespace sonde {
 
 struct ExportJob {
-  struct Source {
-    std::string name;  // The path, as the user gave it.
-    Input& input;
-  };
-
-  std::vector<Source> sources;  // One, unless the format takes several.
-  std::string path;             // Of a new, empty file. The caller puts it in its place if nothing is thrown.
+  std::vector<SharedAxis::Source> sources;  // One, unless the format takes several.
+  std::string path;  // Of a new, empty file. The caller puts it in its place if nothing is thrown.
   StackOptions stacks;
   std::function<void(const std::string&)> show_progress;  // For long work after the reading.
   bool keep_stack_copies = false;                         // perf.data holds them in place of unwound call chains.
@@ -28,12 +24,6 @@ struct ExportResult {
   std::string written;                // "15,009 events and 1,180 samples"
   std::vector<std::string> warnings;  // Among them, all that the format cannot hold. The caller adds input_warnings().
 };
-
-ExportResult export_perfetto(const ExportJob& job);
-ExportResult export_pprof(const ExportJob& job);
-ExportResult export_trace_dat(const ExportJob& job);
-ExportResult export_perf_data(const ExportJob& job);
-ExportResult export_sqlite(const ExportJob& job);
 
 // Counts what an export had to leave out or change.
 class ExportNotes {
@@ -51,5 +41,22 @@ class ExportNotes {
  private:
   std::map<std::pair<std::string_view, std::string_view>, std::uint64_t> counts_;
 };
+
+// Observes one input's pass, and writes what the format can hold of it.
+class Exporter : public Observer {
+ public:
+  void on_data(const Record&, const StreamData&) override {
+    notes_.count("records", "of other streams left out; 'sonde replay' shows them");
+  }
+
+ protected:
+  ExportNotes notes_;
+};
+
+ExportResult export_perfetto(const ExportJob& job);
+ExportResult export_pprof(const ExportJob& job);
+ExportResult export_trace_dat(const ExportJob& job);
+ExportResult export_perf_data(const ExportJob& job);
+ExportResult export_sqlite(const ExportJob& job);
 
 }  // namespace sonde

@@ -2,14 +2,14 @@
 
 #include <linux/perf_event.h>
 
+#include <fmt/core.h>
+
 #include "common/base/error.hpp"
-#include "host/formats/input.hpp"
 #include "host/formats/perf_data/build_ids.hpp"
 #include "host/formats/perf_data/writer.hpp"
 #include "host/formats/trace_dat/tracing_data.hpp"
 #include "host/output/warnings.hpp"
 #include "host/output/wording.hpp"
-#include "host/pass/summary.hpp"
 
 namespace sonde {
 namespace {
@@ -29,98 +29,117 @@ std::uint64_t context_marker(CpuMode mode) {
   }
 }
 
-class PerfDataExport {
+// Turns stack copies into call chains, since perf unwinds only some architectures, and only in its own byte order.
+class UnwoundChains {
  public:
-  explicit PerfDataExport(const ExportJob& job)
-      : job_{job},
-        input_{job.sources.front().input},
-        spill_{ExportFile::scratch_beside(job.path)},
-        writer_{spill_, input_.device().byte_order},
-        chains_{job.stacks, machine_, input_} {}
+  explicit UnwoundChains(Pass& pass) : pass_{pass}, chain_{pass.device().byte_order} {}
 
-  ExportResult run();
+  // Of the sample that is being observed, as Sample::call_chain. It lasts until the next call.
+  ByteView chain() {
+    const Stack& stack = pass_.unwind();
+    ++count_;
+    if (stack.cut) ++cuts_[*stack.cut];
+    chain_.clear();
+    std::optional<CpuMode> mode;
+    for (const StackFrame& frame : stack.frames) {
+      if (std::exchange(mode, frame.mode) != frame.mode) chain_.u64(context_marker(frame.mode));
+      // perf names an address as it stands, and the one after a call may be in the next function or line.
+      chain_.u64(value_of(frame.mode == CpuMode::user ? frame.instruction() : frame.address));
+    }
+    return chain_.view();
+  }
+
+  void append_warnings(std::vector<std::string>& warnings) const {
+    if (count_ == 0) return;
+    warnings.push_back("the registers and stack copies of " + count_text(count_, "samples") +
+                       " became call chains; --stack-copies keeps them as they are");
+    for (const auto& [reason, count] : cuts_) {
+      warnings.push_back(fmt::format("{} cut short, which perf.data cannot mark: {}", count_text(count, "stacks"),
+                                     cause_and_remedy(describe(reason))));
+    }
+    add_warnings(warnings, pass_.symbolizer().warnings());
+  }
 
  private:
-  void take(const Record& record, const TraceEvent& event);
-  void take(const Record& record, Sample sample);
-  void take(const Record& record, MapAdded map);
-  void take(const Record& record, const Loss& loss);
-  void take(const Record& record, const ProcessScanned&);
-  void take(const Record&, const StreamData&) {}
-  void take(const Record& record, const auto& task_change) { count_if_too_long(writer_.write(record, task_change)); }
+  Pass& pass_;
+  TargetBytes chain_;
+  std::uint64_t count_ = 0;
+  std::map<CutReason, std::uint64_t> cuts_;
+};
+
+class PerfDataExporter final : public Exporter {
+ public:
+  PerfDataExporter(Pass& pass, const ExportJob& job) : pass_{pass}, job_{job} { pass.attach(*this); }
+
+  void on_record(const Record& record) override { end_.time_ns = std::max(end_.time_ns, record.time_ns); }
+  void on_event(const Record& record, const TraceEvent& event) override;
+  void on_sample(const Record& record, const Sample& recorded) override;
+  void on_map(const Record& record, const MapAdded& recorded) override;
+  void on_scan(const Record& record, const ProcessScanned&) override;
+  void on_loss(const Record& record, const Loss& loss) override;
+  void on_name(const Record& record, const ThreadNamed& named) override { write(record, named); }
+  void on_fork(const Record& record, const ThreadForked& forked) override { write(record, forked); }
+  void on_exit(const Record& record, const ThreadExited& exited) override { write(record, exited); }
+  void on_resume(const Record& record, const ThreadResumed& resumed) override {
+    side_.switch_records = true;
+    write(record, resumed);
+  }
+  ExportResult finish();
+
+ private:
+  bool write(const Record& record, const auto&... body) {
+    const bool written = writer_.write(record, body...);
+    if (!written) notes_.count("records", "left out, for being over 64 KiB");
+    return written;
+  }
 
   const EventFormat* usable_format(ByteView payload);
-  WrittenAttr& add_source(std::string name, CounterCode code, std::uint64_t fields);
-  WrittenAttr& source_of(const Sample& sample, const EventFormat* format);
-  bool write_sample(const Record& record, const Sample& sample, const WrittenAttr& source);
-  void write_loss(const Record& record, const Loss& loss);
-  void count_if_too_long(bool written) { notes_.count("records", "left out, for being over 64 KiB", written ? 0 : 1); }
-  ExportResult result() const;
+  WrittenAttr& add_attr(std::string name, CounterCode code, std::uint64_t fields);
+  WrittenAttr& attr_of(const Sample& sample, const EventFormat* format);
+  bool write_sample(const Record& record, const Sample& sample, const WrittenAttr& attr);
 
+  Pass& pass_;
   const ExportJob& job_;
-  Input& input_;
-  ExportFile spill_;
-  PerfRecordWriter writer_;
-  Machine machine_;
-  UnwoundChains chains_;
+  Input& input_ = pass_.input();
+  ExportFile spill_ = ExportFile::scratch_beside(job_.path);
+  PerfRecordWriter writer_{spill_, input_.device().byte_order};
+  UnwoundChains chains_{pass_};
+  WrittenAttr side_{PerfRecordWriter::side_id, "dummy", {PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY}};
   PerfFileFacts facts_;
-  std::map<std::uint16_t, WrittenAttr*> event_sources_;        // By format ID.
-  std::multimap<std::uint32_t, WrittenAttr*> sample_sources_;  // By counter.
-  std::map<std::string, TargetAddress> module_starts_;         // Of the maps that perf has, by kallsyms's name.
+  std::map<std::uint16_t, WrittenAttr*> event_attrs_;        // By format ID.
+  std::multimap<std::uint32_t, WrittenAttr*> sample_attrs_;  // By counter.
+  std::map<std::string, TargetAddress> module_starts_;       // Of the maps that perf has, by kallsyms's name.
   UsedFormats formats_;
   std::uint64_t events_ = 0;
   std::uint64_t samples_ = 0;
   bool sampled_kernel_ = false;
-  LossTally losses_;
-  ExportNotes notes_;
+  Record end_;  // At the latest time.
 };
 
-ExportResult PerfDataExport::run() {
-  WrittenAttr side{PerfRecordWriter::side_id, "dummy", {PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY}};
-  Record end{};
-  while (const Record* record = input_.next()) {
-    end.time_ns = std::max(end.time_ns, record->time_ns);
-    machine_.apply(*record);
-    side.switch_records = side.switch_records || std::holds_alternative<ThreadResumed>(record->body);
-    std::visit([&](const auto& body) { take(*record, body); }, record->body);
-  }
-  if (events_ + samples_ == 0) {
-    throw SetupError{job_.sources.front().name + " has neither samples nor trace events",
-                     "record with --sample HZ or -e EVENT"};
-  }
-  if (const auto loss = loss_at_cut(input_)) write_loss(end, *loss);
-  writer_.write_total_of_losses();
-  facts_.sources.push_back(side);
-  facts_.cpus = std::max(facts_.cpus, input_.device().cpus.value_or(1));
-  // perf passes over the kernel's symbols here.
-  if (!formats_.by_id().empty()) facts_.tracing_data = tracing_data_of(input_, formats_, {"0.6", "", ""});
-  write_perf_data_file(job_, facts_, spill_);
-  return result();
-}
-
-void PerfDataExport::take(const Record& record, const TraceEvent& event) {
+void PerfDataExporter::on_event(const Record& record, const TraceEvent& event) {
   const EventFormat* format = usable_format(event.payload);
   if (format == nullptr) {
     notes_.count("events", "left out, for lack of a format of their own");
     writer_.write(record, Loss{StreamKind::events, LossCause::damage, std::nullopt, 1});
     return;
   }
-  WrittenAttr*& source = event_sources_[format->id];
-  if (source == nullptr) {
+  WrittenAttr*& attr = event_attrs_[format->id];
+  if (attr == nullptr) {
     // Not `every_event`: sched_switch would then be read as a second set of off-CPU samples.
-    source = &add_source(format->system + ":" + format->name, {PERF_TYPE_TRACEPOINT, format->id}, PERF_SAMPLE_RAW);
+    attr = &add_attr(format->system + ":" + format->name, {PERF_TYPE_TRACEPOINT, format->id}, PERF_SAMPLE_RAW);
   }
   Sample sample;
   sample.mode = CpuMode::kernel;
   sample.tracepoint = event.payload;
   Record in_process = record;
-  in_process.pid = machine_.task_of(record).pid;
-  if (write_sample(in_process, sample, *source)) ++events_;
+  in_process.pid = pass_.task().pid;
+  if (write_sample(in_process, sample, *attr)) ++events_;
 }
 
-void PerfDataExport::take(const Record& record, Sample sample) {
+void PerfDataExporter::on_sample(const Record& record, const Sample& recorded) {
+  Sample sample = recorded;
   if (sample.user && !job_.keep_stack_copies) {
-    sample.call_chain = chains_.chain_of(sample, record.pid);
+    sample.call_chain = chains_.chain();
     sample.user.reset();
   }
   const EventFormat* format = usable_format(sample.tracepoint);
@@ -131,22 +150,22 @@ void PerfDataExport::take(const Record& record, Sample sample) {
   if (sample.leaves_cpu) notes_.count("waits", "off the CPU, which perf counts but does not weigh by their time");
   sampled_kernel_ = sampled_kernel_ || sample.mode == CpuMode::kernel;
 
-  WrittenAttr& source = source_of(sample, format);
+  WrittenAttr& attr = attr_of(sample, format);
   if (sample.user && !sample.user->registers.empty()) {
-    source.register_mask = sample.user->register_mask;
-    source.stack_size =
-        std::max(source.stack_size, static_cast<std::uint32_t>((sample.user->stack.size() + 7) / 8 * 8));
+    attr.register_mask = sample.user->register_mask;
+    attr.stack_size = std::max(attr.stack_size, static_cast<std::uint32_t>((sample.user->stack.size() + 7) / 8 * 8));
   }
-  if (write_sample(record, sample, source)) ++samples_;
+  if (write_sample(record, sample, attr)) ++samples_;
 }
 
-void PerfDataExport::take(const Record& record, MapAdded map) {
+void PerfDataExporter::on_map(const Record& record, const MapAdded& recorded) {
+  MapAdded map = recorded;
   if (map.kernel && map.path == perf_kernel_path && map.anchor.empty()) {
     // By this perf finds how far the kernel was moved from its vmlinux. 0 stands for unknown.
     map.offset = value_of(input_.kernel_symbols().text_start().value_or(TargetAddress{}));
     if (map.offset != 0) map.anchor = "_stext";
   }
-  count_if_too_long(writer_.write(record, map));
+  write(record, map);
   if (map.kernel && map.path != perf_kernel_path && map.path.size() > 2) {
     module_starts_[std::string{map.path.substr(1, map.path.size() - 2)}] = map.start;
   }
@@ -161,7 +180,7 @@ void PerfDataExport::take(const Record& record, MapAdded map) {
 }
 
 // For a process, the maps that follow cover those that matter.
-void PerfDataExport::take(const Record& record, const ProcessScanned&) {
+void PerfDataExporter::on_scan(const Record& record, const ProcessScanned&) {
   if (!is_module_change(record)) return;
   const ModuleHistory& modules = input_.kernel_symbols().modules();
   std::erase_if(module_starts_, [&](const auto& mapped) {
@@ -172,12 +191,7 @@ void PerfDataExport::take(const Record& record, const ProcessScanned&) {
   });
 }
 
-void PerfDataExport::take(const Record& record, const Loss& loss) {
-  losses_.add(loss);
-  write_loss(record, loss);
-}
-
-void PerfDataExport::write_loss(const Record& record, const Loss& loss) {
+void PerfDataExporter::on_loss(const Record& record, const Loss& loss) {
   // No record of the export is missing.
   if (loss.source == StreamKind::stacks || loss.type().encoding == StreamEncoding::timed_records) return;
   if (loss.count == 0U) return;
@@ -185,25 +199,23 @@ void PerfDataExport::write_loss(const Record& record, const Loss& loss) {
   writer_.write(record, loss);
 }
 
-const EventFormat* PerfDataExport::usable_format(ByteView payload) {
-  if (input_.catalog() == nullptr || !input_.device().word_size) return nullptr;
-  const EventFormat* format = input_.catalog()->format_of(payload);
+const EventFormat* PerfDataExporter::usable_format(ByteView payload) {
+  const EventFormat* format = input_.device().word_size ? input_.format_of(payload) : nullptr;
   return format != nullptr && formats_.use(*format) ? format : nullptr;
 }
 
-WrittenAttr& PerfDataExport::add_source(std::string name, CounterCode code, std::uint64_t fields) {
-  const auto id = PerfRecordWriter::side_id + 1 + facts_.sources.size();
-  return facts_.sources.emplace_back(WrittenAttr{id, std::move(name), code, fields});
+WrittenAttr& PerfDataExporter::add_attr(std::string name, CounterCode code, std::uint64_t fields) {
+  const auto id = PerfRecordWriter::side_id + 1 + facts_.attrs.size();
+  return facts_.attrs.emplace_back(WrittenAttr{id, std::move(name), code, fields});
 }
 
-// A counter gets a second source only if its first sample lacked a field that a later one has.
-WrittenAttr& PerfDataExport::source_of(const Sample& sample, const EventFormat* format) {
+// A counter gets a second attr only if its first sample lacked a field that a later one has.
+WrittenAttr& PerfDataExporter::attr_of(const Sample& sample, const EventFormat* format) {
   const auto fields = sample_fields_of(sample);
-  for (auto [known, end] = sample_sources_.equal_range(sample.counter); known != end; ++known) {
-    WrittenAttr& source = *known->second;
-    const bool same_kind =
-        format != nullptr ? source.code.config == format->id : (source.fields & PERF_SAMPLE_RAW) == 0;
-    if (same_kind && (source.fields & fields) == fields) return source;
+  for (auto [known, end] = sample_attrs_.equal_range(sample.counter); known != end; ++known) {
+    WrittenAttr& attr = *known->second;
+    const bool same_kind = format != nullptr ? attr.code.config == format->id : (attr.fields & PERF_SAMPLE_RAW) == 0;
+    if (same_kind && (attr.fields & fields) == fields) return attr;
   }
   const Device& device = input_.device();
   CounterCode code = device.counter_codes.at(sample.counter);
@@ -215,24 +227,34 @@ WrittenAttr& PerfDataExport::source_of(const Sample& sample, const EventFormat* 
   } else if (code.type == PERF_TYPE_TRACEPOINT) {
     code.type = PERF_TYPE_RAW;
   }
-  WrittenAttr& source = add_source(counter_name(device, sample.counter), code, fields);
-  source.every_event = sample.leaves_cpu;
-  return *sample_sources_.emplace(sample.counter, &source)->second;
+  WrittenAttr& attr = add_attr(counter_name(device, sample.counter), code, fields);
+  attr.every_event = sample.leaves_cpu;
+  return *sample_attrs_.emplace(sample.counter, &attr)->second;
 }
 
-bool PerfDataExport::write_sample(const Record& record, const Sample& sample, const WrittenAttr& source) {
+bool PerfDataExporter::write_sample(const Record& record, const Sample& sample, const WrittenAttr& attr) {
   if (record.cpu < most_kernel_cpus) facts_.cpus = std::max(facts_.cpus, record.cpu.value_or(0) + 1);
   if (!record.cpu) notes_.count("samples", "put on CPU 0, since the recording does not tell the CPU");
   facts_.first_sample_ns = std::min(facts_.first_sample_ns, record.time_ns);
   facts_.last_sample_ns = std::max(facts_.last_sample_ns, record.time_ns);
-  const bool written = writer_.write(record, sample, source);
-  count_if_too_long(written);
-  return written;
+  return write(record, sample, attr);
 }
 
-ExportResult PerfDataExport::result() const {
+ExportResult PerfDataExporter::finish() {
+  if (events_ + samples_ == 0) {
+    throw SetupError{job_.sources.front().name + " has neither samples nor trace events",
+                     "record with --sample HZ or -e EVENT"};
+  }
+  if (const auto loss = loss_at_cut(input_)) on_loss(end_, *loss);
+  writer_.write_total_of_losses();
+  facts_.attrs.push_back(side_);
+  facts_.cpus = std::max(facts_.cpus, input_.device().cpus.value_or(1));
+  // perf passes over the kernel's symbols here.
+  if (!formats_.by_id().empty()) facts_.tracing_data = tracing_data_of(input_, formats_, {"0.6", "", ""});
+  write_perf_data_file(job_, facts_, spill_);
+
   ExportResult result{count_text(events_, "events") + " and " + count_text(samples_, "samples"), {}};
-  add_warnings(result.warnings, loss_phrases(losses_), "the recording lost ");
+  add_warnings(result.warnings, loss_phrases(pass_.summary().losses), "the recording lost ");
   chains_.append_warnings(result.warnings);
   notes_.append_to(result.warnings);
   if (sampled_kernel_ && !input_.kernel_symbols().empty()) {
@@ -245,6 +267,11 @@ ExportResult PerfDataExport::result() const {
 
 }  // namespace
 
-ExportResult export_perf_data(const ExportJob& job) { return PerfDataExport{job}.run(); }
+ExportResult export_perf_data(const ExportJob& job) {
+  Pass pass{job.sources.front().input, job.stacks};
+  PerfDataExporter exporter{pass, job};
+  pass.run();
+  return exporter.finish();
+}
 
 }  // namespace sonde

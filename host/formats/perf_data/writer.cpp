@@ -25,7 +25,7 @@ std::optional<std::int32_t> clock_id_of(const Device& device) {
   return std::nullopt;
 }
 
-void append_attr(TargetBytes& out, const WrittenAttr& source, const Device& device) {
+void append_attr(TargetBytes& out, const WrittenAttr& attr, const Device& device) {
   // A big-endian compiler allots bit-fields from the top.
   const auto flag = [&](unsigned place) {
     return std::uint64_t{1} << (out.order() == std::endian::big ? 63 - place : place);
@@ -34,13 +34,13 @@ void append_attr(TargetBytes& out, const WrittenAttr& source, const Device& devi
                      context_switch = 26;
   const auto clock_id = clock_id_of(device);
   std::uint64_t flags = flag(sample_id_all) | (clock_id ? flag(use_clockid) : 0);
-  if (source.id == PerfRecordWriter::side_id) {
+  if (attr.id == PerfRecordWriter::side_id) {
     for (const auto place : {mmap, comm, task, mmap2, comm_exec}) flags |= flag(place);
-    if (source.switch_records) flags |= flag(context_switch);
+    if (attr.switch_records) flags |= flag(context_switch);
   }
-  out.u32(source.code.type).u32(written_attr_size).u64(source.code.config).u64(source.every_event ? 1 : 0);
-  out.u64(common_sample_fields | source.fields).u64(PERF_FORMAT_ID | PERF_FORMAT_LOST).u64(flags);
-  out.zeros(32).u64(source.register_mask).u32(source.stack_size).i32(clock_id.value_or(0));
+  out.u32(attr.code.type).u32(written_attr_size).u64(attr.code.config).u64(attr.every_event ? 1 : 0);
+  out.u64(common_sample_fields | attr.fields).u64(PERF_FORMAT_ID | PERF_FORMAT_LOST).u64(flags);
+  out.zeros(32).u64(attr.register_mask).u32(attr.stack_size).i32(clock_id.value_or(0));
 }
 
 TargetBytes& append_feature_text(TargetBytes& out, std::string_view text) {
@@ -74,10 +74,10 @@ std::map<PerfFeature, TargetBytes> header_features(const Device& device, const P
   if (!device.arch.empty()) append_feature_text(add(PerfFeature::arch), device.arch);
   add(PerfFeature::cpus).u32(facts.cpus).u32(facts.cpus);
 
-  auto& names = add(PerfFeature::counter_names).u32(facts.sources.size()).u32(written_attr_size);
-  for (const auto& source : facts.sources) {
-    append_attr(names, source, device);
-    append_feature_text(names.u32(1), source.name).u64(source.id);
+  auto& names = add(PerfFeature::counter_names).u32(facts.attrs.size()).u32(written_attr_size);
+  for (const auto& attr : facts.attrs) {
+    append_attr(names, attr, device);
+    append_feature_text(names.u32(1), attr.name).u64(attr.id);
   }
   if (device.cache_line_size) {
     // Version 1, and one cache of level 1, whose sets, ways, capacity and CPUs are unknown.
@@ -92,20 +92,20 @@ std::map<PerfFeature, TargetBytes> header_features(const Device& device, const P
   return features;
 }
 
-// The header, each source's ID, and the attrs. The records follow.
+// The header, each attr's ID, and the attrs. The records follow.
 TargetBytes perf_file_start(const Device& device, const PerfFileFacts& facts, std::uint64_t records_size,
                             std::uint64_t feature_bits) {
   constexpr std::uint64_t magic = 0x32454c4946524550;  // "PERFILE2", in little-endian order.
   constexpr std::uint64_t header_size = 104;
   constexpr std::uint64_t entry_size = written_attr_size + 16;
-  const auto attrs_offset = header_size + std::uint64_t{8} * facts.sources.size();
-  const auto attrs_size = entry_size * facts.sources.size();
+  const auto attrs_offset = header_size + std::uint64_t{8} * facts.attrs.size();
+  const auto attrs_size = entry_size * facts.attrs.size();
   TargetBytes out{device.byte_order};
   out.u64(magic).u64(header_size).u64(entry_size).u64(attrs_offset).u64(attrs_size);
   out.u64(attrs_offset + attrs_size).u64(records_size).zeros(16).u64(feature_bits).zeros(24);
-  for (const auto& source : facts.sources) out.u64(source.id);
-  for (std::uint64_t id_offset = header_size; const auto& source : facts.sources) {
-    append_attr(out, source, device);
+  for (const auto& attr : facts.attrs) out.u64(attr.id);
+  for (std::uint64_t id_offset = header_size; const auto& attr : facts.attrs) {
+    append_attr(out, attr, device);
     out.u64(std::exchange(id_offset, id_offset + 8)).u64(8);
   }
   return out;
@@ -124,9 +124,9 @@ std::uint64_t sample_fields_of(const Sample& sample) {
   return fields;
 }
 
-bool PerfRecordWriter::write(const Record& record, const Sample& sample, const WrittenAttr& source) {
-  const auto holds = [&](std::uint64_t field) { return (source.fields & field) != 0; };
-  body_.u64(source.id).u64(value_of(sample.address.value_or(TargetAddress{})));
+bool PerfRecordWriter::write(const Record& record, const Sample& sample, const WrittenAttr& attr) {
+  const auto holds = [&](std::uint64_t field) { return (attr.fields & field) != 0; };
+  body_.u64(attr.id).u64(value_of(sample.address.value_or(TargetAddress{})));
   add_task(record).u64(record.time_ns);
   if (holds(PERF_SAMPLE_ADDR)) body_.u64(value_of(sample.memory.address.value_or(TargetAddress{})));
   // Not -1, as in other records: perf report -C indexes a bitmap with it.

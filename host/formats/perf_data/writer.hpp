@@ -29,12 +29,12 @@ std::uint64_t sample_fields_of(const Sample& sample);
 // Writes the records of a perf.data (include/uapi/linux/perf_event.h). Each call is false if the record is too long.
 class PerfRecordWriter {
  public:
-  static constexpr std::uint64_t side_id = 1;  // The source of all records but samples.
+  static constexpr std::uint64_t side_id = 1;  // The attr of all records but samples.
   static constexpr std::size_t longest_build_id = 20;
 
   PerfRecordWriter(ExportFile& out, std::endian order) : out_{out}, body_{order}, header_{order} {}
 
-  bool write(const Record& record, const Sample& sample, const WrittenAttr& source);
+  bool write(const Record& record, const Sample& sample, const WrittenAttr& attr);
   bool write(const Record& record, const MapAdded& map);
   bool write(const Record& record, const ThreadNamed& named);
   bool write(const Record& record, const ThreadForked& forked);
@@ -65,7 +65,7 @@ struct PerfFileFacts {
     bool kernel = false;
   };
 
-  std::deque<WrittenAttr> sources;
+  std::deque<WrittenAttr> attrs;
   std::map<std::string, BuildId> build_ids;  // By path.
   std::optional<TargetBytes> tracing_data;
   std::uint32_t cpus = 1;

@@ -120,11 +120,11 @@ std::int64_t state_bits(std::string_view letters, std::uint64_t recorded) {
 }  // namespace
 
 TargetReader Events::reader_of(ByteView payload) const {
-  return {payload, {input_.device().word_size.value_or(WordSize::bits64), input_.device().byte_order}};
+  return {payload, {pass_.device().word_size.value_or(WordSize::bits64), pass_.device().byte_order}};
 }
 
 ReplayEvent Events::look_up(ByteView payload) {
-  EventCatalog* catalog = input_.catalog();
+  EventCatalog* catalog = pass_.input().catalog();
   return {payload, catalog, catalog != nullptr ? catalog->format_of(payload) : nullptr};
 }
 
@@ -154,7 +154,7 @@ void Events::witness(const Record& record, std::uint32_t cpu, std::optional<std:
 }
 
 void Events::write(const Record& record, std::uint32_t cpu, const ReplayEvent& event, std::uint64_t source) {
-  const auto thread = ids_.introduce(machine_.task_of(record), record.time_ns);
+  const auto thread = ids_.introduce(pass_.task(), record.time_ns);
   Format* format = event.format != nullptr ? &format_of(*event.format) : nullptr;
   if (format != nullptr && !format->known.source) format->known.source = source;
   // A second buffer has only copies.
@@ -234,7 +234,7 @@ bool Events::add_typed(Message& out, const ReplayEvent& event, Format& format, s
     if (kind == int32) body.add_int32(tag, number);
     if (kind == uint32) body.add_uint32(tag, static_cast<std::uint32_t>(*bits));
     if (kind == id) body.add_int32(tag, ids_.id(number));
-    if (kind == thread) body.add_int32(tag, ids_.introduce(machine_.task_of({}, number), time_ns).tid);
+    if (kind == thread) body.add_int32(tag, ids_.introduce(pass_.machine().task_of({}, number), time_ns).tid);
     if (kind == state)
       body.add_int64(tag, state_bits(KnownEvent{format.known, *event.catalog, bytes}.end_state(), *bits));
     if (kind != cpu) continue;

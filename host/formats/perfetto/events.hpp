@@ -13,8 +13,8 @@ struct TypedEvent;
 class Events {
  public:
   // Keeps the references.
-  Events(Trace& trace, Input& input, const Machine& machine, Identities& ids, Tracks& tracks, ExportNotes& notes)
-      : trace_{trace}, input_{input}, machine_{machine}, ids_{ids}, tracks_{tracks}, notes_{notes} {}
+  Events(Trace& trace, Pass& pass, Identities& ids, Tracks& tracks, ExportNotes& notes)
+      : trace_{trace}, pass_{pass}, ids_{ids}, tracks_{tracks}, notes_{notes} {}
 
   // `cpu` is the trace's number.
   void add(const Record& record, std::uint32_t cpu, const TraceEvent& event);
@@ -43,8 +43,7 @@ class Events {
   void flush(std::uint32_t cpu, bool lost_events);
 
   Trace& trace_;
-  Input& input_;
-  const Machine& machine_;
+  Pass& pass_;
   Identities& ids_;
   Tracks& tracks_;
   ExportNotes& notes_;

@@ -5,16 +5,11 @@
 
 #include <fmt/core.h>
 
-#include "host/formats/input.hpp"
 #include "host/formats/perfetto/events.hpp"
 #include "host/formats/perfetto/tracks.hpp"
 #include "host/output/clock_text.hpp"
 #include "host/output/warnings.hpp"
 #include "host/output/wording.hpp"
-#include "host/pass/loss_tally.hpp"
-#include "host/pass/stacks.hpp"
-#include "host/pass/summary.hpp"
-#include "host/pass/weights.hpp"
 
 namespace sonde {
 namespace perfetto {
@@ -86,16 +81,13 @@ class StackInterner {
 class Samples {
  public:
   // Keeps the references.
-  Samples(Trace& trace, PacketFile& waiting, const Input& input, const Machine& machine, const StackOptions& options)
-      : trace_{trace}, waiting_{waiting}, input_{input}, collector_{options, machine, input} {}
+  Samples(Trace& trace, PacketFile& waiting, Pass& pass) : trace_{trace}, waiting_{waiting}, pass_{pass} {}
 
-  // `cpu` and `thread` are the trace's numbers, and `pid` is the device's.
-  void add(const Record& record, const Sample& sample, std::uint32_t cpu, Identities::Thread thread,
-           std::optional<std::int32_t> pid) {
+  // `cpu` and `thread` are the trace's numbers.
+  void add(const Record& record, const Sample& sample, std::uint32_t cpu, Identities::Thread thread) {
     Sequence& sequence = sequence_of(sample.counter);
-    const auto stack = collector_.add(sample, pid);
+    const auto stack = pass_.stack_number();
     sequence.stacks.insert(stack);
-    sequence.periods.add(period_of(sample));
     waiting_.write(sequence.id, [&](Message& message) {
       message.add_uint64(packet::timestamp, record.time_ns);
       message.add_uint32(packet::sequence_flags, packet::needs_state);
@@ -121,9 +113,10 @@ class Samples {
 
   // Writes each sequence's opening and its stacks to the trace. Returns warnings.
   std::vector<std::string> finish() {
-    NamedStacks named = collector_.name_all();
+    const NamedStacks& named = pass_.named_stacks();
+    auto warnings = named.warnings;
     for (const auto& [counter, sequence] : sequences_) {
-      const auto name = counter_name(input_.device(), counter);
+      const auto name = counter_name(pass_.device(), counter);
       trace_.packets.write(sequence.id, [&](Message& message) {
         message.add_uint32(packet::sequence_flags, packet::state_cleared);
         Message all{message, packet::defaults};
@@ -131,25 +124,24 @@ class Samples {
         Message timebase{of_samples, defaults::timebase};
         add_text(timebase, defaults::timebase_name, name);
       });
-      if (sequence.periods.vary()) {
-        named.warnings.push_back("the periods of " + name +
-                                 " vary, and are in its counter track; a flame graph that counts samples "
-                                 "gives other shares than 'sonde report' and pprof");
+      if (!sequence.stacks.empty() && pass_.summary().counters.at(counter).periods.vary()) {
+        warnings.push_back("the periods of " + name +
+                           " vary, and are in its counter track; a flame graph that counts samples "
+                           "gives other shares than 'sonde report' and pprof");
       }
       StackInterner interner{trace_.packets, sequence.id, named};
       for (const auto stack : sequence.stacks) interner.write(stack);
     }
     if (std::ranges::any_of(named.doubts, [](const FileDoubt& doubt) { return doubt.reason.has_value(); })) {
-      named.warnings.emplace_back("some frames have no function's name; 'sonde report' tells why, and what would help");
+      warnings.emplace_back("some frames have no function's name; 'sonde report' tells why, and what would help");
     }
-    return std::move(named.warnings);
+    return warnings;
   }
 
  private:
   struct Sequence {
     std::uint32_t id = 0;
     std::set<std::uint32_t> stacks;
-    Periods periods;
     std::map<std::uint32_t, std::uint64_t> totals;  // Of the periods, by CPU.
   };
 
@@ -161,65 +153,43 @@ class Samples {
 
   Trace& trace_;
   PacketFile& waiting_;
-  const Input& input_;
-  StackCollector collector_;
+  Pass& pass_;
   std::map<std::uint32_t, Sequence> sequences_;
 };
 
 // One recording's part of the trace.
-class DeviceWriter {
+class DeviceExporter final : public Exporter {
  public:
-  DeviceWriter(Trace& trace, PacketFile& waiting, const SharedAxis& axis, std::size_t number,
-               const StackOptions& stacks)
-      : trace_{trace},
-        member_{axis.members()[number]},
-        ids_{trace, member_, number, machine_, notes_},
-        tracks_{trace, member_.label},
-        events_{trace, member_.input, machine_, ids_, tracks_, notes_},
-        samples_{trace, waiting, member_.input, machine_, stacks} {}
+  DeviceExporter(Pass& pass, Trace& trace, PacketFile& waiting, const SharedAxis::Member& member, std::size_t number)
+      : pass_{pass},
+        trace_{trace},
+        member_{member},
+        ids_{trace, member, number, pass.machine(), notes_},
+        tracks_{trace, member.label},
+        events_{trace, pass, ids_, tracks_, notes_},
+        samples_{trace, waiting, pass} {
+    pass.attach(*this);
+  }
 
-  void add(const Record& record) {
-    machine_.apply(record);
-    ids_.apply(record);
-    const auto* event = std::get_if<TraceEvent>(&record.body);
-    const auto* sample = std::get_if<Sample>(&record.body);
-    const auto* loss = std::get_if<Loss>(&record.body);
-    if (event == nullptr && sample == nullptr && loss == nullptr) return;
-    first_ns_ = std::min(first_ns_, record.time_ns);
-    last_ns_ = std::max(last_ns_, record.time_ns);
-    if (loss != nullptr) return add_loss(record, *loss);
+  void on_fork(const Record& record, const ThreadForked& forked) override { ids_.fork(record, forked); }
 
-    const std::string_view plural = event != nullptr ? "events" : "samples";
-    const auto cpu = ids_.cpu(record.cpu.value_or(0));
-    if (!cpu) return notes_.count(plural, "left out: a Perfetto trace has at most 1,024 CPUs");
-    if (!record.cpu) notes_.count(plural, "put on the first CPU: theirs was not recorded");
-    if (event != nullptr) {
-      ++event_count;
-      return events_.add(record, *cpu, *event);
-    }
+  void on_event(const Record& record, const TraceEvent& event) override {
+    const auto cpu = place(record, "events");
+    if (!cpu) return;
+    ++event_count;
+    events_.add(record, *cpu, event);
+  }
+
+  void on_sample(const Record& record, const Sample& sample) override {
+    const auto cpu = place(record, "samples");
+    if (!cpu) return;
     ++sample_count;
-    const Task task = machine_.task_of(record);
-    samples_.add(record, *sample, *cpu, ids_.introduce(task, record.time_ns), task.pid);
-    events_.add(record, *cpu, *sample);
+    samples_.add(record, sample, *cpu, ids_.introduce(pass_.task(), record.time_ns));
+    events_.add(record, *cpu, sample);
   }
 
-  // Returns warnings.
-  std::vector<std::string> finish() {
-    events_.finish(last_ns_);
-    auto warnings = samples_.finish();
-    notes_.append_to(warnings);
-    add_warnings(warnings, loss_phrases(losses_), "lost ");
-    tracks_.add_remark(std::min(first_ns_, last_ns_), description());
-    for (const auto& warning : input_warnings(member_.input)) tracks_.add_remark(last_ns_, warning);
-    return warnings;
-  }
-
-  std::uint64_t event_count = 0;
-  std::uint64_t sample_count = 0;
-
- private:
-  void add_loss(const Record& record, const Loss& loss) {
-    losses_.add(loss);
+  void on_loss(const Record& record, const Loss& loss) override {
+    cover(record.time_ns);
     tracks_.add_loss(record, loss);
     const auto cpu = ids_.cpu(record.cpu.value_or(0));
     const bool of_perf = loss.source == StreamKind::samples || loss.source == StreamKind::records;
@@ -230,6 +200,35 @@ class DeviceWriter {
     for (const auto& [own, number] : ids_.cpus()) {
       if (!record.cpu || own == *record.cpu) events_.add_loss(number, loss);
     }
+  }
+
+  // Returns warnings.
+  std::vector<std::string> finish() {
+    events_.finish(last_ns_);
+    auto warnings = samples_.finish();
+    notes_.append_to(warnings);
+    add_warnings(warnings, loss_phrases(pass_.summary().losses), "lost ");
+    tracks_.add_remark(std::min(first_ns_, last_ns_), description());
+    for (const auto& warning : input_warnings(member_.input)) tracks_.add_remark(last_ns_, warning);
+    return warnings;
+  }
+
+  std::uint64_t event_count = 0;
+  std::uint64_t sample_count = 0;
+
+ private:
+  void cover(std::uint64_t time_ns) {
+    first_ns_ = std::min(first_ns_, time_ns);
+    last_ns_ = std::max(last_ns_, time_ns);
+  }
+
+  // The trace's CPU for an event or a sample. Nothing if it must be left out.
+  std::optional<std::uint32_t> place(const Record& record, std::string_view plural) {
+    cover(record.time_ns);
+    const auto cpu = ids_.cpu(record.cpu.value_or(0));
+    if (!cpu) notes_.count(plural, "left out: a Perfetto trace has at most 1,024 CPUs");
+    if (cpu && !record.cpu) notes_.count(plural, "put on the first CPU: theirs was not recorded");
+    return cpu;
   }
 
   std::string description() const {
@@ -244,11 +243,9 @@ class DeviceWriter {
                        join(cpus, ", "), ids_.id_base());
   }
 
+  Pass& pass_;
   const Trace& trace_;
   const SharedAxis::Member& member_;
-  Machine machine_;
-  ExportNotes notes_;
-  LossTally losses_;
   Identities ids_;
   Tracks tracks_;
   Events events_;
@@ -261,17 +258,18 @@ class DeviceWriter {
 }  // namespace perfetto
 
 ExportResult export_perfetto(const ExportJob& job) {
-  std::vector<SharedAxis::Source> sources;
-  sources.reserve(job.sources.size());
-  for (const auto& source : job.sources) sources.push_back({source.name, source.input});
-  SharedAxis axis{sources};
-  perfetto::Trace trace{perfetto::PacketFile{ExportFile{job.path}}, sources.size() > 1};
+  SharedAxis axis{job.sources};
+  perfetto::Trace trace{perfetto::PacketFile{ExportFile{job.path}}, job.sources.size() > 1};
   perfetto::PacketFile waiting{ExportFile::scratch_beside(job.path)};
-  std::deque<perfetto::DeviceWriter> devices;
-  for (std::size_t i = 0; i < sources.size(); ++i) devices.emplace_back(trace, waiting, axis, i, job.stacks);
-  while (const auto* placed = axis.next()) devices[placed->member].add(placed->record);
+  std::deque<Pass> passes;
+  std::deque<perfetto::DeviceExporter> devices;
+  for (const auto& member : axis.members()) {
+    devices.emplace_back(passes.emplace_back(member.input, job.stacks), trace, waiting, member, devices.size());
+  }
+  while (const auto* placed = axis.next()) passes[placed->member].take(placed->record);
+  for (Pass& pass : passes) pass.end();
 
-  if (job.show_progress) job.show_progress("naming the stacks");
+  job.show_progress("naming the stacks");
   ExportResult result{"", axis_warnings(axis)};
   std::uint64_t events = 0;
   std::uint64_t samples = 0;

@@ -17,11 +17,10 @@ Identities::Identities(Trace& trace, const SharedAxis::Member& member, std::size
   for (std::uint32_t own = 0; own < online; ++own) cpu(own);
 }
 
-void Identities::apply(const Record& record) {
-  const auto* forked = std::get_if<ThreadForked>(&record.body);
-  if (forked == nullptr || !record.tid) return;
+void Identities::fork(const Record& record, const ThreadForked& forked) {
+  if (!record.tid) return;
   threads_.erase(id(*record.tid));
-  if (record.pid == record.tid) processes_[id(*record.tid)] = {id(forked->parent_pid)};
+  if (record.pid == record.tid) processes_[id(*record.tid)] = {id(forked.parent_pid)};
 }
 
 std::optional<std::uint32_t> Identities::cpu(std::uint64_t own) {

@@ -26,8 +26,8 @@ class Identities {
   Identities(Trace& trace, const SharedAxis::Member& member, std::size_t number, const Machine& machine,
              ExportNotes& notes);
 
-  // Takes every record.
-  void apply(const Record& record);
+  // The new thread may have the ID of an earlier one.
+  void fork(const Record& record, const ThreadForked& forked);
   // Nothing if the trace has no room for it.
   std::optional<std::uint32_t> cpu(std::uint64_t own);
   // The idle task is 0 on every device, and so is a thread that is not known.

@@ -16,18 +16,15 @@
 namespace sonde::pprof {
 namespace {
 
-using CounterKey = std::pair<std::uint32_t, bool>;  // Sample::counter, and whether it is timed.
-
-struct Counter {
-  Weight weight;  // Its amount is the sum of the periods, or of the waits.
-  Periods periods;
-  bool lacks_period = false;
-  std::size_t column = 0;  // Of its samples. That of their amounts follows.
+// A counter's two columns of values.
+struct Columns {
+  std::size_t first = 0;    // Of its samples.
+  bool has_amounts = true;  // The sums of their periods, or of their waits, follow.
 };
 
 // The samples of one counter that share their thread and stack.
 struct Key {
-  CounterKey counter;
+  CounterId counter;
   std::optional<std::int32_t> pid;
   std::optional<std::int32_t> tid;
   std::optional<std::string> comm;
@@ -46,102 +43,97 @@ void write_type(ProfileField field, std::string_view name, std::string_view unit
   });
 }
 
-class Exporter {
+class ProfileExporter final : public Exporter {
  public:
-  Exporter(Input& input, const StackOptions& options) : input_{input}, collector_{options, machine_, input} {}
-
-  void add(const Record& record) {
-    summary_.add(record);
-    machine_.apply(record);
-    waits_.observe(record);
-    code_.apply(record, machine_);
-    const auto* sample = std::get_if<Sample>(&record.body);
-    if (sample == nullptr) return;
-    const Task task = machine_.task_of(record);
-    if (!SampleFilter{}.chooses(record, *sample, task, input_.device())) {
-      return notes_.count("samples", "left out of the time off the CPU: the idle task waits for nothing");
-    }
-    const Key key{{sample->counter, sample->leaves_cpu},
-                  task.pid,
-                  task.tid,
-                  std::optional<std::string>{task.comm},
-                  collector_.add(*sample, task.pid)};
-    const std::uint32_t index = keys_.intern(key);
-    if (index == weights_.size()) weights_.emplace_back();
-    Counter& counter = counters_[key.counter];
-    if (sample->leaves_cpu) return waits_.begin(*task.tid, record.time_ns, index);
-    weights_[index] += {sample->period.value_or(0), 1};
-    counter.periods.add(period_of(*sample));
-    counter.lacks_period = counter.lacks_period || !sample->period;
+  explicit ProfileExporter(Pass& pass) : pass_{pass} {
+    pass.attach(waits_);
+    pass.attach(*this);
   }
 
+  void on_map(const Record&, const MapAdded& map) override {
+    if (map.start < map.end) code_.add(pass_.machine().last_mapping());
+  }
+
+  void on_sample(const Record& record, const Sample& sample) override {
+    const Task& task = pass_.task();
+    if (!SampleFilter{}.chooses(record, sample, task, pass_.device())) {
+      return notes_.count("samples", "left out of the time off the CPU: the idle task waits for nothing");
+    }
+    const std::uint32_t row = keys_.intern(
+        Key{counter_of(sample), task.pid, task.tid, std::optional<std::string>{task.comm}, pass_.stack_number()});
+    tally_.add(row, sample);
+    if (sample.leaves_cpu) waits_.begin(*task.tid, record.time_ns, row);
+  }
+
+  bool has_samples() const { return !tally_.counters().empty(); }
+
   ExportResult write(ProfileFile& out) {
-    waits_.on_end(input_.status());
-    NamedStacks named = collector_.name_all();
+    const NamedStacks& named = pass_.named_stacks();
     const auto keys = keys_.take();
+    std::map<CounterId, Weight> sums;
     std::vector<std::uint64_t> stack_samples(named.stacks.size());
     std::uint64_t samples = 0;
-    for (std::size_t i = 0; i < keys.size(); ++i) {
-      counters_[keys[i].counter].weight += weights_[i];
-      stack_samples[keys[i].stack] += weights_[i].samples;
-      samples += weights_[i].samples;
+    for (std::uint32_t row = 0; row < keys.size(); ++row) {
+      const Weight sum = tally_.sum_of(row);
+      sums[keys[row].counter] += sum;
+      stack_samples[keys[row].stack] += sum.samples;
+      samples += sum.samples;
     }
-    write_types(out);
-    code_.write(named, stack_samples, machine_.files(), out);
-    for (std::size_t i = 0; i < keys.size(); ++i) write_sample(keys[i], weights_[i], named, out);
+    write_types(sums, out);
+    code_.write(named, stack_samples, pass_.machine().files(), out);
+    for (std::uint32_t row = 0; row < keys.size(); ++row) write_sample(keys[row], tally_.sum_of(row), named, out);
     write_times(out);
 
-    ExportResult result{count_text(samples, "samples"), loss_sentences(summary_.losses)};
-    notes_.count("events", "left out: pprof holds only samples", summary_.events);
+    ExportResult result{count_text(samples, "samples"), loss_sentences(pass_.summary().losses)};
+    notes_.count("events", "left out: pprof holds only samples", pass_.summary().events);
     notes_.append_to(result.warnings);
-    add_warnings(result.warnings, stack_caveats(std::move(named), stack_samples));
-    for (const auto& comments : {result.warnings, input_warnings(input_)}) {
+    add_warnings(result.warnings, stack_caveats(named, stack_samples));
+    for (const auto& comments : {result.warnings, input_warnings(pass_.input())}) {
       for (const auto& comment : comments) out.add_number(ProfileField::comment, out.text(comment));
     }
     return result;
   }
 
-  bool has_samples() const { return !weights_.empty(); }
-
  private:
   void add_wait(const Wait& wait) {
-    weights_[wait.tag] += {wait.to_ns - wait.from_ns, 1};
+    tally_.add_wait(wait.tag, wait.to_ns - wait.from_ns);
     if (wait.end != Wait::End::resumed)
       notes_.count("waits", "without a recorded end: counted only as far as is known");
   }
 
   // The default is what `sonde report` shows first.
-  void write_types(ProfileFile& out) {
+  void write_types(const std::map<CounterId, Weight>& sums, ProfileFile& out) {
     std::set<std::string> taken;
-    for (auto& [key, counter] : counters_) {
-      const bool timed = key.second;
-      const std::string own_name = timed ? "off-cpu" : counter_name(input_.device(), key.first);
-      const std::string name = taken.insert(own_name).second ? own_name : fmt::format("{}#{}", own_name, key.first);
+    for (const auto& [counter, periods] : tally_.counters()) {
+      const bool timed = counter.timed;
+      const Weight& sum = sums.at(counter);
+      const std::string own_name = timed ? "off-cpu" : counter_name(pass_.device(), counter.number);
+      const std::string name =
+          taken.insert(own_name).second ? own_name : fmt::format("{}#{}", own_name, counter.number);
       const bool is_time = timed || name.starts_with("cpu-clock") || name.starts_with("task-clock");
       const std::string_view unit = is_time ? "nanoseconds" : "count";
       const std::string count_name = name + (timed ? "_waits" : "_samples");
-      counter.column = columns_;
-      columns_ += counter.lacks_period ? 1 : 2;
+      const Columns columns = columns_[counter] = {column_count_, !periods.any_missing()};
+      column_count_ += columns.has_amounts ? 2 : 1;
       write_type(ProfileField::sample_type, count_name, "count", out);
-      if (!counter.lacks_period) write_type(ProfileField::sample_type, name, unit, out);
-      if (counter.weight.amount > INT64_MAX)
-        notes_.count("counters", "with periods that add up to more than pprof can hold");
-      if (counter.column != 0) continue;
+      if (columns.has_amounts) write_type(ProfileField::sample_type, name, unit, out);
+      if (sum.amount > INT64_MAX) notes_.count("counters", "with periods that add up to more than pprof can hold");
+      if (columns.first != 0) continue;
 
-      const bool by_amount = !counter.lacks_period && (timed || counter.periods.vary());
+      const bool by_amount = columns.has_amounts && (timed || periods.vary());
       out.add_number(ProfileField::default_sample_type, out.text(by_amount ? name : count_name));
-      if (timed || counter.lacks_period) continue;
+      if (timed || !columns.has_amounts) continue;
       write_type(ProfileField::period_type, name, unit, out);
-      out.add_number(ProfileField::period, clamped(counter.weight.amount / counter.weight.samples));
+      out.add_number(ProfileField::period, clamped(sum.amount / sum.samples));
     }
   }
 
   void write_sample(const Key& key, const Weight& weight, const NamedStacks& named, ProfileFile& out) const {
     if (weight.samples == 0) return;
-    const Counter& counter = counters_.at(key.counter);
-    std::vector<std::int64_t> values(columns_);
-    values[counter.column] = clamped(weight.samples);
-    if (!counter.lacks_period) values[counter.column + 1] = clamped(weight.amount);
+    const Columns& columns = columns_.at(key.counter);
+    std::vector<std::int64_t> values(column_count_);
+    values[columns.first] = clamped(weight.samples);
+    if (columns.has_amounts) values[columns.first + 1] = clamped(weight.amount);
     const auto locations = CodeTables::locations_of(named, named.stacks[key.stack]);
     out.add_message<SampleField>(ProfileField::sample, [&](auto& message) {
       message.add_packed_uint64(SampleField::location_id, locations.begin(), locations.end());
@@ -159,25 +151,21 @@ class Exporter {
   }
 
   void write_times(ProfileFile& out) const {
-    const std::uint64_t first_ns = summary_.first_time_ns.value_or(0);
-    out.add_number(ProfileField::duration_nanos, clamped(summary_.last_time_ns.value_or(0) - first_ns));
-    const auto offset_ns = input_.device().wall_offset_ns;
+    const std::uint64_t first_ns = pass_.summary().first_time_ns.value_or(0);
+    out.add_number(ProfileField::duration_nanos, clamped(pass_.summary().last_time_ns.value_or(0) - first_ns));
+    const auto offset_ns = pass_.device().wall_offset_ns;
     if (std::int64_t wall_ns = 0; offset_ns && !__builtin_add_overflow(first_ns, *offset_ns, &wall_ns)) {
       out.add_number(ProfileField::time_nanos, wall_ns);
     }
   }
 
-  Input& input_;
-  Machine machine_;
-  Summary summary_;
-  StackCollector collector_;
+  Pass& pass_;
   CodeTables code_;
   WaitTracker waits_{[this](const Wait& wait) { add_wait(wait); }};
-  std::map<CounterKey, Counter> counters_;
   Interner<Key> keys_;
-  std::vector<Weight> weights_;  // By the numbers of their keys.
-  std::size_t columns_ = 0;
-  ExportNotes notes_;
+  SampleTally tally_;  // By the numbers of the keys.
+  std::map<CounterId, Columns> columns_;
+  std::size_t column_count_ = 0;
 };
 
 }  // namespace
@@ -186,9 +174,10 @@ class Exporter {
 namespace sonde {
 
 ExportResult export_pprof(const ExportJob& job) {
-  const ExportJob::Source& source = job.sources.at(0);
-  pprof::Exporter exporter{source.input, job.stacks};
-  while (const Record* record = source.input.next()) exporter.add(*record);
+  const auto& source = job.sources.front();
+  Pass pass{source.input, job.stacks};
+  pprof::ProfileExporter exporter{pass};
+  pass.run();
   if (!exporter.has_samples()) {
     throw SetupError{source.name + " has no samples, and pprof holds nothing else",
                      "record with --sample HZ, or choose another format"};

@@ -105,10 +105,7 @@ void ProfileFile::finish() {
   if (const int error = errno; result != Z_OK) throw system_failure("write " + path_, error);
 }
 
-void CodeTables::apply(const Record& record, const Machine& machine) {
-  const auto* map = std::get_if<MapAdded>(&record.body);
-  if (map == nullptr || map->end <= map->start) return;
-  const Mapping& added = machine.last_mapping();
+void CodeTables::add(const Mapping& added) {
   Mapping& kept = mappings_.try_emplace({added.file, first_position(added)}, added).first->second;
   if (length_of(added) > length_of(kept)) kept = added;
 }

@@ -78,8 +78,7 @@ class ProfileFile {
 // the first map of its file.
 class CodeTables {
  public:
-  // Takes every record, after the machine has.
-  void apply(const Record& record, const Machine& machine);
+  void add(const Mapping& added);
   // `samples` has the number of samples of each stack.
   void write(const NamedStacks& named, const std::vector<std::uint64_t>& samples, const FileTable& files,
              ProfileFile& out) const;

@@ -10,7 +10,6 @@
 #include "common/wire/messages.hpp"
 #include "common/wire/opening.hpp"
 #include "common/wire/snapshots.hpp"
-#include "host/formats/input.hpp"
 #include "host/formats/sonde/clock.hpp"
 #include "host/formats/sonde/frames.hpp"
 #include "host/formats/sonde/runs.hpp"

@@ -71,7 +71,7 @@ void TableWriter::insert() {
 
 EventColumns::Values EventColumns::read(ByteView payload, Wanted wanted) {
   EventCatalog* catalog = input_.catalog();
-  const EventFormat* format = catalog != nullptr ? catalog->format_of(payload) : nullptr;
+  const EventFormat* format = input_.format_of(payload);
   if (format == nullptr) {
     ++without_format_;
     return {};

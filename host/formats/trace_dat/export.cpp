@@ -2,11 +2,8 @@
 
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
-#include "host/formats/input.hpp"
-#include "host/formats/trace_dat/layout.hpp"
 #include "host/formats/trace_dat/tracing_data.hpp"
 #include "host/formats/trace_dat/writer.hpp"
-#include "host/model/machine.hpp"
 #include "host/output/warnings.hpp"
 #include "host/output/wording.hpp"
 
@@ -15,12 +12,15 @@ namespace {
 
 constexpr std::size_t most_page_streams = 16384;  // Each holds a page in memory.
 
-class TraceDatExport {
+class TraceDatExporter final : public Exporter {
  public:
-  explicit TraceDatExport(const ExportJob& job)
-      : job_{job}, input_{job.sources.front().input}, spill_{ExportFile::scratch_beside(job.path)} {}
+  TraceDatExporter(Pass& pass, const ExportJob& job) : pass_{pass}, job_{job} { pass.attach(*this); }
 
-  ExportResult run();
+  void on_record(const Record& record) override { end_.time_ns = std::max(end_.time_ns, record.time_ns); }
+  void on_event(const Record& record, const TraceEvent& event) override;
+  void on_sample(const Record& record, const Sample& sample) override;
+  void on_loss(const Record& record, const Loss& loss) override;
+  ExportResult finish();
 
  private:
   struct ThreadName {
@@ -28,19 +28,18 @@ class TraceDatExport {
     bool changed = false;
   };
 
-  void take(const Record& record);
   void add_event(const Record& record, ByteView payload, const std::string& buffer);
-  void add_loss(const Record& record, const Loss& loss);
-  void name_thread(const Record& record, ByteView payload);
+  void name_thread(ByteView payload);
   PageStream* stream_for(const std::string& buffer, std::uint32_t cpu);
   std::uint32_t cpus() const { return std::clamp(input_.device().cpus.value_or(1), cpus_seen_, most_kernel_cpus); }
   void close_streams();
   std::string cmdlines();
 
+  Pass& pass_;
   const ExportJob& job_;
-  Input& input_;
-  ExportFile spill_;
-  Machine machine_;
+  Input& input_ = pass_.input();
+  ExportFile spill_ = ExportFile::scratch_beside(job_.path);
+  const std::string top_level_;  // That buffer's name is empty.
   PageStreams buffers_;
   std::size_t stream_count_ = 0;
   std::uint32_t cpus_seen_ = 1;
@@ -48,53 +47,25 @@ class TraceDatExport {
   std::map<std::int32_t, ThreadName> names_;
   UsedFormats formats_;
   std::uint64_t events_ = 0;
-  LossTally losses_;
-  ExportNotes notes_;
+  Record end_;  // At the latest time.
 };
 
-ExportResult TraceDatExport::run() {
-  buffers_[""];
-  Record end{};
-  while (const Record* record = input_.next()) {
-    take(*record);
-    end.time_ns = std::max(end.time_ns, record->time_ns);
-  }
-  if (const auto loss = loss_at_cut(input_)) add_loss(end, *loss);
-  if (events_ == 0) {
-    throw SetupError{job_.sources.front().name + " has no trace events, and a trace.dat holds nothing else",
-                     "record with -e EVENT, or export samples with --to perf.data"};
-  }
-  close_streams();
-  write_trace_dat_file(job_, tracing_data_of(input_, formats_, {"6", input_.kernel_symbols().listing(), cmdlines()}),
-                       cpus(), buffers_);
-
-  ExportResult result{count_text(events_, "events"), {}};
-  add_warnings(result.warnings, loss_phrases(losses_), "the recording lost ");
-  notes_.append_to(result.warnings);
-  return result;
+void TraceDatExporter::on_event(const Record& record, const TraceEvent& event) {
+  // That sonded reads two buffers is its own affair, while trace-cmd's instances are the user's.
+  const auto& names = input_.device().buffers;
+  const bool apart = input_.format_name() == "trace.dat" && event.buffer < names.size();
+  add_event(record, event.payload, apart ? names[event.buffer] : top_level_);
 }
 
-void TraceDatExport::take(const Record& record) {
-  static const std::string top_level;
-  machine_.apply(record);
-  if (const auto* event = std::get_if<TraceEvent>(&record.body)) {
-    // That sonded reads two buffers is its own affair, while trace-cmd's instances are the user's.
-    const auto& names = input_.device().buffers;
-    const bool apart = input_.format_name() == "trace.dat" && event->buffer < names.size();
-    add_event(record, event->payload, apart ? names[event->buffer] : top_level);
-  } else if (const auto* sample = std::get_if<Sample>(&record.body)) {
-    if (sample->tracepoint.empty()) return notes_.count("samples", "left out; --to perf.data holds them");
-    if (!sample->call_chain.empty() || sample->user) notes_.count("stacks", "left out; --to perf.data holds them");
-    add_event(record, sample->tracepoint, top_level);
-  } else if (const auto* loss = std::get_if<Loss>(&record.body)) {
-    losses_.add(*loss);
-    add_loss(record, *loss);
-  }
+void TraceDatExporter::on_sample(const Record& record, const Sample& sample) {
+  if (sample.tracepoint.empty()) return notes_.count("samples", "left out; --to perf.data holds them");
+  if (!sample.call_chain.empty() || sample.user) notes_.count("stacks", "left out; --to perf.data holds them");
+  add_event(record, sample.tracepoint, top_level_);
 }
 
-void TraceDatExport::add_event(const Record& record, ByteView payload, const std::string& buffer) {
+void TraceDatExporter::add_event(const Record& record, ByteView payload, const std::string& buffer) {
   const auto cpu = record.cpu.value_or(0);
-  const EventFormat* format = input_.catalog() != nullptr ? input_.catalog()->format_of(payload) : nullptr;
+  const EventFormat* format = input_.format_of(payload);
   PageStream* stream = format != nullptr ? stream_for(buffer, cpu) : nullptr;
   const auto leave_out = [&](std::string_view why) {
     notes_.count("events", why);
@@ -108,25 +79,25 @@ void TraceDatExport::add_event(const Record& record, ByteView payload, const std
   if (!record.cpu) notes_.count("events", "put on CPU 0, since the recording does not tell the CPU");
   if (const auto gap = gaps_.extract(cpu)) stream->add_gap(gap.mapped());
   stream->add(record.time_ns, payload);
-  name_thread(record, payload);
+  name_thread(payload);
   ++events_;
 }
 
-void TraceDatExport::add_loss(const Record& record, const Loss& loss) {
+void TraceDatExporter::on_loss(const Record& record, const Loss& loss) {
   if (!hides_events(input_, loss) || loss.count == 0U) return;
   if (record.cpu && *record.cpu < most_kernel_cpus) return gaps_[*record.cpu].add(loss.count, record.time_ns);
   for (std::uint32_t cpu = 0; cpu < cpus(); ++cpu) gaps_[cpu].add(std::nullopt, record.time_ns);
 }
 
-void TraceDatExport::name_thread(const Record& record, ByteView payload) {
+void TraceDatExporter::name_thread(ByteView payload) {
   const auto tid = input_.catalog()->tid_of(payload);
-  const auto comm = machine_.task_of(record).comm;
+  const auto comm = pass_.task().comm;
   if (!comm || !tid || *tid <= 0) return;
   const auto [known, is_new] = names_.try_emplace(*tid);
   if (known->second.name != *comm) known->second = {std::string{*comm}, !is_new};
 }
 
-PageStream* TraceDatExport::stream_for(const std::string& buffer, std::uint32_t cpu) {
+PageStream* TraceDatExporter::stream_for(const std::string& buffer, std::uint32_t cpu) {
   if (cpu >= most_kernel_cpus) return nullptr;
   auto& streams = buffers_[buffer];
   if (const auto found = streams.find(cpu); found != streams.end()) return &found->second;
@@ -138,9 +109,26 @@ PageStream* TraceDatExport::stream_for(const std::string& buffer, std::uint32_t 
   return &streams.try_emplace(cpu, spill_, abi, exported_page_size(device)).first->second;
 }
 
-void TraceDatExport::close_streams() {
+ExportResult TraceDatExporter::finish() {
+  buffers_.try_emplace(top_level_);
+  if (const auto loss = loss_at_cut(input_)) on_loss(end_, *loss);
+  if (events_ == 0) {
+    throw SetupError{job_.sources.front().name + " has no trace events, and a trace.dat holds nothing else",
+                     "record with -e EVENT, or export samples with --to perf.data"};
+  }
+  close_streams();
+  write_trace_dat_file(job_, tracing_data_of(input_, formats_, {"6", input_.kernel_symbols().listing(), cmdlines()}),
+                       cpus(), buffers_);
+
+  ExportResult result{count_text(events_, "events"), {}};
+  add_warnings(result.warnings, loss_phrases(pass_.summary().losses), "the recording lost ");
+  notes_.append_to(result.warnings);
+  return result;
+}
+
+void TraceDatExporter::close_streams() {
   for (const auto& [cpu, gap] : gaps_) {
-    if (PageStream* stream = stream_for("", cpu)) stream->add_gap(gap);
+    if (PageStream* stream = stream_for(top_level_, cpu)) stream->add_gap(gap);
   }
   notes_.count("gaps", "after a CPU's last event, where trace-cmd report shows none; its --stat counts what is known",
                gaps_.size());
@@ -149,7 +137,7 @@ void TraceDatExport::close_streams() {
   }
 }
 
-std::string TraceDatExport::cmdlines() {
+std::string TraceDatExporter::cmdlines() {
   std::string lines;
   for (const auto& [tid, thread] : names_) {
     if (thread.changed) notes_.count("threads", "had several names, and trace.dat holds only the last");
@@ -162,6 +150,11 @@ std::string TraceDatExport::cmdlines() {
 
 }  // namespace
 
-ExportResult export_trace_dat(const ExportJob& job) { return TraceDatExport{job}.run(); }
+ExportResult export_trace_dat(const ExportJob& job) {
+  Pass pass{job.sources.front().input};
+  TraceDatExporter exporter{pass, job};
+  pass.run();
+  return exporter.finish();
+}
 
 }  // namespace sonde

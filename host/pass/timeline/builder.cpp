@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-#include "host/formats/event_gaps.hpp"
+#include "host/formats/input.hpp"
 
 namespace sonde {
 namespace {
