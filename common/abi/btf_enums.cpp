@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "common/abi/cursor.hpp"
+#include "common/abi/target.hpp"
 
 namespace sonde {
 namespace {

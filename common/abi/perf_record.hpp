@@ -1,6 +1,6 @@
 #pragma once
 
-#include "common/abi/cursor.hpp"
+#include "common/abi/target.hpp"
 
 namespace sonde {
 

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <optional>
+#include <string_view>
+
 #include "common/abi/target.hpp"
 
 namespace sonde {
@@ -15,6 +18,14 @@ struct TracePage {
 
 // The page that opens `bytes`, or nothing if its header or its events would lie outside them.
 std::optional<TracePage> parse_trace_page(ByteView bytes, TargetAbi abi);
+
+// What events/header_page says of the kernel, whose word may be wider than its recorder's.
+struct PageLayout {
+  WordSize word_size = WordSize::bits32;
+  std::uint32_t page_size = 0;
+  std::uint32_t header_size = 0;  // Where the events begin.
+};
+std::optional<PageLayout> parse_header_page(std::string_view text);
 
 // The word before each event. It is a bit-field, so its two parts change places with the byte order.
 struct EventHeader {

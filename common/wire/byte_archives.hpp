@@ -4,7 +4,7 @@
 
 #include <cereal/cereal.hpp>
 
-#include "common/abi/cursor.hpp"
+#include "common/abi/target.hpp"
 
 // Cereal archives with the format of its portable binary one, but over bytes in memory. That one needs a std::ostream,
 // and so all of the locales: a quarter of a static daemon.

@@ -4,7 +4,7 @@
 
 #include <zstd.h>
 
-#include "common/abi/cursor.hpp"
+#include "common/abi/target.hpp"
 #include "common/wire/frame.hpp"
 
 namespace sonde::wire {

@@ -6,7 +6,7 @@
 
 #include <xxhash.h>
 
-#include "common/abi/cursor.hpp"
+#include "common/abi/target.hpp"
 #include "common/base/error.hpp"
 
 namespace sonde::wire {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstddef>
+#include <cstdint>
 #include <memory>
 
 #include "common/wire/compression.hpp"
@@ -28,3 +30,33 @@ class PagePacker {
 std::optional<Bytes> unpack_block(Codec codec, ByteView data, std::endian order);
 
 }  // namespace sonde::wire
+
+// What the two halves of the codec for trace pages agree on. docs/format.md is the reference.
+namespace sonde::wire::columns {
+
+// The sizes of the pages and of three columns: steps, values and the times' low bytes. The rest of the times follows.
+constexpr std::size_t header_size = 16;
+
+// A step below these is an event in the slot of that number.
+constexpr std::uint8_t new_slot_step = 254;
+constexpr std::uint8_t literal_step = 255;
+constexpr std::size_t most_slots = 254;
+
+// Of payload. An event's header holds its length up to this, and every event has its type, its pid and, as a rule, a
+// field.
+constexpr std::uint32_t fewest_words = 3;
+constexpr std::uint32_t most_words = 28;
+
+// The first byte of a value.
+constexpr std::uint32_t two_byte_value = 0x80;
+constexpr std::uint32_t three_byte_value = 0xc0;
+constexpr std::uint32_t whole_word_value = 0xff;
+
+// The second byte of a time.
+constexpr std::uint32_t three_byte_time = 0xf0;
+constexpr std::uint32_t long_time = 0xff;
+
+// One bit for each word but the first.
+constexpr std::size_t mask_size(std::uint32_t words) { return (words + 6) / 8; }
+
+}  // namespace sonde::wire::columns

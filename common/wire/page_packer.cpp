@@ -4,7 +4,6 @@
 
 #include "common/abi/trace_page.hpp"
 #include "common/wire/page_codec.hpp"
-#include "common/wire/page_columns.hpp"
 
 namespace sonde::wire {
 namespace {

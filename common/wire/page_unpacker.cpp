@@ -1,10 +1,9 @@
 #include <array>
 #include <utility>
 
-#include "common/abi/cursor.hpp"
+#include "common/abi/target.hpp"
 #include "common/abi/trace_page.hpp"
 #include "common/wire/page_codec.hpp"
-#include "common/wire/page_columns.hpp"
 
 namespace sonde::wire {
 namespace {

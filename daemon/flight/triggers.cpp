@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "common/abi/cursor.hpp"
+#include "common/abi/target.hpp"
 #include "common/abi/trace_page.hpp"
 #include "common/base/text.hpp"
 #include "common/base/typed_names.hpp"
@@ -55,7 +55,8 @@ std::string cause_of(const ChosenEvent& event) {
 // be filtered, but they can have a trigger: ours makes the kernel follow each one that matches with a stack entry.
 class Triggers final : public Source, private RingReader {
  public:
-  Triggers(SourceContext& context, std::vector<wire::EventChoice> triggers, bool markers_wanted, TriggerHandlers handlers);
+  Triggers(SourceContext& context, std::vector<wire::EventChoice> triggers, bool markers_wanted,
+           TriggerHandlers handlers);
 
   Needs needs() override { return {.kernel_memory = instance_memory_}; }
   Footprint fit(const Allowance& allowance) override {
@@ -106,15 +107,19 @@ class Triggers final : public Source, private RingReader {
   std::map<std::uint32_t, LastMarker> last_markers_;  // By CPU.
 };
 
-Triggers::Triggers(SourceContext& context, std::vector<wire::EventChoice> triggers, bool markers_wanted, TriggerHandlers handlers)
-    : context_{context}, triggers_{std::move(triggers)}, handlers_{std::move(handlers)}, markers_recorded_{markers_wanted} {
+Triggers::Triggers(SourceContext& context, std::vector<wire::EventChoice> triggers, bool markers_wanted,
+                   TriggerHandlers handlers)
+    : context_{context},
+      triggers_{std::move(triggers)},
+      handlers_{std::move(handlers)},
+      markers_recorded_{markers_wanted} {
   if (std::ranges::all_of(triggers_, is_marker)) return;
   const auto cost = instance_cost(find_tracefs());
   auto& free = context.free.for_kernel;
   if (cost.at_first > free / 2) {
     throw SetupError{"watching for triggers takes an ftrace instance of " + size_text(cost.at_first) +
-                       ", more than half of the " + size_text(free) + " that the kernel has free",
-                   "free some memory, or trigger by a marker (ftrace:print), 'sonde snapshot' or SIGUSR1"};
+                         ", more than half of the " + size_text(free) + " that the kernel has free",
+                     "free some memory, or trigger by a marker (ftrace:print), 'sonde snapshot' or SIGUSR1"};
   }
   instance_memory_ = cost.kept;
   free = less_by(free, 2 * cost.kept);  // The events can do without an instance, and we cannot.
@@ -231,13 +236,16 @@ wire::Request widened_for(const std::vector<wire::EventChoice>& triggers, wire::
   return request;
 }
 
-SourceType trigger_source(std::vector<wire::EventChoice> triggers, const wire::Request& request, TriggerHandlers handlers) {
+SourceType trigger_source(std::vector<wire::EventChoice> triggers, const wire::Request& request,
+                          TriggerHandlers handlers) {
   const bool markers_wanted = std::ranges::any_of(request.events, [](const auto& choice) {
-    return is_marker(choice) || event_matches(choice.pattern, "ftrace", "bprint") || event_matches(choice.pattern, "ftrace", "bputs");
+    return is_marker(choice) || event_matches(choice.pattern, "ftrace", "bprint") ||
+           event_matches(choice.pattern, "ftrace", "bputs");
   });
-  return {"triggers", [triggers = std::move(triggers), markers_wanted, handlers = std::move(handlers)](SourceContext& context) {
-    return triggers.empty() ? nullptr : std::make_unique<Triggers>(context, triggers, markers_wanted, handlers);
-  }};
+  return {"triggers",
+          [triggers = std::move(triggers), markers_wanted, handlers = std::move(handlers)](SourceContext& context) {
+            return triggers.empty() ? nullptr : std::make_unique<Triggers>(context, triggers, markers_wanted, handlers);
+          }};
 }
 
 }  // namespace sonde

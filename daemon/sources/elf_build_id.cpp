@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "common/abi/cursor.hpp"
+#include "common/abi/target.hpp"
 
 namespace sonde {
 

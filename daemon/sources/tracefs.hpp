@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "common/abi/page_layout.hpp"
+#include "common/abi/trace_page.hpp"
 #include "common/base/error.hpp"
 
 namespace sonde {

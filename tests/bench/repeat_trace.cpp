@@ -4,14 +4,13 @@
 #include <algorithm>
 #include <cstdio>
 
-#include "common/abi/page_layout.hpp"
 #include "common/abi/trace_page.hpp"
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
 #include "common/wire/archive.hpp"
 #include "common/wire/page_codec.hpp"
 #include "common/wire/recording_writer.hpp"
-#include "host/formats/trace_dat/tracing_data.hpp"
+#include "host/formats/trace_dat/layout.hpp"
 
 namespace sonde {
 namespace {
@@ -19,7 +18,7 @@ namespace {
 constexpr std::size_t block_size = 64 << 10;
 constexpr std::uint64_t drain_period_ns = 200'000'000;
 constexpr std::uint64_t watermark_lag_ns = 100'000'000;
-constexpr int delta_bits = 27;
+constexpr int delta_bits = EventHeader::delta_bits;
 
 struct Trace {
   wire::Description description;
@@ -30,28 +29,21 @@ struct Trace {
   std::uint64_t last_ns = 0;
 };
 
-void read_texts(SourceCursor& in, Trace& trace) {
-  const auto read_formats = [&](const std::string& system) {
-    for (auto count = in.u32(); count > 0 && in.ok(); --count) {
-      trace.texts.push_back({wire::TextKind::format, system, in.text(in.u64())});
-    }
-  };
-  read_formats("ftrace");
-  for (auto systems = in.u32(); systems > 0 && in.ok(); --systems) read_formats(in.name());
-  for (const auto kind : {wire::TextKind::kallsyms, wire::TextKind::printk_formats}) {
-    const auto text = in.text(in.u32());
-    for (std::string_view rest = text; !rest.empty();) {
+void take_texts(const TracingData& tracing, const KernelSymbols& symbols, Trace& trace) {
+  for (const EventFormat* format : tracing.catalog->formats()) {
+    trace.texts.push_back({wire::TextKind::format, format->system, format->file_text});
+  }
+  const auto add_in_pieces = [&](wire::TextKind kind, std::string_view rest) {
+    while (!rest.empty()) {
       const auto piece = rest.substr(0, std::min(rest.find('\n', block_size), rest.size() - 1) + 1);
       trace.texts.push_back({kind, "", std::string{piece}});
       rest.remove_prefix(piece.size());
     }
-  }
-  const auto names = in.text(in.u64());
-  for (std::string_view rest = names; !rest.empty();) {
-    auto line = take_until(rest, '\n');
-    const auto tid = parse_number<std::int32_t>(take_until(line, ' '));
-    if (tid) trace.scan.processes.push_back({*tid, 0, false, {{*tid, std::string{line}}}, {}});
-  }
+  };
+  add_in_pieces(wire::TextKind::kallsyms, symbols.listing());
+  add_in_pieces(wire::TextKind::printk_formats, tracing.catalog->printk_listing());
+  for (const auto& [tid, name] : tracing.thread_names)
+    trace.scan.processes.push_back({tid, 0, false, {{tid, name}}, {}});
 }
 
 void read_pages(ByteSource& source, std::uint64_t offset, std::uint64_t size, Trace& trace) {
@@ -76,28 +68,24 @@ Trace read_trace(ByteSource& source) {
   SourceCursor in{source, 0, std::endian::little};
   const auto preamble = read_tracing_preamble(in);
   if (!preamble || preamble->version != "6") throw refusal();
+  KernelSymbols symbols;
+  Device device;
+  ReadStatus status;
+  TracingData tracing{*preamble, symbols, status};
+  DatLayout layout{source, tracing, device, status};
+  read_dat_v6(in, layout);
+  if (!tracing.abi || layout.buffers.empty()) throw refusal();
+
   Trace trace;
-  auto& device = trace.description;
-  in.name();
-  device.header_page = in.text(in.u64());
-  in.name();
-  in.skip(in.u64());
-  device.word_size = static_cast<std::uint8_t>(parse_header_page(device.header_page).value().word_size);
-  device.big_endian = preamble->byte_order == std::endian::big;
-  device.page_size = preamble->page_size;
-  device.recorder = "repeat_trace";
-  device.buffers = {""};
-  read_texts(in, trace);
-  device.cpus = in.u32();
-  if (in.name() != "flyrecord") {
-    while (in.u16() != 0) in.skip(in.u32());  // Options.
-    in.name();
-  }
-  for (std::uint32_t cpu = 0; cpu < device.cpus && in.ok(); ++cpu) {
-    const auto offset = in.u64();
-    read_pages(source, offset, in.u64(), trace);
-  }
-  if (!in.ok() || trace.first_ns > trace.last_ns) throw refusal();
+  trace.description.word_size = static_cast<std::uint8_t>(tracing.abi->word_size);
+  trace.description.big_endian = preamble->byte_order == std::endian::big;
+  trace.description.page_size = preamble->page_size;
+  trace.description.cpus = device.cpus.value_or(0);
+  trace.description.recorder = "repeat_trace";
+  trace.description.buffers = {""};
+  take_texts(tracing, symbols, trace);
+  for (const DatStream& stream : layout.buffers.front().streams) read_pages(source, stream.offset, stream.size, trace);
+  if (trace.first_ns > trace.last_ns) throw refusal();
   return trace;
 }
 
@@ -108,7 +96,7 @@ void append_shifted(Bytes& out, ByteView page, std::uint64_t shift_ns, TargetAbi
   append_unsigned(out, load<std::uint64_t>(page.data(), order) + shift_ns, 8, order);
   std::size_t copied = 8;
   for (std::size_t at = 8 + abi.word_bytes(); at + 8 <= page.size();) {
-    const auto type = order == std::endian::big ? word_at(at) >> delta_bits : word_at(at) & 31;
+    const auto type = split_event_header(static_cast<std::uint32_t>(word_at(at)), order).type;
     if (type == 31) {
       append(out, page.subspan(copied, at + 4 - copied));
       append_unsigned(out, word_at(at + 4) + (shift_ns >> delta_bits), 4, order);

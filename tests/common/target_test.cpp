@@ -4,8 +4,6 @@
 
 #include <catch2/catch.hpp>
 
-#include "common/abi/cursor.hpp"
-
 namespace sonde {
 
 TEST_CASE("an address is read in the target's width and byte order") {

@@ -3,13 +3,11 @@
 #include "common/wire/messages.hpp"
 
 #include <fcntl.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <cstdlib>
-#include <filesystem>
 
-#include "common/abi/cursor.hpp"
+#include "common/abi/target.hpp"
 #include "common/base/error.hpp"
 #include "common/base/file.hpp"
 #include "common/base/text.hpp"
@@ -18,6 +16,7 @@
 #include "common/wire/snapshots.hpp"
 #include "host/commands/replay/replay.hpp"
 #include "host/formats/sonde/reader.hpp"
+#include "tests/fuzz/scratch_root.hpp"
 
 namespace sonde {
 namespace {
@@ -28,15 +27,6 @@ enum InputFlag : std::uint8_t {
   claim_packed = 4,
   skip_sequence = 8,
   link_type = 16,
-};
-
-// A sysroot keeps the fuzzer's paths away from this machine's files.
-struct EmptySysroot {
-  EmptySysroot() {
-    if (::mkdtemp(path.data()) == nullptr) std::abort();
-  }
-  ~EmptySysroot() { ::rmdir(path.c_str()); }
-  std::string path = std::filesystem::temp_directory_path() / "sonde-fuzz-XXXXXX";
 };
 
 // Whatever decodes must encode to something that decodes to the same.
@@ -112,7 +102,7 @@ Bytes recording_from(ByteView bytes) {
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   using namespace sonde;
-  static const EmptySysroot sysroot;
+  static const ScratchRoot sysroot;
   static const File null = File::open("/dev/null", O_WRONLY);
   const auto file = recording_from({data, size});
   for (const bool json : {false, true}) {

@@ -2,7 +2,6 @@
 #include <fcntl.h>
 
 #include <cstdlib>
-#include <filesystem>
 
 #include "common/base/error.hpp"
 #include "common/base/file.hpp"
@@ -12,30 +11,11 @@
 #include "host/commands/report/output.hpp"
 #include "host/commands/report/profiler.hpp"
 #include "host/formats/perf_data/reader.hpp"
-
-namespace {
-
-// With a sysroot, the paths in the input are never looked up among the host's own files.
-class EmptySysroot {
- public:
-  EmptySysroot() {
-    if (::mkdtemp(path.data()) == nullptr) std::abort();
-  }
-  EmptySysroot(const EmptySysroot&) = delete;
-  EmptySysroot& operator=(const EmptySysroot&) = delete;
-  ~EmptySysroot() {
-    std::error_code ignored;
-    std::filesystem::remove(path, ignored);
-  }
-
-  std::string path = std::filesystem::temp_directory_path() / "sonde-fuzz-XXXXXX";
-};
-
-}  // namespace
+#include "tests/fuzz/scratch_root.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   using namespace sonde;
-  static const EmptySysroot sysroot;
+  static const ScratchRoot sysroot;
   static const File null = File::open("/dev/null", O_WRONLY);
   try {
     const auto input = open_perf_data(memory_source({data, data + size}));

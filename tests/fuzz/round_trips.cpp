@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "common/abi/cursor.hpp"
+#include "common/abi/target.hpp"
 #include "common/wire/archive.hpp"
 #include "common/wire/clocks.hpp"
 #include "host/formats/clock_map.hpp"

@@ -6,6 +6,7 @@
 #include <filesystem>
 
 #include "host/code/unwind/unwinder.hpp"
+#include "tests/fuzz/scratch_root.hpp"
 
 namespace {
 
@@ -13,20 +14,6 @@ using namespace sonde;
 
 constexpr std::size_t register_count = 37;
 constexpr std::size_t stack_bytes = 256;
-
-struct ScratchRoot {
-  ScratchRoot() {
-    if (::mkdtemp(path.data()) == nullptr) std::abort();
-  }
-  ScratchRoot(const ScratchRoot&) = delete;
-  ScratchRoot& operator=(const ScratchRoot&) = delete;
-  ~ScratchRoot() {
-    std::error_code ignored;
-    std::filesystem::remove_all(path, ignored);
-  }
-
-  std::string path = std::filesystem::temp_directory_path() / "sonde-fuzz-XXXXXX";
-};
 
 struct Kernel {
   const char* arch;

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "common/abi/cursor.hpp"
+#include "common/abi/target.hpp"
 #include "daemon/sources/task_list.hpp"
 
 namespace sonde {

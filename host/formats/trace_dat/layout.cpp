@@ -6,7 +6,7 @@
 #include <zlib.h>
 #include <zstd.h>
 
-#include "common/abi/cursor.hpp"
+#include "common/abi/target.hpp"
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "common/abi/page_layout.hpp"
+#include "common/abi/trace_page.hpp"
 #include "common/base/text.hpp"
 
 namespace sonde {

@@ -7,7 +7,6 @@
 
 #include <fmt/core.h>
 
-#include "common/abi/cursor.hpp"
 #include "common/abi/target.hpp"
 #include "host/code/isa/capstone.hpp"
 #include "host/code/isa/powerpc/text.hpp"

@@ -5,7 +5,7 @@
 
 #include <fmt/core.h>
 
-#include "common/abi/cursor.hpp"
+#include "common/abi/target.hpp"
 #include "common/base/bytes.hpp"
 #include "host/code/isa/x86/translate.hpp"
 

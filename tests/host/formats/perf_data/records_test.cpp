@@ -5,28 +5,12 @@
 
 #include "host/formats/perf_data/queue.hpp"
 #include "tests/host/formats/perf_data/builder.hpp"
+#include "tests/host/formats/trickle_source.hpp"
 
 namespace sonde::test {
 namespace {
 
 // A pipe that gives a few bytes at a time.
-class TricklingPerfPipe final : public ByteSource {
- public:
-  TricklingPerfPipe(Bytes bytes, std::uint64_t& reached) : whole_{memory_source(std::move(bytes))}, reached_{reached} {}
-  std::size_t read_some(std::uint64_t offset, std::span<std::uint8_t> into) override {
-    if (offset >= 64 && offset != reached_) FAIL("a pipe cannot seek");
-    const auto count = whole_->read_some(offset, into.first(std::min<std::size_t>(into.size(), 5)));
-    reached_ = offset + count;
-    return count;
-  }
-  std::optional<std::uint64_t> size() const override { return std::nullopt; }
-  std::string name() const override { return "a pipe"; }
-
- private:
-  std::unique_ptr<ByteSource> whole_;
-  std::uint64_t& reached_;
-};
-
 TEST_CASE("perf records are put in time order across rounds, and one that is still late is counted") {
   PerfFile file{GENERATE(std::endian::little, std::endian::big)};
   for (const auto& round : std::vector<std::vector<std::uint64_t>>{{10, 30, 20}, {40, 25}, {50, 35, 5}}) {
@@ -53,8 +37,9 @@ TEST_CASE("a piped perf.data yields records before its end") {
     file.sample(time_ns);
     file.round();
   }
-  std::uint64_t reached = 0;
-  const auto input = open_perf_data(std::make_unique<TricklingPerfPipe>(file.as_pipe(), reached));
+  auto pipe = std::make_unique<test::TrickleSource>(file.as_pipe(), 5);
+  const auto& reached = pipe->given;
+  const auto input = open_perf_data(std::move(pipe));
   for (std::uint64_t time_ns = 1; time_ns <= 100; ++time_ns) {
     const Record* record = input->next();
     REQUIRE(record != nullptr);

@@ -9,6 +9,7 @@
 #include "common/wire/opening.hpp"
 #include "common/wire/snapshots.hpp"
 #include "host/formats/sonde/runs.hpp"
+#include "tests/host/formats/trickle_source.hpp"
 
 namespace sonde {
 namespace {
@@ -146,25 +147,6 @@ class BuiltRecording {
   wire::Totals totals_;
 };
 
-// A stream that gives `chunk_size` bytes at a time.
-class TrickleSource final : public ByteSource {
- public:
-  TrickleSource(ByteView bytes, std::size_t chunk_size) : bytes_{bytes}, chunk_size_{chunk_size} {}
-  std::size_t read_some(std::uint64_t offset, std::span<std::uint8_t> into) override {
-    const auto count = std::min({chunk_size_, into.size(), bytes_.size() - offset});
-    std::ranges::copy(bytes_.subspan(offset, count), into.begin());
-    given = offset + count;
-    return count;
-  }
-  std::optional<std::uint64_t> size() const override { return std::nullopt; }
-  std::string name() const override { return "a.sonde"; }
-  std::size_t given = 0;
-
- private:
-  ByteView bytes_;
-  std::size_t chunk_size_;
-};
-
 // Such as "event:10@1" for time 10 on CPU 1, and "lost(3 since 5):10@1".
 std::string record_label(const Record& record) {
   const auto number = [](const auto& value) { return value ? std::to_string(*value) : "?"; };
@@ -185,7 +167,7 @@ std::string record_label(const Record& record) {
 
 struct ReadRecording {
   explicit ReadRecording(ByteView bytes, std::size_t chunk_size = SIZE_MAX)
-      : ReadRecording{std::make_unique<TrickleSource>(bytes, chunk_size), {}} {}
+      : ReadRecording{std::make_unique<test::TrickleSource>(bytes, chunk_size), {}} {}
   ReadRecording(const BuiltRecording& file, const Need& need) : ReadRecording{memory_source(file.bytes), need} {}
   ReadRecording(std::unique_ptr<ByteSource> source, const Need& need) {
     const auto input = open_recording(std::move(source));
@@ -279,7 +261,7 @@ TEST_CASE("a recording's streams merge by time, whatever the ABI and the size of
 TEST_CASE("a live reader gets a record as soon as a watermark has passed it, and no sooner") {
   const auto abi = each_recorded_abi();
   const auto recording = three_rounds(abi);
-  auto source = std::make_unique<TrickleSource>(recording.bytes, 1);
+  auto source = std::make_unique<test::TrickleSource>(recording.bytes, 1);
   const auto& given = source->given;
   const auto input = open_recording(std::move(source));
   CHECK(input->device().word_size == abi.word_size);
@@ -560,9 +542,9 @@ TEST_CASE("a recording cut at any byte gives its whole blocks, and says that it 
 TEST_CASE("a newer version and a damaged description are errors") {
   auto bytes = three_rounds(arm32_abi).bytes;
   bytes[50] ^= 1;
-  CHECK_THROWS_WITH(ReadRecording{bytes}, Catch::StartsWith("a.sonde has a damaged description"));
+  CHECK_THROWS_WITH(ReadRecording{bytes}, Catch::StartsWith("a pipe has a damaged description"));
   bytes[8] = 2;
-  CHECK_THROWS_WITH(ReadRecording{bytes}, Catch::StartsWith("a.sonde uses format version 2"));
+  CHECK_THROWS_WITH(ReadRecording{bytes}, Catch::StartsWith("a pipe uses format version 2"));
 }
 
 }  // namespace
