@@ -78,7 +78,7 @@ class TableExporter final : public Exporter {
 
   Filled finish(const std::function<void(const std::string&)>& show_progress) {
     Filled filled{pass_.summary(), loss_sentences(pass_.summary().losses)};
-    notes_.append_to(filled.warnings);
+    if (!need().only_counts) notes_.append_to(filled.warnings);  // Else they count only what happened to be read.
     add_warnings(filled.warnings, columns_.warnings());
     if (timeline_) {
       show_progress("storing the timeline");
