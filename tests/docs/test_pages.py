@@ -48,7 +48,7 @@ def test_the_readme_lists_every_page_and_picture():
 def test_files_and_options_in_prose_exist(name):
     for span in PAGES[name].code_spans():
         words = span.split()
-        if SOURCE_PATH.fullmatch(words[0]):
+        if SOURCE_PATH.fullmatch(words[0]) and "NAME" not in words[0]:
             assert (PROJECT / words[0]).exists(), span
         commands = [each for each in OPTIONS if f"{span} ".startswith(f"{each} ")]
         if commands:
