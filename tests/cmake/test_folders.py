@@ -82,6 +82,7 @@ def test_the_manual_lists_each_folder_below_those_it_depends_on():
     rows = re.findall(r"^\| (`(?:common|daemon|host)/.*?) \|", (PROJECT / "docs/architecture.md").read_text(), re.M)
     row_of = {name.replace("/", "_"): n for n, row in enumerate(rows) for name in re.findall("`(.*?)`", row)}
     text = "".join((PROJECT / side / "CMakeLists.txt").read_text() for side in ("common", "daemon", "host"))
+    text = text.replace("sonde_source(", "sonde_library(daemon/sources/")
     declared = {
         folder.replace("/", "_"): needs.split() for folder, needs in re.findall(r"sonde_library\(([\w/]+)([^)]*)", text)
     }
