@@ -108,7 +108,9 @@ InstanceCost instance_cost(const TraceFolder& top, std::optional<std::size_t> ev
 
 FtracePlan::FtracePlan(std::shared_ptr<TracingLease> lease, const wire::Request& request, const FreeMemory& free,
                        bool perf_takes_clock, const Notify& notify)
-    : lease_{std::move(lease)}, top{lease_->top()}, clock{choose_trace_clock(top.read("trace_clock"), perf_takes_clock)} {
+    : lease_{std::move(lease)},
+      top{lease_->top()},
+      clock{choose_trace_clock(top.read("trace_clock"), perf_takes_clock)} {
   add_events(request, notify);
   check_tracer(top, request);
   if (clock != monotonic_trace_clock || !events.empty() || !request.tracer.empty()) place(request, free, notify);
@@ -131,13 +133,22 @@ void FtracePlan::add_events(const wire::Request& request, const Notify& notify) 
   auto offered = offered_names(top).events;
   offered_events_ = offered.size();
   std::erase_if(offered, [&](const std::string& name) { return name.starts_with(own_prefix); });  // Others' probes.
-  for (auto& [name, lines] : probes) {
-    offered.push_back(own_prefix + name);
-    if (!kprobes_.emplace_back(lease_->add_kprobe_event(name, std::move(lines))))
-      conflict = "another recording has a different kprobe named " + name;
-  }
+  for (const auto& [name, lines] : probes) offered.push_back(own_prefix + name);
   std::ranges::move(available_choices(request.optional_events, offered, notify), std::back_inserter(choices));
   events = choose_events(choices, offered);
+  for (auto& event : events) {
+    if (event.system == TracingLease::own_name) add_kprobe_event(event, probes.at(event.name));
+  }
+}
+
+// If its name is taken, it is added under another, only so that it and its filter are checked.
+void FtracePlan::add_kprobe_event(ChosenEvent& event, std::vector<std::string> lines) {
+  if (kprobes_.emplace_back(lease_->add_kprobe_event(event.name, lines))) return;
+  conflict = "another recording has a different kprobe named " + event.name;
+  constexpr std::string_view suffix = "_trial";
+  event.name += suffix;
+  for (auto& line : lines) line.insert(line.find(' '), suffix);
+  kprobes_.push_back(lease_->add_kprobe_event(event.name, std::move(lines)));
 }
 
 // While it is ours, what counts is the tracer that will get it back.
@@ -149,12 +160,14 @@ std::string FtracePlan::use_of_top_level(bool is_only_place) const {
 // All that can goes to an instance of our own, and the rest to the top level.
 void FtracePlan::place(const wire::Request& request, const FreeMemory& free, const Notify& notify) {
   const bool is_monotonic = clock == monotonic_trace_clock;
-  TraceBuffer borrowed{top, &lease_->top_settings(), !std::ranges::all_of(events, &ChosenEvent::top_level), request.tracer};
+  TraceBuffer borrowed{top, &lease_->top_settings(), !std::ranges::all_of(events, &ChosenEvent::top_level),
+                       request.tracer};
   bool lacks_room = false;
   if (!borrowed.markers_only() || !is_monotonic) {
     // An instance may take a quarter of what is free, or half if the top level is not to be had.
     const auto cost = instance_cost(top, offered_events_);
-    lacks_room = cost.at_first > free.for_kernel / 4 && (cost.at_first > free.for_kernel / 2 || use_of_top_level(false).empty());
+    lacks_room =
+        cost.at_first > free.for_kernel / 4 && (cost.at_first > free.for_kernel / 2 || use_of_top_level(false).empty());
     if (!lacks_room) instance_ = lease_->create_instance();
     if (instance_) {
       instance_memory = cost.kept;
@@ -180,14 +193,18 @@ void FtracePlan::place(const wire::Request& request, const FreeMemory& free, con
   const bool reads_top = !borrowed.markers_only() || std::ranges::any_of(events, &ChosenEvent::top_level);
   if (reads_top) buffers.push_back(borrowed);
   // The daemon has one clock, which follows one buffer.
-  if (!is_monotonic && lease_.use_count() > 1) conflict = "on this kernel's clock, only one recording can run at a time";
+  if (!is_monotonic && lease_.use_count() > 1)
+    conflict = "on this kernel's clock, only one recording can run at a time";
   if (!reads_top && instance_) return;
 
   using enum TopLevelLoan::Use;
-  top_use_ = !borrowed.markers_only() || !is_monotonic ? exclusive : request.event_stacks ? markers_with_stacks : markers;
+  top_use_ = !borrowed.markers_only() || !is_monotonic ? exclusive
+             : request.event_stacks                    ? markers_with_stacks
+                                                       : markers;
   if (const auto loan = lease_->top_level_loan()) {
     if (top_use_ != exclusive && top_use_ == loan->use) return;
-    conflict = (why_no_instance_.empty() ? "" : why_no_instance_ + ", and ") + "another recording has the top-level ftrace buffer";
+    conflict = (why_no_instance_.empty() ? "" : why_no_instance_ + ", and ") +
+               "another recording has the top-level ftrace buffer";
   }
   displaced_ = use_of_top_level(!lacks_room);
   if (displaced_.empty() || request.take_over) return;
