@@ -103,9 +103,6 @@ class StackCollector {
   const Stack& unwind(const Sample& sample, std::optional<std::int32_t> pid);
   // The index that the sample's stack will have in NamedStacks::stacks.
   std::uint32_t add(const Sample& sample, std::optional<std::int32_t> pid, const Stack& unwound);
-  std::uint32_t add(const Sample& sample, std::optional<std::int32_t> pid) {
-    return add(sample, pid, unwind(sample, pid));
-  }
   // Once, after the last record.
   NamedStacks name_all();
 

@@ -17,7 +17,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   const auto text = as_text(ByteView{data, size});
   const auto rest = sql::from_first_word(text);
   if (!text.ends_with(rest) || rest.starts_with(';') || sql::from_first_word(rest) != rest) std::abort();
-  sql::doubts_about(database, text, sql::Demand::everything());
+  sql::doubts_about(database, text, sql::TableDemand::everything());
   for (const std::string kind : {"no such table: ", "no such column: ", ""}) {
     const std::string message = sql::wrong_statement(database, text, kind + std::string{text}).what();
     if (printable(message) != message) std::abort();

@@ -101,7 +101,7 @@ void doubt_event_names(Database& database, std::string_view table, std::set<std:
 }
 
 // A quoted address that is too short or, if addresses are read, one that is a number.
-bool has_odd_address(std::string_view statement, const Demand& demand) {
+bool has_odd_address(std::string_view statement, const TableDemand& demand) {
   const bool reads_addresses = demand.has("samples", "address") || demand.has("samples", "data_address") ||
                                demand.has("frames", "position") || demand.has("maps", "start") ||
                                demand.has("maps", "end") || demand.has("maps", "offset");
@@ -131,7 +131,7 @@ UsageError wrong_statement(Database& database, std::string_view statement, std::
   return {printable(message), printable(remedy)};
 }
 
-std::vector<std::string> doubts_about(Database& database, std::string_view statement, const Demand& demand) {
+std::vector<std::string> doubts_about(Database& database, std::string_view statement, const TableDemand& demand) {
   std::vector<std::string> doubts;
   for (const TableDefinition& table : table_definitions()) {
     if (table.if_empty.empty() || !demand.has(table.name)) continue;

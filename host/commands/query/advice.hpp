@@ -3,7 +3,6 @@
 #include <string>
 #include <string_view>
 
-#include "host/formats/sqlite/database.hpp"
 #include "host/formats/sqlite/schema.hpp"
 
 // What to tell the author of a statement.
@@ -14,9 +13,9 @@ UsageError wrong_statement(Database& database, std::string_view statement, std::
 
 // Likely mistakes that SQL answers with NULL or with no rows: an empty table, an event or a field that does not occur,
 // and an address in another form than the tables'. The tables must have been filled.
-std::vector<std::string> doubts_about(Database& database, std::string_view statement, const Demand& demand);
+std::vector<std::string> doubts_about(Database& database, std::string_view statement, const TableDemand& demand);
 
-// A statement's text, searched without parsing it.
+// These search a statement's text without parsing it.
 std::string lower_case(std::string_view text);
 // Anywhere, in any letter case. `word` is in lower case.
 bool mentions(std::string_view statement, std::string_view word);

@@ -25,7 +25,7 @@ std::vector<std::string> load_for_query(const QueryArguments& arguments, sql::Qu
   Reading reading{arguments.path};
   query.drop_unused_indexes();
   // Each table adds warnings of its own.
-  const auto demand = query.demand().has("warnings") ? sql::Demand::everything() : query.demand();
+  const auto demand = query.demand().has("warnings") ? sql::TableDemand::everything() : query.demand();
   auto warnings = sql::fill_database(database, demand, reading.input(), arguments.stacks, [&](const std::string& text) {
                     reading.show_progress(text);
                   }).warnings;

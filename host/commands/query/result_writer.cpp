@@ -16,30 +16,30 @@
 namespace sonde::sql {
 namespace {
 
-struct Cell {
+struct ResultCell {
   // A reader that holds numbers as doubles would round a wide one.
   enum class Kind : std::uint8_t { null, number, wide_number, text };
   Kind kind = Kind::null;
   std::string text;
 };
 
-Cell cell_of(const Statement& row, int column) {
+ResultCell cell_of(const Statement& row, int column) {
   switch (sqlite3_column_type(row.handle(), column)) {
     case SQLITE_NULL:
       return {};
     case SQLITE_INTEGER: {
       const std::int64_t number = sqlite3_column_int64(row.handle(), column);
       const bool exact = number >= -largest_exact_number && number <= largest_exact_number;
-      return {exact ? Cell::Kind::number : Cell::Kind::wide_number, std::to_string(number)};
+      return {exact ? ResultCell::Kind::number : ResultCell::Kind::wide_number, std::to_string(number)};
     }
     case SQLITE_FLOAT: {
       const double number = sqlite3_column_double(row.handle(), column);
-      return {std::isfinite(number) ? Cell::Kind::number : Cell::Kind::text, fmt::format("{}", number)};
+      return {std::isfinite(number) ? ResultCell::Kind::number : ResultCell::Kind::text, fmt::format("{}", number)};
     }
     case SQLITE_BLOB:
-      return {Cell::Kind::text, fmt::format("x'{}'", to_hex(as_bytes(row.text(column))))};
+      return {ResultCell::Kind::text, fmt::format("x'{}'", to_hex(as_bytes(row.text(column))))};
     default:
-      return {Cell::Kind::text, std::string{row.text(column)}};
+      return {ResultCell::Kind::text, std::string{row.text(column)}};
   }
 }
 
@@ -62,7 +62,7 @@ class ResultRows {
   }
 
   std::vector<std::string> names;
-  std::vector<Cell> cells;
+  std::vector<ResultCell> cells;
 
  private:
   Statement& statement_;
@@ -78,7 +78,8 @@ void write_table(ResultRows& rows, Writer& out) {
   bool more = rows.next();
   std::vector<TextTable::Column> columns;
   for (std::size_t i = 0; i < rows.names.size(); ++i) {
-    const bool is_number = rows.cells[i].kind == Cell::Kind::number || rows.cells[i].kind == Cell::Kind::wide_number;
+    const bool is_number =
+        rows.cells[i].kind == ResultCell::Kind::number || rows.cells[i].kind == ResultCell::Kind::wide_number;
     columns.push_back({rows.names[i], is_number ? TextTable::Align::right : TextTable::Align::left});
   }
   if (columns.empty()) return;
@@ -86,9 +87,9 @@ void write_table(ResultRows& rows, Writer& out) {
     TextTable page{columns};
     for (std::size_t count = 0, bytes = 0; more && count < most_page_rows && bytes < most_page_bytes; ++count) {
       std::vector<std::string> texts;
-      for (Cell& cell : rows.cells) {
+      for (ResultCell& cell : rows.cells) {
         bytes += cell.text.size() + sizeof cell;
-        texts.push_back(cell.kind == Cell::Kind::null ? "-" : std::move(cell.text));
+        texts.push_back(cell.kind == ResultCell::Kind::null ? "-" : std::move(cell.text));
       }
       page.add_row(std::move(texts));
       more = rows.next();
@@ -109,12 +110,12 @@ void append_csv_text(std::string& out, std::string_view raw) {
 }
 
 void write_csv(ResultRows& rows, Writer& out) {
-  const auto write_line = [&out](const std::vector<Cell>& cells) {
+  const auto write_line = [&out](const std::vector<ResultCell>& cells) {
     std::string& line = out.buffer();
-    for (const Cell& cell : cells) {
+    for (const ResultCell& cell : cells) {
       if (&cell != cells.data()) line += ',';
       // Readers skip an empty line.
-      if (cell.kind == Cell::Kind::text || (cell.kind == Cell::Kind::null && cells.size() == 1)) {
+      if (cell.kind == ResultCell::Kind::text || (cell.kind == ResultCell::Kind::null && cells.size() == 1)) {
         append_csv_text(line, cell.text);
       } else {
         line += cell.text;
@@ -122,9 +123,9 @@ void write_csv(ResultRows& rows, Writer& out) {
     }
     out.write("\r\n");
   };
-  std::vector<Cell> heading;
+  std::vector<ResultCell> heading;
   heading.reserve(rows.names.size());
-  for (const auto& name : rows.names) heading.push_back({Cell::Kind::text, name});
+  for (const auto& name : rows.names) heading.push_back({ResultCell::Kind::text, name});
   write_line(heading);
   while (rows.next()) write_line(rows.cells);
 }
@@ -141,11 +142,11 @@ void write_json(ResultRows& rows, Writer& out) {
   for (std::string_view separator = "\n"; rows.next(); separator = ",\n") {
     out.write(separator);
     for (std::size_t i = 0; i < keys.size(); ++i) {
-      const Cell& cell = rows.cells[i];
+      const ResultCell& cell = rows.cells[i];
       out.write(keys[i]);
-      out.write(cell.kind == Cell::Kind::null     ? "null"
-                : cell.kind == Cell::Kind::number ? cell.text
-                                                  : json_text(cell.text));
+      out.write(cell.kind == ResultCell::Kind::null     ? "null"
+                : cell.kind == ResultCell::Kind::number ? cell.text
+                                                        : json_text(cell.text));
     }
     out.write("}");
   }

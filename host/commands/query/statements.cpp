@@ -17,7 +17,7 @@ namespace {
 // While it lasts, notes what statements read, and refuses what sqlite3_stmt_readonly() would let through.
 class Authorizer {
  public:
-  Authorizer(Database& database, Demand& demand) : handle_{database.handle()} {
+  Authorizer(Database& database, TableDemand& demand) : handle_{database.handle()} {
     sqlite3_set_authorizer(handle_, decide, &demand);
   }
   Authorizer(const Authorizer&) = delete;
@@ -31,7 +31,7 @@ class Authorizer {
     switch (action) {
       case SQLITE_READ:
         // Where no column is read, the table is named as it was typed.
-        static_cast<Demand*>(demand)->add(lower_case(first), second != nullptr ? second : "");
+        static_cast<TableDemand*>(demand)->add(lower_case(first), second != nullptr ? second : "");
         return SQLITE_OK;
       case SQLITE_PRAGMA: {
         const auto name = lower_case(first);

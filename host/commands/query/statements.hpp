@@ -15,7 +15,7 @@ class Query {
   Query(Database& database, std::string text);
 
   // What it reads.
-  const Demand& demand() const { return demand_; }
+  const TableDemand& demand() const { return demand_; }
   // Before the tables are filled, which is quicker without them.
   void drop_unused_indexes();
   // Until the first row is there, `working` is called now and then. `ready` is called once, before any is written.
@@ -27,7 +27,7 @@ class Query {
 
   Database& database_;
   std::string text_;
-  Demand demand_;
+  TableDemand demand_;
 };
 
 }  // namespace sonde::sql

@@ -6,10 +6,10 @@
 #include "common/base/text.hpp"
 #include "host/formats/export/file.hpp"
 
-// The field numbers of Perfetto's protos/perfetto/trace, by message. tests/devices/perfetto_excerpt.proto has their
-// types.
+// Perfetto's file: its messages, and the packets that hold them.
 namespace sonde::perfetto {
 
+// The field numbers of protos/perfetto/trace, by message. tests/devices/perfetto_excerpt.proto has their types.
 using Tag = std::uint32_t;
 
 namespace trace {

@@ -17,19 +17,19 @@ namespace sonde::pprof {
 namespace {
 
 // A counter's two columns of values.
-struct Columns {
+struct CounterColumns {
   std::size_t first = 0;    // Of its samples.
   bool has_amounts = true;  // The sums of their periods, or of their waits, follow.
 };
 
 // The samples of one counter that share their thread and stack.
-struct Key {
+struct SampleKey {
   CounterId counter;
   std::optional<std::int32_t> pid;
   std::optional<std::int32_t> tid;
   std::optional<std::string> comm;
   std::uint32_t stack = 0;
-  friend auto operator<=>(const Key&, const Key&) = default;
+  friend auto operator<=>(const SampleKey&, const SampleKey&) = default;
 };
 
 std::int64_t clamped(std::uint64_t number) {
@@ -60,7 +60,7 @@ class ProfileExporter final : public Exporter {
       return notes_.count("samples", "left out of the time off the CPU: the idle task waits for nothing");
     }
     const std::uint32_t row = keys_.intern(
-        Key{counter_of(sample), task.pid, task.tid, std::optional<std::string>{task.comm}, pass_.stack_number()});
+        SampleKey{counter_of(sample), task.pid, task.tid, std::optional<std::string>{task.comm}, pass_.stack_number()});
     tally_.add(row, sample);
     if (sample.leaves_cpu) waits_.begin(*task.tid, record.time_ns, row);
   }
@@ -113,7 +113,7 @@ class ProfileExporter final : public Exporter {
       const bool is_time = timed || name.starts_with("cpu-clock") || name.starts_with("task-clock");
       const std::string_view unit = is_time ? "nanoseconds" : "count";
       const std::string count_name = name + (timed ? "_waits" : "_samples");
-      const Columns columns = columns_[counter] = {column_count_, !periods.any_missing()};
+      const CounterColumns columns = columns_[counter] = {column_count_, !periods.any_missing()};
       column_count_ += columns.has_amounts ? 2 : 1;
       write_type(ProfileField::sample_type, count_name, "count", out);
       if (columns.has_amounts) write_type(ProfileField::sample_type, name, unit, out);
@@ -128,9 +128,9 @@ class ProfileExporter final : public Exporter {
     }
   }
 
-  void write_sample(const Key& key, const Weight& weight, const NamedStacks& named, ProfileFile& out) const {
+  void write_sample(const SampleKey& key, const Weight& weight, const NamedStacks& named, ProfileFile& out) const {
     if (weight.samples == 0) return;
-    const Columns& columns = columns_.at(key.counter);
+    const CounterColumns& columns = columns_.at(key.counter);
     std::vector<std::int64_t> values(column_count_);
     values[columns.first] = clamped(weight.samples);
     if (columns.has_amounts) values[columns.first + 1] = clamped(weight.amount);
@@ -162,9 +162,9 @@ class ProfileExporter final : public Exporter {
   Pass& pass_;
   CodeTables code_;
   WaitTracker waits_{[this](const Wait& wait) { add_wait(wait); }};
-  Interner<Key> keys_;
+  Interner<SampleKey> keys_;
   SampleTally tally_;  // By the numbers of the keys.
-  std::map<CounterId, Columns> columns_;
+  std::map<CounterId, CounterColumns> columns_;
   std::size_t column_count_ = 0;
 };
 

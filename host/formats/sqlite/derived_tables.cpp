@@ -46,7 +46,7 @@ void write_frames(TableWriter& frames, std::size_t stack_id, const PlaceStack& s
 
 }  // namespace
 
-bool needs_timeline(const Demand& demand) {
+bool needs_timeline(const TableDemand& demand) {
   constexpr std::array tables{"threads", "slices", "delays", "interrupts", "markers", "levels"};
   return demand.has("events", "thread_id") || demand.has("samples", "thread_id") ||
          std::ranges::any_of(tables, [&](const char* table) { return demand.has(table); });
@@ -92,7 +92,7 @@ void write_timeline(Filling& filling, const Timeline& timeline) {
   }
 }
 
-bool needs_stacks(const Demand& demand) {
+bool needs_stacks(const TableDemand& demand) {
   return demand.has("stacks") || demand.has("frames") || demand.has("samples", "stack_id");
 }
 

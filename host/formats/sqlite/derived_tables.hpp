@@ -9,10 +9,10 @@
 // The tables that are known only once the whole recording has been read. An ID is an index.
 namespace sonde::sql {
 
-bool needs_timeline(const Demand& demand);
+bool needs_timeline(const TableDemand& demand);
 void write_timeline(Filling& filling, const Timeline& timeline);
 
-bool needs_stacks(const Demand& demand);
+bool needs_stacks(const TableDemand& demand);
 void write_stacks(Filling& filling, const NamedStacks& named);
 
 void write_maps(Filling& filling, const MapHistory& history);

@@ -5,8 +5,8 @@
 #include "host/decode/perf/data_source.hpp"
 #include "host/formats/export/export.hpp"
 #include "host/formats/sqlite/derived_tables.hpp"
-#include "host/model/record.hpp"
 #include "host/formats/sqlite/rows.hpp"
+#include "host/model/record.hpp"
 #include "host/output/warnings.hpp"
 #include "host/pass/sample_filter.hpp"
 #include "host/pass/timeline/builder.hpp"
@@ -21,7 +21,7 @@ namespace {
 class TableExporter final : public Exporter {
  public:
   TableExporter(Pass& pass, Filling& filling, const StackOptions& options) : pass_{pass}, filling_{filling} {
-    const Demand& demand = filling.demand;
+    const TableDemand& demand = filling.demand;
     if (needs_timeline(demand)) pass.attach(timeline_.emplace(pass.input(), pass.machine()));
     if (waits_.is_wanted()) pass.attach(wait_tracker_);
     if (demand.has("maps")) maps_.emplace(pass, std::nullopt);
@@ -136,7 +136,7 @@ class TableExporter final : public Exporter {
 
 }  // namespace
 
-Filled fill_database(Database& database, const Demand& demand, Input& input, const StackOptions& options,
+Filled fill_database(Database& database, const TableDemand& demand, Input& input, const StackOptions& options,
                      const std::function<void(const std::string&)>& show_progress) {
   database.run("BEGIN");
   Filling filling{database, demand};
@@ -163,8 +163,8 @@ Filled fill_database(Database& database, const Demand& demand, Input& input, con
 ExportResult export_sqlite(const ExportJob& job) {
   auto database = sql::Database::for_writing(job.path);
   sql::create_schema(database);
-  auto filled =
-      sql::fill_database(database, sql::Demand::everything(), job.sources.front().input, job.stacks, job.show_progress);
+  auto filled = sql::fill_database(database, sql::TableDemand::everything(), job.sources.front().input, job.stacks,
+                                   job.show_progress);
   return {count_text(filled.summary.events, "events") + " and " + count_text(filled.summary.samples, "samples"),
           std::move(filled.warnings)};
 }

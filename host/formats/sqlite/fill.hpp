@@ -15,7 +15,7 @@ struct Filled {
 };
 
 // Reads the input to its end, into a database that has the schema. What is not in demand stays empty or NULL.
-Filled fill_database(Database& database, const Demand& demand, Input& input, const StackOptions& options,
+Filled fill_database(Database& database, const TableDemand& demand, Input& input, const StackOptions& options,
                      const std::function<void(const std::string&)>& show_progress);
 
 }  // namespace sonde::sql

@@ -24,7 +24,7 @@ inline std::optional<std::string_view> null_if_empty(std::string_view text) {
 // What the writers of one database share.
 struct Filling {
   Database& database;
-  const Demand& demand;
+  const TableDemand& demand;
   std::uint64_t wide_numbers = 0;  // Those that had to be stored as text.
 };
 

@@ -34,10 +34,10 @@ std::vector<std::string> table_names(Database& database);
 std::vector<std::string> column_names(Database& database, std::string_view table);
 
 // The tables and columns that have to be filled.
-class Demand {
+class TableDemand {
  public:
-  static Demand everything() {
-    Demand demand;
+  static TableDemand everything() {
+    TableDemand demand;
     demand.everything_ = true;
     return demand;
   }
