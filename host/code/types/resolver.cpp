@@ -2,10 +2,6 @@
 
 #include <dwarf.h>
 
-// Resolver: from types to values, and from two values to one.
-
-// Resolver: from an address to a member.
-
 namespace sonde::types {
 namespace {
 
@@ -25,6 +21,8 @@ std::uint64_t within_element(std::int64_t offset, std::uint64_t size) {
 TypedPlace no_place(Untyped reason) { return {.reason = reason}; }
 
 }  // namespace
+
+// From types to values, and from two values to one.
 
 TrackedValue Resolver::value_of(const DataType& type, const char* variable) {
   TrackedValue value;
@@ -130,6 +128,8 @@ int TypedPlace::rank() const {
   if (!type->has_members()) return 2;
   return member->fit == Member::Fit::exact ? 4 : 3;
 }
+
+// From an address to a member.
 
 std::optional<TrackedValue> Resolver::global_pointer(const TrackedValue& number) {
   const auto address = program_.as_address(number.offset);

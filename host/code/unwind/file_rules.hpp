@@ -16,7 +16,7 @@ struct Site {
   std::optional<Rule> rule;
   bool needs_check = false;                       // The rule is from .ARM.exidx, and this is no call.
   std::optional<std::uint64_t> checked_function;  // A function start from which that rule was seen to hold.
-  FloatTrap float_trap;                           // On ARM32, for Stop::in_kernel.
+  FloatTrap float_trap;                           // On ARM32, for FrameStop::in_kernel.
 };
 
 // The rules of one program or library. Each is worked out once, by the best method that covers its address.
@@ -52,7 +52,7 @@ class FileRules {
   // These two are costly, and wait until they are needed.
   std::optional<CfiTable> debug_frame_;
   std::optional<arm::CodeMap> code_map_;
-  std::array<std::unordered_map<std::uint64_t, Site>, 3> sites_;  // By Stop, then by offset.
+  std::array<std::unordered_map<std::uint64_t, Site>, 3> sites_;  // By FrameStop, then by offset.
 };
 
 }  // namespace sonde::unwind

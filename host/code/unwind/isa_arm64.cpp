@@ -18,107 +18,6 @@ bool arm64_call_precedes(const ElfFile& program, std::uint64_t return_address) {
                                      (code & 0xfeff'f800) == 0xd63f'0800);
 }
 
-constexpr std::size_t most_followed_instructions = 4096;
-constexpr std::uint8_t arm64_fp = 29;
-constexpr std::uint8_t arm64_lr = 30;
-constexpr std::uint8_t arm64_sp = 31;
-
-// A value in terms of the registers at the start: `slot` plus `offset`, or the word in memory there.
-struct SymbolicValue {
-  std::uint8_t slot = 0;
-  std::int32_t offset = 0;
-  bool is_loaded = false;
-  friend auto operator<=>(const SymbolicValue&, const SymbolicValue&) = default;
-};
-using MaybeTerm = std::optional<SymbolicValue>;
-
-MaybeTerm shifted(MaybeTerm term, std::int64_t offset) {
-  if (!term || term->is_loaded || std::abs(term->offset + offset) > 1 << 30) return std::nullopt;
-  return SymbolicValue{term->slot, static_cast<std::int32_t>(term->offset + offset)};
-}
-
-std::int64_t signed_field(std::uint64_t code, unsigned low, unsigned bits) {
-  return static_cast<std::int64_t>(code << (64 - low - bits)) >> (64 - bits);
-}
-
-struct Path {
-  std::uint64_t address = 0;
-  std::array<MaybeTerm, 32> registers{};
-  std::map<SymbolicValue, MaybeTerm> stored{};
-
-  // Moves one register to or from memory. Only whole general registers keep their values.
-  void transfer(std::uint64_t number, MaybeTerm place, bool is_load, bool is_general, bool is_whole) {
-    const auto slot = static_cast<std::size_t>(number & 31);
-    const bool is_kept = is_general && is_whole && slot != arm64_sp;
-    if (!is_load && place) stored[*place] = is_kept ? registers[slot] : std::nullopt;
-    if (!is_load || !is_general || slot == arm64_sp) return;
-    registers[slot].reset();
-    if (!place || !is_kept) return;
-    const auto earlier = stored.find(*place);
-    registers[slot] = earlier != stored.end() ? earlier->second : SymbolicValue{place->slot, place->offset, true};
-  }
-
-  void access_memory(std::uint64_t code) {
-    auto& base = registers[code >> 5 & 31];
-    const MaybeTerm old_base = base;
-    const bool is_general = (code >> 26 & 1) == 0;
-    const auto width = static_cast<unsigned>(code >> 30);
-    if ((code & 0x3a00'0000) == 0x2800'0000) {  // A pair.
-      const std::int64_t size = 4 << (is_general ? width >> 1 : width);
-      const auto offset = signed_field(code, 15, 7) * size;
-      const auto mode = code >> 23 & 3;
-      const auto first = shifted(old_base, mode == 1 ? 0 : offset);
-      const bool is_load = (code >> 22 & 1) != 0;
-      if (mode % 2 == 1) base = shifted(old_base, offset);
-      transfer(code, first, is_load, is_general, size == 8);
-      transfer(code >> 10, shifted(first, size), is_load, is_general, size == 8);
-    } else if ((code & 0x3b00'0000) == 0x3900'0000) {  // A scaled offset.
-      const auto offset = static_cast<std::int64_t>((code >> 10 & 0xfff) << width);
-      transfer(code, is_general ? shifted(old_base, offset) : std::nullopt, (code >> 22 & 3) != 0, is_general,
-               width == 3);
-    } else if ((code & 0x3b20'0000) == 0x3800'0000) {  // A small offset, which may move the base.
-      const auto offset = signed_field(code, 12, 9);
-      const auto mode = code >> 10 & 3;
-      if (mode % 2 == 1) base = shifted(old_base, offset);
-      transfer(code, shifted(old_base, mode == 1 ? 0 : offset), (code >> 22 & 3) != 0, is_general, width == 3);
-    } else {
-      transfer(code, std::nullopt, (code >> 22 & 3) != 0 || (code & 0x3b00'0000) == 0x1800'0000, is_general, false);
-    }
-  }
-
-  void compute(std::uint64_t code) {
-    const auto target = static_cast<std::size_t>(code & 31);
-    if ((code & 0xbf80'0000) == 0x9100'0000) {  // ADD or SUB of a constant.
-      const auto amount = static_cast<std::int64_t>((code >> 10 & 0xfff) << (code >> 22 & 1) * 12);
-      registers[target] = shifted(registers[code >> 5 & 31], (code >> 30 & 1) != 0 ? -amount : amount);
-    } else if ((code & 0xffe0'ffe0) == 0xaa00'03e0 && target != arm64_sp && (code >> 16 & 31) != arm64_sp) {  // MOV.
-      registers[target] = registers[code >> 16 & 31];
-    } else if (target != arm64_sp || (code & 0x3f20'0000) == 0x0b20'0000 || (code & 0x7f80'0000) == 0x1200'0000) {
-      registers[target].reset();  // Except in ADD, SUB and AND, 31 is the zero register.
-    }
-  }
-
-  std::optional<Rule> rule_at_return() const {
-    const auto& sp = registers[arm64_sp];
-    if (!sp || sp->is_loaded || sp->offset < 0 || (sp->slot != arm64_sp && sp->slot != arm64_fp)) return std::nullopt;
-    const auto place_of = [&](const MaybeTerm& term) {
-      if (term && !term->is_loaded && term->offset == 0) return RegisterRule::in_register(term->slot);
-      return term && term->is_loaded && term->slot == sp->slot ? RegisterRule::at_cfa(term->offset - sp->offset)
-                                                               : RegisterRule{};
-    };
-    Rule rule;
-    rule.method = UnwindMethod::code;
-    rule.cfa_slot = sp->slot;
-    rule.cfa_offset = sp->offset;
-    rule.return_address = place_of(registers[arm64_lr]);
-    for (std::uint8_t slot = 19; slot <= arm64_fp; ++slot) {
-      const auto place = place_of(registers[slot]);
-      if (place != RegisterRule::in_register(slot)) rule.saved.push_back({slot, place});
-    }
-    return rule.return_address != RegisterRule{} ? std::optional{rule} : std::nullopt;
-  }
-};
-
 }  // namespace
 
 const Isa& arm64_isa() {
@@ -167,6 +66,112 @@ const Isa& arm64_isa() {
 }
 
 // Paths with the fewest calls come first: what follows a call that never returns may be another function.
+// Following arm64 code that has no CFI.
+namespace {
+
+constexpr std::size_t most_followed_instructions = 4096;
+constexpr std::uint8_t arm64_fp = 29;
+constexpr std::uint8_t arm64_lr = 30;
+constexpr std::uint8_t arm64_sp = 31;
+
+// A value in terms of the registers at the start: `slot` plus `offset`, or the word in memory there.
+struct SymbolicValue {
+  std::uint8_t slot = 0;
+  std::int32_t offset = 0;
+  bool is_loaded = false;
+  friend auto operator<=>(const SymbolicValue&, const SymbolicValue&) = default;
+};
+using MaybeValue = std::optional<SymbolicValue>;
+
+MaybeValue shifted(MaybeValue term, std::int64_t offset) {
+  if (!term || term->is_loaded || std::abs(term->offset + offset) > 1 << 30) return std::nullopt;
+  return SymbolicValue{term->slot, static_cast<std::int32_t>(term->offset + offset)};
+}
+
+std::int64_t signed_field(std::uint64_t code, unsigned low, unsigned bits) {
+  return static_cast<std::int64_t>(code << (64 - low - bits)) >> (64 - bits);
+}
+
+struct Path {
+  std::uint64_t address = 0;
+  std::array<MaybeValue, 32> registers{};
+  std::map<SymbolicValue, MaybeValue> stored{};
+
+  // Moves one register to or from memory. Only whole general registers keep their values.
+  void transfer(std::uint64_t number, MaybeValue place, bool is_load, bool is_general, bool is_whole) {
+    const auto slot = static_cast<std::size_t>(number & 31);
+    const bool is_kept = is_general && is_whole && slot != arm64_sp;
+    if (!is_load && place) stored[*place] = is_kept ? registers[slot] : std::nullopt;
+    if (!is_load || !is_general || slot == arm64_sp) return;
+    registers[slot].reset();
+    if (!place || !is_kept) return;
+    const auto earlier = stored.find(*place);
+    registers[slot] = earlier != stored.end() ? earlier->second : SymbolicValue{place->slot, place->offset, true};
+  }
+
+  void access_memory(std::uint64_t code) {
+    auto& base = registers[code >> 5 & 31];
+    const MaybeValue old_base = base;
+    const bool is_general = (code >> 26 & 1) == 0;
+    const auto width = static_cast<unsigned>(code >> 30);
+    if ((code & 0x3a00'0000) == 0x2800'0000) {  // A pair.
+      const std::int64_t size = 4 << (is_general ? width >> 1 : width);
+      const auto offset = signed_field(code, 15, 7) * size;
+      const auto mode = code >> 23 & 3;
+      const auto first = shifted(old_base, mode == 1 ? 0 : offset);
+      const bool is_load = (code >> 22 & 1) != 0;
+      if (mode % 2 == 1) base = shifted(old_base, offset);
+      transfer(code, first, is_load, is_general, size == 8);
+      transfer(code >> 10, shifted(first, size), is_load, is_general, size == 8);
+    } else if ((code & 0x3b00'0000) == 0x3900'0000) {  // A scaled offset.
+      const auto offset = static_cast<std::int64_t>((code >> 10 & 0xfff) << width);
+      transfer(code, is_general ? shifted(old_base, offset) : std::nullopt, (code >> 22 & 3) != 0, is_general,
+               width == 3);
+    } else if ((code & 0x3b20'0000) == 0x3800'0000) {  // A small offset, which may move the base.
+      const auto offset = signed_field(code, 12, 9);
+      const auto mode = code >> 10 & 3;
+      if (mode % 2 == 1) base = shifted(old_base, offset);
+      transfer(code, shifted(old_base, mode == 1 ? 0 : offset), (code >> 22 & 3) != 0, is_general, width == 3);
+    } else {
+      transfer(code, std::nullopt, (code >> 22 & 3) != 0 || (code & 0x3b00'0000) == 0x1800'0000, is_general, false);
+    }
+  }
+
+  void compute(std::uint64_t code) {
+    const auto target = static_cast<std::size_t>(code & 31);
+    if ((code & 0xbf80'0000) == 0x9100'0000) {  // ADD or SUB of a constant.
+      const auto amount = static_cast<std::int64_t>((code >> 10 & 0xfff) << (code >> 22 & 1) * 12);
+      registers[target] = shifted(registers[code >> 5 & 31], (code >> 30 & 1) != 0 ? -amount : amount);
+    } else if ((code & 0xffe0'ffe0) == 0xaa00'03e0 && target != arm64_sp && (code >> 16 & 31) != arm64_sp) {  // MOV.
+      registers[target] = registers[code >> 16 & 31];
+    } else if (target != arm64_sp || (code & 0x3f20'0000) == 0x0b20'0000 || (code & 0x7f80'0000) == 0x1200'0000) {
+      registers[target].reset();  // Except in ADD, SUB and AND, 31 is the zero register.
+    }
+  }
+
+  std::optional<Rule> rule_at_return() const {
+    const auto& sp = registers[arm64_sp];
+    if (!sp || sp->is_loaded || sp->offset < 0 || (sp->slot != arm64_sp && sp->slot != arm64_fp)) return std::nullopt;
+    const auto place_of = [&](const MaybeValue& term) {
+      if (term && !term->is_loaded && term->offset == 0) return RegisterRule::in_register(term->slot);
+      return term && term->is_loaded && term->slot == sp->slot ? RegisterRule::at_cfa(term->offset - sp->offset)
+                                                               : RegisterRule{};
+    };
+    Rule rule;
+    rule.method = UnwindMethod::code;
+    rule.cfa_slot = sp->slot;
+    rule.cfa_offset = sp->offset;
+    rule.return_address = place_of(registers[arm64_lr]);
+    for (std::uint8_t slot = 19; slot <= arm64_fp; ++slot) {
+      const auto place = place_of(registers[slot]);
+      if (place != RegisterRule::in_register(slot)) rule.saved.push_back({slot, place});
+    }
+    return rule.return_address != RegisterRule{} ? std::optional{rule} : std::nullopt;
+  }
+};
+
+}  // namespace
+
 std::optional<Rule> follow_arm64_code(const ElfFile& program, std::uint64_t address) {
   std::deque<Path> open{{address}};
   for (std::uint8_t slot = 0; slot < 32; ++slot) open.front().registers[slot] = SymbolicValue{slot};

@@ -55,6 +55,75 @@ void add_plt_idioms(Isa& isa) {
   }
 }
 
+}  // namespace
+
+const Isa& x86_64_isa() {
+  static const Isa table = [] {
+    Isa isa;
+    isa.machine = EM_X86_64;
+    isa.word_size = WordSize::bits64;
+    isa.perf_registers = {{0, 0},  {1, 3},  {2, 2},   {3, 1},   {4, 4},   {5, 5},   {6, 6},   {7, 7},  {8, 16},
+                          {16, 8}, {17, 9}, {18, 10}, {19, 11}, {20, 12}, {21, 13}, {22, 14}, {23, 15}};
+    isa.dwarf_numbers = counting(17);
+    isa.sp = 7;
+    isa.pc = 16;
+    isa.callee_saved = slot_bit(3) | slot_bit(6) | slot_range(12, 15);
+    isa.red_zone = 128;
+    isa.code_order = std::endian::big;
+    isa.call_precedes = x86_call_precedes;
+
+    // mov $15, %rax; syscall. The registers lie 40 bytes into a ucontext.
+    const Pattern system_call{2, 0x0f05};
+    const Rule signal = isa.signal_rule(40, {8, 9, 10, 11, 12, 13, 14, 15, 5, 4, 6, 3, 1, 0, 2, 7, 16});
+    isa.idioms.push_back({{{7, 0x48'c7c0'0f00'0000}, system_call}, signal, 0});
+    isa.idioms.push_back({{{5, 0xb8'0f00'0000}, system_call}, signal, 0});
+    // glibc's __start_context: mov %rbx, %rsp; mov (%rsp), %rdi.
+    isa.idioms.push_back({{{3, 0x48'89dc}, {4, 0x488b'3c24}}, Rule::thread_entry(UnwindMethod::stub), 0});
+    // glibc's clone has no CFI from its system call on: test %rax, %rax; jl; je; ret. In the child this yields no
+    // return address, and so a cut.
+    isa.idioms.push_back(
+        {{system_call, {3, 0x48'85c0}, {2, 0x7c00, 0xff}, {2, 0x7401}, {1, 0xc3}}, isa.leaf_rule(UnwindMethod::stub)});
+    add_plt_idioms(isa);
+    return isa;
+  }();
+  return table;
+}
+
+const Isa& i386_isa() {
+  static const Isa table = [] {
+    Isa isa;
+    isa.machine = EM_386;
+    isa.perf_registers = {{0, 0}, {1, 3}, {2, 1}, {3, 2}, {4, 6}, {5, 7}, {6, 5}, {7, 4}, {8, 8}};
+    isa.dwarf_numbers = counting(9);
+    isa.sp = 4;
+    isa.pc = 8;
+    isa.callee_saved = slot_bit(3) | slot_range(5, 7);
+    isa.code_order = std::endian::big;
+    isa.call_precedes = x86_call_precedes;
+
+    // The registers follow four segment selectors. Before those is the signal's number, and in an rt frame also two
+    // pointers, a siginfo and the head of a ucontext (arch/x86/include/asm/sigframe.h).
+    const Pattern system_call{2, 0xcd80};
+    const std::vector<std::uint8_t> context{7, 6, 5, 4, 3, 2, 1, 0, no_slot, no_slot, 8};
+    isa.idioms.push_back({{{1, 0x58, 0, -4}, {5, 0xb8'7700'0000}, system_call}, isa.signal_rule(4 + 16, context), 0});
+    isa.idioms.push_back({{{5, 0xb8'ad00'0000}, system_call}, isa.signal_rule(12 + 128 + 20 + 16, context), 0});
+    // The end of glibc's makecontext: lea (%esp,%ebx,4), %esp; cmpl $0, (%esp).
+    isa.idioms.push_back({{{3, 0x8d'249c}, {4, 0x833c'2400}}, Rule::thread_entry(UnwindMethod::stub), 0});
+
+    // __x86.get_pc_thunk, which crti.o has without CFI, and the parent's way out of glibc's clone3.
+    isa.idioms.push_back({{{3, 0x8b'0424, 0x3800}, {1, 0xc3}}, isa.leaf_rule(UnwindMethod::stub)});
+    Rule in_clone = isa.leaf_rule(UnwindMethod::stub, 8);
+    in_clone.saved = {{3, RegisterRule::at_cfa(-8)}, {6, RegisterRule::at_cfa(-12)}};
+    isa.idioms.push_back({{system_call, {2, 0x85c0}, {2, 0x7400, 0xff}, {1, 0x5e, 0, -4}, {1, 0x5b, 0, -4}}, in_clone});
+    add_plt_idioms(isa);
+    return isa;
+  }();
+  return table;
+}
+
+// Following i386 code that has no CFI.
+namespace {
+
 constexpr std::size_t most_i386_instructions = 4096;
 constexpr std::uint8_t esp = 4;
 constexpr std::uint8_t ebp = 5;
@@ -172,70 +241,6 @@ struct I386Path {
 };
 
 }  // namespace
-
-const Isa& x86_64_isa() {
-  static const Isa table = [] {
-    Isa isa;
-    isa.machine = EM_X86_64;
-    isa.word_size = WordSize::bits64;
-    isa.perf_registers = {{0, 0},  {1, 3},  {2, 2},   {3, 1},   {4, 4},   {5, 5},   {6, 6},   {7, 7},  {8, 16},
-                          {16, 8}, {17, 9}, {18, 10}, {19, 11}, {20, 12}, {21, 13}, {22, 14}, {23, 15}};
-    isa.dwarf_numbers = counting(17);
-    isa.sp = 7;
-    isa.pc = 16;
-    isa.callee_saved = slot_bit(3) | slot_bit(6) | slot_range(12, 15);
-    isa.red_zone = 128;
-    isa.code_order = std::endian::big;
-    isa.call_precedes = x86_call_precedes;
-
-    // mov $15, %rax; syscall. The registers lie 40 bytes into a ucontext.
-    const Pattern system_call{2, 0x0f05};
-    const Rule signal = isa.signal_rule(40, {8, 9, 10, 11, 12, 13, 14, 15, 5, 4, 6, 3, 1, 0, 2, 7, 16});
-    isa.idioms.push_back({{{7, 0x48'c7c0'0f00'0000}, system_call}, signal, 0});
-    isa.idioms.push_back({{{5, 0xb8'0f00'0000}, system_call}, signal, 0});
-    // glibc's __start_context: mov %rbx, %rsp; mov (%rsp), %rdi.
-    isa.idioms.push_back({{{3, 0x48'89dc}, {4, 0x488b'3c24}}, Rule::thread_entry(UnwindMethod::stub), 0});
-    // glibc's clone has no CFI from its system call on: test %rax, %rax; jl; je; ret. In the child this yields no
-    // return address, and so a cut.
-    isa.idioms.push_back(
-        {{system_call, {3, 0x48'85c0}, {2, 0x7c00, 0xff}, {2, 0x7401}, {1, 0xc3}}, isa.leaf_rule(UnwindMethod::stub)});
-    add_plt_idioms(isa);
-    return isa;
-  }();
-  return table;
-}
-
-const Isa& i386_isa() {
-  static const Isa table = [] {
-    Isa isa;
-    isa.machine = EM_386;
-    isa.perf_registers = {{0, 0}, {1, 3}, {2, 1}, {3, 2}, {4, 6}, {5, 7}, {6, 5}, {7, 4}, {8, 8}};
-    isa.dwarf_numbers = counting(9);
-    isa.sp = 4;
-    isa.pc = 8;
-    isa.callee_saved = slot_bit(3) | slot_range(5, 7);
-    isa.code_order = std::endian::big;
-    isa.call_precedes = x86_call_precedes;
-
-    // The registers follow four segment selectors. Before those is the signal's number, and in an rt frame also two
-    // pointers, a siginfo and the head of a ucontext (arch/x86/include/asm/sigframe.h).
-    const Pattern system_call{2, 0xcd80};
-    const std::vector<std::uint8_t> context{7, 6, 5, 4, 3, 2, 1, 0, no_slot, no_slot, 8};
-    isa.idioms.push_back({{{1, 0x58, 0, -4}, {5, 0xb8'7700'0000}, system_call}, isa.signal_rule(4 + 16, context), 0});
-    isa.idioms.push_back({{{5, 0xb8'ad00'0000}, system_call}, isa.signal_rule(12 + 128 + 20 + 16, context), 0});
-    // The end of glibc's makecontext: lea (%esp,%ebx,4), %esp; cmpl $0, (%esp).
-    isa.idioms.push_back({{{3, 0x8d'249c}, {4, 0x833c'2400}}, Rule::thread_entry(UnwindMethod::stub), 0});
-
-    // __x86.get_pc_thunk, which crti.o has without CFI, and the parent's way out of glibc's clone3.
-    isa.idioms.push_back({{{3, 0x8b'0424, 0x3800}, {1, 0xc3}}, isa.leaf_rule(UnwindMethod::stub)});
-    Rule in_clone = isa.leaf_rule(UnwindMethod::stub, 8);
-    in_clone.saved = {{3, RegisterRule::at_cfa(-8)}, {6, RegisterRule::at_cfa(-12)}};
-    isa.idioms.push_back({{system_call, {2, 0x85c0}, {2, 0x7400, 0xff}, {1, 0x5e, 0, -4}, {1, 0x5b, 0, -4}}, in_clone});
-    add_plt_idioms(isa);
-    return isa;
-  }();
-  return table;
-}
 
 std::optional<Rule> follow_i386_code(const ElfFile& program, std::uint64_t address) {
   std::set<std::uint64_t> seen;

@@ -6,13 +6,6 @@
 #include "host/decode/ftrace/pointer_text.hpp"
 #include "host/decode/ftrace/print_format.hpp"
 
-// The events of the "ftrace" system, as kernel/trace/trace_output.c prints them.
-
-// The events of the "syscalls" system, as kernel/trace/trace_syscalls.c prints them.
-
-// Dynamic events, as kernel/trace/trace_kprobe.c and trace_uprobe.c print them. Their print formats are right for the
-// arguments, but give the probe's place as bare numbers.
-
 namespace sonde {
 namespace {
 
@@ -87,6 +80,8 @@ void put_packed_arguments(PrintJob& job, std::string_view format, ByteView argum
     if (!put_packed_argument(job, *conversion, packed, storage)) return job.put_damaged();
   }
 }
+
+// The events of the "ftrace" system, as kernel/trace/trace_output.c prints them.
 
 // The fields that a kind of event names, read from one record.
 struct TracerRecord {
@@ -244,6 +239,7 @@ class TracerEventPrinter final : public EventPrinter {
   std::vector<const FieldFormat*> numbers_;
 };
 
+// The events of the "syscalls" system, as kernel/trace/trace_syscalls.c prints them.
 class SyscallPrinter final : public EventPrinter {
  public:
   // Every value is a register, in hex.
@@ -267,6 +263,8 @@ class SyscallPrinter final : public EventPrinter {
   std::string ending_;
 };
 
+// Dynamic events, as kernel/trace/trace_kprobe.c and trace_uprobe.c print them. Their print formats are right for the
+// arguments, but give the probe's place as bare numbers.
 class ProbePrinter final : public EventPrinter {
  public:
   // `function` is null unless the probe is on a return, and `place` then the address that it returns to.

@@ -2,18 +2,12 @@
 
 #include <array>
 
-// The groups of encodings, and the one of branches and system instructions.
-
-// Instructions that compute.
-
-// Loads and stores.
-
+// Groups and fields follow chapter C4 of the ARMv8-A Architecture Reference Manual.
 namespace sonde::arm64 {
 namespace {
 
-// What the parts of the decoder share. Groups and fields follow chapter C4 of the ARMv8-A Architecture Reference
-// Manual.
-
+using isa::Flow;
+using isa::no_register;
 using Kind = isa::Effect::Kind;
 using Decoded = std::optional<isa::Instruction>;
 
@@ -33,7 +27,7 @@ struct A64Encoding {
   }
 };
 
-inline isa::Instruction writing(Kind kind, isa::Register target, isa::Sum sum = {}) {
+isa::Instruction writing(Kind kind, isa::Register target, isa::Sum sum = {}) {
   isa::Instruction result;
   if (target != isa::no_register) result.effects.push_back({kind, target, sum});
   return result;
@@ -50,7 +44,7 @@ constexpr isa::Sum extended_sum(isa::Register base, isa::Register index, std::ui
   return {base, index, is_whole || shift != 0 ? std::int64_t{1} << shift : 0};
 }
 
-using isa::no_register;
+// Instructions that compute.
 
 enum LogicalOpcode : std::uint32_t { logical_and, logical_orr, logical_eor, logical_ands };
 
@@ -149,7 +143,65 @@ isa::Instruction multiply(A64Encoding encoding) {
   return result;
 }
 
-using isa::no_register;
+Decoded decode_data_immediate(A64Encoding encoding, std::uint64_t address) {
+  switch (encoding.field(25, 23)) {
+    case 0:
+    case 1: {
+      const auto offset = 4 * encoding.signed_field(23, 5) + encoding.field(30, 29);
+      const auto value =
+          encoding.bit(31) ? relative(address - address % 4096, 4096 * offset) : relative(address, offset);
+      return writing(Kind::set, encoding.register_at(0), {.offset = value});
+    }
+    case 2: {
+      const auto amount = std::int64_t{encoding.field(21, 10)} << 12 * encoding.field(22, 22);
+      return result_of(encoding, Kind::set, sum_target(encoding),
+                       {.base = encoding.register_or_sp(5), .offset = encoding.bit(30) ? -amount : amount});
+    }
+    case 4:
+      return logical_immediate(encoding);
+    case 5:
+      return move_wide(encoding);
+    case 6:
+      return bit_field(encoding);
+    case 7:
+      return writing(Kind::number, encoding.register_at(0));
+    default:
+      return std::nullopt;
+  }
+}
+
+Decoded decode_data_register(A64Encoding encoding) {
+  if (!encoding.bit(28)) return encoding.bit(24) ? add_register(encoding) : logical_register(encoding);
+  if (encoding.bit(24)) return multiply(encoding);
+  switch (encoding.field(23, 21)) {
+    case 0:  // ADC and SBC
+      return result_of(encoding, Kind::forget, encoding.register_at(0));
+    case 2:  // CCMP
+      return isa::Instruction{};
+    case 4:
+      return select(encoding);
+    case 6: {
+      // Divisions, shifts and counts give numbers. Reversing or signing may give an address.
+      const bool gives_number = !encoding.bit(30) || encoding.field(20, 11) == 2;
+      return result_of(encoding, gives_number ? Kind::number : Kind::forget, encoding.register_at(0));
+    }
+    default:
+      return std::nullopt;
+  }
+}
+
+Decoded decode_float_or_vector(A64Encoding encoding) {
+  const auto target = encoding.register_at(0);
+  if (encoding.matches(0xbfe0ec00, 0x0e002c00)) {  // SMOV and UMOV
+    return writing(encoding.bit(30) && encoding.bit(12) ? Kind::forget : Kind::number, target);
+  }
+  const bool converts = encoding.matches(0x7f20fc00, 0x1e200000) || encoding.matches(0x7f200000, 0x1e000000);
+  const auto opcode = encoding.field(18, 16);
+  if (!converts || opcode == 2 || opcode == 3 || opcode == 7) return isa::Instruction{};
+  return result_of(encoding, opcode == 6 ? Kind::forget : Kind::number, target);  // 6 is FMOV.
+}
+
+// Loads and stores.
 
 bool is_vector(A64Encoding encoding) { return encoding.bit(26); }
 
@@ -241,64 +293,6 @@ Decoded single(A64Encoding encoding) {
   return written_back(at(encoding.bit(11) ? moved : isa::Sum{.base = base}), moved);
 }
 
-Decoded decode_data_immediate(A64Encoding encoding, std::uint64_t address) {
-  switch (encoding.field(25, 23)) {
-    case 0:
-    case 1: {
-      const auto offset = 4 * encoding.signed_field(23, 5) + encoding.field(30, 29);
-      const auto value =
-          encoding.bit(31) ? relative(address - address % 4096, 4096 * offset) : relative(address, offset);
-      return writing(Kind::set, encoding.register_at(0), {.offset = value});
-    }
-    case 2: {
-      const auto amount = std::int64_t{encoding.field(21, 10)} << 12 * encoding.field(22, 22);
-      return result_of(encoding, Kind::set, sum_target(encoding),
-                       {.base = encoding.register_or_sp(5), .offset = encoding.bit(30) ? -amount : amount});
-    }
-    case 4:
-      return logical_immediate(encoding);
-    case 5:
-      return move_wide(encoding);
-    case 6:
-      return bit_field(encoding);
-    case 7:
-      return writing(Kind::number, encoding.register_at(0));
-    default:
-      return std::nullopt;
-  }
-}
-
-Decoded decode_data_register(A64Encoding encoding) {
-  if (!encoding.bit(28)) return encoding.bit(24) ? add_register(encoding) : logical_register(encoding);
-  if (encoding.bit(24)) return multiply(encoding);
-  switch (encoding.field(23, 21)) {
-    case 0:  // ADC and SBC
-      return result_of(encoding, Kind::forget, encoding.register_at(0));
-    case 2:  // CCMP
-      return isa::Instruction{};
-    case 4:
-      return select(encoding);
-    case 6: {
-      // Divisions, shifts and counts give numbers. Reversing or signing may give an address.
-      const bool gives_number = !encoding.bit(30) || encoding.field(20, 11) == 2;
-      return result_of(encoding, gives_number ? Kind::number : Kind::forget, encoding.register_at(0));
-    }
-    default:
-      return std::nullopt;
-  }
-}
-
-Decoded decode_float_or_vector(A64Encoding encoding) {
-  const auto target = encoding.register_at(0);
-  if (encoding.matches(0xbfe0ec00, 0x0e002c00)) {  // SMOV and UMOV
-    return writing(encoding.bit(30) && encoding.bit(12) ? Kind::forget : Kind::number, target);
-  }
-  const bool converts = encoding.matches(0x7f20fc00, 0x1e200000) || encoding.matches(0x7f200000, 0x1e000000);
-  const auto opcode = encoding.field(18, 16);
-  if (!converts || opcode == 2 || opcode == 3 || opcode == 7) return isa::Instruction{};
-  return result_of(encoding, opcode == 6 ? Kind::forget : Kind::number, target);  // 6 is FMOV.
-}
-
 Decoded decode_transfer(A64Encoding encoding, std::uint64_t address) {
   switch (encoding.field(29, 28)) {
     case 0:
@@ -312,7 +306,7 @@ Decoded decode_transfer(A64Encoding encoding, std::uint64_t address) {
   }
 }
 
-using isa::Flow;
+// Branches and system instructions.
 
 isa::Instruction flowing(Flow flow) {
   isa::Instruction result;
