@@ -11,11 +11,13 @@
 
 namespace sonde {
 
-Capture::Capture(CaptureEnvironment& environment, const wire::Request& request, const FreeMemory& free, Consumer consumer)
+Capture::Capture(CaptureEnvironment& environment, const wire::Request& request, const FreeMemory& free,
+                 Consumer consumer)
     : environment_{environment},
       consumer_{std::move(consumer)},
       pump_{environment.io, [this] { turn(); }},
-      context_{request, environment.budget.with_captures(free), consumer_.history_ns, consumer_.notify, describe_device()} {
+      context_{request, environment.budget.with_captures(free), consumer_.history_ns, consumer_.notify,
+               describe_device()} {
   check_request(request);
   offer_to_oom_killer();  // Before the first thing that takes memory. A recorded command has been forked by now.
   try {
@@ -41,15 +43,16 @@ std::vector<SourceTimer> Capture::plan(const FreeMemory& free) {
   Demand demand{.cpus = cpus_that_are("present").size(),
                 .page_size = description().page_size,
                 .asked_ring = request.buffer_size,
-                .fit = [&](const Allowance& allowance) {
-                  Footprint sum{.own = consumer_.own_memory};
-                  for (const auto& source : sources) {
-                    const auto part = source->fit(allowance);
-                    sum = {sum.rings + part.rings, sum.own + part.own, std::max(sum.block_size, part.block_size),
-                           std::max(sum.page_ring, part.page_ring)};
-                  }
-                  return sum;
-                },
+                .fit =
+                    [&](const Allowance& allowance) {
+                      Footprint sum{.own = consumer_.own_memory};
+                      for (const auto& source : sources) {
+                        const auto part = source->fit(allowance);
+                        sum = {sum.rings + part.rings, sum.own + part.own, std::max(sum.block_size, part.block_size),
+                               std::max(sum.page_ring, part.page_ring)};
+                      }
+                      return sum;
+                    },
                 .for_a_link = !request.recording_id.empty(),
                 .queue_shrinks = consumer_.history_ns != 0};
   if (request.stacks || request.off_cpu) demand.sizes_options += " or --stack-size";
@@ -133,6 +136,12 @@ std::uint64_t Capture::switch_on() {
 
 void Capture::stop() {
   if (drain_) drain_->stop();
+}
+
+void Capture::abandon(const std::string& reason) {
+  close();
+  share_->release_rings();
+  state_ = Failed{reason};
 }
 
 void Capture::add_metadata(Metadata& metadata) {

@@ -84,6 +84,8 @@ class Capture {
   std::uint64_t switch_on();
   // It drains what is left first, and no sooner than it is on.
   void stop();
+  // Gives the kernel everything back at once. The metadata that was asked for can still be had.
+  void abandon(const std::string& reason);
   void add_metadata(Metadata& metadata);
   void request_turn() { pump_.request(); }
 

@@ -65,7 +65,8 @@ class RestartingFlightRecorder final : public FlightRecorder {
  private:
   // A snapshot in the making.
   struct Snapshotting {
-    Snapshotting(FlightCapture& flight, const SnapshotStore& store, const FlightSettings& settings, wire::Snapshot summary)
+    Snapshotting(FlightCapture& flight, const SnapshotStore& store, const FlightSettings& settings,
+                 wire::Snapshot summary)
         : writer{flight, store, settings, std::move(summary)} {}
     SnapshotWriter writer;
     std::weak_ptr<Waiter> waiter;
@@ -100,7 +101,9 @@ class RestartingFlightRecorder final : public FlightRecorder {
   Snapshotting* snapshot() { return has_capture() && running().snapshot ? &*running().snapshot : nullptr; }
 
   static SetupError busy() { return {"the flight recorder is taking a snapshot", "try again when that is written"}; }
-  std::string skipped_text() const { return "triggers without a snapshot since the last one: " + std::to_string(skipped_); }
+  std::string skipped_text() const {
+    return "triggers without a snapshot since the last one: " + std::to_string(skipped_);
+  }
 
   std::string why_not_recording() const {
     if (std::holds_alternative<Paused>(state_))
@@ -138,6 +141,7 @@ class RestartingFlightRecorder final : public FlightRecorder {
     if (std::holds_alternative<GoOn>(on.then)) on.then = Restart{};
     on.snapshot->writer.cut_short(on.flight->ring().watermark_ns(), reason);
     on.flight->ring().seal();
+    on.flight->capture().abandon(reason);  // An application that needs our rings will not wait for the snapshot.
   }
 
   void retry() { start_after(std::exchange(retry_delay_, std::min(2 * retry_delay_, slowest_retry))); }

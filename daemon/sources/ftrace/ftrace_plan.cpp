@@ -231,6 +231,11 @@ void FtracePlan::borrow_top_level(const Notify& notify) {
   if (!buffers.empty() && buffers.back().top_level()) use_plain_pages(borrowed, notify);
 }
 
+std::shared_ptr<const void> FtracePlan::hold_kprobes() const {
+  return kprobes_.empty() ? nullptr
+                          : std::make_shared<std::pair<decltype(lease_), decltype(kprobes_)>>(lease_, kprobes_);
+}
+
 TraceBuffer FtracePlan::timekeeper() const {
   return instance_ ? TraceBuffer{*instance_} : TraceBuffer{top, &lease_->top_settings()};
 }

@@ -20,6 +20,8 @@ class FtracePlan {
 
   // The folders of the formats that the buffers' pages can need.
   std::vector<ChosenEvent> formats() const;
+  // Keeps our kprobes, and so their formats, for as long as it lives.
+  std::shared_ptr<const void> hold_kprobes() const;
   // The buffer whose clock is ours.
   TraceBuffer timekeeper() const;
   // Null unless the top level is ours.

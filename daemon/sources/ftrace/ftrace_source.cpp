@@ -217,7 +217,9 @@ void FtraceSource::switch_on(std::uint64_t) {
 }
 
 void FtraceSource::add_metadata(Metadata& metadata) {
-  metadata.jobs.push_back(send_formats(plan_.top, plan_.formats(), context_.compressor));
+  metadata.jobs.emplace_back(
+      [kprobes = plan_.hold_kprobes(),
+       job = send_formats(plan_.top, plan_.formats(), context_.compressor)](Frames& out) { return job(out); });
 }
 
 void FtraceSource::add_waits(std::vector<int>& descriptors) const {
