@@ -43,8 +43,9 @@ function(sonde_test folder)
   folder_target(${folder})
   add_executable(${target} ${sources})
   target_link_libraries(${target} PRIVATE tests_support ${ARGN})
-  # Optimizing Catch2's macros takes longer than running them.
-  target_compile_options(${target} PRIVATE -O0 -g1)
+  # Optimizing Catch2's macros takes longer than running them, and so does reading its header once a file.
+  target_compile_options(${target} PRIVATE -O0 -g1 $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
   set_target_properties(${target} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
   add_test(NAME ${folder} COMMAND ${target})
   set_tests_properties(${folder} PROPERTIES ENVIRONMENT
