@@ -10,7 +10,7 @@
 
 namespace sonde {
 
-bool append_event_text(const ReplayEvent& event, std::string& out) {
+bool append_event_text(const EventWithFormat& event, std::string& out) {
   if (event.format != nullptr) return event.catalog->append_text(*event.format, event.payload, out);
   constexpr std::size_t most_bytes_shown = 32;
   const auto shown = event.payload.first(std::min(event.payload.size(), most_bytes_shown));

@@ -7,14 +7,14 @@
 namespace sonde {
 
 // An ftrace event, or the one in a tracepoint's sample.
-struct ReplayEvent {
+struct EventWithFormat {
   ByteView payload;
   EventCatalog* catalog = nullptr;
   const EventFormat* format = nullptr;  // Null if the recording has none for it.
 };
 
 // False if the payload is damaged, which the text then says.
-bool append_event_text(const ReplayEvent& event, std::string& out);
+bool append_event_text(const EventWithFormat& event, std::string& out);
 void append_loss_text(const Loss& loss, std::string& out);
 
 }  // namespace sonde

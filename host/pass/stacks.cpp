@@ -23,11 +23,11 @@ Function cut_mark(CutReason reason) {
 
 }  // namespace
 
-void NamedStacks::frames_of(const PlaceStack& stack, std::vector<Frame>& frames) const {
+void NamedStacks::frames_of(const PlaceStack& stack, std::vector<NamedFrame>& frames) const {
   frames.clear();
   if (stack.cut) frames.push_back({cut_marks.at(*stack.cut)});
   for (std::size_t i = stack.places.size(); i-- > 0;) {
-    for (const Frame& frame : places[stack.places[i]].frames) frames.push_back(frame);
+    for (const NamedFrame& frame : places[stack.places[i]].frames) frames.push_back(frame);
   }
 }
 
@@ -156,7 +156,7 @@ Shortfalls count_shortfalls(const NamedStacks& named, const std::vector<Weighed<
     std::ranges::for_each(stack.places, count_doubt);
     if (stack.unchecked_caller) count_doubt(*stack.unchecked_caller);
     if (!stack.cut) continue;
-    const Frame outermost = named.places[stack.unchecked_caller.value_or(stack.places.back())].frames.front();
+    const NamedFrame outermost = named.places[stack.unchecked_caller.value_or(stack.places.back())].frames.front();
     cuts[{*stack.cut, named.functions[outermost.function].file}] += sampled.weight;
   }
 

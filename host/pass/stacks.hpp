@@ -30,10 +30,10 @@ struct Function {
   friend auto operator<=>(const Function&, const Function&) = default;
 };
 
-struct Frame {
+struct NamedFrame {
   std::uint32_t function = 0;
   bool inlined = false;  // Into the next frame out.
-  friend auto operator<=>(const Frame&, const Frame&) = default;
+  friend auto operator<=>(const NamedFrame&, const NamedFrame&) = default;
 };
 
 struct SourceLine {
@@ -54,8 +54,8 @@ struct FileDoubt {
 
 // One instruction.
 struct Place {
-  std::vector<Frame> frames;      // The symbol's, then those inlined into it.
-  std::vector<SourceLine> lines;  // One for each frame.
+  std::vector<NamedFrame> frames;  // The symbol's, then those inlined into it.
+  std::vector<SourceLine> lines;   // One for each frame.
   std::optional<std::uint32_t> doubt;
   std::optional<std::uint32_t> file{};      // The FileId of the map that held it.
   std::optional<std::uint64_t> position{};  // An offset in the file for mapped user code, else the address.
@@ -80,7 +80,7 @@ struct NamedStacks {
   std::map<CutReason, std::uint32_t> cut_marks;  // Into `functions`.
 
   // Replaces `frames` by the stack's, outermost first. A cut stack starts with the mark of its cut.
-  void frames_of(const PlaceStack& stack, std::vector<Frame>& frames) const;
+  void frames_of(const PlaceStack& stack, std::vector<NamedFrame>& frames) const;
 };
 
 struct StackOptions {

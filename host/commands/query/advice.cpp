@@ -157,12 +157,6 @@ std::vector<std::string> doubts_about(Database& database, std::string_view state
   return doubts;
 }
 
-std::string lower_case(std::string_view text) {
-  std::string lower{text};
-  for (char& c : lower) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  return lower;
-}
-
 bool mentions(std::string_view statement, std::string_view word) {
   return lower_case(statement).find(word) != std::string::npos;
 }

@@ -16,7 +16,6 @@ UsageError wrong_statement(Database& database, std::string_view statement, std::
 std::vector<std::string> doubts_about(Database& database, std::string_view statement, const TableDemand& demand);
 
 // These search a statement's text without parsing it.
-std::string lower_case(std::string_view text);
 // Anywhere, in any letter case. `word` is in lower case.
 bool mentions(std::string_view statement, std::string_view word);
 // Without the white space, comments and empty statements in front.

@@ -8,6 +8,7 @@
 
 #include <fmt/core.h>
 
+#include "common/base/text.hpp"
 #include "host/commands/query/advice.hpp"
 #include "host/formats/sqlite/schema.hpp"
 

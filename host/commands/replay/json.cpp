@@ -67,7 +67,7 @@ Json data_source_json(std::uint64_t bits) {
 
 class JsonPrinter final : public ReplayPrinter {
  public:
-  bool print_event(const Record& record, const Task& task, const ReplayEvent& event, std::string& out) override {
+  bool print_event(const Record& record, const Task& task, const EventWithFormat& event, std::string& out) override {
     Json& line = begin_line(event_line_, "event", record, task);
     const bool fields_whole = set_event(line, event);
     const bool text_whole = append_event_text(event, text_);
@@ -144,7 +144,7 @@ class JsonPrinter final : public ReplayPrinter {
     return line;
   }
 
-  static bool set_event(Json& line, const ReplayEvent& event) {
+  static bool set_event(Json& line, const EventWithFormat& event) {
     if (event.format == nullptr) return true;
     line["system"] = event.format->system;
     line["event"] = event.format->name;

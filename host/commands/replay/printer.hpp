@@ -22,7 +22,7 @@ struct ReplaySample {
   std::string_view counter;
   CodeName name;
   std::span<const StackFrame> call_chain;
-  std::optional<ReplayEvent> tracepoint;
+  std::optional<EventWithFormat> tracepoint;
   std::span<const ReplayFrame> stack;
   std::optional<CutReason> cut;
   std::optional<std::string_view> missing_file;  // Holds the caller of a stack that is cut for want of it.
@@ -34,7 +34,7 @@ struct ReplaySample {
 class ReplayPrinter {
  public:
   virtual ~ReplayPrinter() = default;
-  virtual bool print_event(const Record& record, const Task& task, const ReplayEvent& event, std::string& out) = 0;
+  virtual bool print_event(const Record& record, const Task& task, const EventWithFormat& event, std::string& out) = 0;
   virtual bool print_sample(const Record& record, const Task& task, const ReplaySample& sample, std::string& out) = 0;
   virtual void print_loss(const Record& record, const Loss& loss, std::string& out) = 0;
   virtual void print_data(const Record& record, const StreamData& data, std::string& out) = 0;

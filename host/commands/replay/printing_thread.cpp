@@ -21,7 +21,7 @@ inline void PrintingThread::Batch::keep(ByteView more) {
   used += more.size();
 }
 
-void PrintingThread::add_event(const Record& record, const Task& task, const ReplayEvent& event) {
+void PrintingThread::add_event(const Record& record, const Task& task, const EventWithFormat& event) {
   Batch& batch = filling();
   const auto comm = task.comm.value_or("");
   batch.items.push_back({record.time_ns, event.catalog, event.format, record.cpu, task.pid, task.tid,

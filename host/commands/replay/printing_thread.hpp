@@ -26,7 +26,7 @@ class PrintingThread {
   ~PrintingThread();
 
   // Both copy what they are given, and wait if the thread is far behind. They and catch_up() throw if a write failed.
-  void add_event(const Record& record, const Task& task, const ReplayEvent& event);
+  void add_event(const Record& record, const Task& task, const EventWithFormat& event);
   void add_lines(std::string_view lines);
   // Returns with all that was added in `out`.
   void catch_up();

@@ -201,7 +201,7 @@ class Replayer final : public Observer {
 
   void on_event(const Record& record, const TraceEvent& traced) override {
     if (!time_.overlaps(record.time_ns, record.time_ns)) return;
-    const ReplayEvent event = look_up(traced.payload);
+    const EventWithFormat event = look_up(traced.payload);
     const Task& task = pass_.task();
     if (!will_show(event.format != nullptr ? choice_.chooses(*event.format) : choice_.chooses_all(), record, task)) {
       return;
@@ -214,7 +214,7 @@ class Replayer final : public Observer {
 
   void on_sample(const Record& record, const Sample& sample) override {
     if (!time_.overlaps(record.time_ns, record.time_ns)) return;
-    std::optional<ReplayEvent> tracepoint;
+    std::optional<EventWithFormat> tracepoint;
     if (!sample.tracepoint.empty()) tracepoint = look_up(sample.tracepoint);
     const bool by_counter = choice_.chooses_counter(input_.device(), sample.counter);
     const bool by_format = tracepoint && tracepoint->format != nullptr && choice_.chooses(*tracepoint->format);
@@ -286,11 +286,10 @@ class Replayer final : public Observer {
     return chosen;
   }
 
-  ReplayEvent look_up(ByteView payload) {
-    EventCatalog* catalog = input_.catalog();
-    const EventFormat* format = catalog != nullptr ? catalog->format_of(payload) : nullptr;
+  EventWithFormat look_up(ByteView payload) {
+    const EventFormat* format = input_.format_of(payload);
     if (format == nullptr) ++without_format_;
-    return {payload, catalog, format};
+    return {payload, input_.catalog(), format};
   }
 
   CodeName name_at(std::optional<std::int32_t> pid, CpuMode mode, std::optional<TargetAddress> address) {

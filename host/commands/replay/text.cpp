@@ -86,7 +86,7 @@ void append_stack(const ReplaySample& sample, std::string& out) {
 
 class TextPrinter final : public ReplayPrinter {
  public:
-  bool print_event(const Record& record, const Task& task, const ReplayEvent& event, std::string& out) override {
+  bool print_event(const Record& record, const Task& task, const EventWithFormat& event, std::string& out) override {
     return print_line(record, task, event.format != nullptr ? label_of(*event.format) : "unknown: ", Newlines::keep,
                       out, [&] { return append_event_text(event, out); });
   }

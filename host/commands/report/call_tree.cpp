@@ -25,7 +25,7 @@ class TreeBuilder {
   std::vector<TreeNode> build(const CounterProfile& counter) {
     std::vector<TreeWalk> walks;
     for (const auto& stack : counter.stacks) {
-      const std::vector<Frame>& path = profile_.paths[stack.what.path];
+      const std::vector<NamedFrame>& path = profile_.paths[stack.what.path];
       if (const auto level = root_level(path)) walks.push_back({&stack, *level, *level == path.size()});
     }
     std::vector<TreeNode> nodes;
@@ -40,7 +40,7 @@ class TreeBuilder {
   }
 
  private:
-  std::optional<std::size_t> root_level(const std::vector<Frame>& path) const {
+  std::optional<std::size_t> root_level(const std::vector<NamedFrame>& path) const {
     if (!options_.symbol) return to_callees_ ? 0 : path.size();
     for (std::size_t i = 0; i < path.size(); ++i) {
       const std::size_t at = to_callees_ ? i : path.size() - 1 - i;
@@ -54,8 +54,8 @@ class TreeBuilder {
     std::map<std::pair<std::optional<std::uint32_t>, std::string_view>, Branch> branches;
     for (const TreeWalk& walk : walks) {
       const auto& [stack, weight] = *walk.stack;
-      const std::vector<Frame>& path = profile_.paths[stack.path];
-      const Frame* frame = walk.level > 0 ? &path[walk.level - 1] : nullptr;
+      const std::vector<NamedFrame>& path = profile_.paths[stack.path];
+      const NamedFrame* frame = walk.level > 0 ? &path[walk.level - 1] : nullptr;
       const auto function = frame != nullptr ? std::optional{frame->function} : std::nullopt;
       Branch& branch = branches[{function, function ? std::string_view{} : profile_.comm_of(stack.threads)}];
       TreeNode& node = branch.node;

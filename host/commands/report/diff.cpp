@@ -23,7 +23,7 @@ void add_side(SumsBySymbol& symbols, std::size_t side, const Profile& profile, c
     sums[row.function]->self += row.self;
   }
   for (const auto& stack : counter.stacks) {
-    for (const Frame& frame : profile.paths[stack.what.path]) {
+    for (const NamedFrame& frame : profile.paths[stack.what.path]) {
       SymbolSums& sum = *sums[frame.function];
       if (std::exchange(sum.last_seen_in, &stack) != &stack) sum.total += stack.weight;
     }

@@ -19,7 +19,7 @@ void fold(const Profile& profile, const CounterProfile& counter, std::size_t col
   std::string line;
   for (const auto& [stack, weight] : counter.stacks) {
     line = folded_name(profile.comm_of(stack.threads));
-    for (const Frame& frame : profile.paths[stack.path]) line.append(1, ';').append(labels[frame.function]);
+    for (const NamedFrame& frame : profile.paths[stack.path]) line.append(1, ';').append(labels[frame.function]);
     lines[line][column] += weight;
   }
 }

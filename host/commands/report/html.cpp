@@ -34,14 +34,14 @@ std::vector<Weighed<ThreadStack>> stacks_by_frames(const Profile& profile, const
 // For each stack: its threads, its amount, how many frames it shares with the one before, how many follow, and those.
 Json packed_stacks(const Profile& profile, const std::vector<Weighed<ThreadStack>>& stacks) {
   Json packed = Json::array();
-  std::span<const Frame> previous;
+  std::span<const NamedFrame> previous;
   for (const auto& [stack, weight] : stacks) {
-    const std::span<const Frame> path = profile.paths[stack.path];
+    const std::span<const NamedFrame> path = profile.paths[stack.path];
     const auto shared = static_cast<std::size_t>(std::ranges::mismatch(path, previous).in1 - path.begin());
     for (const auto number : std::array<std::uint64_t, 4>{stack.threads, weight.amount, shared, path.size() - shared}) {
       packed.push_back(number);
     }
-    for (const Frame& frame : path.subspan(shared)) packed.push_back(frame.function * 2 + (frame.inlined ? 1 : 0));
+    for (const NamedFrame& frame : path.subspan(shared)) packed.push_back(frame.function * 2 + (frame.inlined ? 1 : 0));
     previous = path;
   }
   return packed;
@@ -61,7 +61,7 @@ Json packed_moments(const TimelineWindow& window, const CounterProfile& counter,
 
 Json page_counter(const Profile& profile, const CounterProfile& counter) {
   Weight with_unknown;
-  const auto is_unknown = [&](const Frame& frame) { return profile.functions[frame.function].reason.has_value(); };
+  const auto is_unknown = [&](const NamedFrame& frame) { return profile.functions[frame.function].reason.has_value(); };
   for (const auto& [stack, weight] : counter.stacks) {
     if (std::ranges::any_of(profile.paths[stack.path], is_unknown)) with_unknown += weight;
   }

@@ -127,7 +127,7 @@ struct CounterRows {
   Json operator()(const Weighed<ThreadStack>& row) const {
     Json frames = Json::array();
     Json inlined = Json::array();
-    for (const Frame& frame : profile.paths[row.what.path]) {
+    for (const NamedFrame& frame : profile.paths[row.what.path]) {
       if (frame.inlined) inlined.push_back(frames.size());
       frames.push_back(profile.functions[frame.function].label);
     }

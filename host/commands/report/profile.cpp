@@ -10,9 +10,9 @@ namespace sonde {
 namespace {
 
 struct PathHash {
-  std::size_t operator()(const std::vector<Frame>& path) const {
+  std::size_t operator()(const std::vector<NamedFrame>& path) const {
     std::uint64_t hash = path.size();
-    for (const Frame& frame : path) hash = hash_step(hash, frame.function);
+    for (const NamedFrame& frame : path) hash = hash_step(hash, frame.function);
     return static_cast<std::size_t>(hash);
   }
 };
@@ -62,9 +62,9 @@ std::vector<FunctionRow> function_rows(const Profile& profile, const CounterProf
   std::vector<FunctionRow> rows(profile.functions.size());
   std::vector<const void*> last_seen_in(rows.size());  // Recursion counts once.
   for (const auto& stack : counter.stacks) {
-    const std::vector<Frame>& path = profile.paths[stack.what.path];
+    const std::vector<NamedFrame>& path = profile.paths[stack.what.path];
     rows[path.back().function].self += stack.weight;
-    for (const Frame& frame : path) {
+    for (const NamedFrame& frame : path) {
       FunctionRow& row = rows[frame.function];
       row.function = frame.function;
       row.inlined = row.inlined && frame.inlined;
@@ -88,9 +88,9 @@ void fill_tables(Profile& profile, const NamedStacks& named, const std::vector<S
                  const std::optional<std::string>& symbol) {
   std::vector<CounterSums> sums(profile.counters.size());
   std::vector<Weighed<std::uint32_t>> in_events;  // Of all counters, so in a unit of 1.
-  HashInterner<std::vector<Frame>, PathHash> paths;
-  std::vector<Frame> path;
-  const auto is_wanted = [&](const Frame& frame) { return is_called(named.functions[frame.function], *symbol); };
+  HashInterner<std::vector<NamedFrame>, PathHash> paths;
+  std::vector<NamedFrame> path;
+  const auto is_wanted = [&](const NamedFrame& frame) { return is_called(named.functions[frame.function], *symbol); };
   for (const StackTally& tally : tallies) {
     if (tally.weight.samples == 0) continue;
     const PlaceStack& stack = named.stacks[tally.stack];

@@ -70,7 +70,7 @@ struct Profile {
   std::vector<Function> functions;
   std::vector<std::string> source_files;
   std::vector<ThreadGroup> threads;
-  std::vector<std::vector<Frame>> paths;  // The distinct stacks, outermost frame first.
+  std::vector<std::vector<NamedFrame>> paths;  // The distinct stacks, outermost frame first.
 
   std::vector<CounterProfile> counters;  // Those with a chosen sample.
   Shortfalls shortfalls;

@@ -73,7 +73,7 @@ Json holder_json(const Schedule& schedule, const Holder& holder) {
     json.update(sched_thread_json(timeline, slice.thread));
     json["priority"] = slice.priority;
   }
-  const auto label = [&](const Frame& frame) { return schedule.profile.functions[frame.function].label; };
+  const auto label = [&](const NamedFrame& frame) { return schedule.profile.functions[frame.function].label; };
   json.update(
       {{"cpu", holder.cpu},
        {"time_ns", holder.time_ns},

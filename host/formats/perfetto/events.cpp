@@ -50,7 +50,7 @@ struct GenericValue {
 };
 
 // Adds any event to an FtraceEvent, as its name and its fields. False if a field lay outside it.
-bool add_generic_event(Message& out, const ReplayEvent& event) {
+bool add_generic_event(Message& out, const EventWithFormat& event) {
   Message body{out, ftrace_event::generic};
   const auto add_field = [&body](std::string_view name, const FieldValue& value) {
     Message field{body, generic::field};
@@ -123,9 +123,8 @@ TargetReader Events::reader_of(ByteView payload) const {
   return {payload, {pass_.device().word_size.value_or(WordSize::bits64), pass_.device().byte_order}};
 }
 
-ReplayEvent Events::look_up(ByteView payload) {
-  EventCatalog* catalog = pass_.input().catalog();
-  return {payload, catalog, catalog != nullptr ? catalog->format_of(payload) : nullptr};
+EventWithFormat Events::look_up(ByteView payload) {
+  return {payload, pass_.input().catalog(), pass_.input().format_of(payload)};
 }
 
 Events::Format& Events::format_of(const EventFormat& format) {
@@ -141,7 +140,7 @@ void Events::add(const Record& record, std::uint32_t cpu, const TraceEvent& even
 
 void Events::add(const Record& record, std::uint32_t cpu, const Sample& sample) {
   if (sample.tracepoint.empty()) return witness(record, cpu, record.tid);
-  const ReplayEvent event = look_up(sample.tracepoint);
+  const EventWithFormat event = look_up(sample.tracepoint);
   if (event.format == nullptr || sample.leaves_cpu) return;
   // The sample's own ID is that of perf's PID namespace, which a switch's are not.
   witness(record, cpu, event.catalog->tid_of(sample.tracepoint));
@@ -153,7 +152,7 @@ void Events::witness(const Record& record, std::uint32_t cpu, std::optional<std:
   if (record.cpu && tid && *tid >= 0) switches_.witness(cpu, record.time_ns, ids_.id(*tid));
 }
 
-void Events::write(const Record& record, std::uint32_t cpu, const ReplayEvent& event, std::uint64_t source) {
+void Events::write(const Record& record, std::uint32_t cpu, const EventWithFormat& event, std::uint64_t source) {
   const auto thread = ids_.introduce(pass_.task(), record.time_ns);
   Format* format = event.format != nullptr ? &format_of(*event.format) : nullptr;
   if (format != nullptr && !format->known.source) format->known.source = source;
@@ -181,7 +180,8 @@ void Events::write(const Record& record, std::uint32_t cpu, const ReplayEvent& e
 }
 
 // False for a switch that must not become Perfetto's own message.
-bool Events::follow_scheduler(std::uint32_t cpu, std::uint64_t time_ns, const ReplayEvent& event, KnownFormat& known) {
+bool Events::follow_scheduler(std::uint32_t cpu, std::uint64_t time_ns, const EventWithFormat& event,
+                              KnownFormat& known) {
   const KnownEvent fields{known, *event.catalog, reader_of(event.payload)};
   if (known.role == EventRole::waking || known.role == EventRole::woken || known.role == EventRole::woken_new) {
     switches_.wake(time_ns, ids_.id(fields.int32(1)));
@@ -215,7 +215,7 @@ void Events::add_missing_switch(std::uint32_t cpu, std::uint64_t time_ns, const 
 }
 
 // False, with nothing added, if a field does not fit the message.
-bool Events::add_typed(Message& out, const ReplayEvent& event, Format& format, std::uint64_t time_ns) {
+bool Events::add_typed(Message& out, const EventWithFormat& event, Format& format, std::uint64_t time_ns) {
   using enum TypedEvent::Kind;
   const TargetReader bytes = reader_of(event.payload);
   typed_.clear();

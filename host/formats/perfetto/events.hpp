@@ -30,13 +30,13 @@ class Events {
     const TypedEvent* typed = nullptr;
   };
 
-  ReplayEvent look_up(ByteView payload);
+  EventWithFormat look_up(ByteView payload);
   Format& format_of(const EventFormat& format);
-  void write(const Record& record, std::uint32_t cpu, const ReplayEvent& event, std::uint64_t source);
-  bool follow_scheduler(std::uint32_t cpu, std::uint64_t time_ns, const ReplayEvent& event, KnownFormat& known);
+  void write(const Record& record, std::uint32_t cpu, const EventWithFormat& event, std::uint64_t source);
+  bool follow_scheduler(std::uint32_t cpu, std::uint64_t time_ns, const EventWithFormat& event, KnownFormat& known);
   void add_missing_switch(std::uint32_t cpu, std::uint64_t time_ns, const SwitchChain::Party& previous,
                           const SwitchChain::Party& next);
-  bool add_typed(Message& out, const ReplayEvent& event, Format& format, std::uint64_t time_ns);
+  bool add_typed(Message& out, const EventWithFormat& event, Format& format, std::uint64_t time_ns);
   bool add_marker(Message& out, std::string_view text, Identities::Thread thread, std::uint64_t time_ns);
   TargetReader reader_of(ByteView payload) const;
   void witness(const Record& record, std::uint32_t cpu, std::optional<std::int32_t> tid);

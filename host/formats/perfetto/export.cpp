@@ -29,12 +29,12 @@ class StackInterner {
     named_.frames_of(named_.stacks[stack], frames_);
     packets_.write(sequence_, [&](Message& message) {
       Message data{message, packet::interned_data};
-      for (const Frame& frame : frames_) {
+      for (const NamedFrame& frame : frames_) {
         if (functions_.insert(frame.function).second) add_frame(data, frame.function);
       }
       Message callstack{data, interned::callstacks};
       callstack.add_uint64(interned::iid, stack + 1);
-      for (const Frame& frame : frames_) callstack.add_uint64(interned::callstack_frame_ids, frame.function + 1);
+      for (const NamedFrame& frame : frames_) callstack.add_uint64(interned::callstack_frame_ids, frame.function + 1);
     });
   }
 
@@ -71,7 +71,7 @@ class StackInterner {
   PacketFile& packets_;
   std::uint32_t sequence_;
   const NamedStacks& named_;
-  std::vector<Frame> frames_;
+  std::vector<NamedFrame> frames_;
   std::set<std::uint32_t> functions_;
   std::map<std::string, std::uint64_t> mappings_;
 };

@@ -103,13 +103,13 @@ void write_stacks(Filling& filling, const NamedStacks& named) {
   labels.reserve(named.functions.size());
   for (const Function& function : named.functions) labels.push_back(folded_name(function.label));
   const bool wants_folded = filling.demand.has("stacks", "folded");
-  std::vector<Frame> path;
+  std::vector<NamedFrame> path;
   std::string folded;
   for (std::size_t id = 0; id < named.stacks.size(); ++id) {
     const PlaceStack& stack = named.stacks[id];
     if (wants_folded) named.frames_of(stack, path);
     folded.clear();
-    for (const Frame& frame : path) folded.append(folded.empty() ? "" : ";").append(labels[frame.function]);
+    for (const NamedFrame& frame : path) folded.append(folded.empty() ? "" : ";").append(labels[frame.function]);
     const Function& innermost = named.functions[named.places[stack.places.front()].frames.front().function];
     stacks.add(id, innermost.label, innermost.file, folded, reason_name(stack.cut), stack.reaches_entry);
     if (frames.is_wanted()) write_frames(frames, id, stack, named);
