@@ -1,7 +1,10 @@
 #include "daemon/serve/server.hpp"
 
+#include <fcntl.h>
+#include <linux/perf_event.h>
+
 #include <algorithm>
-#include <deque>
+#include <filesystem>
 #include <map>
 
 #include <asio/io_context.hpp>
@@ -11,6 +14,9 @@
 
 #include "common/wire/messages.hpp"
 #include "daemon/capture/budget.hpp"
+#include "daemon/flight/flight_recorder.hpp"
+#include "daemon/sources/elf_build_id.hpp"
+#include "tests/support/support.hpp"
 
 namespace sonde {
 namespace {
@@ -65,6 +71,33 @@ class FakeFeed final : public Feed {
   bool ended_ = false;
 };
 
+struct FakeFlight final : SnapshotProvider {
+  const SnapshotStore& store() const override { return snapshots; }
+  std::vector<std::string> notices() const override { return {}; }
+  void take_for(std::weak_ptr<Waiter>) override {}
+
+  // A snapshot in which a process maps that file, as the kernel tells it.
+  wire::SnapshotId add_snapshot(const std::string& path) const {
+    Bytes record(72);
+    append(record, as_bytes(path));
+    record.resize(record.size() / 8 * 8 + 24);
+    const perf_event_header header{PERF_RECORD_MMAP2, 0, static_cast<std::uint16_t>(record.size())};
+    std::memcpy(record.data(), &header, sizeof header);
+    wire::Block block;
+    block.stream.kind = StreamKind::tasks;
+    block.data = wire::Compressor{wire::Effort::light}.compress(record);
+    Bytes file;
+    wire::append_preamble(file);
+    wire::append_frame(file, wire::encode(block));
+    const wire::SnapshotId id{snapshots.last_number() + 1, 0};
+    REQUIRE(File::open(snapshots.path_of(id), O_WRONLY | O_CREAT).write_all(file));
+    return id;
+  }
+
+  test::ScratchFolder folder;
+  SnapshotStore snapshots{folder.path(), 1 << 20};
+};
+
 struct FakeBackend final : Backend {
   explicit FakeBackend(asio::io_context& loop) : io{loop} {}
 
@@ -81,8 +114,10 @@ struct FakeBackend final : Backend {
     }
     return std::make_unique<FakeFeed>(io, feeds, request.recording_id, std::move(handlers));
   }
+  SnapshotProvider* snapshots() override { return &flight; }
 
   asio::io_context& io;
+  FakeFlight flight;
   FakeFeeds feeds;
   std::size_t room = 100;
 };
@@ -367,6 +402,17 @@ TEST_CASE_METHOD(Serving, "only a connection that was dialled offers call-backs,
   CHECK(tokens == Ids{"before", "during"});
   CHECK(host.sequences() == Sequences{1});
   CHECK(connect("10.0.0.1:1", {.call_back_token = "t"}).heard<wire::Greeting>().value().call_back_token == "t");
+}
+
+TEST_CASE_METHOD(Serving, "a file is fetched for a snapshot only if that snapshot saw it mapped") {
+  const std::string program = std::filesystem::canonical("/bin/true");
+  const auto id = elf_build_id(File::open(program, O_RDONLY));
+  const auto fetch = [&](const wire::SnapshotId& snapshot) {
+    return say(say(connect(), wire::ListSnapshots{}), wire::Fetch{{id}, snapshot}).heard<wire::FilePiece>().value();
+  };
+  CHECK(fetch(backend.flight.add_snapshot(program)).file_size == std::filesystem::file_size(program));
+  CHECK_THAT(fetch(backend.flight.add_snapshot("/bin/sh")).failure, Contains("no longer at the path"));
+  CHECK_THAT(fetch({99, 0}).failure, Contains("no longer at the path"));
 }
 
 // A turn packs 12 KB and a write carries 64 KB, so with more than five turns for a write the spool would grow.
