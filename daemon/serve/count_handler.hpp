@@ -2,7 +2,7 @@
 
 #include "common/link/alarm.hpp"
 #include "daemon/capture/workload.hpp"
-#include "daemon/serve/request_handler.hpp"
+#include "daemon/serve/backend.hpp"
 #include "daemon/sources/perf/counter_set.hpp"
 
 namespace sonde {

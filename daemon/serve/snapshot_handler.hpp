@@ -1,7 +1,7 @@
 #pragma once
 
 #include "daemon/flight/flight_recorder.hpp"
-#include "daemon/serve/request_handler.hpp"
+#include "daemon/serve/backend.hpp"
 
 namespace sonde {
 

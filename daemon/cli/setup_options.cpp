@@ -1,10 +1,10 @@
-#include "daemon/serve/setup_options.hpp"
+#include "daemon/cli/setup_options.hpp"
 
 #include <algorithm>
 #include <cstdio>
 
 #include "common/link/trust.hpp"
-#include "daemon/serve/check.hpp"
+#include "daemon/cli/check.hpp"
 #include "daemon/sources/ftrace/tracing_lease.hpp"
 #include "daemon/sources/log.hpp"
 

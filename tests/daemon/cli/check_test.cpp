@@ -1,4 +1,4 @@
-#include "daemon/serve/check.hpp"
+#include "daemon/cli/check.hpp"
 
 #include <cerrno>
 #include <map>
