@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from harness import PROJECT, Guest, document
+from guests import Guest
+from harness import PROJECT, document
 from lab import (
     EVERY_INSTRUCTION,
     FRESH_START,

@@ -17,7 +17,8 @@ from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from harness import SONDE, Guest, document
+from guests import Guest
+from harness import SONDE, document
 from idle import measure_idle
 from lab import HERE, debian_files, install_programs, say
 from record_loads import SENT_BYTES

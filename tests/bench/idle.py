@@ -7,7 +7,8 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness import PATIENCE_S, TRACEFS, Capture, Guest
+from guests import TRACEFS, Capture, Guest
+from harness import PATIENCE_S
 from wake_ups import wake_ups_a_second
 
 MARKERS = ("-e", "ftrace:print")

@@ -10,7 +10,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness import PROJECT, Guest
+from guests import Guest
+from harness import PROJECT
 
 HERE = Path(__file__).resolve().parent
 PROGRAMS = ("busybox", "lua", "ninja", "sqlite", "zstd")

@@ -3,7 +3,8 @@
 import json
 from pathlib import Path
 
-from harness import Guest, document
+from guests import Guest
+from harness import document
 from lab import FRESH_START, Lab, load_command, record_with_perf, say
 
 DEEP_STACK = "32K"  # The stack of SQLite's shell is nearly always deeper than 8 KiB.

@@ -6,7 +6,8 @@ import subprocess
 from pathlib import Path
 from typing import Any
 
-from made_samples import Map, build_id, instructions, place, run_sonde, tool, write_samples
+from harness import build_id, sonde
+from made_samples import Map, instructions, place, tool, write_samples
 
 SOURCE = """\
 struct stats { int hits; char kind; long long total; };
@@ -32,7 +33,7 @@ int other(struct table* t) { return twin(t) + 1; }
 """
 
 
-class Program:
+class AnnotatedProgram:
     """It is /app on the device. Its file offsets are its addresses."""
 
     def __init__(self, folder: Path, arch: str = "arm", *flags: str, sources: dict[str, str] | None = None) -> None:
@@ -51,14 +52,12 @@ class Program:
     def code(self, *functions: str) -> list[int]:
         return [at for at, label in self.labels.items() if label in functions]
 
-    def sample(self, addresses: list[int]) -> "Program":
+    def sample(self, addresses: list[int]) -> "AnnotatedProgram":
         write_samples(self.folder / "perf.data", self.map, addresses)
         return self
 
     def run(self, command: str, *options: object, status: int = 0) -> subprocess.CompletedProcess[str]:
-        result = run_sonde(self.folder, command, self.folder / "perf.data", *options, "--sysroot", self.path.parent)
-        assert result.returncode == status, result.stderr
-        return result
+        return sonde(command, self.folder / "perf.data", *options, "--sysroot", self.path.parent, status=status)
 
     def json(self, command: str, *options: object) -> Any:
         return json.loads(self.run(command, *options, "--json").stdout)

@@ -7,21 +7,22 @@ from collections import Counter
 
 import memory_samples as m
 import pytest
-from annotated_program import SOURCE, Program
-from made_samples import KERNEL, Map, addr2line, place, tool
+from annotated_program import SOURCE, AnnotatedProgram
+from made_samples import Map, addr2line, place, tool
+from perf_data import KERNEL
 
 PARTS = ("typed", "housekeeping", "unknown", "not_memory", "undecoded", "unexamined")
 
 
 @pytest.fixture
 def app(tmp_path):
-    program = Program(tmp_path)
+    program = AnnotatedProgram(tmp_path)
     return program.sample(program.code("walk", "size_of"))
 
 
 @pytest.mark.parametrize("arch", ["arm", "x86_64", "aarch64", "powerpc"])
 def test_instructions_have_their_samples_lines_targets_and_members(tmp_path, arch):
-    app = Program(tmp_path, arch, "-fno-unroll-loops")
+    app = AnnotatedProgram(tmp_path, arch, "-fno-unroll-loops")
     listed = app.sample([]).annotated("walk")
     code = app.code("walk")
     assert list(listed) == code
@@ -46,11 +47,11 @@ def test_instructions_have_their_samples_lines_targets_and_members(tmp_path, arc
 
 
 def test_literals_are_data_and_what_is_undecoded_is_counted(tmp_path):
-    app = Program(tmp_path)
+    app = AnnotatedProgram(tmp_path)
     listed = app.sample(app.code("twin")[:1]).annotated("twin")
     assert [each["mnemonic"] for each in listed.values() if each["kind"] == "data"] == [".word"]
 
-    odd = Program(tmp_path, "aarch64", sources={"a.c": 'int main(void) { __asm__(".inst 0xffffffff"); }'})
+    odd = AnnotatedProgram(tmp_path, "aarch64", sources={"a.c": 'int main(void) { __asm__(".inst 0xffffffff"); }'})
     odd.sample(odd.code("main")[:1])
     text = odd.run("annotate", "main").stdout
     assert "undecoded bytes ffffffff" in text and "Not decoded: 1 instruction," in text
@@ -89,7 +90,7 @@ def test_a_name_that_is_no_function_gets_advice(app):
 
 def test_cpp_names_work_mangled_or_not(tmp_path):
     source = "namespace net { int get(int n) { return n + 1; } int get(char* p) { return *p; } } int main() {}"
-    app = Program(tmp_path, sources={"a.cpp": source})
+    app = AnnotatedProgram(tmp_path, sources={"a.cpp": source})
     app.sample([app.code(name)[0] for name in ("net::get(int)", "net::get(int)", "net::get(char*)")])
     for symbol, expected in {
         "net::get": ["net::get(int)", "net::get(char*)"],
@@ -101,7 +102,7 @@ def test_cpp_names_work_mangled_or_not(tmp_path):
 
 
 def test_another_isa_shows_its_sampled_lines(tmp_path):
-    app = Program(tmp_path, "s390x")
+    app = AnnotatedProgram(tmp_path, "s390x")
     app.sample(app.code("size_of")[:1] * 3)
     result = app.run("annotate", "size_of")
     assert re.search(r"a\.c:5 .*\n100\.00% +3 ", result.stdout) and "only PowerPC, ARM" in result.stderr
@@ -177,7 +178,7 @@ def test_a_file_that_will_not_do_is_named_with_the_remedy(app, damage, status, c
     if damage == "missing":
         app.path.unlink()
     elif damage == "rebuilt":
-        Program(app.folder, "arm", "-O1")
+        AnnotatedProgram(app.folder, "arm", "-O1")
     else:
         tool("strip", damage, app.path, arch="arm")
     for result in (app.run("annotate", "walk", status=status), app.run("types"), app.run("types", "--json")):
@@ -190,7 +191,7 @@ def test_the_kernel_is_read_from_vmlinux(tmp_path):
     start = 0xC000_8000
     (tmp_path / "link.ld").write_text(f"SECTIONS {{ .text {start} : {{ _text = .; _stext = .; *(.text*) }} }}")
     flags = ["-nostdlib", "-static", "-fno-pie", "-Wl,-e,main,-T,link.ld,--no-warn-rwx-segments"]
-    kernel = Program(tmp_path, "arm", *flags)
+    kernel = AnnotatedProgram(tmp_path, "arm", *flags)
     kernel.map = Map("[kernel.kallsyms]", kernel.map.build_id, start, mode=KERNEL)
     kernel.sample([kernel.code("size_of")[0] - start])
     vmlinux = shutil.move(kernel.path, tmp_path / "vmlinux")
@@ -201,7 +202,7 @@ def test_the_kernel_is_read_from_vmlinux(tmp_path):
 
 
 def test_c2c_names_the_member(tmp_path):
-    app = Program(tmp_path, "x86_64")
+    app = AnnotatedProgram(tmp_path, "x86_64")
     file = m.MemoryFile()
     file.map(100, m.CODE, b"/app", inode=5, code=True)
     for tid, address in enumerate(app.code("size_of")[:2], 100):

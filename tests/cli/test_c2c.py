@@ -5,8 +5,10 @@ import re
 
 import memory_samples as m
 import pytest
+from harness import sonde
 from inputs import KEPT, shared_file
-from made_samples import instructions, run_sonde, tool
+from made_samples import instructions, tool
+from perf_data import KERNEL, SHARED
 from profiles import HOSTILE_COMM
 
 HEAP = 0x1000_0000
@@ -14,9 +16,9 @@ HEAP = 0x1000_0000
 
 @pytest.fixture
 def c2c(tmp_path):
-    def run(file, *options):
+    def run(file, *options, status=0):
         path = file.write(tmp_path / "perf.data") if isinstance(file, m.MemoryFile) else file
-        return run_sonde(tmp_path, "c2c", path, "--sysroot", tmp_path, *options)
+        return sonde("c2c", path, "--sysroot", tmp_path, *options, status=status)
 
     return run
 
@@ -24,9 +26,7 @@ def c2c(tmp_path):
 @pytest.fixture
 def lines(c2c):
     def run(file, *options):
-        result = c2c(file, "--json", *options)
-        assert result.returncode == 0, result.stderr
-        return json.loads(result.stdout)["lines"]
+        return json.loads(c2c(file, "--json", *options).stdout)["lines"]
 
     return run
 
@@ -61,7 +61,7 @@ def test_sort_takes_every_heading(c2c, lines):
     headings = set(" ".join(re.findall(r"(?m)^(?:address|offset) .*", c2c(file).stdout)).split())
     assert {"share", "store_l1_hit", "symbol"} < headings
     for heading in headings - {"sharing", "memory"}:
-        assert c2c(file, "--sort", heading).returncode == 0, heading
+        c2c(file, "--sort", heading)
 
 
 @pytest.mark.parametrize(
@@ -112,9 +112,9 @@ def test_a_new_program_has_new_memory(lines):
 
 def test_shared_memory_is_one_line_at_any_address(c2c, lines):
     file = m.MemoryFile()
-    file.map(100, HEAP, b"/dev/zero (deleted)", 7, m.SHARED)
-    file.map(200, 0x5000_0000, b"/dev/zero (deleted)", 7, m.SHARED, offset=0x1000)
-    file.map(300, HEAP, b"/dev/zero (deleted)", 8, m.SHARED)
+    file.map(100, HEAP, b"/dev/zero (deleted)", 7, SHARED)
+    file.map(200, 0x5000_0000, b"/dev/zero (deleted)", 7, SHARED, offset=0x1000)
+    file.map(300, HEAP, b"/dev/zero (deleted)", 8, SHARED)
     for pid, address in ((100, HEAP + 0x1040), (200, 0x5000_0048), (300, HEAP + 0x1040)):
         file.sample(address, m.LOCAL_HITM, pid, pid)
     assert column(lines(file), "hitm") == [2, 1]
@@ -128,9 +128,9 @@ def test_shared_memory_is_one_line_at_any_address(c2c, lines):
 def test_kernel_memory_is_everyones_and_a_copy_to_user_memory_is_the_processs(lines, arch, kernel):
     file = heap_file((0, m.LOCAL_HITM, 100), arch=arch)
     for pid in (0, 100, 200):
-        file.sample(kernel + 0x100_0000, m.LOCAL_HITM, pid, pid, kernel + 0x8000, m.KERNEL)
+        file.sample(kernel + 0x100_0000, m.LOCAL_HITM, pid, pid, kernel + 0x8000, KERNEL)
     for pid in (100, 200):
-        file.sample(HEAP, m.LOCAL_HITM, pid, pid, kernel + 0x8000, m.KERNEL)
+        file.sample(HEAP, m.LOCAL_HITM, pid, pid, kernel + 0x8000, KERNEL)
     assert [(line["memory"], line["hitm"]) for line in lines(file)] == [("kernel", 3), ("private", 2), ("unknown", 1)]
 
 
@@ -175,21 +175,21 @@ def test_details_name_the_code(c2c, lines, tmp_path):
 
 def test_names_from_the_device_stay_text(c2c, lines):
     file = m.MemoryFile()
-    file.map(100, HEAP, b"/a\x1b[2J\n\xff", 5, m.SHARED)
+    file.map(100, HEAP, b"/a\x1b[2J\n\xff", 5, SHARED)
     file.map(100, m.CODE, b"/b\x1b[2J\r", 6, code=True)
     file.name(100, 100, HOSTILE_COMM)
     file.sample(HEAP, m.LOCAL_HITM, 100)
     text = c2c(file).stdout
     assert re.fullmatch(r"[ -~\n]+", text) and r"<b>\x1b\xfe;" in text and r"/a\x1b[2J\x0a\xff" in text
     assert lines(file)[0]["details"][0]["comm"] == HOSTILE_COMM.decode(errors="replace")
-    assert re.fullmatch(r"[ -~\n]+", c2c(m.MemoryFile(arch="\x1b[2J")).stderr)
+    assert re.fullmatch(r"[ -~\n]+", c2c(m.MemoryFile(arch="\x1b[2J"), status=1).stderr)
 
 
 def test_every_sample_and_loss_is_accounted_for(c2c):
     file = heap_file((0, m.L1_LOAD, 1), (0, m.L1_STORE, 2), (0, m.PREFETCH, 1), *[(0, m.NO_SOURCE, 1)] * 2)
     for _ in range(3):
         file.sample(0, m.L1_LOAD, 1)
-    file.lose(7)
+    file.lost(7)
     report = json.loads(c2c(file, "--json").stdout)
     assert [report[key] for key in ("samples", "memory_samples", "lost", "contended")] == [8, 2, 7, False]
     assert report["skipped"] == {"no_address": 3, "no_source": 2, "not_load_or_store": 1}
@@ -210,20 +210,19 @@ def test_line_shows_a_quiet_line_and_refuses_an_unsampled_one(c2c, lines):
     file = heap_file(*((64 * i, m.LOCAL_HITM, 1) for i in range(12)), (0x1008, m.L1_LOAD, 1))
     assert "2 further lines" in c2c(file).stdout
     assert column(lines(file, "--line", "0X10001010"), "sharing") == ["none"]
-    result = c2c(file, "--line", "0x2000")
-    assert (result.returncode, result.stdout) == (1, "") and "0x2000" in result.stderr
+    result = c2c(file, "--line", "0x2000", status=1)
+    assert result.stdout == "" and "0x2000" in result.stderr
 
 
 @pytest.mark.parametrize("option, value", [("--line", "0xg"), ("--line", ""), ("--sort", "x"), ("--line-size", "48")])
 def test_wrong_usage(c2c, option, value):
-    result = c2c(heap_file(), option, value)
-    assert result.returncode == 2 and option in result.stderr
+    assert option in c2c(heap_file(), option, value, status=2).stderr
 
 
 def check_refusal(c2c, file, *words):
     for form in ([], ["--json"]):
-        result = c2c(file, *form)
-        assert (result.returncode, result.stdout) == (1, "")
+        result = c2c(file, *form, status=1)
+        assert result.stdout == ""
         assert all(word in result.stderr for word in words), result.stderr
 
 
@@ -231,8 +230,8 @@ def check_refusal(c2c, file, *words):
 def test_without_memory_samples_it_names_what_is_missing(c2c, arch, unit):
     sample = (0, m.NO_SOURCE, 1)
     check_refusal(c2c, heap_file(arch=arch), "no samples", unit)
-    check_refusal(c2c, heap_file(sample, arch=arch, with_address=False), "no data addresses", unit)
-    check_refusal(c2c, heap_file(sample, arch=arch, with_source=False), "no data source", unit)
+    check_refusal(c2c, heap_file(sample, arch=arch, fields="source"), "no data addresses", unit)
+    check_refusal(c2c, heap_file(sample, arch=arch, fields="address"), "no data source", unit)
     check_refusal(c2c, heap_file(sample, arch=arch), "no data source", unit)
 
 
@@ -248,5 +247,5 @@ def test_a_trace_dat_has_no_memory_samples(c2c):
 
 def test_replay_shows_the_access(tmp_path):
     path = heap_file((8, m.REMOTE_HITM | m.LOCKED, 1)).write(tmp_path / "perf.data")
-    text = run_sonde(tmp_path, "replay", path).stdout
+    text = sonde("replay", path).stdout
     assert text.endswith(" data=0x10000008 (load, remote cache, HITM, locked) weight=90\n")

@@ -7,9 +7,9 @@ from collections import Counter
 
 import memory_samples as m
 import pytest
-from harness import SONDE
+from harness import SONDE, run
 from inputs import shared_file
-from peers import run
+from perf_data import SHARED
 
 # perf's columns after the share, under Sonde's names.
 COLUMNS = """hitm local_hitm remote_hitm records loads stores store_l1_hit store_l1_miss store_unknown load_fill_buffer
@@ -33,7 +33,7 @@ def seeded(seed, contended=HITMS, **form):
         file.name(pid, pid, b"shop")
         file.map(pid, m.CODE, b"/shop", inode=5, code=True)
         file.map(pid, HEAP)
-        file.map(pid, pool, b"/dev/shm/pool", inode=6, flags=m.SHARED)
+        file.map(pid, pool, b"/dev/shm/pool", inode=6, flags=SHARED)
     samples = []
     for index, count in enumerate(rng.sample(range(1, 120), 80) + [0] * 10):
         for source in rng.choices(contended, k=count) + rng.choices(OTHERS, k=rng.randrange(1, 60)):

@@ -2,18 +2,17 @@
 
 import re
 import subprocess
-from pathlib import Path
 
 import pytest
+from harness import PATIENCE_S, PROJECT, SONDED
 
-PROJECT = Path(__file__).resolve().parents[2]
 SAMPLE = PROJECT / "systemd/sonded.conf"
 SERVING = "listen = :1\ninsecure = true\n"
 
 
 def sonded(path, *arguments):
-    command = [PROJECT / "build/native/bin/sonded", "--print-config", "--config", path, *arguments]
-    return subprocess.run(command, capture_output=True, text=True, timeout=120)
+    command = [SONDED, "--print-config", "--config", path, *arguments]
+    return subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE_S)
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ import shutil
 
 import pytest
 from harness import sonde
-from profiles import HOSTILE_COMM, PerfData, Program, usual_recording
+from profiles import HOSTILE_COMM, Profile, ProfiledProgram, usual_recording
 from selenium import webdriver
 from selenium.webdriver.chrome.service import Service
 from selenium.webdriver.support.ui import Select
@@ -19,7 +19,7 @@ MATCH_COLOUR = "hsl(288 85% 76%)"
 
 @pytest.fixture(scope="module")
 def program(tmp_path_factory):
-    return Program(tmp_path_factory.mktemp("root"))
+    return ProfiledProgram(tmp_path_factory.mktemp("root"))
 
 
 @pytest.fixture(scope="module")
@@ -154,7 +154,7 @@ def test_counter_process_and_direction_can_be_switched(show, program):
 
 
 def test_names_from_a_device_stay_text(show, program):
-    page = show(PerfData(program).process(7, HOSTILE_COMM).add(7, ["main", "hostile"]))
+    page = show(Profile(program).process(7, HOSTILE_COMM).add(7, ["main", "hostile"]))
     symbol = "</script><img src=x onerror=window.hacked=1><!--\"';\\x1b[2J\\xff\\x0a(a+[b"
     assert [name for name, _ in page.widths()] == [symbol, "main", "</script><b>\\x1b\\xfe;", "all"]
     assert page.point_at(symbol).startswith(symbol)
@@ -164,7 +164,7 @@ def test_names_from_a_device_stay_text(show, program):
 
 
 def test_a_comparison_is_coloured_by_change(show, program, tmp_path):
-    before = PerfData(program).process(7, b"app").add_all(7, [("main parse", 1), ("main render", 8), ("main f1", 1)])
+    before = Profile(program).process(7, b"app").add_all(7, [("main parse", 1), ("main render", 8), ("main f1", 1)])
     page = show(usual_recording(program), "--diff", before.write(tmp_path / "before"))
     assert "80.00% → 17.00% (-63.00%)" in page.point_at("render")
     hues = {name: page.widest(name).get_attribute("fill").split()[0] for name in ("render", "parse")}
@@ -175,7 +175,7 @@ def test_a_comparison_is_coloured_by_change(show, program, tmp_path):
 
 
 def test_100000_stacks_draw_only_what_is_wide_enough_and_are_all_searched(show, program):
-    data = PerfData(program).process(7, b"app")
+    data = Profile(program).process(7, b"app")
     for digits in itertools.product(range(10), repeat=5):
         data.add(7, ["main", *(f"f{digit}" for digit in digits), "render" if digits == (3,) * 5 else "lex"])
     page = show(data)
@@ -188,10 +188,10 @@ def test_100000_stacks_draw_only_what_is_wide_enough_and_are_all_searched(show, 
 
 
 def test_a_very_deep_stack_is_drawn_in_parts(show, program):
-    page = show(PerfData(program).process(7, b"app").add(7, ["main", *["parse"] * 8000]))
+    page = show(Profile(program).process(7, b"app").add(7, ["main", *["parse"] * 8000]))
     assert len(page.frames()) == 401 and "Only 400 rows" in page["details"].text
 
 
 def test_a_recording_without_samples_says_so(show, program):
-    page = show(PerfData(program).process(7, b"app"))
+    page = show(Profile(program).process(7, b"app"))
     assert "no samples" in page["chart"].text and "holds no samples" in page["notes"].text

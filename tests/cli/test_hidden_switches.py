@@ -5,7 +5,7 @@ import json
 import pytest
 from harness import sonde
 from inputs import KEPT
-from made_events import TraceDat, one_thread_only
+from trace_dat import TraceDat, one_thread_only
 
 
 def schedule_of(path):

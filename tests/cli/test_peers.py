@@ -8,9 +8,9 @@ import sys
 from collections import Counter
 
 import pytest
-from harness import SONDE
+from exports import in_seconds
+from harness import SONDE, attempt, run
 from inputs import SHARED, unpacked
-from peers import attempt, in_seconds, run
 
 
 def manifest(folder):

@@ -3,8 +3,8 @@
 import pytest
 from harness import document, sonde
 from inputs import KEPT, SHARED, unpacked
-from made_events import START_NS, TraceDat, one_thread_only
 from perfetto_trace import Trace
+from trace_dat import START_NS, TraceDat, one_thread_only
 
 
 def export(tmp_path, path):

@@ -8,10 +8,9 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from harness import PROJECT, SONDE, sonde
-from inputs import KEPT
-from profiles import BASE, HOSTILE_COMM, PerfData, Program, usual_recording
-from query_inputs import prepared, rows, write_waits
+from harness import PROJECT, SONDE, rows, sonde
+from inputs import KEPT, prepared
+from profiles import BASE, HOSTILE_COMM, Profile, ProfiledProgram, usual_recording, write_waits
 
 SCHEMA = Path("/usr/share/gocode/src/github.com/google/pprof/proto/profile.proto")
 
@@ -45,7 +44,7 @@ def reported(*arguments):
 
 @pytest.fixture(scope="module")
 def program(tmp_path_factory):
-    return Program(tmp_path_factory.mktemp("root"))
+    return ProfiledProgram(tmp_path_factory.mktemp("root"))
 
 
 @pytest.mark.parametrize(
@@ -100,7 +99,7 @@ def test_time_off_the_cpu(tmp_path):
 
 
 def test_names_stay_text(program, tmp_path):
-    recording = PerfData(program).process(1, HOSTILE_COMM).add(1, ["main", "hostile"]).write(tmp_path / "perf.data")
+    recording = Profile(program).process(1, HOSTILE_COMM).add(1, ["main", "hostile"]).write(tmp_path / "perf.data")
     file = export(tmp_path, recording, "--sysroot", program.root)
     assert folded(file) == reported(recording, "--sysroot", program.root)
     assert r"\x1b[2J\xff\x0a" in pprof(file, "-top") and pprof(file, "-raw").replace("\n", "").isprintable()

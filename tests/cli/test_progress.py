@@ -7,8 +7,7 @@ import subprocess
 
 import pytest
 from harness import PATIENCE_S, SONDE
-from made_recording import text
-from simulation import PREAMBLE, Frame
+from sonde_file import PREAMBLE, message, text
 
 GREETING, SNAPSHOT_LIST, SNAPSHOT_PIECE = 0x107, 0x112, 0x114
 VERSION = bytes(4)
@@ -16,7 +15,7 @@ CONTENT = b"a snapshot"
 
 
 def frame(kind, fields):
-    return Frame(kind, 0, 0, b"\x01" + VERSION + fields).packed()
+    return message(kind, fields).packed()
 
 
 @pytest.mark.parametrize("on_terminal", [False, True])

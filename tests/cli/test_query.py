@@ -9,10 +9,10 @@ import subprocess
 from collections import Counter
 
 import pytest
-from harness import PROJECT, SONDE, sonde
-from inputs import KEPT
-from profiles import HOSTILE_COMM, PerfData, Program, usual_recording
-from query_inputs import prepared, rows, write_trace, write_waits
+from harness import PROJECT, SONDE, rows, sonde
+from inputs import KEPT, prepared
+from profiles import HOSTILE_COMM, Profile, ProfiledProgram, usual_recording, write_waits
+from trace_dat import TraceDat
 
 ARM = KEPT / "armhf.sonde"
 MANUAL = (PROJECT / "docs/query.md").read_text()
@@ -39,9 +39,17 @@ def export(folder, *arguments):
     return folder / "out.db"
 
 
+def write_trace(path, names, events):
+    """Of one big-endian CPU. An event is (time in ns, thread, name, value...)."""
+    data = TraceDat(names, order=">", cpus=1)
+    for time_ns, *event in events:
+        data.event(time_ns, 0, *event)
+    return data.write(path)
+
+
 def refusal(status, *arguments, cwd=None):
-    result = subprocess.run([SONDE, "query", *arguments], capture_output=True, text=True, cwd=cwd)
-    assert (result.returncode, result.stdout) == (status, ""), result.stderr
+    result = sonde("query", *arguments, status=status, cwd=cwd)
+    assert result.stdout == ""
     return result.stderr
 
 
@@ -57,7 +65,7 @@ def database(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def program(tmp_path_factory):
-    return Program(tmp_path_factory.mktemp("root"))
+    return ProfiledProgram(tmp_path_factory.mktemp("root"))
 
 
 @pytest.mark.parametrize(
@@ -188,7 +196,7 @@ def test_frames_have_inlined_functions_and_lines(program, tmp_path):
 
 def test_wide_numbers_and_addresses_stay_exact(tmp_path):
     wide = [5, 2**53, 2**53 + 1, 2**63 - 1, 2**63, 2**64 - 1]
-    events = [(2**63 - 3 + i, 1, "test:numbers", n, -(2**63), n, 7, 2**32 - 1) for i, n in enumerate(wide)]
+    events = [(2**63 - 3 + i, 1, "made:numbers", n, -(2**63), n, 7, 2**32 - 1) for i, n in enumerate(wide)]
     file = write_trace(tmp_path / "trace.dat", {}, events)
     expected = [5, 2**53, "9007199254740993", "9223372036854775807", "0x8000000000000000", "0xffffffffffffffff"]
     for source in file, export(tmp_path, file):
@@ -216,7 +224,7 @@ def test_names_and_markers_stay_text(tmp_path):
 
 
 def test_symbols_stay_text(program, tmp_path):
-    file = PerfData(program).process(1, HOSTILE_COMM).add(1, ["hostile"]).write(tmp_path / "perf.data")
+    file = Profile(program).process(1, HOSTILE_COMM).add(1, ["hostile"]).write(tmp_path / "perf.data")
     text = output(file, "SELECT * FROM samples, stacks, frames", "--sysroot", program.root)
     assert text.count("\n") == 2 and text.replace("\n", "").isprintable() and r"\x1b[2J\xff\x0a(a+[b" in text
 

@@ -9,12 +9,12 @@ import subprocess
 import pytest
 from harness import SONDE, sonde
 from inputs import KEPT
-from profiles import BASE, HOSTILE_COMM, PerfData, Program, usual_recording
+from profiles import BASE, HOSTILE_COMM, Profile, ProfiledProgram, usual_recording
 
 
 @pytest.fixture(scope="module")
 def program(tmp_path_factory):
-    return Program(tmp_path_factory.mktemp("root"))
+    return ProfiledProgram(tmp_path_factory.mktemp("root"))
 
 
 @pytest.fixture(scope="module")
@@ -48,7 +48,7 @@ def test_folded_stacks_have_inlined_frames_unless_declined(report):
 
 
 def test_self_and_total_are_those_of_perf(report, program, tmp_path):
-    data = PerfData(program).process(10, b"app")
+    data = Profile(program).process(10, b"app")
     data.add_all(
         10, [("main parse lex", 7), ("main parse render parse lex", 4), ("main parse", 3), ("main lex lex", 2)]
     )
@@ -113,7 +113,7 @@ def test_a_filter_that_leaves_nothing_is_named(report):
 
 
 def test_a_comparison_is_by_share(report, program, tmp_path):
-    before = PerfData(program).process(7, b"app").add_all(7, [("main parse lex", 1), ("main render", 9)])
+    before = Profile(program).process(7, b"app").add_all(7, [("main parse lex", 1), ("main render", 9)])
     options = ["--diff", before.write(tmp_path / "before")]
     changes = counter_of(report("--json", *options))["changes"]
     assert [(row["name"], row["self_before"], row["self_after"], row["total_change"]) for row in changes[:2]] == [
@@ -125,7 +125,7 @@ def test_a_comparison_is_by_share(report, program, tmp_path):
 
 
 def test_names_from_a_device_stay_text(report, program, tmp_path):
-    path = PerfData(program).process(7, HOSTILE_COMM).add(7, ["main", "hostile"]).write(tmp_path / "perf.data")
+    path = Profile(program).process(7, HOSTILE_COMM).add(7, ["main", "hostile"]).write(tmp_path / "perf.data")
     for options in [], ["--callers", "--callees", "--lines"], ["--folded"], ["--json"], ["--diff", path, "--folded"]:
         text = report(*options, path=path).stdout
         assert "onerror" in text and text.isascii() and "\x1b" not in text

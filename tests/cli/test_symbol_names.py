@@ -3,8 +3,9 @@
 import re
 
 import pytest
-from made_samples import KERNEL, PREFIXES, Map, addr2line, build_id, instructions, place, replay, run_sonde
-from made_samples import source_frames, tool
+from harness import build_id, sonde
+from made_samples import PREFIXES, Map, addr2line, instructions, place, replay_at, source_frames, tool
+from perf_data import KERNEL
 
 HEADER = """
 extern volatile int sink;
@@ -55,7 +56,7 @@ def library(folder, arch, *flags, **source):
 
 
 def frames_at(folder, program, offsets):
-    return replay(folder, Map("/a.so", build_id(program)), offsets, "--sysroot", folder / "root")
+    return replay_at(folder, Map("/a.so", build_id(program)), offsets, "--sysroot", folder / "root")
 
 
 def code_of(program, arch, function):
@@ -146,7 +147,9 @@ def test_plt_stubs_and_dynamic_symbols(tmp_path, arch, flag, sections):
     tool("strip", program, arch=arch)
     if sections == "removed":
         remove_section_headers(program)
-    assert replay(tmp_path, mapped, list(expected), "--sysroot", tmp_path / "root").symbols == list(expected.values())
+    assert replay_at(tmp_path, mapped, list(expected), "--sysroot", tmp_path / "root").symbols == list(
+        expected.values()
+    )
 
 
 def test_the_stub_of_an_own_ifunc(tmp_path):
@@ -208,25 +211,25 @@ def test_vmlinux_names_a_kernel_wherever_it_was_loaded(tmp_path, arch, start, mo
     code = code_of(kernel, arch, "outer")
     mapped = Map("[kernel.kallsyms]", build_id(kernel), start + moved, end - start, KERNEL)
     for option in [("--vmlinux", kernel), ("--sysroot", tmp_path / "root")]:
-        frames = replay(tmp_path, mapped, [at - start for at in code], *option).frames
+        frames = replay_at(tmp_path, mapped, [at - start for at in code], *option).frames
         assert [source_frames(frame) for frame in frames] == addr2line(kernel, arch, code)
 
 
 def test_a_vmlinux_that_does_not_fit_is_refused(tmp_path):
     kernel = vmlinux(tmp_path, "s390x")
-    other = replay(tmp_path, Map("[kernel.kallsyms]", "abcdef", STEXT, mode=KERNEL), [8], "--vmlinux", kernel)
+    other = replay_at(tmp_path, Map("[kernel.kallsyms]", "abcdef", STEXT, mode=KERNEL), [8], "--vmlinux", kernel)
     assert other.symbols == ["kernel_differs"]
     assert "abcdef" in other.warnings and build_id(kernel) in other.warnings
-    report = run_sonde(tmp_path, "report", tmp_path / "perf.data", "--vmlinux", kernel)
+    report = sonde("report", tmp_path / "perf.data", "--vmlinux", kernel)
     for text in (report.stdout, report.stderr):
         assert "abcdef" in text and build_id(kernel) in text
 
     # The map could start at _text or at _stext.
     unplaced = Map("[kernel.kallsyms]", build_id(kernel), STEXT + 0x20_0000, mode=KERNEL)
-    assert replay(tmp_path, unplaced, [8], "--vmlinux", kernel).symbols == ["kernel_offset_unknown"]
+    assert replay_at(tmp_path, unplaced, [8], "--vmlinux", kernel).symbols == ["kernel_offset_unknown"]
 
-    result = run_sonde(tmp_path, "replay", tmp_path / "perf.data", "--vmlinux", tmp_path / "a.c")
-    assert result.returncode == 1 and "it is not ELF" in result.stderr
+    result = sonde("replay", tmp_path / "perf.data", "--vmlinux", tmp_path / "a.c", status=1)
+    assert "it is not ELF" in result.stderr
 
 
 @pytest.mark.parametrize("arch", ["arm", "s390x", "x86_64"])
@@ -235,17 +238,17 @@ def test_a_module_is_found_by_name_and_relocated(tmp_path, arch):
     module = compile_to(tmp_path, "root/lib/modules/6.1/kernel/snd-a.ko", arch, *flags)
     code = code_of(module, arch, "outer")
     mapped = Map("[snd_a]", build_id(module), 0xBF00_0000 + (0x300 if arch == "s390x" else 0), mode=KERNEL)
-    frames = replay(tmp_path, mapped, code, "--sysroot", tmp_path / "root").frames
+    frames = replay_at(tmp_path, mapped, code, "--sysroot", tmp_path / "root").frames
     assert [source_frames(frame) for frame in frames] == addr2line(module, arch, code, "-j", ".text")
     mapped.build_id = "abcdef"
-    assert replay(tmp_path, mapped, code[:1], "--sysroot", tmp_path / "root").symbols == ["kernel_differs"]
+    assert replay_at(tmp_path, mapped, code[:1], "--sysroot", tmp_path / "root").symbols == ["kernel_differs"]
 
 
 def test_text_and_options(tmp_path):
     """A sample that is only an address takes one line."""
     program = library(tmp_path, "arm")
     frames_at(tmp_path, program, code_of(program, "arm", "outer")[:1])
-    text = run_sonde(tmp_path, "replay", tmp_path / "perf.data", "--sysroot", tmp_path / "root").stdout
+    text = sonde("replay", tmp_path / "perf.data", "--sysroot", tmp_path / "root").stdout
     assert re.fullmatch(r".* outer\+0x0 \(/a.so\)\n", text)
-    result = run_sonde(tmp_path, "replay", tmp_path / "perf.data", "--unwind", "cfi,guess")
-    assert result.returncode == 2 and "'guess'" in result.stderr
+    result = sonde("replay", tmp_path / "perf.data", "--unwind", "cfi,guess", status=2)
+    assert "'guess'" in result.stderr

@@ -13,9 +13,8 @@ import threading
 import time
 
 import pytest
-from harness import SONDE
-from made_samples import BASE, Map, addr2line, build_id, by_build_id, instructions, place, replay, run_sonde, tool
-from made_samples import write_samples
+from harness import SONDE, build_id, sonde
+from made_samples import BASE, Map, addr2line, by_build_id, instructions, place, replay_at, tool, write_samples
 
 SOURCE = """volatile int sink;
 struct common { char a; short b; int c; long d; long long e; float f; double g; } common;
@@ -55,11 +54,11 @@ class Build:
 
     def named(self, *options, path=PATH, recorded_id=None, **environment):
         mapped = Map(path, self.id if recorded_id is None else recorded_id)
-        self.result = replay(self.folder, mapped, [self.hidden], "--sysroot", self.root, *options, **environment)
+        self.result = replay_at(self.folder, mapped, [self.hidden], "--sysroot", self.root, *options, **environment)
         return self.result.symbols[0], [frame["symbol"] for frame in self.result.frames[0]["inlined"]]
 
     def unknown(self):
-        report = run_sonde(self.folder, "report", self.folder / "perf.data", "--sysroot", self.root, "--json")
+        report = sonde("report", self.folder / "perf.data", "--sysroot", self.root, "--json")
         (row,) = json.loads(report.stdout)["unknown"]
         return row["reason"], row["build_id"], row["host_build_id"]
 
@@ -103,7 +102,7 @@ def test_another_build_gives_no_unwind_rules(tmp_path, build):
     write_samples(tmp_path / "perf.data", Map(PATH, build.id), [build.hidden], arm_link=BASE + after_call + 1)
 
     def output(*options):
-        return run_sonde(tmp_path, "replay", tmp_path / "perf.data", "--sysroot", build.root, *options).stdout
+        return sonde("replay", tmp_path / "perf.data", "--sysroot", build.root, *options).stdout
 
     build.install(Build(tmp_path, "other", 2).whole, PATH)
     sample = json.loads(output("--json"))
@@ -138,11 +137,11 @@ def test_merged_usr(build, recorded, installed):
     assert build.named(path=recorded) == WHOLE
 
 
-def test_the_caches(tmp_path, build):
+def test_the_caches(tmp_path, build, cache):
     assert build.named() == ("not_found", [])
     shutil.copy(build.whole, place(by_build_id(tmp_path / "home/.debug", build.whole) / "elf"))
-    assert replay(tmp_path, Map(PATH, build.id), [build.hidden]).symbols == ["hidden"]
-    shutil.copy(build.stripped, by_build_id(tmp_path / "cache/sonde/files", build.whole))
+    assert replay_at(tmp_path, Map(PATH, build.id), [build.hidden], HOME=str(tmp_path / "home")).symbols == ["hidden"]
+    shutil.copy(build.stripped, by_build_id(cache, build.whole))
     assert build.named() == BARE
     build.install(build.debug, "usr/lib/a.dbg")
     assert build.named() == WHOLE
@@ -167,7 +166,7 @@ def test_mini_debug_info(tmp_path, build, is_cut):
     packed.write_bytes(packed.read_bytes()[: -20 if is_cut else None])
     arm("objcopy", f"--add-section=.gnu_debugdata={packed}", build.stripped)
     build.install(build.stripped, PATH)
-    result = replay(tmp_path, Map(PATH, build.id), [build.hidden, build.exported], "--sysroot", build.root)
+    result = replay_at(tmp_path, Map(PATH, build.id), [build.hidden, build.exported], "--sysroot", build.root)
     assert result.symbols == ["no_symbol" if is_cut else "hidden", "exported"]
 
 
@@ -232,7 +231,7 @@ def test_a_slow_download_shows_progress(tmp_path, build, server, monkeypatch):
     shutil.copy(build.whole, served / "debuginfo")
     build.named()
     screen, terminal = pty.openpty()
-    environment = {"DEBUGINFOD_URLS": url, "XDG_CACHE_HOME": str(tmp_path / "cache")}
+    environment = os.environ | {"DEBUGINFOD_URLS": url}
     command = [SONDE, "replay", tmp_path / "perf.data", "--sysroot", build.root]
     assert b"hidden" in subprocess.check_output(command, stderr=terminal, env=environment)
     os.close(terminal)

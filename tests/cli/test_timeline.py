@@ -11,11 +11,11 @@ import pytest
 import test_flame_graph
 from harness import SONDE, sonde
 from inputs import KEPT
-from made_events import TraceDat, one_thread_only
-from profiles import HOSTILE_COMM, PerfData, usual_recording
+from profiles import HOSTILE_COMM, Profile, usual_recording
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.common.actions.wheel_input import ScrollOrigin
 from selenium.webdriver.support.ui import Select
+from trace_dat import TraceDat, one_thread_only
 
 browser, program, show = test_flame_graph.browser, test_flame_graph.program, test_flame_graph.show
 GREEN, AMBER = [110, 196, 153, 255], [251, 183, 65, 255]
@@ -248,8 +248,8 @@ def test_the_limit_ends_the_timeline_and_says_so_but_spares_the_flame_graph(show
 
 
 def test_a_single_instant_has_a_timeline_and_nothing_has_none(show, program):
-    assert Timeline(show(PerfData(program).process(7, b"app").add(7, ["main"]))).tracks() == ["Samples", "CPU 0", "app"]
-    assert not show(PerfData(program).process(7, b"app"))["timeline"].is_displayed()
+    assert Timeline(show(Profile(program).process(7, b"app").add(7, ["main"]))).tracks() == ["Samples", "CPU 0", "app"]
+    assert not show(Profile(program).process(7, b"app"))["timeline"].is_displayed()
 
 
 def test_names_and_markers_from_a_device_stay_text(show, tmp_path):

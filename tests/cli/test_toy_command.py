@@ -1,11 +1,11 @@
 """A command is one folder and one line. toy_sonde is sonde with tests/toy/command, which no other source names."""
 
 import subprocess
-from pathlib import Path
 
-PROJECT = Path(__file__).resolve().parents[2]
-SONDE = PROJECT / "build/native/bin/sonde"
-TOY_SONDE = PROJECT / "build/native/tests/toy_sonde"
+from harness import BUILD, SONDE
+from inputs import KEPT
+
+TOY_SONDE = BUILD / "tests/toy_sonde"
 
 
 def lines(*command):
@@ -14,7 +14,7 @@ def lines(*command):
 
 def test_it_observes_the_pass():
     # As counted in arm64.replay.json.zst, which the release printed.
-    assert lines(TOY_SONDE, "toy", PROJECT / "tests/recordings/v1/arm64.sonde") == [
+    assert lines(TOY_SONDE, "toy", KEPT / "arm64.sonde") == [
         "CPU 0: 678 events, 22 samples",
         "CPU 1: 1162 events, 36 samples",
     ]

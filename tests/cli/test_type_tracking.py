@@ -4,7 +4,7 @@ import shutil
 import subprocess
 
 import pytest
-from annotated_program import Program
+from annotated_program import AnnotatedProgram
 
 PRELUDE = """\
 #define F __attribute__((noinline, used))
@@ -113,7 +113,9 @@ def answers(program, function, frame=False):
 @pytest.mark.parametrize("build", BUILDS, ids=" ".join)
 def test_each_access_gets_its_member_or_the_reason_for_none(tmp_path, build):
     source = PRELUDE + "".join(f"F {text}\n" for text, _ in CASES.values())
-    program = Program(tmp_path, *build, "-fno-unroll-loops", sources={"a.c": source, "b.c": ELSEWHERE}).sample([])
+    program = AnnotatedProgram(tmp_path, *build, "-fno-unroll-loops", sources={"a.c": source, "b.c": ELSEWHERE}).sample(
+        []
+    )
     assert {name: answers(program, name) for name in CASES} == {name: wanted for name, (_, wanted) in CASES.items()}
 
 
@@ -128,7 +130,9 @@ def test_a_spilled_pointer_keeps_its_type(tmp_path, arch):
     clobbers = ", ".join(f'"{name}"' for name in registers)
     body = f'return w->origin[({{ __asm__ volatile("" ::: {clobbers}); 0; }})].y;'
     source = f"{PRELUDE}F int spilled(struct wide* w) {{ {body} }}"
-    program = Program(tmp_path, arch, "-fno-pie", "-no-pie", sources={"a.c": source, "b.c": ELSEWHERE}).sample([])
+    program = AnnotatedProgram(tmp_path, arch, "-fno-pie", "-no-pie", sources={"a.c": source, "b.c": ELSEWHERE}).sample(
+        []
+    )
     found = answers(program, "spilled", frame=True) - {"saved_register"}
     assert found - {"struct wide *.", "struct point *."} == {"struct wide.origin", "struct point.y"} and len(found) == 3
 
@@ -147,7 +151,7 @@ def test_what_the_code_leaves_open_is_not_guessed(tmp_path, arch):
         },
     }
     source = PRELUDE + "".join(f"F {text}\n" for text in cases)
-    program = Program(tmp_path, arch, sources={"a.c": source, "b.c": ELSEWHERE}).sample([])
+    program = AnnotatedProgram(tmp_path, arch, sources={"a.c": source, "b.c": ELSEWHERE}).sample([])
     for text, right in cases.items():
         found = answers(program, text[4 : text.index("(")], frame=True) - {"saved_register", "long int."}
         assert found and found <= right | {"ambiguous_index"}, text
@@ -156,7 +160,9 @@ def test_what_the_code_leaves_open_is_not_guessed(tmp_path, arch):
 def test_the_stack_protector_is_housekeeping(tmp_path):
     for arch in ("arm", "aarch64", "powerpc", "x86_64"):
         source = PRELUDE + "F int guarded(void) { struct point p; use(&p); return p.y; }"
-        program = Program(tmp_path, arch, "-fstack-protector-all", sources={"a.c": source, "b.c": ELSEWHERE}).sample([])
+        program = AnnotatedProgram(
+            tmp_path, arch, "-fstack-protector-all", sources={"a.c": source, "b.c": ELSEWHERE}
+        ).sample([])
         found = answers(program, "guarded", frame=True) - {"saved_register", "literal"}
         assert found == {"stack_guard", "struct point.y"}, arch
 
@@ -194,7 +200,7 @@ def test_the_stack_protector_is_housekeeping(tmp_path):
 )
 def test_the_last_load_of_a_sequence(tmp_path, arch, code, last):
     source = f'{PRELUDE}F void run(struct wide* w, int n) {{ __asm__ volatile("{code}" :: "r"(w), "r"(n)); }}'
-    program = Program(tmp_path, arch, sources={"a.c": source, "b.c": ELSEWHERE}).sample([])
+    program = AnnotatedProgram(tmp_path, arch, sources={"a.c": source, "b.c": ELSEWHERE}).sample([])
     *_, access = (each["access"] for each in program.annotated("run").values() if each["access"])
     assert (access["reason"] or f"{access['type']}.{access['member']}") == last
 
@@ -204,7 +210,7 @@ def test_cpp_classes_have_their_namespaces_and_bases(tmp_path):
     int net::Socket::sum() { return id / port; }
     int by_reference(const net::Socket& socket) { return socket.port; }
     int main() {}"""
-    program = Program(tmp_path, "x86_64", sources={"a.cpp": source}).sample([])
+    program = AnnotatedProgram(tmp_path, "x86_64", sources={"a.cpp": source}).sample([])
     assert answers(program, "net::Socket::sum") == {"class net::Socket.id", "class net::Socket.port"}
     assert answers(program, "by_reference") == {"class net::Socket.port"}
 
@@ -215,7 +221,7 @@ def test_clang_and_dwarf_shared_by_dwz(tmp_path):
     source = (
         PRELUDE + "F int local(void) { struct point p; use(&p); return p.y + shapes[2].tag; }\nF " + CASES["chain"][0]
     )
-    program = Program(
+    program = AnnotatedProgram(
         tmp_path,
         "x86_64",
         sources={"a.c": source, "b.c": PRELUDE.replace("struct wide shapes[8];\nint total;", "") + ELSEWHERE},

@@ -3,16 +3,18 @@
 import socket
 import subprocess
 import threading
-from pathlib import Path
 
 import pytest
+from harness import BUILD, PATIENCE_S
+from sonde_file import PREAMBLE
 
-BIN = Path(__file__).resolve().parents[2] / "build/native/bin"
-MAGIC = b"\x89SONDE\r\n"
+MAGIC = PREAMBLE[:8]
 
 
 def fails(status, program, *arguments):
-    result = subprocess.run([BIN / program, *map(str, arguments)], capture_output=True, text=True, timeout=120)
+    result = subprocess.run(
+        [BUILD / "bin" / program, *map(str, arguments)], capture_output=True, text=True, timeout=PATIENCE_S
+    )
     assert (result.returncode, result.stdout) == (status, ""), result.stderr
     return result.stderr
 
@@ -52,8 +54,8 @@ def test_a_refused_connection_keeps_the_old_file(tmp_path):
     [
         (b"SSH-2.0-dropbear\r\n", "does not speak Sonde's protocol; check the port"),
         (MAGIC + b"\x07\0\0\0", "uses format version 7"),
-        (MAGIC + b"\x01\0\0\0" + b"x" * 100, "damaged or oversized frame"),
-        (MAGIC + b"\x01\0\0\0", "closed the connection"),
+        (PREAMBLE + b"x" * 100, "damaged or oversized frame"),
+        (PREAMBLE, "closed the connection"),
     ],
 )
 def test_a_peer_that_is_no_fitting_daemon_leaves_no_file(tmp_path, answer, expected):

@@ -5,26 +5,25 @@ import re
 
 import memory_samples as m
 import pytest
-from harness import SONDE, document, sonde
-from peers import run
-from profiles import PerfData, Program
+from harness import SONDE, document, run, sonde
+from profiles import Profile, ProfiledProgram
 from test_pprof import export, folded
 
 
 @pytest.fixture(scope="module")
 def program(tmp_path_factory):
-    return Program(tmp_path_factory.mktemp("root"))
+    return ProfiledProgram(tmp_path_factory.mktemp("root"))
 
 
 def lopsided(program, path, scale=1):
     """`lex` has 90% of the samples and 10% of the periods."""
-    data = PerfData(program, period=0).process(10, b"app")
+    data = Profile(program, period=0).process(10, b"app")
     data.add(10, ["main", "parse", "lex"], 9, period=10 * scale).add(10, ["nowhere", "render"], period=810 * scale)
     return data.write(path), "--sysroot", program.root
 
 
 def even(program, path, period):
-    data = PerfData(program, period).process(10, b"app")
+    data = Profile(program, period).process(10, b"app")
     return data.add(10, ["main", "parse", "lex"], 3).add(10, ["nowhere", "render"]).write(path)
 
 
@@ -71,7 +70,7 @@ def test_the_two_sides_of_a_comparison_have_one_unit(program, tmp_path):
 def test_shares_hold_where_periods_add_up_to_more_than_64_bits(program, tmp_path, varied):
     path = tmp_path / "perf.data"
     if varied:
-        data = PerfData(program, period=0).process(10, b"app")
+        data = Profile(program, period=0).process(10, b"app")
         data.add(10, ["lex"], 6, period=2**63).add(10, ["render"], 4, period=2**62).write(path)
     else:
         even(program, path, 2**63)
@@ -107,7 +106,7 @@ def test_the_page_and_the_exports_go_by_periods(program, tmp_path):
 
 def test_contended_lines_go_by_periods(tmp_path):
     heap = 0x1000_0000
-    file = m.MemoryFile(with_period=True)
+    file = m.MemoryFile(fields="address source period")
     file.map(100, heap)
     for address, period in (heap, 10), (heap, 10), (heap + 64, 60):
         file.sample(address, m.LOCAL_HITM, 100, period=period)

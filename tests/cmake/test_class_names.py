@@ -2,9 +2,9 @@
 
 import re
 from collections import defaultdict
-from pathlib import Path
 
-PROJECT = Path(__file__).resolve().parents[2]
+from harness import PROJECT
+
 # clang-format indents nothing for a namespace, so a definition that opens its line is at namespace scope.
 DEFINITION = re.compile(
     r"^(?:class|struct|union|enum(?: class)?) (?:\[\[\w+\]\] |alignas\(\w+\) )?(\w+)(?: final)? ?(?:\{|: )", re.M

@@ -2,11 +2,10 @@
 
 import re
 import subprocess
-from pathlib import Path
 
 import pytest
+from harness import PROJECT
 
-PROJECT = Path(__file__).resolve().parents[2]
 TOP = f"""cmake_minimum_required(VERSION 3.25)
 project(scratch LANGUAGES CXX)
 set(SONDE_LTO OFF)

@@ -2,7 +2,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import pytest
-from simulation import KEPT, Bench, lengthen
+from inputs import KEPT
+from simulation import Bench, lengthen
 
 
 @pytest.fixture

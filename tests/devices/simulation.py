@@ -1,57 +1,21 @@
-"""Simulated devices, the programs that talk to them, and recordings as frames. Nothing here traces."""
+"""Simulated devices, and the programs that talk to them. Nothing here traces."""
 
-import json
-import os
 import random
 import re
 import signal
-import struct
 import subprocess
-from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from harness import PATIENCE_S, PROJECT, wait_until
-from xxhash import xxh32_intdigest as xxh32
+from harness import BUILD, PATIENCE_S, SONDE, document, sonde, wait_until
+from inputs import KEPT
+from sonde_file import DESCRIPTION, END, Frame, placed_frames, write_frames
 
-BUILD = PROJECT / "build" / os.environ.get("SONDE_TEST_BUILD", "native")
-SONDE = BUILD / "bin/sonde"
 DEVICE = BUILD / "tests/simulated_device"
-KEPT = PROJECT / "tests/recordings/v1"
-PREAMBLE = b"\x89SONDE\r\n\x01\0\0\0"
-DESCRIPTION, TEXTS, NOTICE, STARTED, BLOCK, END = 1, 2, 3, 5, 6, 9
 
 
 def info(path: Path) -> Any:
-    return json.loads(subprocess.run([SONDE, "info", path, "--json"], capture_output=True, check=True).stdout)
-
-
-@dataclass(frozen=True)
-class Frame:
-    """By docs/format.md."""
-
-    kind: int
-    flags: int
-    sequence: int
-    payload: bytes
-
-    def packed(self) -> bytes:
-        fields = self.kind, self.flags, len(self.payload), self.sequence, xxh32(self.payload)
-        header = struct.pack("<4sHHIQI", b"\xf5SF\x9d", *fields)
-        return header + struct.pack("<I", xxh32(header)) + self.payload
-
-
-def placed_frames(data: bytes) -> Iterator[tuple[range, Frame]]:
-    """The whole frames of an undamaged file."""
-    start = len(PREAMBLE)
-    while start + 28 <= len(data):
-        kind, flags, size, sequence = struct.unpack_from("<HHIQ", data, start + 4)
-        body, end = start + 28, start + 28 + size
-        if end > len(data):
-            return
-        yield range(start, end), Frame(kind, flags, sequence, data[body:end])
-        start = end
+    return document("info", path)
 
 
 def content(path: Path) -> list[Frame]:
@@ -67,8 +31,7 @@ def lengthen(source: Path, path: Path, notices: int) -> Path:
         text = chance.randbytes(chance.randrange(2000)).hex().encode()
         frames.append(Frame(0x7F, 0, len(frames) + 1, text))  # A type that readers skip.
     frames.append(Frame(END, end.flags, len(frames) + 1, end.payload))
-    path.write_bytes(PREAMBLE + b"".join(frame.packed() for frame in frames))
-    return path
+    return write_frames(path, frames)
 
 
 class Program:
@@ -128,7 +91,7 @@ class Bench:
 
     @staticmethod
     def keygen(path: Path) -> Path:
-        subprocess.run([SONDE, "keygen", path], check=True, capture_output=True)
+        sonde("keygen", path)
         return path
 
     def start(self, *command: object, **options: Any) -> Program:

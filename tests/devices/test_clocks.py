@@ -4,10 +4,11 @@ import subprocess
 import time
 
 import pytest
-from harness import replay, sonde
-from made_recording import EVENTS, ROUND_TRIP, Made
+from harness import SONDE, replay, sonde, wait_until
+from inputs import KEPT
 from proxy import Proxy
-from simulation import KEPT, SONDE, content, info, placed_frames, wait_until
+from simulation import content, info
+from sonde_file import EVENTS, ROUND_TRIP, Made, placed_frames
 
 SOURCE = KEPT / "armhf.sonde"
 SECOND = 10**9

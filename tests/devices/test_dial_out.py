@@ -7,8 +7,10 @@ import sys
 from pathlib import Path
 
 import pytest
+from harness import SONDE
+from inputs import KEPT
 from proxy import Proxy
-from simulation import DEVICE, KEPT, SONDE, content, info
+from simulation import DEVICE, content, info
 
 SOURCE = KEPT / "armhf-light-stacks.sonde"
 
@@ -19,12 +21,9 @@ def program(tmp_path):
     return Path(shutil.copy("/bin/bash", tmp_path / "program"))
 
 
-def sonde(bench, *arguments, **options):
-    return bench.start(SONDE, *arguments, env={**os.environ, "XDG_CACHE_HOME": bench.folder / "fetched"}, **options)
-
-
-def fetched(bench):
-    return [file.read_bytes() for file in (bench.folder / "fetched").rglob("*") if file.is_file()]
+@pytest.fixture
+def fetched(cache):
+    return lambda: [file.read_bytes() for file in cache.rglob("*") if file.is_file()]
 
 
 def dial(bench, address, *arguments, flight=True, trust=None):
@@ -33,15 +32,17 @@ def dial(bench, address, *arguments, flight=True, trust=None):
 
 
 def listen(bench, *arguments, trust=None):
-    return sonde(bench, "listen", "127.0.0.1:0", *(trust or bench.trust), "--dir", bench.folder / "in", *arguments)
+    return bench.start(
+        SONDE, "listen", "127.0.0.1:0", *(trust or bench.trust), "--dir", bench.folder / "in", *arguments
+    )
 
 
 def via(bench, name="simulated"):
     return f"via:{bench.folder / 'in'}/{name}"
 
 
-def test_commands_wait_for_the_call_of_a_device_that_proves_the_key(bench, path, program):
-    host = sonde(bench, "snapshot", "listen://127.0.0.1:0", *bench.trust, "-o", path)
+def test_commands_wait_for_the_call_of_a_device_that_proves_the_key(bench, path, program, fetched):
+    host = bench.start(SONDE, "snapshot", "listen://127.0.0.1:0", *bench.trust, "-o", path)
     stranger = dial(bench, host.address(), trust=["--key", bench.keygen(bench.folder / "other.key")])
     host.wait_for("did not prove a key")
     stranger.kill()
@@ -49,17 +50,19 @@ def test_commands_wait_for_the_call_of_a_device_that_proves_the_key(bench, path,
     assert "the device wrote snapshot-00000001" in host.wait()
     (stored,) = (bench.folder / "flash").iterdir()
     whole = stored.read_bytes()
-    assert path.read_bytes() == whole and fetched(bench) == []
+    assert path.read_bytes() == whole and fetched() == []
 
     pulled = bench.folder / "pulled"
-    pull = sonde(bench, "pull", f"listen://{host.address()}", *bench.trust, "--dir", pulled, "--fetch", "--remove")
+    pull = bench.start(
+        SONDE, "pull", f"listen://{host.address()}", *bench.trust, "--dir", pulled, "--fetch", "--remove"
+    )
     assert "collected 1 of the device's 1 snapshot; removed 1" in pull.wait()
     assert (pulled / stored.name).read_bytes() == whole and not stored.exists()
-    assert fetched(bench) == [program.read_bytes()]
+    assert fetched() == [program.read_bytes()]
 
 
-def test_a_recording_over_calls_resumes_with_its_own_device_and_fetches(bench, path, program):
-    host = sonde(bench, "record", "listen://127.0.0.1:0", *bench.trust, "-o", path, "--stacks", "--fetch")
+def test_a_recording_over_calls_resumes_with_its_own_device_and_fetches(bench, path, program, fetched):
+    host = bench.start(SONDE, "record", "listen://127.0.0.1:0", *bench.trust, "-o", path, "--stacks", "--fetch")
     with Proxy(host.address()) as proxy:
         device = dial(bench, proxy.address, "--hold", "--program", program, flight=False)
         host.wait_for("recording simulated")
@@ -72,25 +75,28 @@ def test_a_recording_over_calls_resumes_with_its_own_device_and_fetches(bench, p
         device.wait_for("resumed")
         host.interrupt()
     assert info(path)["complete"] and "recording for" not in other.messages()
-    assert fetched(bench) == [program.read_bytes()]
+    assert fetched() == [program.read_bytes()]
 
 
-def test_a_listener_relays_commands_without_a_break_in_its_recording(bench, path, program):
+def test_a_listener_relays_commands_without_a_break_in_its_recording(bench, path, program, fetched):
     host = listen(bench)
     host.address()
-    early = sonde(bench, "snapshot", via(bench))
+    early = bench.start(SONDE, "snapshot", via(bench))
     dial(bench, host.address(), "--hold", "--name", "other", flight=False)
     device = dial(bench, host.address(), "--hold", "--program", program)
     early.wait()
     host.wait_for("sonde: recording ", times=2)
 
-    together = [sonde(bench, "snapshot", via(bench), "-o", path, "--fetch"), sonde(bench, "list", via(bench))]
-    assert "fetched 1 file" in together[0].wait() and fetched(bench) == [program.read_bytes()]
+    together = [
+        bench.start(SONDE, "snapshot", via(bench), "-o", path, "--fetch"),
+        bench.start(SONDE, "list", via(bench)),
+    ]
+    assert "fetched 1 file" in together[0].wait() and fetched() == [program.read_bytes()]
     together[1].wait()
     assert together[1].results() == "sched:sched_switch\n"
-    assert "collected 2 of" in sonde(bench, "pull", via(bench), "--dir", bench.folder / "pulled").wait()
-    assert "start it with --flight" in sonde(bench, "snapshot", via(bench, "other")).wait(1)
-    beside = sonde(bench, "record", via(bench, "other"), "-o", path)
+    assert "collected 2 of" in bench.start(SONDE, "pull", via(bench), "--dir", bench.folder / "pulled").wait()
+    assert "start it with --flight" in bench.start(SONDE, "snapshot", via(bench, "other")).wait(1)
+    beside = bench.start(SONDE, "record", via(bench, "other"), "-o", path)
     beside.wait_for("recording other")
     beside.interrupt()
     assert content(path) == content(SOURCE)
@@ -104,26 +110,26 @@ def test_a_device_that_has_given_its_recording_is_reached_by_the_name_of_its_key
     key = bench.keygen(bench.folder / "keys/pump.key")
     host = listen(bench, "--duration", 1, trust=["--key", key.parent])
     dial(bench, host.address(), trust=["--key", key]).wait_for("has ended")
-    assert "the device wrote" in sonde(bench, "snapshot", via(bench, "pump")).wait()
+    assert "the device wrote" in bench.start(SONDE, "snapshot", via(bench, "pump")).wait()
     assert "1 recordings ended" in host.interrupt()
 
 
 @pytest.mark.parametrize("flight", [False, True])
-def test_a_listener_fetches_across_a_broken_link(bench, program, flight):
+def test_a_listener_fetches_across_a_broken_link(bench, program, fetched, flight):
     host = listen(bench, "--stacks", "--fetch", "--count", 1)
     with Proxy(host.address(), [(SOURCE.stat().st_size + 200_000, "cut")], from_caller=True) as proxy:
         device = dial(bench, proxy.address, "--program", program, flight=flight)
         host.wait_for("simulated: fetched 1 file")
-    assert proxy.done["cut"] == 1 and fetched(bench) == [program.read_bytes()]
+    assert proxy.done["cut"] == 1 and fetched() == [program.read_bytes()]
     device.wait_for("has ended")
 
 
-def test_a_file_that_was_replaced_since_the_snapshot_is_not_sent(bench, program):
+def test_a_file_that_was_replaced_since_the_snapshot_is_not_sent(bench, program, fetched):
     target = bench.device("--snapshots", bench.folder / "flash", "--program", program, recording=SOURCE).address()
-    sonde(bench, "snapshot", target, *bench.trust).wait()
+    bench.start(SONDE, "snapshot", target, *bench.trust).wait()
     shutil.copy("/bin/true", program)
-    message = sonde(bench, "pull", target, *bench.trust, "--dir", bench.folder / "pulled", "--fetch").wait()
-    assert f"could not fetch {program}: it is no longer at the path" in message and fetched(bench) == []
+    message = bench.start(SONDE, "pull", target, *bench.trust, "--dir", bench.folder / "pulled", "--fetch").wait()
+    assert f"could not fetch {program}: it is no longer at the path" in message and fetched() == []
 
 
 @pytest.mark.parametrize(
@@ -140,7 +146,7 @@ def test_a_file_that_was_replaced_since_the_snapshot_is_not_sent(bench, program)
     ],
 )
 def test_a_wrong_command_line_names_the_remedy(bench, arguments, status, expected):
-    assert expected in sonde(bench, *arguments, cwd=bench.folder).wait(status)
+    assert expected in bench.start(SONDE, *arguments, cwd=bench.folder).wait(status)
 
 
 def test_a_listener_serves_no_other_user(bench):

@@ -4,8 +4,11 @@ import re
 import resource
 from pathlib import Path
 
+from harness import SONDE, wait_until
+from inputs import KEPT
 from proxy import FAULTS, Proxy
-from simulation import DEVICE, KEPT, SONDE, content, info, placed_frames, wait_until
+from simulation import DEVICE, content, info
+from sonde_file import placed_frames
 
 SOURCES = sorted(KEPT.glob("*.sonde"))
 

@@ -3,8 +3,7 @@
 import re
 
 from harness import document, sonde
-from made_recording import EVENTS, SAMPLES, STACKS, Made
-from simulation import STARTED
+from sonde_file import EVENTS, SAMPLES, STACKS, STARTED, Made
 
 
 def lossy(path):

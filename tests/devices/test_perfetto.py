@@ -5,9 +5,9 @@ from collections import Counter
 
 import pytest
 from harness import document, replay, sonde
-from made_recording import EVENTS, SAMPLES, Made
+from inputs import KEPT
 from perfetto_trace import Trace
-from simulation import KEPT
+from sonde_file import EVENTS, SAMPLES, Made
 
 NO_FILES = "--sysroot", KEPT
 STRIDE = 10_000_000

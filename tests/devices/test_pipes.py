@@ -9,7 +9,8 @@ from pathlib import Path
 import pytest
 import simulation
 from harness import PATIENCE_S, SONDE, sonde, wait_until
-from simulation import KEPT, info
+from inputs import KEPT
+from simulation import info
 
 RECORDING = KEPT / "s390x.sonde"
 DEVICE = shlex.join([str(simulation.DEVICE), str(RECORDING), "--stdio"])

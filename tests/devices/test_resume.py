@@ -8,8 +8,11 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from harness import SONDE, wait_until
+from inputs import KEPT
 from proxy import FAULTS, Proxy
-from simulation import DEVICE, KEPT, SONDE, content, info, placed_frames, wait_until
+from simulation import DEVICE, content, info
+from sonde_file import placed_frames
 
 SOURCE = KEPT / "armhf.sonde"
 

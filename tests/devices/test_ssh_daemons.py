@@ -6,11 +6,10 @@ import shutil
 import struct
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
+from harness import SONDE
 
-PROJECT = Path(__file__).resolve().parents[2]
 ELF_MACHINES = {"armel": 40, "armhf": 40, "arm64": 183, "amd64": 62}
 
 pytestmark = pytest.mark.skipif(sys.byteorder == "big", reason="the board has this machine's byte order")
@@ -21,7 +20,7 @@ def prefix(tmp_path_factory):
     """An installed sonde, which does not see the daemons of the build tree."""
     prefix = tmp_path_factory.mktemp("prefix")
     (prefix / "bin").mkdir()
-    shutil.copy(PROJECT / "build/native/bin/sonde", prefix / "bin")
+    shutil.copy(SONDE, prefix / "bin")
     scripts = {"ssh": 'exec sh < <(exec tee "$SENT" 2> /dev/null)', "uname": 'echo "$MACHINE"'}
     for name, script in scripts.items():
         (prefix / "bin" / name).write_text(f"#!/bin/bash\n{script}\n")
@@ -42,7 +41,9 @@ def offer(prefix, tmp_path):
         sent = tmp_path / "sent"
         environment = {"PATH": f"{prefix}/bin:{os.environ['PATH']}", "TMPDIR": tmp_path, "SENT": sent}
         command = [prefix / "bin/sonde", "list", "ssh://board"]
-        result = subprocess.run(command, env=environment | {"MACHINE": machine}, capture_output=True, text=True)
+        result = subprocess.run(
+            command, env=os.environ | environment | {"MACHINE": machine}, capture_output=True, text=True
+        )
         assert result.returncode == 1
         return re.findall(r"kind=(\w+);", sent.read_text(errors="replace")), result.stderr
 

@@ -2,9 +2,9 @@
 
 import signal
 
-from harness import replay, sonde, wait_until
+from harness import BUILD, replay, sonde, wait_until
 from proxy import Proxy
-from simulation import BUILD, info
+from simulation import info
 
 TOY = BUILD / "tests/toy_sonded"
 

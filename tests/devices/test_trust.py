@@ -9,7 +9,6 @@ import re
 import resource
 import socket
 import stat
-import struct
 import subprocess
 import threading
 from contextlib import ExitStack, contextmanager, suppress
@@ -17,7 +16,9 @@ from pathlib import Path
 
 import pytest
 from harness import PATIENCE_S, SONDE, sonde
-from simulation import DEVICE, KEPT, PREAMBLE, Bench, Program, xxh32
+from inputs import KEPT
+from simulation import DEVICE, Bench, Program
+from sonde_file import PREAMBLE, frame_header
 
 RECORDING = KEPT / "armhf.sonde"
 SUITE = "ECDHE-PSK-CHACHA20-POLY1305"
@@ -33,8 +34,7 @@ def psk(key):
 
 
 def header_of_size(size):
-    header = b"\xf5\x53\x46\x9d" + struct.pack("<HHIQI", 0x100, 0, size, 0, 0)
-    return header + struct.pack("<I", xxh32(header))
+    return frame_header(0x100, size)
 
 
 def read_to_end(peer):

@@ -9,7 +9,8 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from harness import PATIENCE_S, PROJECT, SONDE, Guest
+from guests import Guest
+from harness import PATIENCE_S, PROJECT, SONDE
 
 # Short enough for a test, and long enough for `player` to stutter twice.
 DURATION_S = 1.5
@@ -60,7 +61,7 @@ class Desk:
             **os.environ,
             "PATH": f"{folder}/bin:{os.environ['PATH']}",
             "SONDE_SSH": self.ssh,
-            "XDG_CACHE_HOME": str(folder / "cache"),
+            "XDG_CACHE_HOME": str(folder / "cache"),  # The examples build on what earlier ones fetched.
         }
 
     def boot(self, *hostnames: str) -> None:

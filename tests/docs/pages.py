@@ -4,9 +4,10 @@ import re
 import shlex
 import textwrap
 from dataclasses import dataclass
-from pathlib import Path
 
-PROJECT = Path(__file__).resolve().parents[2]
+from harness import PROJECT
+
+
 FENCED = re.compile(r"^( *)```(\w*)\n(.*?)^\1```$", re.M | re.S)
 HEADING = re.compile(r"^#+ (.*)", re.M)
 

@@ -6,7 +6,8 @@ import shutil
 import subprocess
 
 import pytest
-from harness import PROJECT, Guest, document, replay
+from guests import Guest
+from harness import PROJECT, document, replay
 from pages import PAGES, WALKED
 
 BLOCKS = [block for name in WALKED for block in PAGES[name].blocks]
@@ -219,9 +220,8 @@ def test_a_pmu_is_counted_and_sampled(desk, tmp_path):
 
 
 @pytest.mark.long
-def test_the_demo(tmp_path, monkeypatch):
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))  # What it fetches must not name anything in another test.
+def test_the_demo(cache):
     output = subprocess.check_output([PROJECT / "scripts/demo"], text=True)
     for shown in "machine   armv7l, 32-bit, ...", "1. audio (1), rt 50, waited 1 ms", "100.00%  1  decode_frame":
         assert is_printed(shown, output), output
-    assert (PROJECT / "build/demo/flame.html").exists() and (tmp_path / "sonde/files").is_dir()
+    assert (PROJECT / "build/demo/flame.html").exists() and cache.is_dir()

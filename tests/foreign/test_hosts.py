@@ -1,13 +1,11 @@
 """A 32-bit host and a big-endian host decode every ABI to the same bytes as this one."""
 
-import os
 import subprocess
-from pathlib import Path
 
 import pytest
+from harness import PROJECT, SONDE
+from inputs import SHARED
 
-PROJECT = Path(__file__).resolve().parents[2]
-SHARED = Path(os.environ.get("SONDE_SHARED", PROJECT.parent / "shared"))
 HOSTS = {
     "armhf": ["qemu-arm", "-L", "/usr/arm-linux-gnueabihf", PROJECT / "build/armhf-host/bin/sonde"],
     "s390x": ["qemu-s390x", "-L", "/usr/s390x-linux-gnu", PROJECT / "build/s390x-host/bin/sonde"],
@@ -39,7 +37,7 @@ def test_same_bytes(host, file, tmp_path):
         sysroot = ["--sysroot", tmp_path] if command.startswith("re") else []
         ours, theirs = (
             subprocess.run([*program, *command.split(), file, *sysroot], capture_output=True, check=True)
-            for program in ([PROJECT / "build/native/bin/sonde"], HOSTS[host])
+            for program in ([SONDE], HOSTS[host])
         )
         assert ours.stdout or command.startswith("report")
         assert (theirs.stdout.splitlines(), theirs.stderr) == (ours.stdout.splitlines(), ours.stderr), command
@@ -50,6 +48,6 @@ def test_same_bytes(host, file, tmp_path):
 @pytest.mark.parametrize("form", [[], ["--json"]], ids=["text", "json"])
 def test_same_contention(host, name, form):
     arguments = ["c2c", PROJECT / "tests/fuzz/cases/perf_data" / name, *form]
-    ours = subprocess.check_output([PROJECT / "build/native/bin/sonde", *arguments])
+    ours = subprocess.check_output([SONDE, *arguments])
     assert b"0x20000000" in ours
     assert subprocess.check_output([*HOSTS[host], *arguments]) == ours

@@ -5,12 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import pytest
-from harness import MACHINES, Guest
-
-
-def pytest_addoption(parser: pytest.Parser) -> None:
-    parser.addoption("--guests", default="armhf,s390x", help=f"some of {','.join(MACHINES)}")
-    parser.addoption("--long", action="store_true", help="also the tests that take many minutes")
+from guests import MACHINES, Guest
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
@@ -22,8 +17,6 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
 
 def pytest_collection_modifyitems(items: list[pytest.Function]) -> None:
     def applies(item: pytest.Function) -> bool:
-        if item.get_closest_marker("long") and not item.config.getoption("long"):
-            return False
         if "guest_name" not in item.fixturenames:
             return True
         mark = item.get_closest_marker("guests")

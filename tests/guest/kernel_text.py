@@ -5,7 +5,8 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from harness import INSTANCE, Guest, replay
+from guests import INSTANCE, Guest
+from harness import replay
 
 LINE = re.compile(r" *.{1,16}?-(\d+) +\[(\d+)\] (?:[^ ]+ )? *(\d+)\.(\d{6}): (.*)")
 

@@ -3,7 +3,8 @@
 import re
 
 import pytest
-from harness import TRACEFS, document
+from guests import TRACEFS
+from harness import document
 
 
 def lacking(report):

@@ -6,7 +6,8 @@ import subprocess
 from contextlib import contextmanager
 
 import pytest
-from harness import PATIENCE_S, SONDE, Guest, document, replay, sonde
+from guests import Guest
+from harness import PATIENCE_S, SONDE, document, replay, sonde
 
 PAGES = 3000
 LOOPS = 150_000_000

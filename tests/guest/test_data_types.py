@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
-from harness import PROJECT, Guest, document, sonde
+from guests import Guest
+from harness import PROJECT, document, sonde
 
 pytestmark = pytest.mark.guests("armhf", "arm64", "ppc32")
 

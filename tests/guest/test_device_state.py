@@ -1,7 +1,8 @@
 """sonded leaves the device as it found it."""
 
 import pytest
-from harness import INSTANCE, TRACEFS, document, wait_until
+from guests import INSTANCE, TRACEFS
+from harness import document, wait_until
 
 BUSY_REQUEST = ["-e", "sched", "-e", "ftrace:print", "--sample", 99, "--buffer", "64K", "--event-stacks"]
 

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 import pytest
-from harness import document, sonde
-from simulation import SONDE, Bench
+from harness import SONDE, document, sonde
+from simulation import Bench
 
 
 @pytest.mark.guests("armhf", "s390x")

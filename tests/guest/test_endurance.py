@@ -10,9 +10,10 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from harness import Guest, document, sonde
+from guests import Guest
+from harness import SONDE, document, sonde
 from proxy import Proxy
-from simulation import SONDE, Bench
+from simulation import Bench
 
 pytestmark = pytest.mark.long
 SECONDS = float(os.environ.get("SONDE_TEST_ENDURANCE_S", 1800))

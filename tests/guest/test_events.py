@@ -3,7 +3,8 @@
 import re
 
 import pytest
-from harness import TRACEFS, document, replay, sonde, wait_until
+from guests import TRACEFS
+from harness import document, replay, sonde, wait_until
 from kernel_text import record_both, text_of
 
 # Arguments that make an event of about 1 KiB.

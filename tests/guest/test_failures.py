@@ -1,10 +1,11 @@
 """Each failure names its cause and remedy, and harms nothing."""
 
 import re
-import struct
 
 import pytest
-from harness import TRACEFS, Capture, document, replay, sonde, wait_until
+from guests import TRACEFS, Capture
+from harness import document, replay, sonde, wait_until
+from sonde_file import placed_frames
 
 pytestmark = pytest.mark.guests("armhf")
 REFUSED = [
@@ -117,15 +118,6 @@ def test_an_ordinary_user_is_told_to_be_root(bare_guest):
     assert "denied" not in bare_guest.run("ls /tmp")
 
 
-def frame_ends(data):
-    """(type, end) of each frame, by docs/format.md."""
-    offset = 12
-    while offset < len(data):
-        kind, _, size = struct.unpack_from("<HHI", data, offset + 4)
-        offset += 28 + size
-        yield kind, offset
-
-
 def replay_cut(path):
     result = sonde("replay", path)
     assert "the recording is cut" in result.stderr and document("info", path)["complete"] is False
@@ -145,13 +137,11 @@ def test_a_cut_file_replays_every_whole_block_with_symbols(guest, path, tmp_path
     with guest.recording(path, "-e", "ftrace:print"):
         guest.run("taskset 1 workload markers 20000")
     data = path.read_bytes()
-    block, stream_kind_at, count_at = 6, 28 + 9, 28 + 32
-    blocks, start, markers = [], 12, 0
-    for kind, end in frame_ends(data):
-        if kind == block and data[start + stream_kind_at] == 1:
-            markers += struct.unpack_from("<I", data, start + count_at)[0]
-            blocks.append((end, markers))
-        start = end
+    blocks, markers = [], 0
+    for place, frame in placed_frames(data):
+        if frame.events():
+            markers += frame.events()
+            blocks.append((place.stop, markers))
     assert markers == 20000 and len(blocks) > 4
     (_, before), (edge, through) = blocks[2:4]
     cut = tmp_path / "cut.sonde"

@@ -4,7 +4,8 @@ import re
 import subprocess
 
 import pytest
-from harness import PROJECT, TRACEFS, Guest, document, replay, sonde, wait_until
+from guests import TRACEFS, Guest
+from harness import PROJECT, document, replay, sonde, wait_until
 
 SECOND = 10**9
 MARKER = f"{TRACEFS}/trace_marker"

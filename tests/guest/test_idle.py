@@ -1,7 +1,8 @@
 """The daemon sleeps when it can. Each test waits for the start of a recording to be over, however long that takes."""
 
 import pytest
-from harness import TRACEFS, document, sonde, wait_until
+from guests import TRACEFS
+from harness import document, sonde, wait_until
 from wake_ups import wake_ups_a_second
 
 pytestmark = pytest.mark.guests("armhf")

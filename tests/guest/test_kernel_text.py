@@ -1,12 +1,13 @@
 """Every kind of event prints as this very kernel prints it."""
 
 import re
-import subprocess
 import shutil
+import subprocess
 from collections import Counter
 
 import pytest
-from harness import PROJECT, TRACEFS, document, replay, sonde
+from guests import TRACEFS
+from harness import PROJECT, document, replay, sonde
 from kernel_text import record_both, text_of
 
 # What cannot be known from a recording (docs/reading.md), as the part of the kernel's line that may differ.

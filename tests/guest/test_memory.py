@@ -4,7 +4,8 @@ import re
 from contextlib import closing
 
 import pytest
-from harness import TRACEFS, Guest, document, sonde, wait_until
+from guests import TRACEFS, Guest
+from harness import document, sonde, wait_until
 
 pytestmark = pytest.mark.guests("armhf")
 FIGURE = r"[\d.]+ (?:[KM]i)?B"

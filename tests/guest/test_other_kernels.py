@@ -6,7 +6,8 @@ import subprocess
 import sys
 
 import pytest
-from harness import INSTANCE, PROJECT, TRACEFS, Guest, document, replay, sonde
+from guests import INSTANCE, TRACEFS, Guest
+from harness import PROJECT, document, replay, sonde
 
 pytestmark = [pytest.mark.long, pytest.mark.guests("armhf")]
 

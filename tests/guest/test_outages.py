@@ -5,9 +5,10 @@ import re
 import signal
 
 import pytest
-from harness import INSTANCE, TRACEFS, Capture, document, sonde, wait_until
+from guests import INSTANCE, TRACEFS, Capture
+from harness import document, sonde, wait_until
 from proxy import FAULTS, Proxy
-from simulation import BLOCK, placed_frames
+from sonde_file import placed_frames
 
 pytestmark = pytest.mark.guests("armhf")
 MILLION = 1_000_000
@@ -96,8 +97,7 @@ def test_a_restarted_daemon_goes_on_in_a_new_file(guest, path):
     assert [document("info", file)["complete"] for file in (path, second)] == [False, True]
 
 
-def test_files_are_fetched_across_broken_links(guest, path, monkeypatch, tmp_path):
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+def test_files_are_fetched_across_broken_links(guest, path, cache):
     pid = guest.start("workload threads 600")
     with Proxy(guest.target) as proxy:
         with guest.recording(path, "--stacks", "--pid", pid, "--fetch", via=proxy.address) as capture:
@@ -107,7 +107,7 @@ def test_files_are_fetched_across_broken_links(guest, path, monkeypatch, tmp_pat
             proxy.passed = 0
             proxy.faults.extend(3 * [(250_000, "cut")])
     assert proxy.done["cut"] >= 1 and "could not fetch" not in capture.messages()
-    assert any(file.stat().st_size > 500_000 for file in tmp_path.glob("sonde/files/.build-id/*/*"))  # libc
+    assert any(file.stat().st_size > 500_000 for file in cache.glob(".build-id/*/*"))  # libc
 
 
 def test_a_flipped_byte_costs_only_its_frame(guest, path, tmp_path):
@@ -122,7 +122,6 @@ def test_a_flipped_byte_costs_only_its_frame(guest, path, tmp_path):
     for offset, frame in places:
         damaged.write_bytes(data[:offset] + bytes([data[offset] ^ 1 << chance.randrange(8)]) + data[offset + 1 :])
         result = sonde("replay", damaged)
-        of_events = frame and frame.kind == BLOCK and frame.payload[9] == 1
-        held = int.from_bytes(frame.payload[32:36], "little") if of_events else 0
+        held = frame.events() if frame else 0
         assert result.stdout.count(": mark ") == 10_000 - held, (offset, frame and frame.kind)
         assert "damaged" in result.stderr, (offset, frame and frame.kind)

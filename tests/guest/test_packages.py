@@ -7,7 +7,8 @@ import shutil
 import subprocess
 
 import pytest
-from harness import PATIENCE_S, PROJECT, Guest, sonde
+from guests import Guest
+from harness import PATIENCE_S, PROJECT, sonde
 
 pytestmark = [pytest.mark.guests("armhf"), pytest.mark.long]
 

@@ -1,15 +1,11 @@
 """Samples, and the names and maps that give them meaning."""
 
-import subprocess
 import time
 from collections import Counter, defaultdict
 
 import pytest
-from harness import TRACEFS, document, replay, sonde
-
-
-def build_id(file):
-    return subprocess.check_output(["readelf", "-n", file], text=True).split("Build ID: ")[1].split()[0]
+from guests import TRACEFS
+from harness import build_id, document, replay, sonde
 
 
 def user_rows(guest, path, pid):

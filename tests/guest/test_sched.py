@@ -3,7 +3,8 @@
 import re
 
 import pytest
-from harness import TRACEFS, document, replay, sonde
+from guests import TRACEFS
+from harness import document, replay, sonde
 from kernel_text import Line, parse
 from sched_count import Count, assert_same_sum, assert_same_thread
 

@@ -3,7 +3,8 @@
 from contextlib import ExitStack
 
 import pytest
-from harness import TRACEFS, document, replay, sonde
+from guests import TRACEFS
+from harness import document, replay, sonde
 
 MARKERS = "-e", "ftrace:print"
 PROBE = "--kprobe", "p:wrote vfs_write"

@@ -3,7 +3,8 @@
 import subprocess
 
 import pytest
-from harness import MACHINES, PROJECT
+from guests import MACHINES
+from harness import PROJECT
 
 
 def test_the_daemon_links_no_streams_and_no_demangler(guest_name):

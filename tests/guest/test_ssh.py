@@ -11,7 +11,8 @@ import subprocess
 from contextlib import contextmanager
 
 import pytest
-from harness import INSTANCE, PATIENCE_S, PROJECT, SONDE, document, replay, sonde, wait_until
+from guests import INSTANCE
+from harness import PATIENCE_S, PROJECT, SONDE, document, replay, sonde, wait_until
 
 pytestmark = pytest.mark.guests("armhf")
 

@@ -1,24 +1,17 @@
 """What the device does for whole call stacks: the copies, their loss, off-CPU samples, the vdso and --fetch."""
 
 import signal
-import subprocess
 from collections import Counter
 
 import pytest
-from harness import document, replay, sonde
+from harness import build_id, document, replay, sonde
 
 CHAIN = "main;a;b;c"
 
 
-@pytest.fixture(autouse=True)
-def cache(tmp_path, monkeypatch):
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
-    return tmp_path / "cache/sonde/files/.build-id"
-
-
 def cached_copy(cache, file):
-    build_id = subprocess.check_output(["readelf", "-n", file], text=True).split("Build ID: ")[1].split()[0]
-    copy = cache / build_id[:2] / build_id[2:]
+    identity = build_id(file)
+    copy = cache / ".build-id" / identity[:2] / identity[2:]
     return copy.read_bytes() if copy.exists() else None
 
 

@@ -3,7 +3,8 @@
 import subprocess
 
 import pytest
-from harness import MACHINES, PROJECT, replay, sonde
+from guests import MACHINES
+from harness import PROJECT, replay, sonde
 from test_flight import Flight
 from test_stack_copies import names
 

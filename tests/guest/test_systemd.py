@@ -9,7 +9,8 @@ import subprocess
 from contextlib import contextmanager
 
 import pytest
-from harness import PATIENCE_S, PROJECT, SONDE, TRACEFS, Guest, document, replay, sonde, wait_until
+from guests import TRACEFS, Guest
+from harness import PATIENCE_S, PROJECT, SONDE, document, replay, sonde, wait_until
 
 pytestmark = [pytest.mark.guests("armhf"), pytest.mark.long]
 
@@ -114,9 +115,8 @@ def test_systemd_finds_no_fault_and_little_exposure(board):
     assert float(exposure[1]) <= 3.0
 
 
-def test_the_sandbox_leaves_nothing_unresolved(board, path, monkeypatch):
+def test_the_sandbox_leaves_nothing_unresolved(board, path):
     assert board.run("cat /proc/sys/kernel/perf_event_paranoid") == "3\n"
-    monkeypatch.setenv("XDG_CACHE_HOME", str(path.parent / "cache"))
     board.run(
         """mkdir -m 700 /home/user /tmp/user; cp /opt/bin/chain /home/user/; cp /opt/bin/replacement /tmp/user/
         chown -R nobody /home/user /tmp/user; insmod /opt/dummy.ko"""

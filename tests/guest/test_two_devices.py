@@ -5,7 +5,8 @@ import time
 from contextlib import closing
 
 import pytest
-from harness import PATIENCE_S, TRACEFS, Guest, document, replay, sonde
+from guests import TRACEFS, Guest
+from harness import PATIENCE_S, document, replay, sonde
 from perfetto_trace import Trace
 
 ROUNDS = 20

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
-from harness import MACHINES, PROJECT, Guest, document, replay
+from guests import MACHINES, Guest
+from harness import PROJECT, document, replay
 
 MODES = ("plain", "thread", "context", "signal", "rtsignal", "clock", "syscall", "calls")
 

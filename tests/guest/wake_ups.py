@@ -1,6 +1,6 @@
 """Counts how often a guest's sonded wakes: the voluntary context switches of all its threads."""
 
-from harness import Guest
+from guests import Guest
 
 
 def wake_ups_a_second(guest: Guest, seconds: int, meanwhile: str = "") -> float:

@@ -5,12 +5,11 @@ import pty
 import re
 import select
 import signal
-from pathlib import Path
 
 import pytest
-from harness import PATIENCE_S
+from harness import PATIENCE_S, PROJECT
 
-FOLDER = Path(__file__).resolve().parents[2] / "packaging/completion"
+FOLDER = PROJECT / "packaging/completion"
 SHELLS = {
     "bash": (
         ["bash", "--norc", "--noprofile"],

@@ -8,8 +8,8 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from harness import PROJECT
 
-PROJECT = Path(__file__).resolve().parents[2]
 VERSION = re.search(r"project\(sonde VERSION (\S+)", (PROJECT / "CMakeLists.txt").read_text())[1]
 RECIPE = PROJECT / f"packaging/yocto/recipes-kernel/sonded/sonded_{VERSION}.bb"
 BUILDROOT = PROJECT / "packaging/buildroot"

@@ -2,8 +2,10 @@
 
 from contextlib import ExitStack
 
+from harness import wait_until
+from inputs import KEPT
 from proxy import Proxy
-from simulation import KEPT, content, info, wait_until
+from simulation import content, info
 
 SOURCE = KEPT / "armhf.sonde"
 

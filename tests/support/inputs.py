@@ -29,3 +29,13 @@ def unpacked(path: Path, folder: Path) -> Path:
 def unpack_sysroot(arch: str, folder: Path) -> None:
     """The programs of fixtures/ARCH-stacks.perf.data."""
     subprocess.run(["tar", "-C", folder, "-xf", shared_file(f"fixtures/{arch}-stacks-sysroot.tar.zst")], check=True)
+
+
+def prepared(name: str, folder: Path) -> list[object]:
+    """The arguments that read a kept recording or a shared file, with none of this machine's programs."""
+    root = folder / "root"
+    root.mkdir()
+    path = unpacked(shared_file(name), folder) if "/" in name else KEPT / f"{name}.sonde"
+    if path.name.endswith("-stacks.perf.data"):
+        unpack_sysroot(path.name.removesuffix("-stacks.perf.data"), root)
+    return [path, "--sysroot", root]

@@ -1,24 +1,20 @@
 """Boots a real kernel, runs commands in it, and records it with the programs in build/."""
 
-import json
 import os
 import select
 import shutil
 import signal
 import socket
 import subprocess
-import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-PROJECT = Path(__file__).resolve().parents[2]
-SONDE = PROJECT / "build/native/bin/sonde"
+from harness import PATIENCE_S, PROJECT, SONDE, sonde, wait_until
+
 TRACEFS = "/sys/kernel/tracing"
 INSTANCE = f"{TRACEFS}/instances/sonde"
-PATIENCE_S = int(os.environ.get("SONDE_TEST_PATIENCE", 600))  # Only ever reached by a test that has failed.
 
 
 @dataclass(frozen=True)
@@ -41,26 +37,13 @@ MACHINES = {
 }
 
 
-def wait_until(condition: Callable[[], object], what: str) -> None:
-    deadline = time.monotonic() + PATIENCE_S
-    while not condition():
-        assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(0.05)
-
-
-def sonde(*arguments: object, status: int = 0) -> subprocess.CompletedProcess[str]:
-    command = [str(SONDE), *map(str, arguments)]
-    result = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE_S)
-    assert result.returncode == status, result.stderr
-    return result
-
-
-def document(command: str, *arguments: object) -> Any:
-    return json.loads(sonde(command, *arguments, "--json").stdout)
-
-
-def replay(*arguments: object) -> list[Any]:
-    return [json.loads(line) for line in sonde("replay", *arguments, "--json").stdout.split("\n")[:-1]]
+@contextmanager
+def reserved_port() -> Iterator[int]:
+    """A port of 127.0.0.1 on which a server may listen, but which no other test is given meanwhile."""
+    with socket.socket() as holder:
+        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        holder.bind(("127.0.0.1", 0))
+        yield holder.getsockname()[1]
 
 
 class Capture:
@@ -98,18 +81,17 @@ class Guest:
         prepare = [str(PROJECT / "tests/guest/prepare"), self.machine.kernel]
         root = subprocess.run(prepare, stdout=subprocess.PIPE, text=True, check=True).stdout.strip() + "/root"
         self.sysroots = ["--sysroot", str(work), "--sysroot", root]
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            port = probe.getsockname()[1]
-        self.target = f"127.0.0.1:{port}"
-        boot = [str(PROJECT / "tests/guest/boot"), self.machine.kernel, str(work), str(port)]
-        environment = {**os.environ, **settings}
-        self.qemu = subprocess.Popen(boot, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0, env=environment)
         self.jobs = 0
-        try:
-            self.read_console_until(b"guest ready")
-        except BaseException:
-            self.close()
-            raise
+        with reserved_port() as port:
+            self.target = f"127.0.0.1:{port}"
+            boot = [str(PROJECT / "tests/guest/boot"), self.machine.kernel, str(work), str(port)]
+            env = os.environ | settings
+            self.qemu = subprocess.Popen(boot, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0, env=env)
+            try:
+                self.read_console_until(b"guest ready")
+            except BaseException:
+                self.close()
+                raise
 
     def close(self) -> None:
         self.qemu.kill()
