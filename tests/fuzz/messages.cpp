@@ -77,6 +77,7 @@ Bytes recording_from(ByteView bytes) {
     check_stable<wire::Started>(frame);
     check_stable<wire::Index>(frame);
     check_stable<wire::Greeting>(frame);
+    check_stable<wire::CallBack>(frame);
     check_stable<wire::Request>(frame);
     check_stable<wire::Resume>(frame);
     check_stable<wire::Acknowledgement>(frame);
