@@ -39,16 +39,28 @@ function(sonde_library folder)
 endfunction()
 
 # sonde_test(FOLDER DEPENDENCY...): every source file of the folder, as one Catch2 program.
+# With HAS_OPTIONAL, the cases tagged [optional] are a test of their own, skipped if one lacks a file or a compiler.
 function(sonde_test folder)
+  cmake_parse_arguments(PARSE_ARGV 1 test HAS_OPTIONAL "" "")
   folder_target(${folder})
   add_executable(${target} ${sources})
-  target_link_libraries(${target} PRIVATE tests_support ${ARGN})
+  target_link_libraries(${target} PRIVATE tests_support ${test_UNPARSED_ARGUMENTS})
   # Optimizing Catch2's macros takes longer than running them, and so does reading its header once a file.
   target_compile_options(${target} PRIVATE -O0 -g1 $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
   set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
   set_target_properties(${target} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
-  add_test(NAME ${folder} COMMAND ${target})
-  set_tests_properties(${folder} PROPERTIES ENVIRONMENT
+  set(command ${target} --warn NoAssertions)
+  set(names ${folder})
+  if(test_HAS_OPTIONAL)
+    list(APPEND names ${folder}:optional)
+    add_test(NAME ${folder}:optional COMMAND ${command} [optional])
+    set_tests_properties(${folder}:optional PROPERTIES SKIP_REGULAR_EXPRESSION "Skipped in part, and nothing failed")
+    list(APPEND command ~[optional])
+  endif()
+  add_test(NAME ${folder} COMMAND ${command})
+  set_tests_properties(${names} PROPERTIES FAIL_REGULAR_EXPRESSION "No tests ran")
+  set_property(TEST ${folder} APPEND PROPERTY FAIL_REGULAR_EXPRESSION "SKIPPED: ")
+  set_tests_properties(${names} PROPERTIES ENVIRONMENT
     "SONDE_SOURCE=${PROJECT_SOURCE_DIR};RC_PARAMS=seed=1;XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/cache;DEBUGINFOD_URLS=")
 endfunction()
 

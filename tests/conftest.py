@@ -33,7 +33,7 @@ def worker_group(item: pytest.Function) -> tuple[int, str]:
     return 2 if guest else 3, f"{item.path.stem}{guest}"
 
 
-@pytest.hookimpl(hookwrapper=True)
+@pytest.hookimpl(hookwrapper=True)  # type: ignore[misc]
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Function]) -> Iterator[None]:
     items[:] = [item for item in items if config.getoption("long") or not item.get_closest_marker("long")]
     is_parallel = hasattr(config, "workerinput")

@@ -198,7 +198,7 @@ def test_the_kernel_is_read_from_vmlinux(tmp_path):
     assert "give --vmlinux FILE" in kernel.run("types").stderr
     assert "give --vmlinux FILE" in kernel.run("annotate", "size_of", status=1).stderr
     assert kernel.json("types", "--vmlinux", vmlinux)["types"][0]["members"][0]["name"] == "size"
-    assert list(kernel.annotated("leaf", "--vmlinux", vmlinux)) == kernel.code("leaf")
+    assert list(kernel.annotated("leaf", "--vmlinux", vmlinux)) == kernel.code("leaf") != []
 
 
 def test_c2c_names_the_member(tmp_path):

@@ -73,6 +73,7 @@ def c2c(path, home):
 
 def check_lines(ours, report, columns=COLUMNS):
     theirs = perf_lines(report, columns)
+    assert theirs
     keys = ["address", *columns]
     assert [{key: as_perf_sums(line)[key] for key in keys} for line in ours["lines"]] == [line for line, _ in theirs]
     assert [100 * line["share"] for line in ours["lines"]] == pytest.approx([share for _, share in theirs], abs=0.006)

@@ -106,7 +106,7 @@ def test_trace_cmd_prints_the_same_from_a_trace_dat_and_its_export(exporter, nam
     before, after = report(exporter, path, in_seconds), report(exporter, exported)
     assert len(after) == len(before) > 0
     assert [(old[0], new[0]) for old, new in zip(before, after) if old[0] != new[0]][:3] == []
-    assert exporter.replay(exported, "event") == exporter.replay(path, "event")
+    assert exporter.replay(exported, "event") == exporter.replay(path, "event") != []
 
 
 def test_the_instances_of_a_trace_dat_stay_apart(exporter):
@@ -152,7 +152,7 @@ def test_a_pipe_gets_the_same_bytes_and_the_format_may_be_in_capitals(exporter):
         command, input=path.read_bytes(), capture_output=True, env=os.environ | {"TMPDIR": exporter.folder}
     )
     assert list(exporter.folder.iterdir()) == []
-    assert piped.stdout == exporter.export(path, "trace.dat").read_bytes()
+    assert piped.returncode == 0 and piped.stdout == exporter.export(path, "trace.dat").read_bytes()
 
 
 @pytest.mark.parametrize(

@@ -22,10 +22,11 @@ def manifest(folder):
 
 def cases(paths):
     absent = pytest.param(None, marks=pytest.mark.skip(reason=f"no outside files in {SHARED}"))
-    return [pytest.param(path, id=path.name) for path in paths] or [absent]
+    return [pytest.param(path, id=path.name) for path in paths] if manifest("") else [absent]
 
 
 PERF_FILES = [path for path, result in manifest("perf-data/").items() if re.fullmatch(r"\d+ SAMPLE records", result)]
+WITHOUT_SAMPLES = [path.name for path, result in manifest("perf-data/").items() if result == "0 SAMPLE records"]
 # perf refuses these for their attrs alone, and is given a copy with shorter ones. Left out: COMPRESSED2, which it does
 # not know, and a group sampled by its leader, where it makes up a sample for each member.
 NEWER_FILES = [path for path in manifest("perf-data/") if re.search(r"(6.5-zstd|zstd-dwarf|tracepoints)\.", path.name)]
@@ -112,6 +113,7 @@ def test_samples_equal_perf_script(path, tmp_path):
         numbers = [-1 if sample[key] is None else sample[key] for key in ("time_ns", "pid", "tid", "period", "cpu")]
         file = file_as_perf_names_it(sample, kernel_maps)
         ours.append((*numbers, sample["counter"].strip(), int(sample["address"], 16), file))
+    assert bool(theirs) != (path.name in WITHOUT_SAMPLES)
     assert_same(ours, theirs)
 
 
@@ -131,6 +133,7 @@ def test_shares_equal_perf_report(path, tmp_path):
     path = unpacked(path, tmp_path)
     theirs = perf_shares(readable_by_perf(path, tmp_path), tmp_path)
     counters = json.loads(run(SONDE, "report", path, "--json", "--sysroot", tmp_path, home=tmp_path))["counters"]
+    assert bool(theirs) != (path.name in WITHOUT_SAMPLES)
     assert {counter["name"].strip() for counter in counters} == theirs.keys()
     for counter in counters:
         rows, weights = theirs[counter["name"].strip()], Counter()
@@ -237,7 +240,7 @@ def is_same_field(event, field, printed, order, formats):
 def test_either_form_of_trace_cmds_times_is_read_alike(path, tmp_path):
     """These are the files with an empty clock option."""
     usual, bare = (run("trace-cmd", "report", "-R", form, "-i", path, home=tmp_path) for form in ("-t", "--raw-ts"))
-    assert not TRACE_EVENT.search(bare)
+    assert TRACE_EVENT.search(usual) and not TRACE_EVENT.search(bare)
     assert in_seconds(bare).splitlines() == in_seconds(usual).splitlines()
 
 

@@ -38,7 +38,7 @@ def test_perfettos_importer_finds_no_fault_in_the_switches(tmp_path, path):
     assert ("[not seen]" in messages) == any(name == "[not seen]" for each in slices.values() for name, *_ in each)
     ours = {(cpu, *times) for cpu, each in slices.items() for name, *times in each if name != "[not seen]"}
     whole = document("query", path, "SELECT cpu, from_ns, to_ns FROM slices WHERE NOT is_open AND NOT crosses_loss")
-    assert {tuple(map(int, row.values())) for row in whole} <= ours
+    assert whole and {tuple(map(int, row.values())) for row in whole} <= ours
 
 
 def test_time_between_missing_switches_goes_to_no_real_thread(tmp_path):

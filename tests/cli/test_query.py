@@ -131,6 +131,7 @@ def test_the_manual_has_every_table_and_column(database):
 
 def test_filling_only_what_is_read_changes_no_answer(database):
     tables = [name for name, in sqlite3(database, "SELECT name FROM sqlite_master WHERE type != 'index'")]
+    assert "events" in tables
     statements = [f"SELECT * FROM {table}" for table in tables] + [
         "SELECT count(*) FROM EVENTS",
         "SELECT count(*) FROM fields",

@@ -22,6 +22,7 @@ def test_times_equal_a_count_over_the_kernels_text(arch, tmp_path):
         assert_same_thread(thread, count)
     # PowerPC's timer has events of its own, and no number.
     handlers = [each for each in schedule["interrupts"] if each["kind"] != "ipi" and each["name"] != "timer_interrupt"]
+    assert count.handlers and schedule["worst"]
     for key, lengths in count.handlers.items():
         same = [each for each in handlers if (each["kind"], each["number"]) == key]
         assert sum(each["count"] for each in same) == len(lengths)
@@ -40,7 +41,7 @@ def test_a_perf_data_gives_the_same_times_and_perf_sched_agrees(tmp_path):
         assert {**thread, "pid": None} == {**ours[thread["tid"]], "pid": None}
     text = tool("perf", "sched", "latency", "-f", "-p", "-i", exported)
     theirs = re.findall(r":(\d+) +\| +([\d.]+) ms .* max: +([\d.]+) ms", text)
-    assert len(theirs) == len(ours)
+    assert len(theirs) == len(ours) > 0
     for tid, running_ms, longest_ms in theirs:
         # perf starts a delay a little later, at sched_wakeup, and takes run times from sched_stat_runtime.
         assert -0.001 < ours[int(tid)]["latency"]["max_ns"] / 1e6 - float(longest_ms) < 0.2

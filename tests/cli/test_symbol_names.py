@@ -63,7 +63,9 @@ def code_of(program, arch, function):
     """Without the padding after it."""
     start, size = re.search(rf"(?m)^(\w+) (\w+) \w {function}$", tool("nm", "-S", program, arch=arch)).groups()
     start = int(start, 16) & ~1 if arch == "arm" else int(start, 16)
-    return [address for address in instructions(program, arch) if start <= address < start + int(size, 16)]
+    code = [address for address in instructions(program, arch) if start <= address < start + int(size, 16)]
+    assert code, function
+    return code
 
 
 def remove_section_headers(program):

@@ -205,7 +205,7 @@ def test_a_selection_in_a_real_recording_equals_from_and_to(show, name):
             expected[stack["comm"]] += stack.get("time_ns", stack.get("events", stack["samples"]))
         for comm, amount in timeline.run("return view.stacks.map((s) => [names.of(s.frames[0]).label, s.amount])"):
             shown[comm] += amount
-        assert +expected == shown
+        assert +expected == shown != {}
 
 
 def test_from_and_to_cut_the_timeline_and_keep_what_was_under_way(show):

@@ -16,7 +16,7 @@ LIBRARIES = {
     "common/base": "",
     "daemon/sources": "common_base",
     "host/model": "common_base",
-    "host/input": "host_model",
+    "host/pass": "host_model",
     "host/code/symbols": "host_model",
 }
 
@@ -42,31 +42,33 @@ def test_an_include_of_an_undeclared_folder_stops_the_build(tmp_path, generator)
 
     def build_with(file, line):
         (tmp_path / file).write_text(line + "\n")
-        result = cmake("--build", tmp_path / "build", "--target", "host_input")
+        result = cmake("--build", tmp_path / "build", "--target", "host_pass")
         (tmp_path / file).write_text("")
         return result
 
-    assert build_with("host/input/part.cpp", '#include "common/base/part.hpp"')[0] == 0
-    undeclared = "host/input does not depend on host/code/symbols; add host_symbols to the dependencies of host_input"
+    assert build_with("host/pass/part.cpp", '#include "common/base/part.hpp"')[0] == 0
+    undeclared = (
+        "host/pass does not depend on host/code/symbols; add host_code_symbols to the dependencies of host_pass"
+    )
     for file, name, why in [
-        ("host/input/part.cpp", '"host/code/symbols/part.hpp"', undeclared),
-        ("host/input/part.hpp", "<host/code/symbols/part.hpp>", undeclared),
-        ("host/input/added.hpp", '"../symbols/part.hpp"', undeclared),
-        ("host/model/part.hpp", '"host/input/part.hpp"', "host/model does not depend on host/input"),
-        ("host/input/part.cpp", '"daemon/sources/part.hpp"', "host/ never includes daemon/; move what it needs to"),
+        ("host/pass/part.cpp", '"host/code/symbols/part.hpp"', undeclared),
+        ("host/pass/part.hpp", "<host/code/symbols/part.hpp>", undeclared),
+        ("host/pass/added.hpp", '"../code/symbols/part.hpp"', undeclared),
+        ("host/model/part.hpp", '"host/pass/part.hpp"', "host/model does not depend on host/pass"),
+        ("host/pass/part.cpp", '"daemon/sources/part.hpp"', "host/ never includes daemon/; move what it needs to"),
         ("daemon/sources/part.cpp", '"host/model/part.hpp"', "daemon/ never includes host/; move what it needs to"),
     ]:
         status, output = build_with(file, f"#include {name}")
         assert status != 0
         assert f"{file}: error: includes {name[1:-1]}, but {why}" in output
         assert output.count(": error: includes") == 1
-    assert build_with("host/input/part.cpp", '// #include "host/code/symbols/part.hpp"')[0] == 0
+    assert build_with("host/pass/part.cpp", '// #include "host/code/symbols/part.hpp"')[0] == 0
 
 
 @pytest.mark.parametrize(
     "change, expected",
     [
-        ({"host/model": "host_input"}, "Folders depend on each other: host/model -> host/input -> host/model; move"),
+        ({"host/model": "host_pass"}, "Folders depend on each other: host/model -> host/pass -> host/model; move"),
         ({"daemon/sources": "host_model"}, "daemon/sources depends on host_model, which is outside daemon/; move"),
         ({"common/base": "daemon_sources"}, "common/base depends on daemon_sources, which is outside common/; move"),
     ],

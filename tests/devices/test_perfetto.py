@@ -166,9 +166,8 @@ def test_several_recordings_share_no_cpu_and_no_thread(tmp_path):
         for line in lines
         if (line["kind"], line["event"]) == ("event", "sched_switch")
     )
-    assert all(
-        each["cmdline"][0].startswith("s390x:" if each["pid"] > STRIDE else "armhf:") for each in trace.processes
-    )
+    devices = {(each["cmdline"][0].partition(":")[0], each["pid"] > STRIDE) for each in trace.processes}
+    assert devices == {("armhf", False), ("s390x", True)}
     slices, faults = trace.schedule()
     assert not faults and {each[-1][0] for each in slices.values()} == {"[not seen]"}, "none runs on to the other's end"
     assert messages.count("NO BOUND") == sum("NO BOUND" in event.get("name", "") for event in trace.track_events()) == 2

@@ -279,7 +279,8 @@ def test_openssl_is_offered_one_suite_and_nothing_else(daemon, key):
     assert f"Cipher is {SUITE}" in summary and "Temp Key: X25519" in summary and "session ticket" not in summary
     for weaker in (["-cipher", "PSK-CHACHA20-POLY1305"], ["-cipher", "ECDHE-PSK-AES128-CBC-SHA"], ["-curves", "P-256"]):
         assert b"Cipher is (NONE)" in daemon.openssl(*psk(key), *weaker).stdout
-    assert daemon.openssl(*psk(key), "-no_ign_eof", data=b"R\n").returncode != 0  # That asks to renegotiate.
+    renegotiated = daemon.openssl(*psk(key), "-no_ign_eof", data=b"R\n")
+    assert b"RENEGOTIATING" in renegotiated.stderr and renegotiated.returncode != 0
 
 
 def test_sonde_proves_its_key_to_openssl(key):

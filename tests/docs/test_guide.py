@@ -140,7 +140,7 @@ def other_tools(reader):
     output = reader.type()
     recording = reader.folder / "board.sonde"
     wakings = [each for each in replay(recording, "-e", "sched_waking") if each["fields"]["comm"] == "audio"]
-    assert len(re.findall(r"sched_waking: +comm=audio ", output)) == len(wakings)
+    assert len(re.findall(r"sched_waking: +comm=audio ", output)) == len(wakings) > 0
     assert output.count("sonde: wrote ") == 4
     worst = re.compile(r"^1\. audio .*", re.M)
     assert worst.findall(reader.type()) == worst.findall(reader.desk.type("sonde sched board.sonde --comm audio")) != []
@@ -169,7 +169,7 @@ def two_devices(reader):
     reader.desk.boards["board2"].play()
     times = [float(time) for time in re.findall(r"\] +([\d.]+): print", reader.type())]
     reader.desk.boards["board2"].close()
-    assert times == sorted(times)
+    assert len(times) > 1 and times == sorted(times)
 
 
 @task("See what was lost")

@@ -83,6 +83,7 @@ def test_commands_are_run_or_parsed(block, desk, tmp_path):
     (tmp_path / "ivytown_uncore.json").write_text("[]")
 
     subprocess.run(["bash", "-n"], input=block.text, text=True, check=True)
+    assert block.commands()
     for words in block.commands():
         program = words[0]
         # The reference's examples name the functions and times of no recording that we have.

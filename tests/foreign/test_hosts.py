@@ -3,8 +3,8 @@
 import subprocess
 
 import pytest
-from harness import PROJECT, SONDE
-from inputs import SHARED
+from harness import PROJECT, SONDE, document
+from inputs import SHARED, unpack_sysroot, unpacked
 
 HOSTS = {
     "armhf": ["qemu-arm", "-L", "/usr/arm-linux-gnueabihf", PROJECT / "build/armhf-host/bin/sonde"],
@@ -27,11 +27,9 @@ def test_same_bytes(host, file, tmp_path):
     if file not in RECORDINGS and not file.exists():
         pytest.skip(f"{file} is absent")
     if file.name.endswith("-stacks.perf.data.zst"):
-        sysroot = file.with_name(file.name.replace(".perf.data", "-sysroot.tar"))
-        subprocess.run(["tar", "-C", tmp_path, "-xf", sysroot], check=True)
-    if file.suffix == ".zst":
-        subprocess.run(["zstd", "-qd", file, "-o", tmp_path / file.stem], check=True)
-        file = tmp_path / file.stem
+        unpack_sysroot(file.name.removesuffix("-stacks.perf.data.zst"), tmp_path)
+    file = unpacked(file, tmp_path)
+    has_samples = document("info", file)["samples"] > 0
     for command in COMMANDS:
         # Without a sysroot, each host would look at its own, different, files.
         sysroot = ["--sysroot", tmp_path] if command.startswith("re") else []
@@ -39,7 +37,7 @@ def test_same_bytes(host, file, tmp_path):
             subprocess.run([*program, *command.split(), file, *sysroot], capture_output=True, check=True)
             for program in ([SONDE], HOSTS[host])
         )
-        assert ours.stdout or command.startswith("report")
+        assert ours.stdout or (command.startswith("report") and not has_samples), command
         assert (theirs.stdout.splitlines(), theirs.stderr) == (ours.stdout.splitlines(), ours.stderr), command
 
 

@@ -79,10 +79,11 @@ def test_a_process_has_as_many_faults_as_the_kernel_says(guest):
     before = load.faults()
     with counting(guest, "--pid", load.pid, "--counter", "{Page-Faults,task-clock}", "--interval", 0.2) as lines:
         load.work()
+        guest.run("sleep 1")  # Intervals end meanwhile.
     total = totals(lines)["Page-Faults"]
     assert total["value"] == load.faults() - before >= PAGES and not total["scaled"]
     intervals = lines[:-1]
-    assert sum(line["counters"][0]["value"] for line in intervals) == total["value"] or not intervals
+    assert len(intervals) > 1 and sum(line["counters"][0]["value"] for line in intervals) == total["value"]
     assert [line["from_ns"] for line in intervals[1:]] == [line["to_ns"] for line in intervals[:-1]]
     assert totals(lines)["task-clock"]["unit"] == "ns"
 

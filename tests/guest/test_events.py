@@ -1,6 +1,7 @@
 """Events from a real kernel, over TCP."""
 
 import re
+from itertools import accumulate
 
 import pytest
 from guests import TRACEFS
@@ -49,8 +50,12 @@ def test_live_output_equals_replay_with_events_and_samples_merged(guest, path):
     assert capture.stdout.read_text() == sonde("replay", path, *view).stdout
     records = replay(path)
     assert {record["kind"] for record in records} >= {"event", "sample"}
-    if not document("info", path)["irregular"]:  # A starved guest CPU can be late, which is then counted.
-        assert [record["time_ns"] for record in records] == sorted(record["time_ns"] for record in records)
+    # A starved guest CPU can be late, which is then counted.
+    times = [record["time_ns"] for record in records]
+    late = sum(time < latest for time, latest in zip(times, accumulate(times, max)))
+    irregular = document("info", path)["irregular"]
+    assert late <= irregular.pop("records that came late, and are out of time order", 0) < len(times) / 2
+    assert irregular == {}
 
 
 def test_samples_and_events_share_a_clock(guest, path):
@@ -79,9 +84,10 @@ def test_what_happens_while_the_daemon_runs_is_recorded(guest, path):
         happened = sum(event == name for _, event in theirs)
         # The two buffers read the clock apart, so ours is cut a little wider.
         assert sum(e["event"] == name and start - 1e8 < e["time_ns"] < end + 1e8 for e in ours) >= happened
-    assert len(theirs) > 20 and "its own work" not in capture.messages()
+    assert len(theirs) > 20 and {"sched_switch", "sys_enter"} <= {event for _, event in theirs}
+    assert "its own work" not in capture.messages()
     schedule = document("sched", path)
-    assert not any(thread["partly_seen"] for thread in schedule["threads"]) and not schedule["filtered"]
+    assert {thread["partly_seen"] for thread in schedule["threads"]} == {False} and not schedule["filtered"]
 
 
 def own_events_in_a_second(guest, path, *what, after=""):

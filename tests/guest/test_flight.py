@@ -289,5 +289,5 @@ def test_a_snapshot_shows_a_loss_that_no_sample_follows(device, path, kernel):
     records = replay(path)
     last_sample = max(record["time_ns"] for record in records if record["kind"] == "sample")
     (gap,) = [r for r in records if r["kind"] == "loss" and r["time_ns"] > last_sample + SECOND]
-    assert (gap["fields"]["since_ns"], gap["fields"]["cause"]) <= (last_sample, "ring_full")
+    assert gap["fields"]["since_ns"] <= last_sample and gap["fields"]["cause"] == "ring_full"
     assert (gap["fields"]["count"] is None) == bool(kernel)

@@ -68,10 +68,11 @@ def test_a_stalled_reader_loses_an_exact_count(bare_guest, path):
 
 @pytest.mark.guests("armhf", "s390x")
 def test_lost_samples_are_counted_to_the_last(guest, path):
-    pid = guest.start("workload spin 120")
+    pid = guest.start("taskset 2 workload spin 120")  # Each CPU that it ran on would have a gap.
+    stop = f"kill -STOP {pid}; until grep -q stopped /proc/{pid}/status; do sleep 0.05; done; sleep 0.1"
     with guest.recording(path, "--sample", 499, "--pid", pid, "--buffer", "8K"):
         # Nothing follows this loss, so the kernel never writes a record about it.
-        guest.run(f"killall -STOP sonded; sleep 2; kill -STOP {pid}; killall -CONT sonded")
+        guest.run(f"killall -STOP sonded; sleep 2; {stop}; killall -CONT sonded")
     losses = [loss for loss in document("info", path)["losses"] if loss["cause"] == "ring_full"]
     counted = "yes  exact counts of lost samples" in guest.run("sonded --check")  # From Linux 6.0.
     assert [(loss["source"], loss["uncounted_gaps"]) for loss in losses] == [("samples", 0 if counted else 1)]

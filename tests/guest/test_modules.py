@@ -8,15 +8,12 @@ from collections import Counter
 import pytest
 from harness import PROJECT, document, replay, sonde
 from test_flight import Flight
+from wake_ups import WAIT_FOR_SYMBOLS
 
 pytestmark = pytest.mark.guests("armhf")
 NAMES = ["alpha", "beta", "gamma"]
 MARKS = {3001: "alpha", 3002: "beta", 3003: "gamma"}
 WHAT = ["--sample", "499", "-e", "kmem:kmalloc", "--filter", "bytes_req >= 3001 && bytes_req <= 3003"]
-
-# Until sonded has read kallsyms, and so has next to nothing to do.
-WAIT_FOR_SYMBOLS = """ticks() { cut -d' ' -f14,15 /proc/$(pidof sonded)/stat | tr ' ' +; }
-    until before=$(ticks); sleep 0.4; [ $(($(ticks) - ($before))) -le 10 ]; do :; done"""
 
 
 @pytest.fixture
@@ -102,13 +99,13 @@ def test_a_snapshot_names_the_modules_that_are_gone_by_its_cause(device, path):
 
 def test_a_module_that_lives_between_two_rounds_keeps_its_names(device, path, tmp_path):
     device.serve()
-    for _ in range(5):  # A busy host can hold the guest's other CPU up for as long as the module lives.
+    # A busy host can hold the daemon's CPU up, so the module stays while a thread of the daemon wants to run.
+    caught_up = "while grep -q '^State:.[RD]' /proc/$(pidof sonded)/task/*/status; do :; done"
+    for _ in range(3):  # A round could fall into one short life by chance.
+        path.unlink(missing_ok=True)
         with device.recording(path, *WHAT):
-            device.run(f"{WAIT_FOR_SYMBOLS}; insmod /tmp/beta.ko; {spin('beta', 100)}; rmmod beta")
-        if named := "beta_spin" in {r.get("symbol") for r in replay(path)}:
-            break
-        path.unlink()
-    assert named
+            device.run(f"{WAIT_FOR_SYMBOLS}; insmod /tmp/beta.ko; {spin('beta', 100)}; {caught_up}; rmmod beta")
+        assert "beta_spin" in {r.get("symbol") for r in replay(path)}
     sonde("export", path, "--to", "kallsyms", "-o", tmp_path / "kallsyms")
     assert " beta_spin\t[beta]\n" in (tmp_path / "kallsyms").read_text()
 

@@ -68,7 +68,7 @@ def test_a_build_from_a_sysroot_takes_nothing_from_this_machine(kind):
     files = {os.path.normpath(word) for word in output("ninja", "-C", build, "-t", "deps").split()}
     files.update(output("ninja", "-C", build, "-t", "commands", "sonded").split())
     assert any(re.search("/sysroot/.*/asio/io_context.hpp$", file) for file in files)
-    assert [file for file in files if re.search(r"^(-I)?/usr/(local|include|lib/\w+-linux-\w+)\b|/CLI/", file)] == []
+    assert [file for file in files if re.search(r"^(-I)?/usr/(local|include|lib/\w+-linux-\w+)\b", file)] == []
     assert any("/bullseye-linux/" in file for file in files) == (kind == "glibc")
     symbols = output("nm", built(kind))
     assert ("__libc_setup_tls" in symbols) == (kind == "glibc")

@@ -78,7 +78,7 @@ def test_a_recording_of_one_command_does_not_invent_delays_for_others(bare_guest
     schedule = document("sched", bare_guest.work / "one.sonde", "--worst", 1000)
     assert not named(schedule, "victim")["partly_seen"]
     assert schedule["filtered"]
-    assert {delay["comm"] for delay in schedule["worst"]} <= {"sh", "workload", "hog", "victim", "ls"}
+    assert {"victim"} <= {delay["comm"] for delay in schedule["worst"]} <= {"sh", "workload", "hog", "victim", "ls"}
 
 
 @pytest.mark.guests("armhf", "s390x")

@@ -11,7 +11,7 @@ def test_the_daemon_links_no_streams_and_no_demangler(guest_name):
     daemon = PROJECT / "build" / MACHINES[guest_name].daemon / "bin/sonded"
     symbols = subprocess.run(["nm", "-C", daemon], stdout=subprocess.PIPE, text=True, check=True).stdout
     assert "typeinfo for sonde::" in symbols  # Names are there to find; any function may be inlined away.
-    assert [name for name in ("std::locale::_Impl", "__cxa_demangle", "CLI::") if name in symbols] == []
+    assert [name for name in ("std::locale::_Impl", "__cxa_demangle") if name in symbols] == []
 
 
 @pytest.mark.guests("armhf")

@@ -90,7 +90,9 @@ class Recording:
     arguments: list[object]
 
     def runs(self, mode):
-        return [f"{name}-{mode}" for name, build in self.builds.items() if mode in build.modes]
+        runs = [f"{name}-{mode}" for name, build in self.builds.items() if mode in build.modes]
+        assert runs, mode
+        return runs
 
     def stacks(self, run, *options):
         """In samples, which --folded does not give where the periods vary."""

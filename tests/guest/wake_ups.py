@@ -2,6 +2,10 @@
 
 from guests import Guest
 
+# Until sonded has read kallsyms, and so has next to nothing to do.
+WAIT_FOR_SYMBOLS = """ticks() { cut -d' ' -f14,15 /proc/$(pidof sonded)/stat | tr ' ' +; }
+    until before=$(ticks); sleep 0.4; [ $(($(ticks) - ($before))) -le 10 ]; do :; done"""
+
 
 def wake_ups_a_second(guest: Guest, seconds: int, meanwhile: str = "") -> float:
     """By the guest's own clock. `meanwhile` is a command to run five times a second."""

@@ -58,4 +58,4 @@ def test_the_buildroot_package_fits_the_project(tmp_path, init, expected):
 
 def test_buildroot_selects_each_package_that_it_depends_on():
     selected = re.findall(r"select BR2_PACKAGE_(\w+)", (BUILDROOT / "package/sonded/Config.in").read_text())
-    assert [name.lower().replace("_", "-") for name in selected] == buildroot("SONDED_DEPENDENCIES").split()
+    assert [name.lower().replace("_", "-") for name in selected] == buildroot("SONDED_DEPENDENCIES").split() != []

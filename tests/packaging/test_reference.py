@@ -57,7 +57,9 @@ def test_the_generated_files_are_up_to_date():
 def test_man_shows_every_option_of_the_help(page, program):
     text = man(page)
     for command in load(program).with_inner():
-        for option in re.findall(r"^  (?:-\w,)?(--[\w-]+)", output(*command.name.split(), "--help"), re.MULTILINE):
+        options = re.findall(r"^  (?:-\w,)?(--[\w-]+)", output(*command.name.split(), "--help"), re.MULTILINE)
+        assert options, command.name
+        for option in options:
             assert re.search(rf"^ +(-\w, )?{option}\s", text, re.MULTILINE), f"{command.name} {option}"
 
 

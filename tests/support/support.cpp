@@ -7,6 +7,7 @@
 #include <filesystem>
 #include <memory>
 
+#include <catch2/catch.hpp>
 #include <zstd.h>
 
 #include "common/base/error.hpp"
@@ -19,11 +20,21 @@ std::string source_path(const std::string& relative) {
   return std::string{source != nullptr ? source : "."} + "/" + relative;
 }
 
+void skip_without(const std::string& what) {
+  std::printf("SKIPPED: %s is absent\n", what.c_str());
+  SUCCEED();
+  // ctest lets a skip outweigh a failure, so the words that it looks for wait for the status.
+  const auto tell_ctest = [](int status, void*) {
+    if (status == 0) std::puts("Skipped in part, and nothing failed");
+  };
+  [[maybe_unused]] static const int once = ::on_exit(tell_ctest, nullptr);
+}
+
 std::optional<std::string> shared_path(const std::string& relative) {
   const char* shared = std::getenv("SONDE_SHARED");
   auto path = (shared != nullptr ? shared : source_path("../shared")) + "/" + relative;
   if (path_exists(path)) return path;
-  std::printf("SKIPPED: %s is absent\n", path.c_str());
+  skip_without(path);
   return std::nullopt;
 }
 

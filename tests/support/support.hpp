@@ -10,8 +10,10 @@ namespace sonde::test {
 // A path inside the project.
 std::string source_path(const std::string& relative);
 
-// A path in the folder of outside material beside the project (or $SONDE_SHARED). If it is absent, says that the test
-// is skipped and gives nothing.
+// For a case tagged [optional], which then returns. Catch2 cannot skip, so ctest is told at the exit.
+void skip_without(const std::string& what);
+
+// A path in the folder of outside material beside the project (or $SONDE_SHARED). Skips if it is absent.
 std::optional<std::string> shared_path(const std::string& relative);
 
 // A file's bytes, unpacked if its name ends in ".zst".

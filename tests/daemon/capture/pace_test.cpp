@@ -21,7 +21,10 @@ TEST_CASE("the default codec is dense, and light for a second after it has falle
     for (const std::uint32_t cpu : {0U, 0U, 1U, 1U}) CHECK(pace.effort_for(pages_read(cpu, 65000), 5) == Effort::dense);
     CHECK(pace.effort_for(pages_read(1, 9000), 5) == Effort::light);
   }
-  SECTION("a ring overflowed") { pace.note({{}, LossCause::ring_full, 0, 5, 1}); }
+  SECTION("a ring overflowed") {
+    pace.note({{}, LossCause::ring_full, 0, 5, 1});
+    CHECK(pace.effort_for(pages_read(0, 100), 5) == Effort::light);
+  }
   CHECK(pace.effort_for(pages_read(0, 100), Pace::relief_ns + 4) == Effort::light);
   CHECK(pace.effort_for(pages_read(0, 100), Pace::relief_ns + 5) == Effort::dense);
 }

@@ -107,18 +107,22 @@ TEST_CASE_METHOD(TaskScene, "/proc repairs lost task records, and tells of threa
   exec(10, 10);
   list(10, shell_maps);
   CHECK_FALSE(has_code(20, 10, 0x10000));
-  SECTION("a loss") { maps.note_gap(); }
+  SECTION("a loss") {
+    maps.note_gap();
+    CHECK(has_code(30, 10, 0x10000));
+  }
   SECTION("a loss that is drained before the exec") {
     maps.note_gap();
     exec(21, 10);
     round();
     round();
+    CHECK(has_code(30, 10, 0x10000));
   }
   SECTION("the leader's exit") {
     exit(25, 10, 10);
     begin();
+    CHECK(has_code(30, 10, 0x10000));
   }
-  CHECK(has_code(30, 10, 0x10000));
 }
 
 TEST_CASE_METHOD(TaskScene, "the code maps stay within their memory, and what was dropped is read again") {

@@ -114,7 +114,6 @@ TEST_CASE("the C library reads as objdump reads it in ARM and in Thumb, with map
 }
 
 TEST_CASE("a program reads as objdump reads it in ARM and in Thumb, with mapping symbols and without") {
-  if (!has_toolchain(armhf)) return;
   const std::string flags = GENERATE("-O2 -marm", "-O2 -mthumb", "-Os -marm -fno-pie -no-pie", "-O0 -mthumb");
   INFO(flags);
   const ScratchFolder folder;

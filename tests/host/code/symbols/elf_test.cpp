@@ -20,7 +20,7 @@ std::string function_name(SymbolTable& table, std::uint64_t file_offset) {
   return function ? std::string{function->name} : "none";
 }
 
-TEST_CASE("functions begin and end where binutils says, on every ABI") {
+TEST_CASE("functions begin and end where binutils says, on every ABI", "[optional]") {
   const auto target = GENERATE(table<std::string, std::string>({{"", ""},
                                                                 {"arm-linux-gnueabihf-", "-mthumb"},
                                                                 {"arm-linux-gnueabihf-", "-marm"},
@@ -46,7 +46,7 @@ TEST_CASE("functions begin and end where binutils says, on every ABI") {
   }
 }
 
-TEST_CASE("a stripped libc names its exported functions") {
+TEST_CASE("a stripped libc names its exported functions", "[optional]") {
   const auto target = GENERATE(table<std::string, std::string>(
       {{"armhf", "/lib/arm-linux-gnueabihf/libc.so.6"}, {"s390x", "/lib/s390x-linux-gnu/libc.so.6"}}));
   const auto archive = test::shared_path("fixtures/" + std::get<0>(target) + "-stacks-sysroot.tar.zst");
@@ -73,7 +73,6 @@ TEST_CASE("a symbol covers only its own size, and the innermost wins") {
 }
 
 TEST_CASE("without section headers, code begins after the loader's tables and ends before the unwinder's") {
-  if (!test::has_toolchain("arm-linux-gnueabihf-")) return;
   const test::ScratchFolder folder;
   const auto path = folder.path() + "/a.so";
   test::output_of("arm-linux-gnueabihf-gcc -shared -fPIC -funwind-tables -o " + path + " " +
@@ -94,13 +93,16 @@ TEST_CASE("without section headers, code begins after the loader's tables and en
 TEST_CASE("an ELF file that is cut short gives no functions") {
   const test::ScratchFolder folder;
   const auto bytes = read_file(test::BuiltProgram{folder, "a", ""}.path).value();
+  int opened = 0;
   for (std::size_t size = 0; size < bytes.size() / 2; size += 61) {
     const auto elf = ElfFile::open(File::open(folder.write("cut", bytes.substr(0, size)), O_RDONLY));
     if (!elf) continue;
+    ++opened;
     CHECK(elf->functions().empty());
     CHECK(elf->build_id().size() <= 20);
     CHECK(elf->segments().size() <= 4);
   }
+  CHECK(opened > 0);
 }
 
 }  // namespace

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cstdio>
 #include <cstdlib>
 #include <string>
 
@@ -20,10 +19,10 @@ inline std::string output_of(const std::string& command) {
   return read_file(folder.path() + "/out").value();
 }
 
-// `prefix` is "" or a triplet and a dash.
+// Skips without it. `prefix` is "" or a triplet and a dash. The tests always need the compilers for armhf and s390x.
 inline bool has_toolchain(const std::string& prefix) {
   if (std::system(("command -v " + prefix + "g++ > /dev/null").c_str()) == 0) return true;
-  std::printf("SKIPPED: %sg++ is absent\n", prefix.c_str());
+  skip_without(prefix + "g++");
   return false;
 }
 

@@ -61,7 +61,7 @@ RegisterRule place_of(const Rule& rule, std::size_t slot) {
   return saved != rule.saved.end() ? saved->place : RegisterRule::in_register(slot);
 }
 
-TEST_CASE("the rows of libc's CFI are those that readelf prints") {
+TEST_CASE("the rows of libc's CFI are those that readelf prints", "[optional]") {
   const auto tools = GENERATE(from_range(toolchains));
   if (!test::has_toolchain(tools.prefix)) return;
   const Library libc{tools.prefix};
@@ -101,7 +101,7 @@ TEST_CASE("the rows of libc's CFI are those that readelf prints") {
   CHECK(wrong.empty());
 }
 
-TEST_CASE("a call precedes just the addresses that follow objdump's calls") {
+TEST_CASE("a call precedes just the addresses that follow objdump's calls", "[optional]") {
   const auto tools = GENERATE(from_range(toolchains));
   if (!test::has_toolchain(tools.prefix)) return;
   const Library libc{tools.prefix};
@@ -119,7 +119,7 @@ TEST_CASE("a call precedes just the addresses that follow objdump's calls") {
   CHECK(counts[0][1] <= (tools.arch.starts_with("ppc") || tools.arch == "aarch64" ? 0 : counts[0][0] / 400));
 }
 
-TEST_CASE("following arm64 code gives what GCC's CFI says, without it") {
+TEST_CASE("following arm64 code gives what GCC's CFI says, without it", "[optional]") {
   if (!test::has_toolchain("aarch64-linux-gnu-")) return;
   const Library libc{"aarch64-linux-gnu-"};
   const auto table = CfiTable::eh_frame(arm64_isa(), libc.file);
@@ -142,7 +142,7 @@ TEST_CASE("following arm64 code gives what GCC's CFI says, without it") {
   CHECK(different <= same / 1000);
 }
 
-TEST_CASE("the lazy binder of arm64 returns to the stack pointer that its caller had") {
+TEST_CASE("the lazy binder of arm64 returns to the stack pointer that its caller had", "[optional]") {
   if (!test::has_toolchain("aarch64-linux-gnu-")) return;
   const Library loader{"aarch64-linux-gnu-", "ld-linux-aarch64.so.1"};
   const auto start = test::hex_column("aarch64-linux-gnu-objdump -d " + loader.path, "stp.x8, x9, .sp, #-208", 1);
@@ -154,7 +154,7 @@ TEST_CASE("the lazy binder of arm64 returns to the stack pointer that its caller
             .cfa_offset == 16);
 }
 
-TEST_CASE("following i386 code gives what GCC's CFI says, at every instruction of code like the vdso's") {
+TEST_CASE("following i386 code gives what GCC's CFI says, at every instruction of code like the vdso's", "[optional]") {
   if (!test::has_toolchain("i686-linux-gnu-")) return;
   const test::ScratchFolder folder;
   const auto path = folder.path() + "/library";
@@ -187,7 +187,6 @@ TEST_CASE("following i386 code gives what GCC's CFI says, at every instruction o
 }
 
 TEST_CASE("each exidx entry of the C++ library means what readelf says") {
-  if (!test::has_toolchain("arm-linux-gnueabihf-")) return;
   const Library library{"arm-linux-gnueabihf-", "libstdc++.so.6"};
   struct Entry {
     bool has_table = false;

@@ -151,7 +151,6 @@ struct Thumb : Scene {
 };
 
 TEST_CASE("every form of exidx entry leads to the caller") {
-  if (!test::has_toolchain("arm-linux-gnueabihf-")) return;
   Thumb scene;
   const std::map<std::string, std::size_t> offsets{
       {"short_form", 12}, {"long_form", 0x41c}, {"third_model", 4}, {"own_routine", 28}, {"frame_pointer", 20}};
@@ -167,7 +166,6 @@ TEST_CASE("every form of exidx entry leads to the caller") {
 }
 
 TEST_CASE("ARM's kernel pages are unwound without their bytes") {
-  if (!test::has_toolchain("arm-linux-gnueabihf-")) return;
   Thumb scene;
   CHECK(scene.unwind(scene.called_by("third_model", 0xffff'0fc4), scene.start_at(4)) == "? third_model _start entry");
   CHECK(scene.unwind(scene.called_by("third_model", 0xffff'0f70), scene.start_at(20)) == "? third_model _start entry");
@@ -183,7 +181,6 @@ TEST_CASE("ARM's kernel pages are unwound without their bytes") {
 }
 
 TEST_CASE("the CFI of a discarded function is not applied to others") {
-  if (!test::has_toolchain("arm-linux-gnueabihf-")) return;
   const auto [packing, sign] = GENERATE(table<std::string, std::string>(
       {{"none", ".debug_frame"}, {"zlib", "ZLIB"}, {"zlib-gnu", ".zdebug_frame"}, {"zstd", "ZSTD"}}));
   CAPTURE(packing);
@@ -195,7 +192,6 @@ TEST_CASE("the CFI of a discarded function is not applied to others") {
 }
 
 TEST_CASE("ARM32 CFI that lacks an epilogue does not skip a frame") {
-  if (!test::has_toolchain("arm-linux-gnueabihf-")) return;
   Scene scene{"arm-linux-gnueabihf-", "armv7l", Scene::assembly("stale_epilogue.s") + " -marm"};
   const auto outer = scene["to_outer"];
   const auto start = scene["to_start"];
@@ -206,7 +202,6 @@ TEST_CASE("ARM32 CFI that lacks an epilogue does not skip a frame") {
 }
 
 TEST_CASE("an exidx entry is not applied to a later function that has none") {
-  if (!test::has_toolchain("arm-linux-gnueabihf-")) return;
   Scene scene{"arm-linux-gnueabihf-", "armv7l", Scene::assembly("mixed_tables.s") + " -marm"};
   const auto start = scene["to_start"];
   const auto unwind = [&](const std::string& label, const std::vector<std::uint64_t>& words) {
@@ -220,7 +215,6 @@ TEST_CASE("an exidx entry is not applied to a later function that has none") {
 }
 
 TEST_CASE("in ARM32's floating-point trap the instruction before the program counter has not run") {
-  if (!test::has_toolchain("arm-linux-gnueabihf-")) return;
   Scene scene{"arm-linux-gnueabihf-", "armv7l", Scene::assembly("float_trap.s")};
   scene.kernel_symbols.add("c0000000 T _stext\nc0000100 t __und_usr\nc0000200 T __do_softirq\nc0001000 T _etext\n");
   constexpr std::uint64_t trap = 0xc000'0110, softirq = 0xc000'0210, nameless = 0xd000'0000;
@@ -247,7 +241,7 @@ TEST_CASE("in ARM32's floating-point trap the instruction before the program cou
 }
 
 // There is no PowerPC64 guest, so the program samples itself under qemu-user, on any instruction.
-TEST_CASE("PowerPC64 stacks lead through the chain to the entry") {
+TEST_CASE("PowerPC64 stacks lead through the chain to the entry", "[optional]") {
   if (!test::has_toolchain("powerpc64le-linux-gnu-")) return;
   Scene scene{"powerpc64le-linux-gnu-", "ppc64le",
               "-O2 -fno-exceptions -fno-optimize-sibling-calls " + test::source_path("tests/guest/programs/chain.cpp") +

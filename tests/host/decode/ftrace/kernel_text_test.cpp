@@ -102,7 +102,7 @@ void add_archived_formats(EventCatalog& catalog, std::string_view archive) {
 
 }  // namespace
 
-TEST_CASE("every event of a real kernel prints as that kernel printed it") {
+TEST_CASE("every event of a real kernel prints as that kernel printed it", "[optional]") {
   const auto [name, events, equal_events, support] =
       GENERATE(table<std::string, std::size_t, std::size_t, SupportCounts>({
           {"armhf", 15009, 14049, {1311, 16, 0}},
@@ -144,7 +144,7 @@ TEST_CASE("every event of a real kernel prints as that kernel printed it") {
   CHECK(count_support(catalog, name) == support);
 }
 
-TEST_CASE("every format of three Android kernels compiles or falls back") {
+TEST_CASE("every format of three Android kernels compiles or falls back", "[optional]") {
   const auto [name, is_64_bit, support] = GENERATE(table<std::string, bool, SupportCounts>({
       {"android_hammerhead_MRA59G_3.4.0", false, {416, 28, 0}},
       {"android_flounder_lte_LRX16F_3.10.40", true, {767, 50, 1}},

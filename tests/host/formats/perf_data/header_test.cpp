@@ -157,14 +157,14 @@ TEST_CASE("a perf.data that is cut anywhere or unfinished reads as far as it goe
   CHECK(PerfReading{pipe}.input->status().cut_reason == "it ends inside a record");
 }
 
-TEST_CASE("the line size is read from the caches that perf lists") {
+TEST_CASE("the line size is read from the caches that perf lists", "[optional]") {
   for (const std::string name : {"4.14-branch", "5.15-hybrid"}) {
     const auto path = shared_path("corpus/perf-data/x86_64-" + name + ".perf.data");
     if (path) CHECK(PerfReading{read_bytes(*path)}.input->device().cache_line_size == 64U);
   }
 }
 
-TEST_CASE("every perf.data of the corpus opens whole, with the manifest's count of samples") {
+TEST_CASE("every perf.data of the corpus opens whole, with the manifest's count of samples", "[optional]") {
   const auto manifest_path = shared_path("corpus/MANIFEST.tsv");
   if (!manifest_path) return;
   const auto manifest = read_bytes(*manifest_path);

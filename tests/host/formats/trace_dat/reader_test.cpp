@@ -188,7 +188,7 @@ TEST_CASE("a trace.dat that we cannot read is refused with a remedy") {
   CHECK_THROWS_WITH(open_dat(dat.v7("lzma")), Contains("'lzma'") && Contains("--compression zstd"));
 }
 
-TEST_CASE("every public trace.dat has the events that trace-cmd counts") {
+TEST_CASE("every public trace.dat has the events that trace-cmd counts", "[optional]") {
   const auto path = shared_path("corpus/MANIFEST.tsv");
   if (!path) return;
   const auto manifest = read_bytes(*path);

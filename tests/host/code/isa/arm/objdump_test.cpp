@@ -125,7 +125,6 @@ bool agrees(const Line& line, const arm::ArmInstruction& ours) {
 
 TEST_CASE("sizes, targets, offsets and written registers are objdump's, in the C library and in ARM code") {
   const std::string tools = "arm-linux-gnueabihf-";
-  if (!has_toolchain(tools)) return;
   const ScratchFolder folder;
   const auto program = folder.path() + "/program";
   const auto listing =

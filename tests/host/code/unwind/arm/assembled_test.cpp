@@ -53,7 +53,6 @@ class Assembled {
 }  // namespace
 
 TEST_CASE("each step of a prologue and an epilogue has its own frame, in both sets and byte orders") {
-  if (!has_toolchain(assembler_tools)) return;
   const std::string set = GENERATE("arm", "thumb");
   const std::string flags = GENERATE("", "-mbig-endian -mbe8", "-mbig-endian -mbe32");
   INFO(set << " " << flags);
@@ -87,7 +86,6 @@ TEST_CASE("each step of a prologue and an epilogue has its own frame, in both se
 }
 
 TEST_CASE("a call that does not return lends its frame to nothing after it") {
-  if (!has_toolchain(assembler_tools)) return;
   const std::string next = GENERATE("adds r0, #1; bx lr", "push {r4, lr}; blx r0; pop {r4, pc}",
                                     "ldr r3, [r0]; ldr r3, [r3, #8]; bx r3", "movs r1, #0; b first");
   INFO(next);
@@ -97,7 +95,6 @@ TEST_CASE("a call that does not return lends its frame to nothing after it") {
 }
 
 TEST_CASE("a frame that depends on the flags is unknown, since samples do not hold them") {
-  if (!has_toolchain(assembler_tools)) return;
   const Assembled code{GENERATE("arm", "thumb"), R"(
       first: push {r4, lr}; sub sp, #8; cmp r0, #0; itt eq
       a: addeq sp, #8
@@ -109,7 +106,6 @@ TEST_CASE("a frame that depends on the flags is unknown, since samples do not ho
 }
 
 TEST_CASE("a frame of the old call standard is followed through alloca and a call by MOV LR, PC") {
-  if (!has_toolchain(assembler_tools)) return;
   const Assembled code{"arm", R"(
       first: mov ip, sp; push {r4, fp, ip, lr, pc}; sub fp, ip, #4; sub sp, sp, r0
       a: mov lr, pc; mov pc, r1
@@ -122,7 +118,6 @@ TEST_CASE("a frame of the old call standard is followed through alloca and a cal
 }
 
 TEST_CASE("the thread that clone makes has no caller, and the one that made it has") {
-  if (!has_toolchain(assembler_tools)) return;
   const Assembled code{"thumb", R"(
       first: push {r4, r7}; movs r7, #120; svc 0; cmp r0, #0; beq child
       parent: pop {r4, r7}; bx lr
@@ -133,7 +128,6 @@ TEST_CASE("the thread that clone makes has no caller, and the one that made it h
 }
 
 TEST_CASE("the dynamic linker's resolver is entered with the link register pushed") {
-  if (!has_toolchain(assembler_tools)) return;
   const Assembled code{"arm", R"(
       first: bx lr
       resolver: push {r0-r4}; bl first
@@ -143,14 +137,12 @@ TEST_CASE("the dynamic linker's resolver is entered with the link register pushe
 }
 
 TEST_CASE("code that loses its return address has no frame") {
-  if (!has_toolchain(assembler_tools)) return;
   const Assembled code{"thumb", "first: ldm r0, {r4, r5, lr}\n a: mov sp, r4; bx lr"};
   CHECK(code.before("first") == "r13+0 in r14");
   CHECK(code.before("a") == "unknown");
 }
 
 TEST_CASE("a computed goto leads to code that uses the link register as any other") {
-  if (!has_toolchain(assembler_tools)) return;
   const Assembled code{"arm", R"(
       first: push {r4-r11, lr}; ldr r0, [r0]; bx r0
       a: mov sl, lr; blx r1; ldr r0, [r5]; bx r0
@@ -160,7 +152,6 @@ TEST_CASE("a computed goto leads to code that uses the link register as any othe
 }
 
 TEST_CASE("Thumb code that reads as ARM's vector instructions is still Thumb") {
-  if (!has_toolchain(assembler_tools)) return;
   const Assembled code{"thumb", R"(
       first: bx lr; .balign 4
       unnamed: push {r4, r5, r6, lr}
@@ -169,7 +160,6 @@ TEST_CASE("Thumb code that reads as ARM's vector instructions is still Thumb") {
 }
 
 TEST_CASE("a jump into an unrolled loop leads to code of the same instruction set") {
-  if (!has_toolchain(assembler_tools)) return;
   const Assembled code{"arm", R"(
       .fpu neon
       first: mov ip, r0; add pc, pc, r3
@@ -181,7 +171,6 @@ TEST_CASE("a jump into an unrolled loop leads to code of the same instruction se
 }
 
 TEST_CASE("a switch without a bound is not read past its table") {
-  if (!has_toolchain(assembler_tools)) return;
   const Assembled code{"thumb", R"(
       first: push {r4, lr}; cbz r1, other; tbb [pc, r0]
       table: .byte (a - table) / 2, (b - table) / 2

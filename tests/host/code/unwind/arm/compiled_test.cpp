@@ -34,7 +34,6 @@ void forgive_split_epilogues(const ElfFile& program, Agreement& agreement) {
 }  // namespace
 
 TEST_CASE("a stripped program has the frames that its compiler described, at every instruction") {
-  if (!has_toolchain(arm_tools)) return;
   const std::string flags = GENERATE("-O2 -mthumb", "-O2 -marm", "-Os -mthumb -fstack-protector-all",
                                      "-Os -marm -fno-pie -no-pie", "-O0 -mthumb -fno-pie -no-pie");
   INFO(flags);
@@ -51,7 +50,6 @@ TEST_CASE("a stripped program has the frames that its compiler described, at eve
 }
 
 TEST_CASE("a program without section headers, as sstrip leaves it, has the same frames") {
-  if (!has_toolchain(arm_tools)) return;
   const ScratchFolder folder;
   const auto path = build_specimen(folder, "-Os -mthumb");
   auto bytes = read_bytes(path + ".stripped");
@@ -69,7 +67,6 @@ TEST_CASE("a program without section headers, as sstrip leaves it, has the same 
 }
 
 TEST_CASE("the comparison notices frames that are not the compiler's") {
-  if (!has_toolchain(arm_tools)) return;
   const ScratchFolder one;
   const ScratchFolder other;
   const auto agreement = compare_with_cfi(open_elf(build_specimen(one, "-O1") + ".stripped"),
