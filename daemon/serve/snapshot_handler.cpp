@@ -1,18 +1,17 @@
 #include "daemon/serve/snapshot_handler.hpp"
 
 #include <fcntl.h>
-#include <linux/perf_event.h>
 #include <sys/stat.h>
 
 #include <cerrno>
 #include <set>
 #include <variant>
 
-#include "common/abi/perf_record.hpp"
 #include "common/wire/messages.hpp"
 #include "daemon/capture/pump.hpp"
 #include "daemon/serve/file_sender.hpp"
 #include "daemon/sources/elf_build_id.hpp"
+#include "daemon/sources/proc/build_ids.hpp"
 
 namespace sonde {
 namespace {
@@ -50,10 +49,7 @@ class MappedFileSearch {
     if (!block || block->stream.kind != StreamKind::tasks) return;
     const auto records = wire::decompress(block->data).value_or(Bytes{});
     for (ByteView rest = records; const auto record = take_perf_record(rest, std::endian::native);) {
-      if (record->type != PERF_RECORD_MMAP && record->type != PERF_RECORD_MMAP2) continue;
-      const std::size_t path_offset = record->type == PERF_RECORD_MMAP ? 32 : 64;
-      const auto path = as_text(record->body.subspan(std::min(path_offset, record->body.size())));
-      try_path(std::string{path.substr(0, path.find('\0'))});
+      if (const auto mapped = read_code_map(*record)) try_path(mapped->second.path);
     }
   }
 

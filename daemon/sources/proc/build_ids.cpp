@@ -2,6 +2,7 @@
 
 #include <elf.h>
 #include <fcntl.h>
+#include <linux/perf_event.h>
 #include <sys/sysmacros.h>
 
 #include <array>
@@ -27,6 +28,26 @@ bool is_since(const timespec& file_time, std::uint64_t time_ns) {
 }
 
 }  // namespace
+
+std::optional<std::pair<std::int32_t, wire::Mapping>> read_code_map(const PerfRecord& record) {
+  const bool is_map = record.type == PERF_RECORD_MMAP2 || record.type == PERF_RECORD_MMAP;
+  if (!is_map || (record.misc & PERF_RECORD_MISC_MMAP_DATA) != 0) return std::nullopt;
+  Cursor in{record.body, std::endian::native};
+  in.u32();
+  const auto tid = in.i32();
+  wire::Mapping map;
+  map.start = in.u64();
+  map.end = map.start + in.u64();
+  map.offset = in.u64();
+  if (record.type == PERF_RECORD_MMAP2) {
+    map.major = in.u32();
+    map.minor = in.u32();
+    map.inode = in.u64();
+    in.take(16);  // Generation, protection and flags.
+  }
+  map.path = text_before_nul(in.rest());
+  return std::pair{tid, std::move(map)};
+}
 
 std::string map_files_link(std::int32_t task, const wire::Mapping& map) {
   return "/proc/" + std::to_string(task) + "/map_files/" + hex_digits(map.start) + '-' + hex_digits(map.end);

@@ -6,6 +6,7 @@
 #include <map>
 #include <tuple>
 
+#include "common/abi/perf_record.hpp"
 #include "common/wire/messages.hpp"
 #include "daemon/sources/kept_files.hpp"
 
@@ -39,6 +40,9 @@ class BuildIds {
   using Version = std::tuple<std::uint64_t, std::uint64_t, std::int64_t, std::int64_t>;  // Device, inode, ctime, size.
   std::map<Version, Bytes> known_;
 };
+
+// The thread and the map of one of this kernel's MMAP or MMAP2 records. Nothing for any other, or for a map of data.
+std::optional<std::pair<std::int32_t, wire::Mapping>> read_code_map(const PerfRecord& record);
 
 // The link in /proc that leads to the very file that is mapped.
 std::string map_files_link(std::int32_t task, const wire::Mapping& map);

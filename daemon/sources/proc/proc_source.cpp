@@ -1,10 +1,7 @@
 // What the addresses of programs mean: the names and maps of all that runs, the build IDs of mapped files, and the
 // vdso. It has no stream of its own, and completes perf's task records.
-#include <linux/perf_event.h>
-
 #include <algorithm>
 
-#include "common/abi/perf_record.hpp"
 #include "common/wire/archive.hpp"
 #include "daemon/sources/proc/proc_scan.hpp"
 #include "daemon/sources/source.hpp"
@@ -12,24 +9,6 @@
 
 namespace sonde {
 namespace {
-
-std::pair<std::int32_t, wire::Mapping> read_mmap(const PerfRecord& record) {
-  Cursor in{record.body, std::endian::native};
-  in.u32();
-  const auto tid = in.i32();
-  wire::Mapping map;
-  map.start = in.u64();
-  map.end = map.start + in.u64();
-  map.offset = in.u64();
-  if (record.type == PERF_RECORD_MMAP2) {
-    map.major = in.u32();
-    map.minor = in.u32();
-    map.inode = in.u64();
-    in.take(16);  // Generation, protection and flags.
-  }
-  map.path = text_before_nul(in.rest());
-  return {tid, std::move(map)};
-}
 
 void append_build_id_record(Bytes& out, ByteView id) {
   constexpr auto order = std::endian::native;
@@ -80,10 +59,8 @@ class ProcSource final : public Source {
     Bytes out;
     for (ByteView rest = records; const auto record = take_perf_record(rest, std::endian::native); records = rest) {
       const auto whole = records.first(records.size() - rest.size());
-      const bool is_map = record->type == PERF_RECORD_MMAP2 || record->type == PERF_RECORD_MMAP;
-      if (is_map && (record->misc & PERF_RECORD_MISC_MMAP_DATA) == 0) {
-        const auto [tid, map] = read_mmap(*record);
-        const auto id = build_ids_->find(tid, map, perf_record_time(whole));
+      if (const auto mapped = read_code_map(*record)) {
+        const auto id = build_ids_->find(mapped->first, mapped->second, perf_record_time(whole));
         if (!id.empty()) append_build_id_record(out, id);
       }
       append(out, whole);
