@@ -22,12 +22,15 @@ std::uint64_t Budget::default_for_this_device() {
   return std::clamp(memory / 8, 4 * smallest, 64 * smallest);
 }
 
-Budget::Taken Budget::taken() const {
-  Taken sum{.captures = entries_.size()};
-  for (const auto& [allotment, shrinks, queued] : entries_) {
-    sum.rings += allotment.rings;
-    sum.queued += queued;
-    sum.kept += allotment.fixed + (shrinks ? allotment.least_queue : std::max(queued, allotment.least_queue));
+Budget::Taken Budget::taken(bool with_offering) const {
+  Taken sum;
+  for (const auto& entry : entries_) {
+    if (entry.offers_way && !with_offering) continue;
+    const auto& sizes = entry.allotment;
+    ++sum.captures;
+    sum.rings += sizes.rings;
+    sum.queued += entry.queued;
+    sum.kept += sizes.fixed + std::max(entry.queue_shrinks ? 0 : entry.queued, sizes.least_queue);
   }
   return sum;
 }
@@ -44,15 +47,28 @@ FreeMemory Budget::with_captures(const FreeMemory& without) const {
 }
 
 std::unique_ptr<Budget::Share> Budget::admit(const Demand& demand, const FreeMemory& free) {
-  auto allotment = allot(demand, free, {});
-  if (!demand.conflict.empty()) throw NoRoom{demand.conflict};
-  try {
-    if (!entries_.empty()) allotment = allot(demand, free, taken());
-  } catch (const SetupError&) {
-    throw NoRoom{"another recording holds the memory that this one needs: " + size_text(taken().kept) + " of " +
-                 size_text(allotment.limit) + " are taken, and sonded's --memory is " + size_text(allowed_)};
+  allot(demand, free, {});
+  if (const auto cause = obstacle(demand, free, true); !cause.empty()) {
+    const auto lasting = obstacle(demand, free, false);
+    throw NoRoom{lasting.empty() ? cause : lasting, lasting.empty()};
   }
-  return std::make_unique<Share>(*this, entries_.insert(entries_.end(), {allotment, demand.queue_shrinks}));
+  const Entry entry{allot(demand, free, taken()), demand.queue_shrinks, demand.claims};
+  return std::make_unique<Share>(*this, entries_.insert(entries_.end(), entry));
+}
+
+std::string Budget::obstacle(const Demand& demand, const FreeMemory& free, bool with_offering) const {
+  for (const auto& entry : entries_) {
+    if (entry.offers_way && !with_offering) continue;
+    const auto clash = std::ranges::find_first_of(demand.claims, entry.claims, &Claim::clashes_with);
+    if (clash != demand.claims.end()) return "another recording has " + clash->name;
+  }
+  try {
+    allot(demand, free, taken(with_offering));
+    return "";
+  } catch (const SetupError&) {
+    return "another recording holds the memory that this one needs: " + size_text(taken(with_offering).kept) +
+           " are taken, and sonded's --memory is " + size_text(allowed_);
+  }
 }
 
 Allotment Budget::allot(const Demand& demand, const FreeMemory& free, const Taken& taken) const {
@@ -69,7 +85,8 @@ Allotment Budget::allot(const Demand& demand, const FreeMemory& free, const Take
   // room for more. Sizes are in bytes, so that large pages do not multiply them.
   const auto ring_room = std::min(memory / (taken.captures == 0 ? 2 : 4), kernel_ring_room);
   const auto ring = ring_room / demand.cpus / std::max<std::uint64_t>(demand.rings, 1);
-  const auto footprint = demand.fit({memory, ring, std::min(demand.asked_ring, largest), demand.cpus, demand.page_size});
+  const auto footprint =
+      demand.fit({memory, ring, std::min(demand.asked_ring, largest), demand.cpus, demand.page_size});
 
   sizes.rings = footprint.rings;
   sizes.page_ring = footprint.page_ring;
@@ -85,7 +102,8 @@ Allotment Budget::allot(const Demand& demand, const FreeMemory& free, const Take
   }
   sizes.kernel_memory = other + sizes.rings + sizes.rings / 32;  // The kernel keeps a structure for each page.
   if (least > memory || sizes.kernel_memory > kernel_limit) {
-    throw SetupError{"this recording needs " + size_text(other + own_base + least) + ", " + size_text(sizes.kernel_memory) +
+    throw SetupError{"this recording needs " + size_text(other + own_base + least) + ", " +
+                         size_text(sizes.kernel_memory) +
                          " of it in the kernel, and may take half of what is free: the device has " +
                          size_text(free.total) + ", " + size_text(free.for_kernel) + " of it for the kernel",
                      "free some memory" + (demand.asked_ring != 0 ? ", or ask for " + smaller : "")};
@@ -110,10 +128,12 @@ std::size_t Budget::Share::queue_size(std::size_t queued) {
     if (&entry != &*entry_) others += less_by(entry.queued, entry.allotment.least_queue);
   }
   const auto spare = less_by(limit, fixed);
-  return static_cast<std::size_t>(allotment().least_queue + std::min(spare / budget_.captures(), less_by(spare, others)));
+  return static_cast<std::size_t>(allotment().least_queue +
+                                  std::min(spare / budget_.captures(), less_by(spare, others)));
 }
 
 void Budget::Share::release_rings() {
+  entry_->claims.clear();
   entry_->allotment.rings = 0;
   entry_->allotment.fixed = entry_->allotment.window;
 }

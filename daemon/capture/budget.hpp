@@ -9,7 +9,9 @@ namespace sonde {
 
 // The request is sound, and could be met if the daemon's other recordings ended.
 struct NoRoom : SetupError {
-  explicit NoRoom(const std::string& cause) : SetupError{cause, "wait until that has ended"} {}
+  explicit NoRoom(const std::string& cause, bool by_offers = false)
+      : SetupError{cause, "wait until that has ended"}, offers_suffice{by_offers} {}
+  bool offers_suffice;  // It could if only those ended that have offered to give way.
 };
 
 // What one capture asks of the budget.
@@ -23,7 +25,7 @@ struct Demand {
   bool for_a_link = false;
   bool queue_shrinks = false;  // Its queue forgets the oldest to make room for another capture. Others keep all.
   std::string sizes_options = "--buffer";
-  std::string conflict{};
+  std::vector<Claim> claims{};
 };
 
 // What it gets.
@@ -50,7 +52,9 @@ class Budget {
   struct Entry {
     Allotment allotment;
     bool queue_shrinks = false;
+    std::vector<Claim> claims{};
     std::uint64_t queued = 0;
+    bool offers_way = false;
   };
 
  public:
@@ -72,6 +76,7 @@ class Budget {
     const Allotment& allotment() const { return entry_->allotment; }
     // The size that its queue may have from now on, given what that holds.
     std::size_t queue_size(std::size_t queued);
+    void offer_way(bool offers) { entry_->offers_way = offers; }
     // Only the queue and the window are left.
     void release_rings();
 
@@ -95,7 +100,9 @@ class Budget {
     std::uint64_t kept = 0;  // What a newcomer cannot have.
     std::size_t captures = 0;
   };
-  Taken taken() const;
+  Taken taken(bool with_offering = true) const;
+  // Why the demand cannot be met beside those captures. Empty if it can.
+  std::string obstacle(const Demand& demand, const FreeMemory& free, bool with_offering) const;
   Allotment allot(const Demand& demand, const FreeMemory& free, const Taken& taken) const;
 
   std::uint64_t allowed_;

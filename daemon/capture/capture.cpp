@@ -65,7 +65,7 @@ std::vector<SourceTimer> Capture::plan(const FreeMemory& free) {
     streams += needs.streams;
     demand.rings += needs.rings;
     demand.kernel_memory += needs.kernel_memory;
-    if (!needs.conflict.empty()) demand.conflict = needs.conflict;
+    std::ranges::move(needs.claims, std::back_inserter(demand.claims));
   }
   file_room_ = room_within(request.max_size, streams);
   try {

@@ -87,6 +87,8 @@ class Capture {
   // Gives the kernel everything back at once. The metadata that was asked for can still be had.
   void abandon(const std::string& reason);
   void add_metadata(Metadata& metadata);
+  // Whether its owner would end it for the next request.
+  void offer_way(bool offers) { share_->offer_way(offers); }
   void request_turn() { pump_.request(); }
 
   const State& state() const { return state_; }

@@ -24,6 +24,8 @@ class Feed {
   // The next frames, numbered. If there are none, on_frames will tell of more. Throws if the recording fails here.
   virtual std::vector<wire::Frame> take_frames() = 0;
   virtual void stop(const std::string& reason) = 0;
+  // Whether the owner would destroy it to make room for the next request.
+  virtual void offer_way(bool) {}
   // The End frame has been taken.
   virtual bool ended() const = 0;
   // After the end: the files that were mapped, if the request was to fetch them.

@@ -21,7 +21,8 @@ Recording::Recording(CaptureEnvironment& environment, wire::Request request, con
     exit_watch_ = workload->watch(environment.io, [this](const std::string& how) { stop(how); });
   }
   const Notify notifier = [this](const std::string& text) { notify(text); };
-  capture_.emplace(environment, request, free, Capture::Consumer{spool_, notifier, [this] { on_turn(); }, packing_turn_size});
+  capture_.emplace(environment, request, free,
+                   Capture::Consumer{spool_, notifier, [this] { on_turn(); }, packing_turn_size});
   const auto& description = capture_->description();
   sequencer_.emplace(description, Metadata{description.time_ns, UINT64_MAX, capture_->file_room(), "the file",
                                            "--max-size", notifier, std::move(first_notices_)});
@@ -50,13 +51,14 @@ void Recording::switch_on() {
 }
 
 void Recording::stop(const std::string& reason) {
-  if (end_reason_.empty()) end_reason_ = reason;
+  if (end_reason_.empty() && !std::holds_alternative<Capture::Ended>(capture_->state())) end_reason_ = reason;
   capture_->stop();
 }
 
 void Recording::on_turn() {
   const auto handlers = handlers_;  // They may destroy us.
-  if (const auto* failed = std::get_if<Capture::Failed>(&capture_->state())) return handlers.on_failure(std::string{failed->reason});
+  if (const auto* failed = std::get_if<Capture::Failed>(&capture_->state()))
+    return handlers.on_failure(std::string{failed->reason});
   if (end_reason_.empty() && capture_->is_short_of_memory()) give_way();
   handlers.on_frames();
 }
@@ -87,7 +89,8 @@ Frames Recording::take_frames() {
 }
 
 void Recording::put_spooled() {
-  if (std::exchange(phase_, Phase::streaming) == Phase::describing) return_free_memory();  // It took more than the events will.
+  if (std::exchange(phase_, Phase::streaming) == Phase::describing)
+    return_free_memory();  // It took more than the events will.
   const auto* ended = std::get_if<Capture::Ended>(&capture_->state());
   if (ended != nullptr) {
     spool_.finish();
@@ -104,7 +107,8 @@ void Recording::put_spooled() {
 }
 
 void Recording::close_at_size_limit() {
-  if (phase_ == Phase::describing) throw SetupError{"the description of the device alone exceeds --max-size", "raise it"};
+  if (phase_ == Phase::describing)
+    throw SetupError{"the description of the device alone exceeds --max-size", "raise it"};
   end_reason_ = "the file reached --max-size";
   capture_->stop();
   spool_.close(LossCause::size_limit);

@@ -15,6 +15,7 @@ class Recording final : public Feed {
 
   Frames take_frames() override;
   void stop(const std::string& reason) override;
+  void offer_way(bool offers) override { capture_->offer_way(offers); }
   bool ended() const override { return phase_ == Phase::ended; }
   std::optional<KeptFiles> take_files() override { return capture_->take_files(); }
   std::size_t window() const override { return capture_->allotment().window; }

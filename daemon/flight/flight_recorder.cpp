@@ -47,8 +47,11 @@ class RestartingFlightRecorder final : public FlightRecorder {
 
   bool has_capture() const override { return std::holds_alternative<Running>(state_); }
 
+  void offer_way() override {
+    if (has_capture()) running().flight->capture().offer_way(snapshot() == nullptr);
+  }
+
   std::shared_ptr<void> pause() override {
-    if (snapshot() != nullptr) throw busy();
     log_line("the flight recorder pauses for a host's recording, which has no room beside it");
     enter<Paused>();
     return {this, [this](void*) {

@@ -30,8 +30,9 @@ class FlightRecorder : public SnapshotProvider {
   virtual ~FlightRecorder() = default;
 
   virtual bool has_capture() const = 0;
-  // For a recording that has no room beside it: gives up its capture for as long as the result lives. Throws SetupError
-  // if that must wait.
+  // For the next request, unless a snapshot is being taken.
+  virtual void offer_way() = 0;
+  // Then, if that has no room beside it: gives up its capture for as long as the result lives.
   virtual std::shared_ptr<void> pause() = 0;
   // The daemon will exit: finishes a snapshot in the making, then calls `done` from the event loop.
   virtual void shut_down(std::function<void()> done) = 0;

@@ -25,7 +25,8 @@ class Ring final : public BlockQueue {
   // Keeps `keep_ns` before the latest watermark, as far as that fits.
   explicit Ring(std::uint64_t keep_ns) : keep_ns_{keep_ns} {}
 
-  void resize(std::size_t capacity) override { capacity_ = capacity; }
+  // It does not shrink under a reading, whose past cannot be had again.
+  void resize(std::size_t capacity) override { capacity_ = reading_ ? std::max(capacity_, capacity) : capacity; }
   void add(wire::Block block) override;
   void add(const wire::Loss& loss) override;
   void add(const wire::Watermark& watermark) override;

@@ -224,6 +224,8 @@ void Triggers::inspect_marker(LastMarker& last, std::uint64_t time_ns, ByteView 
 
 bool Triggers::withholds(const wire::Loss& loss) {
   if (loss.stream.kind != StreamKind::events) return false;
+  if (loss.stream.index == marker_buffer_ && !markers_recorded_)
+    context_.notify("warning: markers came too fast to be read, so a trigger among them may have been missed");
   if (loss.stream.index != trigger_buffer) return loss.stream.index == marker_buffer_ && !markers_recorded_;
   others_ += loss.count.value_or(0);
   return true;

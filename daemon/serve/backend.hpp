@@ -46,13 +46,13 @@ class Backend {
   virtual wire::Pmus pmus() const = 0;
   // Throws if the request cannot be met.
   virtual std::unique_ptr<RequestHandler> count(const wire::CountRequest& request, Link& link) = 0;
-  // Several may run at once. Throws if the request cannot be met. Only if it is sound, and finds no room beside the
-  // others, is `make_way` called: that destroys one of their feeds, or returns false.
+  // Several may run at once. Throws if the request cannot be met. Only if it is sound, and the feeds that have offered
+  // to give way would leave room for it, is `make_way` called: that destroys one of those, or returns false.
   virtual std::unique_ptr<Feed> record(const wire::Request& request, Feed::Handlers handlers,
                                        const std::function<bool()>& make_way) = 0;
   // Null without a flight recorder.
   virtual SnapshotProvider* snapshots() { return nullptr; }
-  // After the server's own shutdown. `done` is called from the event loop, or at once.
+  // Beside the server's own shutdown. `done` is called from the event loop, or at once.
   virtual void shut_down(const std::function<void()>& done) { done(); }
 };
 

@@ -46,19 +46,21 @@ std::unique_ptr<RequestHandler> LocalBackend::count(const wire::CountRequest& re
   return std::make_unique<CountHandler>(environment_.io, request, link, std::exchange(workload_, nullptr));
 }
 
-// The flight recorder is the last to give way, and does so only if that will be enough: its ring cannot be had again.
+// The flight recorder is the last to give way: its ring cannot be had again.
 std::unique_ptr<Feed> LocalBackend::record(const wire::Request& request, Feed::Handlers handlers,
                                            const std::function<bool()>& make_way) {
   Workload* const workload = std::exchange(workload_, nullptr);
   const auto free = environment_.free_without_captures();
+  if (flight_) flight_->offer_way();
   for (std::shared_ptr<void> pause;;) {
     try {
       auto recording = std::make_unique<Recording>(environment_, request, free, handlers, workload);
       recording->hold(std::move(pause));
       return recording;
-    } catch (const NoRoom&) {
+    } catch (const NoRoom& error) {
+      if (!error.offers_suffice) throw;
       if (make_way()) continue;
-      if (!flight_ || !flight_->has_capture() || environment_.budget.captures() != 1) throw;
+      if (!flight_ || !flight_->has_capture()) throw;
       pause = flight_->pause();
     }
   }

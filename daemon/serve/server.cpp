@@ -221,6 +221,7 @@ void Server::start_session(ClientHandle client, wire::Request request) {
     throw SetupError{"this device is being recorded " + std::to_string(most_sessions) + " times, which is its limit",
                      "wait until one has ended" + advice_on_absent_hosts()};
   }
+  for (const auto& other : sessions_) other->offer_way(may_give_way(*other, request));
   const auto make_way = [&](bool must_free_a_feed) {
     Session* const session = session_to_give_way(request, must_free_a_feed);
     if (session != nullptr) end_session(*session, "gave way to another");

@@ -154,7 +154,11 @@ class Service::Parts {
     on_stopping_();
     listeners_.clear();
     if (dialer_) dialer_->stop();
-    server_.shut_down([this] { backend_.shut_down([this] { io_.stop(); }); });
+    const auto one_done = [this, left = std::make_shared<int>(2)] {
+      if (--*left == 0) io_.stop();
+    };
+    backend_.shut_down(one_done);  // First, or a flight recorder that a recording had paused would start again.
+    server_.shut_down(one_done);
   }
 
   asio::io_context& io_;

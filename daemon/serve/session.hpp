@@ -31,6 +31,9 @@ class Session {
   void take(const wire::Frame& frame);
   // Sends what the link can take now. A handler may be called.
   void pump();
+  void offer_way(bool offers) {
+    if (is_recording()) std::get<Capturing>(capture_).feed->offer_way(offers);
+  }
   // Ends the recording, and times out unless the host keeps taking the rest.
   void shut_down();
 

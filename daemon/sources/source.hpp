@@ -78,6 +78,16 @@ struct SourceTimer {
   std::function<void(Sink& sink, std::uint64_t time_ns)> tick;
 };
 
+// Something of the kernel's that captures can use together only if they use it alike.
+struct Claim {
+  std::string name;         // Follows "another recording has".
+  std::string shared_as{};  // If empty, it is never shared.
+
+  bool clashes_with(const Claim& other) const {
+    return name == other.name && (shared_as.empty() || shared_as != other.shared_as);
+  }
+};
+
 // What a source declares before it is opened.
 struct Needs {
   std::vector<StreamType> stream_types{};
@@ -85,7 +95,8 @@ struct Needs {
   std::size_t rings = 0;            // A CPU. Each gets an equal part of the budget's room for rings.
   std::uint64_t kernel_memory = 0;  // Beside its rings.
   std::vector<SourceTimer> timers{};
-  std::string conflict{};  // What another recording holds and this one cannot do without, if anything.
+  std::vector<Claim> claims{};
+};  // What another recording holds and this one cannot do without, if anything.
 };
 
 // What the budget offers.

@@ -90,6 +90,11 @@ void DaemonClient::on_connection(const Connection& connection) {
 }
 
 bool DaemonClient::on_frame(const wire::Frame& frame) {
+  // Only a relay refuses before the greeting. It has waited for a device that may still return.
+  if (const auto refusal = wire::decode<wire::Refusal>(frame); refusal && greeting_ && !is_linked()) {
+    on_break(printable(refusal->text), false);
+    return false;
+  }
   throw_if_refusal(frame);
   return is_linked() ? handlers_->on_frame(frame) : on_greeting(frame);
 }
@@ -97,7 +102,8 @@ bool DaemonClient::on_frame(const wire::Frame& frame) {
 bool DaemonClient::on_greeting(const wire::Frame& frame) {
   auto heard = wire::decode<wire::Greeting>(frame);
   if (!heard) throw std::runtime_error{route_->name() + " is not a sonded of this release; check the port"};
-  if (greeting_ && route_->is_open_to_all() && heard->hostname != greeting_->hostname) {
+  // Boards with one image share a name, so only the boot ID tells them apart.
+  if (greeting_ && route_->is_open_to_all() && heard->boot_id != greeting_->boot_id) {
     on_break(last_break_, false);
     return false;
   }

@@ -77,7 +77,7 @@ def test_the_flight_recorder_pauses_only_for_a_request_that_has_no_room_beside_i
         assert "another recording has the top-level ftrace buffer" in guest.record(path, *graph, status=1)
     sonde("snapshot", guest.target, "--insecure", "-o", path)
     assert marks(path) == [0, 1, 2]
-    with guest.recording(path, *graph):
+    with guest.recording(tmp_path / "unrelated.sonde", "--sample", 9), guest.recording(path, *graph):
         assert "paused while a host records" in sonde("snapshot", guest.target, "--insecure", status=1).stderr
     guest.run("until [ $(grep -c 'recorder is on' $(ls -t /tmp/log* | head -1)) = 2 ]; do sleep 0.05; done")
 

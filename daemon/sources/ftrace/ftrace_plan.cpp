@@ -143,8 +143,8 @@ void FtracePlan::add_events(const wire::Request& request, const Notify& notify) 
 
 // If its name is taken, it is added under another, only so that it and its filter are checked.
 void FtracePlan::add_kprobe_event(ChosenEvent& event, std::vector<std::string> lines) {
+  claims.push_back({"a different kprobe named " + event.name, join(lines, "\n")});
   if (kprobes_.emplace_back(lease_->add_kprobe_event(event.name, lines))) return;
-  conflict = "another recording has a different kprobe named " + event.name;
   constexpr std::string_view suffix = "_trial";
   event.name += suffix;
   for (auto& line : lines) line.insert(line.find(' '), suffix);
@@ -192,20 +192,19 @@ void FtracePlan::place(const wire::Request& request, const FreeMemory& free, con
   }
   const bool reads_top = !borrowed.markers_only() || std::ranges::any_of(events, &ChosenEvent::top_level);
   if (reads_top) buffers.push_back(borrowed);
-  // The daemon has one clock, which follows one buffer.
-  if (!is_monotonic && lease_.use_count() > 1)
-    conflict = "on this kernel's clock, only one recording can run at a time";
-  if (!reads_top && instance_) return;
+  if (!is_monotonic) claims.push_back({"the clock, which this kernel cannot share"});
+  // Each would trace the other's reads, and each page would cause several more.
+  if (!request.tracer.empty() && request.functions.empty() && request.pids.empty())
+    claims.push_back({"a tracer on all functions"});
+  borrows_top_level_ = reads_top || !instance_;
+  if (!borrows_top_level_) return;
 
-  using enum TopLevelLoan::Use;
-  top_use_ = !borrowed.markers_only() || !is_monotonic ? exclusive
-             : request.event_stacks                    ? markers_with_stacks
-                                                       : markers;
-  if (const auto loan = lease_->top_level_loan()) {
-    if (top_use_ != exclusive && top_use_ == loan->use) return;
-    conflict = (why_no_instance_.empty() ? "" : why_no_instance_ + ", and ") +
-               "another recording has the top-level ftrace buffer";
-  }
+  // Only markers can be read for several recordings, and only if they agree on stacks.
+  const bool is_shared = borrowed.markers_only() && is_monotonic;
+  claims.push_back({"the top-level ftrace buffer", !is_shared             ? ""
+                                                   : request.event_stacks ? "markers with stacks"
+                                                                          : "markers"});
+  if (is_shared && lease_->top_level_loan() && lease_->top_level_loan()->has_only_markers) return;
   displaced_ = use_of_top_level(!lacks_room);
   if (displaced_.empty() || request.take_over) return;
   throw SetupError{why_no_instance_.empty() ? displaced_ : why_no_instance_ + ", and " + displaced_,
@@ -217,11 +216,11 @@ void FtracePlan::try_filters() const {
 }
 
 void FtracePlan::borrow_top_level(const Notify& notify) {
-  if (!top_use_) return;
+  if (!borrows_top_level_) return;
   const TraceBuffer borrowed{top, &lease_->top_settings()};
   loan_ = lease_->top_level_loan();
   if (!displaced_.empty()) notify(displaced_ + "; its settings will be put back afterwards");
-  if (!loan_) loan_ = lease_->borrow_top_level(displaced_, *top_use_);
+  if (!loan_) loan_ = lease_->borrow_top_level(displaced_, !buffers.empty() && buffers.back().markers_only());
   if (!instance_) {
     if (!why_no_instance_.empty())
       notify(why_no_instance_ + "; the top-level buffer is borrowed, and its settings will be put back");

@@ -15,7 +15,7 @@ class FtracePlan {
 
   // Throws if borrow_top_level() would, for the sake of a filter.
   void try_filters() const;
-  // As far as the plan needs it. There must be no conflict.
+  // As far as the plan needs it. Its claims must clash with none.
   void borrow_top_level(const Notify& notify);
 
   // The folders of the formats that the buffers' pages can need.
@@ -42,7 +42,7 @@ class FtracePlan {
 
   std::optional<std::size_t> offered_events_;
   std::string why_no_instance_;
-  std::optional<TopLevelLoan::Use> top_use_;
+  bool borrows_top_level_ = false;
   std::string displaced_;
 
  public:
@@ -51,7 +51,7 @@ class FtracePlan {
   std::vector<ChosenEvent> events;
   std::vector<TraceBuffer> buffers;   // The top level comes last.
   std::uint64_t instance_memory = 0;  // Beside its rings.
-  std::string conflict;               // With another recording of this daemon.
+  std::vector<Claim> claims;
 };
 
 // The kernel memory of an ftrace instance with no events on, where the kernel offers so many.

@@ -113,7 +113,7 @@ Needs FtraceSource::needs() {
               .streams = plan_.buffers.size() * list_folder(plan_.top.path("per_cpu")).size(),
               .rings = plan_.buffers.size(),
               .kernel_memory = plan_.instance_memory,
-              .conflict = plan_.conflict};
+              .claims = plan_.claims};
   if (plan_.clock != monotonic_trace_clock)
     needs.timers.push_back({300'000'000, [this](Sink&, std::uint64_t) { clock_follower_->follow(); }});
   return needs;
@@ -134,15 +134,21 @@ std::size_t page_ring_size(const Allowance& allowance) {
 
 Footprint FtraceSource::fit(const Allowance& allowance) {
   ring_size_ = page_ring_size(allowance);
-  return {.rings = allowance.cpus * plan_.buffers.size() * page_ring_memory(ring_size_, allowance.page_size),
-          .own = std::ranges::any_of(plan_.buffers, &TraceBuffer::markers_only) ? marker_backlog() : 0,
-          .page_ring = ring_size_};
+  Footprint footprint{.page_ring = ring_size_};
+  for (const auto& buffer : plan_.buffers) {
+    // Shared rings keep their size, and may outlast the recording that chose it, so each pays for them.
+    const auto loan = buffer.markers_only() ? plan_.lease().top_level_loan() : nullptr;
+    const auto size = loan && loan->has_only_markers ? loan->ring_size : ring_size_;
+    footprint.rings += allowance.cpus * page_ring_memory(size, allowance.page_size);
+    // A reader is woken by a ring that is a quarter full, and may take all that before another runs.
+    if (buffer.markers_only()) footprint.own = marker_backlog_ = std::max<std::size_t>(size / 2, 64 << 10);
+  }
+  return footprint;
 }
-
-std::size_t FtraceSource::marker_backlog() const { return std::clamp<std::size_t>(ring_size_, 64 << 10, 512 << 10); }
 
 void FtraceSource::open() {
   plan_.borrow_top_level(context_.notify);
+  if (plan_.loan() != nullptr && plan_.loan()->ring_size == 0) plan_.loan()->ring_size = ring_size_;
   auto& description = context_.description;
   description.header_page =
       (plan_.buffers.empty() ? plan_.top : plan_.buffers.front().folder).read("events/header_page");
@@ -180,7 +186,7 @@ void FtraceSource::set_up(const TraceBuffer& buffer, std::uint16_t index) {
   const bool is_first = loan == nullptr || !loan->rings;
   // The top level stays on if it can: while it is off, programs that write markers get errors.
   if (!buffer.markers_only()) buffer.set("tracing_on", "0");
-  if (is_first) set_up_rings(buffer, ring_size_, request.event_stacks, plan_.clock);
+  if (is_first) set_up_rings(buffer, loan != nullptr ? loan->ring_size : ring_size_, request.event_stacks, plan_.clock);
   for (const auto& event : plan_.events) {
     if (buffer.top_level() && event.top_level())
       buffer.set_if_offered(event.name == "print" ? "options/markers" : "options/trace_printk", "1");
@@ -207,7 +213,7 @@ void FtraceSource::set_up(const TraceBuffer& buffer, std::uint16_t index) {
     return;
   }
   if (is_first) loan->rings.emplace(buffer.folder, layout_);
-  markers_ = loan->rings->subscribe(index, marker_backlog());
+  markers_ = loan->rings->subscribe(index, marker_backlog_);
 }
 
 void FtraceSource::switch_on(std::uint64_t) {

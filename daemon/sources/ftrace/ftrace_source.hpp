@@ -24,7 +24,6 @@ class FtraceSource final : public Source, private RingReader {
 
  private:
   void set_up(const TraceBuffer& buffer, std::uint16_t index);
-  std::size_t marker_backlog() const;
 
   void add_waits(std::vector<int>& descriptors) const override;
   void drain(Sink& sink, std::uint64_t until_ns) override;
@@ -36,6 +35,7 @@ class FtraceSource final : public Source, private RingReader {
   FtracePlan plan_;
   PageLayout layout_;
   std::size_t ring_size_ = 0;
+  std::size_t marker_backlog_ = 0;
   std::optional<ClockFollower> clock_follower_;  // Unless the clock is "mono".
   std::optional<FeedbackGuard> guard_;
   File dead_mans_switch_;  // Of our instance.

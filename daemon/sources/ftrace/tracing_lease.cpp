@@ -32,7 +32,7 @@ std::shared_ptr<Value> on_loan(Value* value, std::function<void()> give_back) {
 // "sonde", "sonde-2" or "sonde-triggers".
 bool is_own_instance(std::string_view name) {
   if (take_until(name, '-') != TracingLease::own_name) return false;
-  return name.empty() || name == "triggers" || parse_number<std::uint16_t>(name);
+  return name.empty() || name.starts_with("triggers") || parse_number<std::uint16_t>(name);
 }
 
 }  // namespace
@@ -40,7 +40,8 @@ bool is_own_instance(std::string_view name) {
 std::shared_ptr<TracingLease> TracingLease::acquire(const Notify& notify) {
   static std::weak_ptr<TracingLease> held;  // The lock is the whole process's.
   if (auto lease = held.lock()) return lease;
-  auto lease = std::make_shared<TracingLease>(find_tracefs(), std::vector<std::string>{run_folder, "/run", "/dev/shm", "/tmp"}, notify);
+  auto lease = std::make_shared<TracingLease>(find_tracefs(),
+                                              std::vector<std::string>{run_folder, "/run", "/dev/shm", "/tmp"}, notify);
   ::mkdir(run_folder, 0700);
   reset_clock_offset(0);
   held = lease;
@@ -58,14 +59,20 @@ TracingLease::TracingLease(TraceFolder top, std::vector<std::string> settings_fo
   if (clear()) notify("cleared the tracing state that a killed sonded had left");
 }
 
-std::shared_ptr<TopLevelLoan> TracingLease::borrow_top_level(std::string displaced, TopLevelLoan::Use use) {
-  auto loan = on_loan(new TopLevelLoan{std::move(displaced), use}, [this] { top_settings_.restore(); });
+std::shared_ptr<TopLevelLoan> TracingLease::borrow_top_level(std::string displaced, bool has_only_markers) {
+  auto loan = on_loan(new TopLevelLoan{std::move(displaced), has_only_markers}, [this] { top_settings_.restore(); });
   top_settings_.save("tracing_on");  // Saved first, so put back last.
   loan_ = loan;
   return loan;
 }
 
+void TracingLease::remove_left_instances() {
+  std::erase_if(left_instances_,
+                [this](const std::string& path) { return ::rmdir(path.c_str()) == 0 && instances_.erase(path) != 0; });
+}
+
 std::shared_ptr<const TraceFolder> TracingLease::create_instance(std::string_view suffix) {
+  remove_left_instances();
   const auto first = top_.path("instances/").append(own_name).append(suffix);
   auto path = first;
   for (int number = 2; instances_.contains(path); ++number) path = first + '-' + std::to_string(number);
@@ -77,7 +84,8 @@ std::shared_ptr<const TraceFolder> TracingLease::create_instance(std::string_vie
   }
   instances_.insert(path);
   auto instance = on_loan(new TraceFolder{path}, [this, path] {
-    if (::rmdir(path.c_str()) == 0) instances_.erase(path);  // Else another program has its files open.
+    left_instances_.push_back(path);
+    remove_left_instances();
   });
   // From Linux 3.10 to 4.3 all buffers have one set of options, so ours would change another tracer's.
   return instance->has("options/overwrite") ? instance : nullptr;
@@ -89,9 +97,13 @@ std::shared_ptr<const std::vector<std::string>> TracingLease::add_kprobe_event(c
     auto event = known->second.lock();
     return *event == lines ? event : nullptr;
   }
-  auto event = on_loan(new std::vector{std::move(lines)}, [this, name] {
+  // One that such an instance kept in use would get our lines added to its own.
+  const auto full_name = std::string{own_name} + '/' + name;
+  remove_left_instances();
+  if (top_.has("events/" + full_name)) remove_kprobes(top_, full_name);
+  auto event = on_loan(new std::vector{std::move(lines)}, [this, name, full_name] {
     kprobes_.erase(name);
-    remove_kprobes(top_, std::string{own_name} + '/' + name);
+    remove_kprobes(top_, full_name);
   });
   kprobes_[name] = event;
   for (const auto& line : *event) add_kprobe(top_, line);
@@ -101,7 +113,7 @@ std::shared_ptr<const std::vector<std::string>> TracingLease::add_kprobe_event(c
 std::shared_ptr<const void> TracingLease::add_marker_trigger(const std::string& filter) const {
   const auto condition = std::string{own_condition} + (filter.empty() ? "" : " && (" + filter + ')');
   if (top_.try_append(marker_triggers, "stacktrace if " + condition))
- return on_loan(new std::string{condition}, [this] { top_.try_append(marker_triggers, "!stacktrace"); });
+    return on_loan(new std::string{condition}, [this] { top_.try_append(marker_triggers, "!stacktrace"); });
   const int error = errno;
   if (error == ENOENT) throw SetupError{"this kernel has no triggers on markers", "use Linux 4.18 or later"};
   if (error == EEXIST) {

@@ -13,8 +13,8 @@ namespace sonde {
 // The top-level buffer, while recordings have it. Its settings go back when the last one lets go.
 struct TopLevelLoan {
   std::string displaced;  // What it was doing, if anything.
-  // Only markers can be read for several recordings, and only if they agree on stacks.
-  enum class Use : std::uint8_t { markers, markers_with_stacks, exclusive } use{};
+  bool has_only_markers = false;
+  std::size_t ring_size = 0;  // The first recording's choice.
   File dead_mans_switch{};
   std::optional<SharedRings> rings{};  // Of markers, once the first recording has set them up.
 };
@@ -38,7 +38,7 @@ class TracingLease {
   SavedSettings& top_settings() { return top_settings_; }
   // Null unless a recording has it.
   std::shared_ptr<TopLevelLoan> top_level_loan() const { return loan_.lock(); }
-  std::shared_ptr<TopLevelLoan> borrow_top_level(std::string displaced, TopLevelLoan::Use use);
+  std::shared_ptr<TopLevelLoan> borrow_top_level(std::string displaced, bool has_only_markers);
 
   // Named sonde, sonde-2 and so on, each with `suffix`. Null if the kernel has no instances, or none that leaves the
   // top level alone.
@@ -51,12 +51,14 @@ class TracingLease {
 
  private:
   bool clear();
+  void remove_left_instances();
 
   TraceFolder top_;
   File lock_;
   SavedSettings top_settings_;
   std::weak_ptr<TopLevelLoan> loan_;
   std::set<std::string> instances_;
+  std::vector<std::string> left_instances_;  // Another program had their files open when we were done with them.
   std::map<std::string, std::weak_ptr<const std::vector<std::string>>> kprobes_;
 };
 

@@ -75,8 +75,10 @@ TEST_CASE_METHOD(Asker, "large pages do not multiply the rings") {
 }
 
 TEST_CASE_METHOD(Asker, "rings that do not fit are refused with the remedy") {
-  CHECK_THROWS_WITH(Budget{4 * one_mib}.admit(demand(4, 4096, one_mib), plenty), Catch::Contains("4 CPUs") && Catch::Contains("--memory"));
-  CHECK_THROWS_WITH(Budget{1024 * one_mib}.admit(demand(1, 4096, UINT64_MAX), plenty), Catch::Contains("smaller --buffer"));
+  CHECK_THROWS_WITH(Budget{4 * one_mib}.admit(demand(4, 4096, one_mib), plenty),
+                    Catch::Contains("4 CPUs") && Catch::Contains("--memory"));
+  CHECK_THROWS_WITH(Budget{1024 * one_mib}.admit(demand(1, 4096, UINT64_MAX), plenty),
+                    Catch::Contains("smaller --buffer"));
 }
 
 TEST_CASE_METHOD(Asker, "a budget takes at most half of what is free, or says what it would need") {
@@ -124,6 +126,36 @@ TEST_CASE_METHOD(Asker, "a full spool keeps what it has from a newcomer, and a f
     const auto newcomer = budget.admit(demand(2), plenty);
     CHECK(newcomer->allotment().fixed + newcomer->queue_size(0) <= alone - alone / 4 * 3);
   }
+}
+
+TEST_CASE_METHOD(Asker, "offers to give way suffice only if all who are in the way have made one") {
+  Budget budget{64 * one_mib};
+  const auto admit = [&](std::vector<Claim> claims) {
+    auto asked = demand(1);
+    asked.claims = std::move(claims);
+    return budget.admit(asked, plenty);
+  };
+  const auto offers_suffice = [&]() -> std::optional<bool> {
+    try {
+      admit({{"the buffer"}});
+    } catch (const NoRoom& error) {
+      return error.offers_suffice;
+    }
+    return std::nullopt;
+  };
+  auto first = admit({{"the buffer", "markers"}});
+  const auto second = admit({{"the buffer", "markers"}});
+  const auto unrelated = admit({{"a probe", "markers"}});
+  CHECK_THROWS_WITH(admit({{"the buffer", "stacks"}}), Catch::Contains("another recording has the buffer"));
+  first->offer_way(true);
+  unrelated->offer_way(true);
+  CHECK(offers_suffice() == false);
+  second->offer_way(true);
+  unrelated->offer_way(false);
+  CHECK(offers_suffice() == true);
+  first.reset();
+  second->release_rings();
+  CHECK(offers_suffice() == std::nullopt);
 }
 
 TEST_CASE("a request past a limit, or for no process, is refused") {

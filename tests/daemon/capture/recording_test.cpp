@@ -18,7 +18,6 @@ using wire::FrameType;
 // What the test decides of a source, and what it sees of it.
 struct SourceScript {
   StreamPriority priority = StreamPriority::bulk;
-  std::string conflict;
   bool fails_trial = false;
   std::string calls;
 };
@@ -30,9 +29,10 @@ class FakeSource final : public Source {
   ~FakeSource() override { script_.calls += "close "; }
 
   Needs needs() override {
-    return {.stream_types = {{test::fake_kind, "fake", "fake", "fakes", StreamEncoding::timed_records, script_.priority}},
-            .streams = 1,
-            .conflict = script_.conflict};
+    return {
+        .stream_types = {{test::fake_kind, "fake", "fake", "fakes", StreamEncoding::timed_records, script_.priority}},
+        .streams = 1,
+        .claims = {{"the fake"}}};
   }
   void try_out() override {
     if (script_.fails_trial) throw SetupError{"no such fake", "name another"};
@@ -60,11 +60,13 @@ class FakeSource final : public Source {
 // One recording, and the far end of its link.
 struct FakeRecording {
   FakeRecording() {
-    environment.sources = {{"fake", [this](SourceContext& context) { return std::make_unique<FakeSource>(context, kernel, script); }}};
+    environment.sources = {
+        {"fake", [this](SourceContext& context) { return std::make_unique<FakeSource>(context, kernel, script); }}};
   }
 
   void start() {
-    recording.emplace(environment, request, free, Feed::Handlers{[] {}, [this](const std::string& why) { failure = why; }});
+    recording.emplace(environment, request, free,
+                      Feed::Handlers{[] {}, [this](const std::string& why) { failure = why; }});
   }
 
   void run_until(const std::function<bool()>& is_done, bool link_is_up = true) {
@@ -129,7 +131,8 @@ TEST_CASE_METHOD(FakeRecording, "a recording describes, scans, starts, and then 
   produced += 3;
   const auto end = finish();
   CHECK(script.calls == "open scan on close ");
-  const std::array opening{FrameType::description, FrameType::description, FrameType::scan, FrameType::started, FrameType::texts};
+  const std::array opening{FrameType::description, FrameType::description, FrameType::scan, FrameType::started,
+                           FrameType::texts};
   for (std::size_t index = 0; index < opening.size(); ++index) CHECK(frames[index].type == opening[index]);
   CHECK(wire::decode<wire::Description>(frames[0])->streams.at(0).units == "fakes");
   CHECK(delivered == 100);
@@ -202,12 +205,13 @@ TEST_CASE_METHOD(FakeRecording, "a source's failure reaches the owner") {
 }
 
 TEST_CASE_METHOD(FakeRecording, "only a sound request is told that there is no room, and it opens nothing") {
-  script.conflict = "another recording has the fake";
-  CHECK_THROWS_AS(start(), NoRoom);
+  const auto holder = environment.budget.admit(
+      {1, 4096, 0, 0, 0, [](const Allowance&) { return Footprint{}; }, false, false, "", {{"the fake"}}}, free);
+  CHECK_THROWS_WITH(start(), Contains("another recording has the fake"));
   script.fails_trial = true;
   CHECK_THROWS_WITH(start(), Contains("no such fake"));
   CHECK(script.calls == "close close ");
-  CHECK(environment.budget.captures() == 0);
+  CHECK(environment.budget.captures() == 1);
 }
 
 }  // namespace

@@ -140,7 +140,8 @@ TEST_CASE_METHOD(OldTracing, "a second recording finds the top level taken, and 
     const std::shared_ptr<TracingLease> lease{&plan.lease(), [](TracingLease*) {}};
     request.events[0].filter = "next_pid == 1";
     const FtracePlan second{lease, request, {UINT32_MAX, UINT32_MAX}, perf_takes_clock, [](const std::string&) {}};
-    CHECK_THAT(second.conflict, Contains("another recording has the top-level ftrace buffer"));
+    CHECK(second.claims.back().name == "the top-level ftrace buffer");
+    CHECK(second.claims.back().clashes_with(plan.claims.back()));
     CHECK(top.read("events/sched/sched_switch/filter") == "0");
   });
   check_unchanged();
