@@ -96,7 +96,6 @@ struct Needs {
   std::uint64_t kernel_memory = 0;  // Beside its rings.
   std::vector<SourceTimer> timers{};
   std::vector<Claim> claims{};
-};  // What another recording holds and this one cannot do without, if anything.
 };
 
 // What the budget offers.

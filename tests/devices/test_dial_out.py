@@ -69,7 +69,7 @@ def test_a_recording_over_calls_resumes_with_its_own_device_and_fetches(bench, p
         proxy.refusing = True
         proxy.cut()
         host.wait_for("trying again")
-        other = dial(bench, host.address(), "--name", "other")
+        other = dial(bench, host.address())  # With the same name and key, as from one image.
         other.wait_for("keeps calling")
         proxy.refusing = False
         device.wait_for("resumed")
@@ -103,6 +103,14 @@ def test_a_listener_relays_commands_without_a_break_in_its_recording(bench, path
 
     assert "is away" not in host.interrupt() and "resumed" not in device.messages()
     assert [info(file)["complete"] for file in (bench.folder / "in").iterdir()] == [True, True]
+
+
+def test_a_name_that_two_devices_have_is_refused(bench):
+    host = listen(bench)
+    for _ in range(2):
+        dial(bench, host.address(), "--hold")
+    host.wait_for("sonde: recording ", times=2)
+    assert "several devices have that name" in bench.start(SONDE, "snapshot", via(bench)).wait(1)
 
 
 def test_a_device_that_has_given_its_recording_is_reached_by_the_name_of_its_key(bench):

@@ -158,8 +158,14 @@ void Collector::on_greeting(PeerHandle peer, const wire::Frame& frame) {
 // True if a local command waits for this device.
 bool Collector::ask_for_call_backs(const Peer& peer) {
   const auto tokens = relay_ ? relay_->tokens_for(peer.device_name()) : std::vector<std::string>{};
+  const auto is_twin = [&](const Peer& other) {
+    return other.upload() != nullptr && other.device_name() == peer.device_name() &&
+           other.greeting.boot_id != peer.greeting.boot_id;
+  };
   for (const auto& token : tokens) {
-    if (peer.greeting.can(wire::capability::call_back)) {
+    if (std::ranges::any_of(peers_, is_twin)) {
+      relay_->refuse(token, "several devices have that name; give each a key or a host name of its own");
+    } else if (peer.greeting.can(wire::capability::call_back)) {
       peer.link->send(wire::encode(wire::CallBack{token}));
     } else {
       relay_->refuse(token, "it cannot open a second connection; upgrade it, or stop the listener and use listen://");
