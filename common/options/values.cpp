@@ -56,8 +56,7 @@ std::chrono::milliseconds parse_time(std::string_view option, std::string_view t
   constexpr std::chrono::seconds highest = std::chrono::weeks{1};
   const std::chrono::milliseconds time{parse_seconds_as_ns(option, text) / 1'000'000};
   if (time >= lowest && time <= highest) return time;
-  throw UsageError{std::string{option} + " cannot be '" + std::string{text} + "'",
-                   "give " + std::to_string(lowest.count()) + " to " + std::to_string(highest.count()) + " seconds"};
+  throw bad_value(option, text, std::to_string(lowest.count()) + " to " + std::to_string(highest.count()) + " seconds");
 }
 
 std::string time_text(std::chrono::milliseconds time) {

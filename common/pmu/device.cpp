@@ -99,7 +99,7 @@ std::optional<ArmCpuId> arm_cpu_id(std::string_view cpuinfo, const std::vector<s
   const auto implementer = number("CPU implementer");
   const auto part = number("CPU part");
   if (!implementer || !part) return std::nullopt;
-  return ArmCpuId{*implementer, *part, number("CPU variant").value_or(0), number("CPU revision").value_or(0)};
+  return ArmCpuId{*implementer, *part};
 }
 
 }  // namespace sonde

@@ -32,8 +32,6 @@ std::string_view cpuinfo_value(std::string_view cpuinfo, const std::vector<std::
 struct ArmCpuId {
   std::uint64_t implementer = 0;
   std::uint64_t part = 0;
-  std::uint64_t variant = 0;
-  std::uint64_t revision = 0;
 };
 
 std::optional<ArmCpuId> arm_cpu_id(std::string_view cpuinfo, const std::vector<std::uint32_t>& cpus);

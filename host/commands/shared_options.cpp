@@ -3,7 +3,6 @@
 #include <bit>
 
 #include "common/base/error.hpp"
-#include "common/base/text.hpp"
 #include "common/options/values.hpp"
 #include "host/model/device.hpp"
 
@@ -27,15 +26,11 @@ Option optional_text(std::string names, std::string value_name, std::string help
 }
 
 Option pid_option(std::string help, std::optional<std::int32_t>& pid) {
-  return {"--pid", "N", std::move(help), [&pid](const std::string& text) {
-            pid = static_cast<std::int32_t>(parse_count("--pid", text, 0, INT32_MAX));
-          }};
+  return count_option<std::int32_t>("--pid", std::move(help), pid, 0, INT32_MAX);
 }
 
 Option cpu_option(std::optional<std::uint32_t>& cpu) {
-  return {"--cpu", "N", "Only this CPU", [&cpu](const std::string& text) {
-            cpu = static_cast<std::uint32_t>(parse_count("--cpu", text, 0, INT32_MAX));
-          }};
+  return count_option<std::uint32_t>("--cpu", "Only this CPU", cpu, 0, INT32_MAX);
 }
 
 Option from_option(std::function<void(std::uint64_t)> set_ns) {
@@ -64,8 +59,7 @@ std::vector<Option> symbol_options(SymbolOptions& options) {
 Option unwind_option(UnwindOptions& options) {
   return {"--unwind", "METHODS", "Unwind only by these, of cfi,exidx,code", [&options](std::string_view list) {
             options.cfi = options.exidx = options.code = false;
-            do {
-              const auto method = trim(take_until(list, ','));
+            for_each_item(list, [&options](const std::string& method) {
               if (method == "cfi") {
                 options.cfi = true;
               } else if (method == "exidx") {
@@ -73,10 +67,10 @@ Option unwind_option(UnwindOptions& options) {
               } else if (method == "code") {
                 options.code = true;
               } else {
-                throw UsageError{"--unwind knows no method '" + std::string{method} + "'",
+                throw UsageError{"--unwind knows no method '" + method + "'",
                                  "give one or more of cfi, exidx and code, with commas between them"};
               }
-            } while (!list.empty());
+            });
           }};
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "common/options/command.hpp"
+#include "common/options/values.hpp"
 #include "host/code/unwind/unwinder.hpp"
 
 // The options that several commands have. Each refers to what it sets.
@@ -8,6 +9,15 @@ namespace sonde {
 
 Option file_argument(std::string& path);
 Option optional_text(std::string names, std::string value_name, std::string help, std::optional<std::string>& target);
+
+// `target` is a Number, or an optional one.
+template <class Number>
+Option count_option(const std::string& name, std::string help, auto& target, std::uint64_t least, std::uint64_t most) {
+  return {name, "N", std::move(help), [=, &target](const std::string& text) {
+            target = static_cast<Number>(parse_count(name, text, least, most));
+          }};
+}
+
 Option pid_option(std::string help, std::optional<std::int32_t>& pid);
 Option cpu_option(std::optional<std::uint32_t>& cpu);
 Option from_option(std::function<void(std::uint64_t)> set_ns);

@@ -31,8 +31,6 @@ void add_warnings(std::vector<std::string>& warnings, const std::vector<std::str
 // To standard error, made safe for a terminal.
 void print_warnings(const std::vector<std::string>& warnings, const std::string& opening = "");
 
-// What stayed unknown, unverified or cut, in the same words for every command and export.
-
 // What happened, then any details and the remedy.
 std::vector<std::string> doubt_clauses(const CountedDoubt& counted);
 

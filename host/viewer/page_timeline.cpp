@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "common/base/text.hpp"
-#include "host/model/record.hpp"
 #include "host/output/warnings.hpp"
 
 namespace sonde {

@@ -1,7 +1,6 @@
 #include "common/options/command.hpp"
 
 #include <algorithm>
-#include <cctype>
 
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
@@ -31,10 +30,8 @@ TargetAddress parse_line_address(const std::string& text) {
 }
 
 ContentionOrder parse_contention_order(const std::string& text) {
-  std::string wanted{trim(text)};
-  for (char& letter : wanted) {
-    letter = letter == '-' ? '_' : static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  }
+  auto wanted = lower_case(trim(text));
+  std::ranges::replace(wanted, '-', '_');
   std::vector<std::string> names;
   for (const auto& [name, order] : contention_orders()) {
     if (name == wanted) return order;

@@ -153,9 +153,7 @@ void ContentionFinder::name_and_judge() {
 Contention ContentionFinder::finish() {
   result_.samples = pass_.summary().samples;
   result_.losses = pass_.summary().losses;
-  const LineSize line = choose_line_size(pass_.device(), options_.line_size);
-  result_.line_size = line.bytes;
-  result_.line_size_origin = line.origin;
+  result_.line_size = choose_line_size(pass_.device(), options_.line_size);
   sites_ = site_numbers_.take();
   gather_lines();
   name_and_judge();

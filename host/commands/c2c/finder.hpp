@@ -49,7 +49,9 @@ class ContentionFinder final : public Observer {
   using DetailKey = std::tuple<std::size_t, std::uint32_t, AccessingThread, std::optional<TargetAddress>, CodeLocation>;
 
   void keep_access(const Record& record, const Sample& sample, const DataSource& source);
-  std::uint64_t line_start(std::uint64_t position) const { return position & ~std::uint64_t{result_.line_size - 1}; }
+  std::uint64_t line_start(std::uint64_t position) const {
+    return position & ~std::uint64_t{result_.line_size.bytes - 1};
+  }
   LineKey line_of(const KeptAccess& access) const;
   TargetAddress line_address(const KeptAccess& access) const;
   void gather_lines();

@@ -57,8 +57,7 @@ Json cache_line_json(const CacheLine& line, const Contention& contention) {
   }
   json["sharing"] = name_of(line.sharing.verdict);
   json["sharing_reason"] = sharing_reason(line.sharing);
-  Json& details = json["details"] = Json::array();
-  for (const LineDetail& detail : line.details) details.push_back(line_detail_json(detail, line));
+  json["details"] = json_list(line.details, [&](const LineDetail& detail) { return line_detail_json(detail, line); });
   return json;
 }
 
@@ -75,8 +74,8 @@ void write_c2c_json(const Contention& contention, Writer& out) {
                      {"no_source", contention.skipped.no_source},
                      {"not_load_or_store", contention.skipped.not_load_or_store}};
   add_losses(head, contention.losses);
-  head["line_size"] = contention.line_size;
-  head["line_size_from"] = name_of(contention.line_size_origin);
+  head["line_size"] = contention.line_size.bytes;
+  head["line_size_from"] = name_of(contention.line_size.origin);
   write_with_list(head, "lines", contention.lines, out,
                   [&](const CacheLine& line) { out.write(json_text(cache_line_json(line, contention))); });
   out.write("\n");

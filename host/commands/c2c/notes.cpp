@@ -113,10 +113,10 @@ std::string contention_finding(const Contention& contention) {
 
 std::vector<std::string> contention_caveats(const Contention& contention) {
   std::vector<std::string> caveats = loss_sentences(contention.losses);
-  if (contention.line_size_origin == Contention::SizeOrigin::assumed && !contention.lines.empty()) {
+  if (contention.line_size.origin == LineSize::Origin::assumed && !contention.lines.empty()) {
     caveats.push_back(fmt::format(
         "the recording does not tell the size of a cache line, so {} bytes are assumed; --line-size sets it",
-        contention.line_size));
+        contention.line_size.bytes));
   }
   const auto unplaced = std::ranges::count(contention.lines, MemoryKind::unknown, &CacheLine::kind);
   if (unplaced != 0) {

@@ -56,8 +56,8 @@ void write_line_table(const Contention& contention, Writer& out) {
     cells.insert(cells.end(), {std::string{name_of(line.sharing.verdict)}, line_memory_text(line)});
     table.add_row(std::move(cells));
   }
-  out.write(
-      fmt::format("\n{} of {} bytes\n", count_text(contention.lines.size(), "cache lines"), contention.line_size));
+  out.write(fmt::format("\n{} of {} bytes\n", count_text(contention.lines.size(), "cache lines"),
+                        contention.line_size.bytes));
   table.write(out);
 }
 

@@ -1,8 +1,8 @@
 #include "common/options/command.hpp"
 
 #include <fcntl.h>
-#include <strings.h>
 
+#include <array>
 #include <cstdio>
 #include <deque>
 #include <filesystem>
@@ -89,27 +89,24 @@ struct ExportFormat {
   Files files;
 };
 
-const std::vector<ExportFormat>& export_formats() {
-  static const std::vector<ExportFormat> formats{
-      {"perfetto", export_perfetto, ExportFormat::Files::several},
-      {"trace.dat", export_trace_dat, ExportFormat::Files::one},
-      {"perf.data", export_perf_data, ExportFormat::Files::one},
-      {"pprof", export_pprof, ExportFormat::Files::one},
-      {"sqlite", export_sqlite, ExportFormat::Files::one},
-      {"kallsyms", export_kallsyms, ExportFormat::Files::one},
-  };
-  return formats;
-}
+constexpr auto export_formats = std::to_array<ExportFormat>({
+    {"perfetto", export_perfetto, ExportFormat::Files::several},
+    {"trace.dat", export_trace_dat, ExportFormat::Files::one},
+    {"perf.data", export_perf_data, ExportFormat::Files::one},
+    {"pprof", export_pprof, ExportFormat::Files::one},
+    {"sqlite", export_sqlite, ExportFormat::Files::one},
+    {"kallsyms", export_kallsyms, ExportFormat::Files::one},
+});
 
 std::string export_format_names() {
   std::vector<std::string> names;
-  for (const auto& format : export_formats()) names.emplace_back(format.name);
+  for (const auto& format : export_formats) names.emplace_back(format.name);
   return join(names, ", ");
 }
 
 const ExportFormat& export_format_named(const std::string& name) {
-  for (const auto& format : export_formats()) {
-    if (::strcasecmp(name.c_str(), format.name) == 0) return format;
+  for (const auto& format : export_formats) {
+    if (same_name(name, format.name)) return format;
   }
   throw UsageError{"--to knows no format '" + name + "'", "give one of " + export_format_names()};
 }

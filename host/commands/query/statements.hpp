@@ -2,11 +2,13 @@
 
 #include <functional>
 
-#include "host/commands/query/result_writer.hpp"
 #include "host/formats/sqlite/database.hpp"
 #include "host/formats/sqlite/schema.hpp"
+#include "host/output/writer.hpp"
 
 namespace sonde::sql {
+
+enum class ResultForm : std::uint8_t { table, csv, json };
 
 // One statement from the user, which may only read.
 class Query {

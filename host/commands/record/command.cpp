@@ -28,53 +28,50 @@ struct RecordArguments {
   RemoteRecording::Timeouts timeouts;
 
   // The options refer to this object.
-  void add_to(std::vector<Option>& options);
-  // Throws UsageError if the options do not fit together.
-  RequestTemplate request() const;
-};
-
-void RecordArguments::add_to(std::vector<Option>& options) {
-  using Value = const std::string&;
-  using std::chrono::seconds;
-  const auto set_path = [this](Value name, bool resuming) {
-    if (name.empty()) throw UsageError{"the output's name is empty", "name a file"};
-    if (!path.empty() && path != name) throw UsageError{"-o and --resume name two files", "keep one"};
-    path = name;
-    resume = resume || resuming;
-  };
-  target.add_to(options);
-  options.insert(
-      options.end(),
-      {{"-o,--output", "FILE", "Where to keep the recording", [set_path](Value name) { set_path(name, false); }},
-       {"--resume", "FILE", "In place of -o: go on with the recording that was begun in this file",
-        [set_path](Value name) { set_path(name, true); }},
-       flag_option("--live", "Also print the events as they come, as replay would", live),
-       fetch_option(fetch),
-       flag_option("--json", "Print the live view as JSON", view.json),
-       sysroot_option(view.symbols.sysroots),
-       {"--retry", "SECONDS", "How long to try to replace a broken link (600)",
-        [this](Value time) { timeouts.retry = parse_time("--retry", time, seconds{0}); }},
-       link_timeout_option(timeouts.link_timeout),
-       {"--memory", "SIZE", "With ssh://, the daemon's budget",
-        [this](Value size) {
-          target.daemon_options.insert(target.daemon_options.end(), {"--memory", size});
-        }},
-       target.all_option()});
-  what.add_to(options);
-  options.push_back(table_option(tables));
-}
-
-RequestTemplate RecordArguments::request() const {
-  if (path.empty()) throw UsageError{"--output is required", "name a file with -o, or continue one with --resume"};
-  if (path == "-" && resume) throw UsageError{"--resume cannot read standard output back", "name a file"};
-  if (path == "-" && live) throw UsageError{"--live and '-o -' both need standard output", "name a file"};
-  if (!live && (view.json || !view.symbols.sysroots.empty())) {
-    throw UsageError{"--json and --sysroot shape the live view", "add --live, or leave them out"};
+  void add_to(std::vector<Option>& options) {
+    using Value = const std::string&;
+    using std::chrono::seconds;
+    const auto set_path = [this](Value name, bool resuming) {
+      if (name.empty()) throw UsageError{"the output's name is empty", "name a file"};
+      if (!path.empty() && path != name) throw UsageError{"-o and --resume name two files", "keep one"};
+      path = name;
+      resume = resume || resuming;
+    };
+    target.add_to(options);
+    options.insert(
+        options.end(),
+        {{"-o,--output", "FILE", "Where to keep the recording", [set_path](Value name) { set_path(name, false); }},
+         {"--resume", "FILE", "In place of -o: go on with the recording that was begun in this file",
+          [set_path](Value name) { set_path(name, true); }},
+         flag_option("--live", "Also print the events as they come, as replay would", live),
+         fetch_option(fetch),
+         flag_option("--json", "Print the live view as JSON", view.json),
+         sysroot_option(view.symbols.sysroots),
+         {"--retry", "SECONDS", "How long to try to replace a broken link (600)",
+          [this](Value time) { timeouts.retry = parse_time("--retry", time, seconds{0}); }},
+         link_timeout_option(timeouts.link_timeout),
+         {"--memory", "SIZE", "With ssh://, the daemon's budget",
+          [this](Value size) {
+            target.daemon_options.insert(target.daemon_options.end(), {"--memory", size});
+          }},
+         target.all_option()});
+    what.add_to(options);
+    options.push_back(table_option(tables));
   }
-  RequestTemplate request{what, tables, fetch};
-  if (fetch) check_fetch(path);
-  return request;
-}
+
+  // Throws UsageError if the options do not fit together.
+  RequestTemplate request() const {
+    if (path.empty()) throw UsageError{"--output is required", "name a file with -o, or continue one with --resume"};
+    if (path == "-" && resume) throw UsageError{"--resume cannot read standard output back", "name a file"};
+    if (path == "-" && live) throw UsageError{"--live and '-o -' both need standard output", "name a file"};
+    if (!live && (view.json || !view.symbols.sysroots.empty())) {
+      throw UsageError{"--json and --sysroot shape the live view", "add --live, or leave them out"};
+    }
+    RequestTemplate request{what, tables, fetch};
+    if (fetch) check_fetch(path);
+    return request;
+  }
+};
 
 // a.sonde is followed by a-2.sonde, or the first such name that is free.
 std::string next_free_path(const std::filesystem::path& first) {

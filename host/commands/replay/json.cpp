@@ -20,11 +20,7 @@ struct FieldToJson {
   Json operator()(TargetAddress address) const { return hex_text(value_of(address)); }
   Json operator()(std::string_view text) const { return text; }
   Json operator()(const FieldScalar& scalar) const { return std::visit(*this, scalar); }
-  Json operator()(std::span<const FieldScalar> scalars) const {
-    Json array = Json::array();
-    for (const auto& scalar : scalars) array.push_back((*this)(scalar));
-    return array;
-  }
+  Json operator()(std::span<const FieldScalar> scalars) const { return json_list(scalars, *this); }
 };
 
 Json frame_json(const ReplayFrame& shown) {
@@ -92,8 +88,7 @@ class JsonPrinter final : public ReplayPrinter {
     line["symbol"] = or_null(shown.name.symbol);
     line["reason"] = reason_or_null(shown.name.reason);
     line["unverified"] = shown.name.unverified();
-    Json& stack = line["stack"] = Json::array();
-    for (const auto& frame : shown.stack) stack.push_back(frame_json(frame));
+    line["stack"] = json_list(shown.stack, frame_json);
     line["cut"] = reason_or_null(shown.cut);
     line["missing_file"] = or_null(shown.missing_file);
     line["reaches_entry"] = shown.reaches_entry;

@@ -23,35 +23,6 @@
 namespace sonde {
 namespace {
 
-// The events and counters that -e patterns choose. With no pattern, all are chosen.
-class ChosenEvents {
- public:
-  explicit ChosenEvents(const std::vector<std::string>& patterns);
-
-  bool chooses_all() const { return patterns_.empty(); }
-  // Each format and counter is matched once and then remembered.
-  bool chooses(const EventFormat& format);
-  bool chooses_counter(const Device& device, std::uint32_t counter);
-  bool chooses(const StreamType& stream);
-
-  // One for each pattern that has chosen nothing, with near names from the input. `scope` is what was searched.
-  std::vector<std::string> warnings(Input& input, const std::string& scope) const;
-
- private:
-  struct Pattern {
-    std::string text;
-    bool used = false;
-  };
-  struct Verdict {
-    const EventFormat* format = nullptr;
-    bool chosen = false;
-  };
-
-  std::vector<Pattern> patterns_;
-  std::vector<Verdict> formats_;  // By ID.
-  std::map<std::uint32_t, bool> counters_;
-};
-
 // A counter is a plain name, or SYSTEM:EVENT for a tracepoint.
 bool counter_matches(std::string_view pattern, std::string_view counter) {
   const auto colon = counter.find(':');
@@ -75,92 +46,109 @@ std::string unused_pattern_warning(const std::string& pattern, Input& input, con
   return opening + did_you_mean(near_names(pattern, known), "replay without -e to see what it holds");
 }
 
-ChosenEvents::ChosenEvents(const std::vector<std::string>& patterns) {
-  for (const auto& text : patterns) patterns_.push_back({text});
-}
-
-bool ChosenEvents::chooses(const EventFormat& format) {
-  if (chooses_all()) return true;
-  if (format.id >= formats_.size()) formats_.resize(std::size_t{format.id} + 1);
-  Verdict& verdict = formats_[format.id];
-  if (verdict.format == &format) return verdict.chosen;
-  verdict = {&format, false};
-  for (auto& pattern : patterns_) {
-    if (event_matches(pattern.text, format.system, format.name)) pattern.used = verdict.chosen = true;
+// The events and counters that -e patterns choose. With no pattern, all are chosen.
+class ChosenEvents {
+ public:
+  explicit ChosenEvents(const std::vector<std::string>& patterns) {
+    for (const auto& text : patterns) patterns_.push_back({text});
   }
-  return verdict.chosen;
-}
 
-bool ChosenEvents::chooses_counter(const Device& device, std::uint32_t counter) {
-  if (chooses_all()) return true;
-  const auto [verdict, is_new] = counters_.try_emplace(counter, false);
-  if (!is_new) return verdict->second;
-  for (auto& pattern : patterns_) {
-    if (counter_matches(pattern.text, counter_name(device, counter))) pattern.used = verdict->second = true;
+  bool chooses_all() const { return patterns_.empty(); }
+  // Each format and counter is matched once and then remembered.
+  bool chooses(const EventFormat& format) {
+    if (chooses_all()) return true;
+    if (format.id >= formats_.size()) formats_.resize(std::size_t{format.id} + 1);
+    Verdict& verdict = formats_[format.id];
+    if (verdict.format == &format) return verdict.chosen;
+    verdict = {&format, false};
+    for (auto& pattern : patterns_) {
+      if (event_matches(pattern.text, format.system, format.name)) pattern.used = verdict.chosen = true;
+    }
+    return verdict.chosen;
   }
-  return verdict->second;
-}
 
-bool ChosenEvents::chooses(const StreamType& stream) {
-  bool chosen = chooses_all();
-  for (auto& pattern : patterns_) {
-    if (counter_matches(pattern.text, stream.name)) pattern.used = chosen = true;
+  bool chooses_counter(const Device& device, std::uint32_t counter) {
+    if (chooses_all()) return true;
+    const auto [verdict, is_new] = counters_.try_emplace(counter, false);
+    if (!is_new) return verdict->second;
+    for (auto& pattern : patterns_) {
+      if (counter_matches(pattern.text, counter_name(device, counter))) pattern.used = verdict->second = true;
+    }
+    return verdict->second;
   }
-  return chosen;
-}
 
-std::vector<std::string> ChosenEvents::warnings(Input& input, const std::string& scope) const {
-  std::vector<std::string> warnings;
-  for (const auto& pattern : patterns_) {
-    if (!pattern.used) warnings.push_back(unused_pattern_warning(pattern.text, input, scope));
+  bool chooses(const StreamType& stream) {
+    bool chosen = chooses_all();
+    for (auto& pattern : patterns_) {
+      if (counter_matches(pattern.text, stream.name)) pattern.used = chosen = true;
+    }
+    return chosen;
   }
-  return warnings;
-}
+
+  // One for each pattern that has chosen nothing, with near names from the input. `scope` is what was searched.
+  std::vector<std::string> warnings(Input& input, const std::string& scope) const {
+    std::vector<std::string> warnings;
+    for (const auto& pattern : patterns_) {
+      if (!pattern.used) warnings.push_back(unused_pattern_warning(pattern.text, input, scope));
+    }
+    return warnings;
+  }
+
+ private:
+  struct Pattern {
+    std::string text;
+    bool used = false;
+  };
+  struct Verdict {
+    const EventFormat* format = nullptr;
+    bool chosen = false;
+  };
+
+  std::vector<Pattern> patterns_;
+  std::vector<Verdict> formats_;  // By ID.
+  std::map<std::uint32_t, bool> counters_;
+};
 
 // Says of replay's lines which device they are from.
 class DeviceLabels {
  public:
-  DeviceLabels(const SharedAxis& axis, bool json);
+  DeviceLabels(const SharedAxis& axis, bool json) : json_{json} {
+    std::size_t width = 0;
+    for (const auto& member : axis.members()) {
+      labels_.push_back(json ? json_string(member.label) : printable(member.label));
+      width = std::max(width, labels_.back().size());
+    }
+    if (json) return;
+    for (std::size_t i = 0; i < labels_.size(); ++i) {
+      labels_[i] = fmt::format("{:<{}} ", labels_[i], width);
+      heading_ += fmt::format("# {} {}\n", labels_[i], placement_text(axis.members()[i]));
+    }
+    if (const auto bound_ns = pair_bound_ns(axis)) {
+      heading_ +=
+          fmt::format("# Two devices' lines are in their true order if more than {} apart.\n", bound_text(*bound_ns));
+    }
+  }
 
   // In text, comment lines that state the bounds.
   const std::string& heading() const { return heading_; }
   // `lines` are what a printer made of the record.
-  void append(const SharedAxis::Placed& placed, std::string_view lines, std::string& out) const;
+  void append(const SharedAxis::Placed& placed, std::string_view lines, std::string& out) const {
+    const auto& label = labels_[placed.member];
+    if (json_) {
+      lines.remove_suffix(std::string_view{"}\n"}.size());
+      fmt::format_to(std::back_inserter(out), "{},\"device\":{},\"device_time_ns\":{},\"bound_ns\":{}}}\n", lines,
+                     label, placed.own_time_ns, placed.bound_ns ? std::to_string(*placed.bound_ns) : "null");
+      return;
+    }
+    // On every line, so that a marker of several lines cannot pass for another device's.
+    while (!lines.empty()) out.append(label).append(take_until(lines, '\n')).push_back('\n');
+  }
 
  private:
   bool json_;
   std::vector<std::string> labels_;
   std::string heading_;
 };
-
-DeviceLabels::DeviceLabels(const SharedAxis& axis, bool json) : json_{json} {
-  std::size_t width = 0;
-  for (const auto& member : axis.members()) {
-    labels_.push_back(json ? json_string(member.label) : printable(member.label));
-    width = std::max(width, labels_.back().size());
-  }
-  if (json) return;
-  for (std::size_t i = 0; i < labels_.size(); ++i) {
-    labels_[i] = fmt::format("{:<{}} ", labels_[i], width);
-    heading_ += fmt::format("# {} {}\n", labels_[i], placement_text(axis.members()[i]));
-  }
-  if (const auto bound_ns = pair_bound_ns(axis)) {
-    heading_ +=
-        fmt::format("# Two devices' lines are in their true order if more than {} apart.\n", bound_text(*bound_ns));
-  }
-}
-
-void DeviceLabels::append(const SharedAxis::Placed& placed, std::string_view lines, std::string& out) const {
-  const auto& label = labels_[placed.member];
-  if (json_) {
-    lines.remove_suffix(std::string_view{"}\n"}.size());
-    fmt::format_to(std::back_inserter(out), "{},\"device\":{},\"device_time_ns\":{},\"bound_ns\":{}}}\n", lines, label,
-                   placed.own_time_ns, placed.bound_ns ? std::to_string(*placed.bound_ns) : "null");
-    return;
-  }
-  // On every line, so that a marker of several lines cannot pass for another device's.
-  while (!lines.empty()) out.append(label).append(take_until(lines, '\n')).push_back('\n');
-}
 
 TimeRange chosen_time(const ReplayOptions& options) {
   const TimeRange time{options.from_ns.value_or(0), options.to_ns.value_or(UINT64_MAX)};

@@ -8,7 +8,6 @@
 #include "common/base/output_file.hpp"
 #include "common/base/text.hpp"
 #include "common/base/typed_names.hpp"
-#include "common/options/values.hpp"
 #include "host/commands/reading.hpp"
 #include "host/commands/removal_on_signal.hpp"
 #include "host/commands/report/output.hpp"
@@ -16,7 +15,6 @@
 #include "host/commands/sample_filter.hpp"
 #include "host/commands/shared_options.hpp"
 #include "host/output/warnings.hpp"
-#include "host/pass/timeline/window.hpp"
 
 namespace sonde {
 namespace {
@@ -61,10 +59,9 @@ std::vector<Option> ReportArguments::declare() {
       flag_option("--json", "Print one JSON object", json),
       optional_text("--html", "OUT", "Write a timeline and a flame graph as one web page that needs no network",
                     html_path),
-      {"--timeline-limit", "N", "The most events and samples in that timeline (3000000); 0 leaves it out",
-       [this](const std::string& text) {
-         timeline_limit = parse_count("--timeline-limit", text, 0, highest_timeline_limit);
-       }},
+      count_option<std::uint64_t>("--timeline-limit",
+                                  "The most events and samples in that timeline (3000000); 0 leaves it out",
+                                  timeline_limit, 0, highest_timeline_limit),
       {"--min-percent", "PERCENT", "Leave out smaller rows and branches (0.5, but no self rows)",
        [this](const std::string& text) { view.least_share = parse_share(text); }},
       {"--no-inline", "", "Count inlined functions as part of their callers",

@@ -13,9 +13,7 @@ namespace sonde {
 namespace {
 
 Json printable_list(const std::vector<std::string>& texts) {
-  Json list = Json::array();
-  for (const auto& text : texts) list.push_back(printable(text));
-  return list;
+  return json_list(texts, [](const std::string& text) { return printable(text); });
 }
 
 std::string_view page_kind(const Function& function) {
@@ -95,9 +93,8 @@ Json page_notes(const Report& report) {
   for (auto& list : shortfall_lists(report.profile.shortfalls)) lists.push_back(std::move(list));
   Json notes = Json::array();
   for (const ShortfallList& list : lists) {
-    Json entries = Json::array();
-    for (const auto& clauses : list.entries) entries.push_back(printable_list(clauses));
-    if (!entries.empty()) notes.push_back({{"heading", list.heading}, {"entries", std::move(entries)}});
+    if (list.entries.empty()) continue;
+    notes.push_back({{"heading", list.heading}, {"entries", json_list(list.entries, printable_list)}});
   }
   return notes;
 }

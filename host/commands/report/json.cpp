@@ -1,6 +1,5 @@
 #include <utility>
 
-#include "host/code/unwind/unwinder.hpp"
 #include "host/commands/report/output.hpp"
 #include "host/output/json_value.hpp"
 

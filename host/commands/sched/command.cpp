@@ -2,7 +2,6 @@
 
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
-#include "common/options/values.hpp"
 #include "host/commands/reading.hpp"
 #include "host/commands/sample_filter.hpp"
 #include "host/commands/sched/output.hpp"
@@ -65,21 +64,16 @@ void run_sched(SchedArguments& arguments) {
 Command sched_command() {
   const auto arguments = std::make_shared<SchedArguments>();
   ScheduleOptions& options = arguments->options;
-  Command command{"sched",
-                  "Show how long threads ran and waited, and explain the worst delays",
-                  "sonde sched board.sonde --worst 5 --comm audio --sysroot rootfs/",
-                  {file_argument(arguments->path),
-                   {"--worst", "N", "Explain this many of the longest delays (3)",
-                    [&options](const std::string& text) {
-                      options.worst =
-                          static_cast<std::size_t>(parse_count("--worst", text, 0, ScheduleOptions::most_worst));
-                    }},
-                   {"--rows", "N", "Show this many rows of each table (12)",
-                    [arguments](const std::string& text) {
-                      arguments->rows = static_cast<std::size_t>(parse_count("--rows", text, 1, INT32_MAX));
-                    }},
-                   flag_option("--json", "Print one JSON object", arguments->json)},
-                  [arguments] { run_sched(*arguments); }};
+  Command command{
+      "sched",
+      "Show how long threads ran and waited, and explain the worst delays",
+      "sonde sched board.sonde --worst 5 --comm audio --sysroot rootfs/",
+      {file_argument(arguments->path),
+       count_option<std::size_t>("--worst", "Explain this many of the longest delays (3)", options.worst, 0,
+                                 ScheduleOptions::most_worst),
+       count_option<std::size_t>("--rows", "Show this many rows of each table (12)", arguments->rows, 1, INT32_MAX),
+       flag_option("--json", "Print one JSON object", arguments->json)},
+      [arguments] { run_sched(*arguments); }};
   for (Option& option : filter_options(options.filter)) {
     if (option.names != "--counter" && option.names != "--cpu") command.options.push_back(std::move(option));
   }

@@ -103,7 +103,7 @@ struct PerfDataStart {
   std::uint64_t header_size = 0;
 };
 
-// Both throw if the header is of no use.
+// Throws if the header is of no use, as read_perf_data_header() does.
 // Version 1's magic is the same in both byte orders, so the header's size decides.
 PerfDataStart read_perf_data_start(ByteSource& source) {
   std::array<std::uint8_t, PerfDataStart::pipe_header_size> bytes{};

@@ -70,7 +70,7 @@ std::optional<PerfRecord> PerfFramer::take(bool at_end) {
     if (verdict == Verdict::records) break;
     if (!searching_) {
       searching_ = true;
-      return PerfRecord{perf_type::damage, 0, {}};
+      return perf_damage_mark;
     }
   }
   const auto extent = extent_of(rest());

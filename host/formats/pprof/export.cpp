@@ -13,7 +13,8 @@
 #include "host/pass/waits.hpp"
 #include "host/pass/weights.hpp"
 
-namespace sonde::pprof {
+namespace sonde {
+namespace pprof {
 namespace {
 
 // A counter's two columns of values.
@@ -169,9 +170,7 @@ class ProfileExporter final : public Exporter {
 };
 
 }  // namespace
-}  // namespace sonde::pprof
-
-namespace sonde {
+}  // namespace pprof
 
 ExportResult export_pprof(const ExportJob& job) {
   const auto& source = job.sources.front();
