@@ -9,6 +9,9 @@ target_compile_definitions(sonde_settings INTERFACE _FILE_OFFSET_BITS=64 _TIME_B
                            SONDE_VERSION="${PROJECT_VERSION}")
 # -Wno-psabi: GCC notes on ARM32 that it passes some structs differently from GCC 6.
 target_compile_options(sonde_settings INTERFACE -Wall -Wextra -Wconversion -Wno-psabi $<$<BOOL:${SONDE_WERROR}>:-Werror>)
+if(CMAKE_UNITY_BUILD AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  target_compile_options(sonde_settings INTERFACE -Wno-subobject-linkage)  # It takes each included source for a header.
+endif()
 target_link_libraries(sonde_settings INTERFACE Threads::Threads)
 
 macro(folder_target folder)
@@ -45,9 +48,8 @@ function(sonde_test folder)
   folder_target(${folder})
   add_executable(${target} ${sources})
   target_link_libraries(${target} PRIVATE tests_support ${test_UNPARSED_ARGUMENTS})
-  # Optimizing Catch2's macros takes longer than running them, and so does reading its header once a file.
-  target_compile_options(${target} PRIVATE -O0 -g1 $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
-  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+  # Optimizing Catch2's macros takes longer than running them.
+  target_compile_options(${target} PRIVATE -O0 -g1)
   set_target_properties(${target} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
   set(command ${target} --warn NoAssertions)
   set(names ${folder})
