@@ -12,7 +12,7 @@
 namespace sonde {
 namespace {
 
-// Only what every kernel has is required, and so also reaches a daemon that knows no optional events.
+// Only what every kernel has is required.
 void require_events(wire::Request& request, std::string_view list) {
   while (!list.empty()) {
     const auto pattern = take_until(list, ',');

@@ -8,7 +8,7 @@
 // Round trips that tie a recording's clock to the host's. docs/format.md is the reference.
 namespace sonde::wire {
 
-// Only after a Request or a Resume: an older daemon ignores it there, and would refuse it before.
+// Only after a Request or a Resume.
 struct AskTime {
   static constexpr auto type = FrameType::ask_time;
   std::uint64_t number = 0;

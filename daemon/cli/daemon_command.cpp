@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cstdio>
 #include <memory>
 
 #include <asio/io_context.hpp>
@@ -13,7 +14,7 @@
 #include "common/options/request_options.hpp"
 #include "common/options/values.hpp"
 #include "daemon/capture/file_output.hpp"
-#include "daemon/cli/setup_options.hpp"
+#include "daemon/cli/check.hpp"
 #include "daemon/serve/local_backend.hpp"
 #include "daemon/serve/service.hpp"
 #include "daemon/serve/service_manager.hpp"
@@ -23,6 +24,56 @@
 
 namespace sonde {
 namespace {
+
+// The options for installing and looking after a daemon, and the rules of its config file.
+struct SetupOptions {
+  bool make_key = false;
+  bool check = false;
+  bool print_config = false;
+  bool clean_up = false;
+  std::string settings;  // All the others that were given, as a config file.
+
+  // The command refers to this object.
+  void add_to(Command& command);
+  // Does --check, --print-config or --clean-up. False if none was asked for. `validate` throws if the settings do not
+  // fit together.
+  bool run_instead(const std::vector<SourceType>& sources, const std::function<void()>& validate) const;
+  void make_key_if_missing(const TrustOptions& trust) const;
+};
+
+void SetupOptions::add_to(Command& command) {
+  command.options.insert(
+      command.options.end(),
+      {flag_option("--make-key", "Make the file named by --key if it is missing", make_key),
+       flag_option("--check", "Say what this kernel offers, and how to get what it lacks", check),
+       flag_option("--print-config", "Check the settings and print them, and do nothing else", print_config),
+       flag_option("--clean-up", "Switch off the tracing that a killed sonded left on", clean_up)});
+  const std::vector<std::string> ways_in{"listen", "connect", "stdio", "output"};
+  command.config = {.command_line_only = {"check", "print-config", "clean-up"},
+                    .replacements = {{ways_in, ways_in},
+                                     {{"key", "insecure", "stdio", "output"}, {"key", "insecure", "make-key"}},
+                                     {{"event"}, {"filter"}}},
+                    .set_text = [this](std::string text) { settings = std::move(text); }};
+}
+
+bool SetupOptions::run_instead(const std::vector<SourceType>& sources, const std::function<void()>& validate) const {
+  const auto asked = std::ranges::count(std::array{check, print_config, clean_up}, true);
+  if (asked == 0) return false;
+  if (asked > 1) throw UsageError{"--check, --print-config and --clean-up exclude each other", "give one"};
+  if (print_config || !settings.empty()) validate();
+  if (print_config) std::fputs(settings.c_str(), stdout);
+  if (check) run_check();
+  if (const auto problem = clean_up ? clear_leftovers(sources) : std::nullopt) throw std::runtime_error{*problem};
+  return true;
+}
+
+void SetupOptions::make_key_if_missing(const TrustOptions& trust) const {
+  const auto& path = trust.key_path();
+  if (!make_key || path_exists(path)) return;
+  make_key_file(path);
+  log_line("made a new key in " + path + "; copy it to the host as a file of mode 0600, such as with: (umask 077; " +
+           "ssh root@DEVICE cat " + path + " > device.key)");
+}
 
 struct DaemonOptions {
   std::vector<SourceType> sources;
@@ -137,7 +188,7 @@ void validate(const DaemonOptions& options, bool has_sockets) {
 }
 
 void run_daemon(DaemonOptions& options) {
-  if (options.setup.run_instead([&] { validate(options, false); })) return;
+  if (options.setup.run_instead(options.sources, [&] { validate(options, false); })) return;
   ServiceManager manager;
   validate(options, manager.has_sockets());
   if (manager.has_sockets()) options.service.listen.reset();

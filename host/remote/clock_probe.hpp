@@ -31,7 +31,7 @@ class ClockProbe {
   std::function<void(const wire::Frame&)> send_;
   std::uint64_t number_ = 0;
   std::uint64_t asked_ns_ = 0;
-  bool may_ask_ = false;  // The last question has its answer. An older daemon gives none, and is asked no more.
+  bool may_ask_ = false;  // The last question has its answer.
   int burst_left_ = 0;
   std::uint64_t room_ = UINT64_MAX;
   std::vector<wire::Frame> unstored_;  // Until the recording has started.

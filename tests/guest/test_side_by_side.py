@@ -22,7 +22,7 @@ def marks(path):
 
 
 def count(path, event):
-    return sum(record.get("event") == event for record in replay(path, "--comm", "workload"))
+    return sum((record.get("event"), record.get("comm")) == (event, "workload") for record in replay(path))
 
 
 def assert_whole(path):
