@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <array>
 
-#include "common/abi/target.hpp"
-
 namespace sonde {
 namespace {
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "common/abi/target.hpp"
 #include "common/base/text.hpp"
 
 namespace sonde {

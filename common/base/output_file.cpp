@@ -8,11 +8,9 @@
 #include <cerrno>
 #include <cstdio>
 #include <cstdlib>
-#include <memory>
 #include <tuple>
 
 #include "common/base/error.hpp"
-#include "common/base/file.hpp"
 
 namespace sonde {
 namespace {

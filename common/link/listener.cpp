@@ -8,7 +8,6 @@
 #include <asio/io_context.hpp>
 
 #include "common/link/alarm.hpp"
-#include "common/link/channel.hpp"
 #include "common/link/rate_limit.hpp"
 #include "common/link/socket.hpp"
 #include "common/link/tls.hpp"

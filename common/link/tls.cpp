@@ -11,8 +11,6 @@
 
 #include "common/base/bytes.hpp"
 #include "common/base/error.hpp"
-#include "common/link/channel.hpp"
-#include "common/link/trust.hpp"
 #include "common/wire/frame.hpp"
 
 #if MBEDTLS_VERSION_MAJOR != 3 || MBEDTLS_VERSION_MINOR < 6

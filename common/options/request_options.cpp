@@ -6,7 +6,6 @@
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
 #include "common/options/values.hpp"
-#include "common/wire/control.hpp"
 #include "common/wire/stack_codec.hpp"
 
 namespace sonde {

@@ -9,7 +9,6 @@
 #include <cstdio>
 
 #include "common/base/error.hpp"
-#include "common/base/file.hpp"
 #include "common/options/values.hpp"
 #include "common/wire/archive.hpp"
 #include "common/wire/messages.hpp"

@@ -6,7 +6,6 @@
 #include "common/link/end_signals.hpp"
 #include "common/link/listener.hpp"
 #include "common/link/route.hpp"
-#include "common/options/values.hpp"
 #include "daemon/sources/log.hpp"
 
 namespace sonde {

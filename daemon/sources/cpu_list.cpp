@@ -7,7 +7,6 @@
 #include <cerrno>
 
 #include "common/base/error.hpp"
-#include "common/base/file.hpp"
 #include "common/base/text.hpp"
 
 namespace sonde {

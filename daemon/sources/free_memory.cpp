@@ -7,7 +7,6 @@
 #include <sys/sysinfo.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <cerrno>
 #include <utility>
 #include <vector>
@@ -104,8 +103,9 @@ std::uint64_t unused_pages() {
 FreeMemory parse_free_memory(std::string_view zoneinfo, std::string_view meminfo, std::uint64_t page_size,
                              std::uint64_t boost_pages) {
   const auto pages = [&](std::string_view name) {
- auto value = value_in(meminfo, name);
- return count_in(take_word(value)) * 1024 / page_size; };
+    auto value = value_in(meminfo, name);
+    return count_in(take_word(value)) * 1024 / page_size;
+  };
   // Nothing tells where the cache lies, so the CMA area is taken to hold as much of it as of all that is in use.
   const auto used = std::max<std::uint64_t>(less_by(pages("MemTotal"), pages("MemFree")), 1);
   const auto cma_percent = std::min(less_by(pages("CmaTotal"), pages("CmaFree")), used) * 100 / used;

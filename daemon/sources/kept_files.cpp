@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "common/base/file.hpp"
 #include "common/wire/control.hpp"
 #include "daemon/sources/clock.hpp"
 

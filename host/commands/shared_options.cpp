@@ -3,7 +3,6 @@
 #include <bit>
 
 #include "common/base/error.hpp"
-#include "common/options/values.hpp"
 #include "host/model/device.hpp"
 
 namespace sonde {

@@ -5,7 +5,6 @@
 #include <fmt/format.h>
 
 #include "common/abi/loss.hpp"
-#include "host/model/record.hpp"
 #include "host/output/wording.hpp"
 
 namespace sonde {

@@ -1,6 +1,5 @@
 #include "host/pass/weights.hpp"
 
-#include <algorithm>
 #include <bit>
 
 namespace sonde {

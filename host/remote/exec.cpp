@@ -15,7 +15,6 @@
 
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
-#include "common/link/channel.hpp"
 
 namespace sonde {
 namespace {

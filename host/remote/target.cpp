@@ -2,7 +2,6 @@
 
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
-#include "common/link/route.hpp"
 #include "host/remote/dial_in.hpp"
 #include "host/remote/exec.hpp"
 #include "host/remote/ssh.hpp"

@@ -53,7 +53,10 @@ if(TARGET sonded AND NOT CMAKE_CROSSCOMPILING AND NOT CMAKE_CXX_FLAGS MATCHES sa
   file(READ ${original} code)
   string(REPLACE ".generation = 0," ".generation = *new std::uint64_t," code "${code}")
   file(GENERATE OUTPUT proc_scan_unset.cpp CONTENT "${code}")
-  add_executable(sonded_unset_generation ${PROJECT_BINARY_DIR}/daemon/sonded.cpp ${CMAKE_CURRENT_BINARY_DIR}/proc_scan_unset.cpp)
+  get_target_property(others daemon_sources_proc SOURCES)
+  list(REMOVE_ITEM others ${original})
+  add_executable(sonded_unset_generation ${PROJECT_BINARY_DIR}/daemon/sonded.cpp ${others}
+                 ${CMAKE_CURRENT_BINARY_DIR}/proc_scan_unset.cpp)
   target_compile_options(sonded_unset_generation PRIVATE -O0 -fexceptions)
   target_link_libraries(sonded_unset_generation PRIVATE $<TARGET_PROPERTY:sonded,LINK_LIBRARIES>)
 endif()

@@ -9,7 +9,6 @@
 #include <utility>
 
 #include "common/base/error.hpp"
-#include "common/base/file.hpp"
 #include "common/base/ids.hpp"
 #include "common/base/text.hpp"
 #include "daemon/sources/free_memory.hpp"

@@ -8,7 +8,6 @@
 
 #include "common/base/file.hpp"
 #include "daemon/sources/clock.hpp"
-#include "daemon/sources/cpu_list.hpp"
 #include "daemon/sources/free_memory.hpp"
 
 namespace sonde {

@@ -8,10 +8,8 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
-#include <cstdint>
 #include <ctime>
 
-#include "common/base/file.hpp"
 #include "common/base/text.hpp"
 #include "common/options/values.hpp"
 #include "daemon/sources/cpu_list.hpp"
@@ -187,7 +185,6 @@ void attach_to_family(const std::vector<std::int32_t>& pids, std::size_t events_
   }
   notify("the process kept starting threads while counters were attached; one born just then may be missed");
 }
-
 
 perf_event_attr PerfFeatures::fitted(perf_event_attr attributes) const {
   // The kernel would add user frames that it has guessed, so the chain goes. Stack copies came with this flag.

@@ -1,6 +1,5 @@
 #include "daemon/sources/perf/record_packers.hpp"
 
-#include <linux/perf_event.h>
 #include <unistd.h>
 
 #include <algorithm>

@@ -5,7 +5,6 @@
 #include <linux/perf_event.h>
 #include <sys/sysmacros.h>
 
-#include <array>
 #include <charconv>
 
 #include "common/base/file.hpp"

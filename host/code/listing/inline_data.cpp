@@ -7,8 +7,6 @@
 
 #include <fmt/core.h>
 
-#include "host/code/symbols/elf_file.hpp"
-
 namespace sonde {
 namespace {
 

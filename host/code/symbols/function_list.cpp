@@ -6,7 +6,6 @@
 #include <array>
 
 #include "host/code/symbols/dynamic_table.hpp"
-#include "host/code/symbols/elf_file.hpp"
 #include "host/code/symbols/range_map.hpp"
 
 namespace sonde {

@@ -7,7 +7,6 @@
 
 #include "common/base/error.hpp"
 #include "host/code/symbols/function_list.hpp"
-#include "host/code/symbols/vmlinux.hpp"
 
 namespace sonde {
 namespace {

@@ -9,7 +9,6 @@
 
 #include "host/code/symbols/demangle.hpp"
 #include "host/code/symbols/dwarf_entries.hpp"
-#include "host/code/symbols/range_map.hpp"
 
 namespace sonde {
 namespace {

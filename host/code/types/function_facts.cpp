@@ -1,7 +1,5 @@
 #include "host/code/types/function_facts.hpp"
 
-#include <span>
-
 #include <dwarf.h>
 
 namespace sonde::types {

@@ -3,7 +3,6 @@
 #include <elf.h>
 
 #include "host/code/symbols/dynamic_table.hpp"
-#include "host/code/unwind/arm_rules.hpp"
 #include "host/code/unwind/exidx.hpp"
 #include "host/code/unwind/isa.hpp"
 

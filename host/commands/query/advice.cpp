@@ -7,7 +7,6 @@
 
 #include "common/base/text.hpp"
 #include "common/base/typed_names.hpp"
-#include "host/formats/sqlite/schema.hpp"
 
 namespace sonde::sql {
 namespace {

@@ -14,11 +14,8 @@
 #include "common/base/bytes.hpp"
 #include "common/base/text.hpp"
 #include "host/commands/query/advice.hpp"
-#include "host/formats/sqlite/database.hpp"
-#include "host/formats/sqlite/schema.hpp"
 #include "host/output/json_value.hpp"
 #include "host/output/table.hpp"
-#include "host/output/writer.hpp"
 
 namespace sonde::sql {
 namespace {

@@ -2,8 +2,6 @@
 
 #include <deque>
 #include <map>
-#include <string>
-#include <vector>
 
 #include <fmt/core.h>
 #include <fmt/format.h>
@@ -12,7 +10,6 @@
 #include "common/base/typed_names.hpp"
 #include "host/commands/replay/printer.hpp"
 #include "host/commands/replay/printing_thread.hpp"
-#include "host/formats/input.hpp"
 #include "host/formats/shared_axis.hpp"
 #include "host/output/clock_text.hpp"
 #include "host/output/warnings.hpp"

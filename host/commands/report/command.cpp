@@ -1,6 +1,5 @@
 #include "common/options/command.hpp"
 
-#include <algorithm>
 #include <charconv>
 #include <cmath>
 

@@ -1,7 +1,6 @@
 #include "host/decode/ftrace/builtin_events.hpp"
 
 #include "host/decode/ftrace/conversion.hpp"
-#include "host/decode/ftrace/event_printer.hpp"
 #include "host/decode/ftrace/fields.hpp"
 #include "host/decode/ftrace/pointer_text.hpp"
 #include "host/decode/ftrace/print_format.hpp"

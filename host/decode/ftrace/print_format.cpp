@@ -2,7 +2,6 @@
 
 #include "host/decode/ftrace/c_parser.hpp"
 #include "host/decode/ftrace/c_tokens.hpp"
-#include "host/decode/ftrace/evaluator.hpp"
 #include "host/decode/ftrace/pointer_text.hpp"
 
 namespace sonde {

@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "common/base/error.hpp"
-#include "host/formats/byte_source.hpp"
 #include "host/formats/perf_data/description.hpp"
 #include "host/formats/perf_data/queue.hpp"
 #include "host/formats/perf_data/records.hpp"

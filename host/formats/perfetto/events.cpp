@@ -1,7 +1,6 @@
 #include "host/formats/perfetto/events.hpp"
 
 #include "host/formats/perfetto/trace.hpp"
-#include "host/output/event_text.hpp"
 #include "host/output/wording.hpp"
 
 namespace sonde::perfetto {

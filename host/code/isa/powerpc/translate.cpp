@@ -4,7 +4,6 @@
 #include <array>
 
 #include "host/code/isa/powerpc/text.hpp"
-#include "host/code/isa/powerpc/word.hpp"
 
 namespace sonde::isa::powerpc {
 namespace {
