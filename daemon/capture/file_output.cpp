@@ -21,16 +21,18 @@ void record_to_file(const FileOutput& output, const std::vector<SourceType>& sou
   CaptureEnvironment environment{io, sources, Budget{output.memory}};
   std::optional<Recording> recording;
   Pump writing{io, [&] {
-    const auto frames = recording->take_frames();
-    for (const auto& frame : frames) {
-      writer.write(frame);
-      status.update(frame, writer);
-    }
-    if (recording->ended()) return io.stop();
-    if (!frames.empty()) writing.request();
-  }};
-  const Feed::Handlers handlers{[&] { writing.request(); }, [](const std::string& reason) { throw std::runtime_error{reason}; }};
-  recording.emplace(environment, output.request, environment.free_without_captures(), handlers, command ? &*command : nullptr);
+                 const auto frames = recording->take_frames();
+                 for (const auto& frame : frames) {
+                   writer.write(frame);
+                   status.update(frame, writer);
+                 }
+                 if (recording->ended()) return io.stop();
+                 if (!frames.empty()) writing.request();
+               }};
+  const Feed::Handlers handlers{[&] { writing.request(); },
+                                [](const std::string& reason) { throw std::runtime_error{reason}; }};
+  recording.emplace(environment, output.request, environment.free_without_captures(), handlers,
+                    command ? &*command : nullptr);
   signals.async_wait([&](std::error_code, int) { recording->stop("sonded was told to exit"); });
   try {
     io.run();

@@ -8,7 +8,8 @@
 namespace sonde {
 
 // Has the event loop call `turn`, which may destroy the pump. The requests before one call make one call. So work that
-// asks for its own next turn takes one turn in each round of the loop, however many others ask, and cannot crowd out I/O.
+// asks for its own next turn takes one turn in each round of the loop, however many others ask, and cannot crowd out
+// I/O.
 class Pump {
  public:
   Pump(asio::io_context& io, std::function<void()> turn);

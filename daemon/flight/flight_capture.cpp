@@ -21,7 +21,9 @@ constexpr std::size_t flight_turn_size = 256 * 1024;
 FlightCapture::FlightCapture(CaptureEnvironment& environment, const FlightSettings& settings, const FreeMemory& free,
                              TriggerHandlers handlers, std::function<void()> on_turn)
     : ring_{settings.before_ns + cause_delay_ns},
-      capture_{environment, widened_for(settings.triggers, settings.request), free,
+      capture_{environment,
+               widened_for(settings.triggers, settings.request),
+               free,
                {.queue = ring_,
                 .notify = [this](const std::string& text) { notify(text); },
                 .on_turn = std::move(on_turn),

@@ -13,7 +13,7 @@ constexpr std::uint64_t closing_room = 4096;
 
 // The device may have learnt its name and the date since it began to record.
 wire::Description described_now(const Capture& capture) {
- auto description = capture.description();
+  auto description = capture.description();
   description.recording_id = new_uuid();
   description.hostname = host_name();
   description.time_ns = capture.now_ns();
@@ -28,15 +28,19 @@ std::string span_text(std::uint64_t from_ns, std::uint64_t until_ns) {
 
 }  // namespace
 
-SnapshotWriter::SnapshotWriter(FlightCapture& flight, const SnapshotStore& store, const FlightSettings& settings, wire::Snapshot summary)
+SnapshotWriter::SnapshotWriter(FlightCapture& flight, const SnapshotStore& store, const FlightSettings& settings,
+                               wire::Snapshot summary)
     : flight_{flight},
       ring_{flight.ring()},
       settings_{settings},
       description_{described_now(flight.capture())},
       draft_{store, parse_number<std::uint32_t>(description_.recording_id.substr(0, 8), 16).value_or(0)},
       summary_{std::move(summary)},
-      sequencer_{description_, {.room = less_by(store.quota(), closing_room), .limit = "the quota", .limit_option = "--quota",
-      .notify = [this](const std::string& text) { notify(text); }}} {
+      sequencer_{description_,
+                 {.room = less_by(store.quota(), closing_room),
+                  .limit = "the quota",
+                  .limit_option = "--quota",
+                  .notify = [this](const std::string& text) { notify(text); }}} {
   Bytes preamble;
   wire::append_preamble(preamble);
   draft_.append(preamble);
@@ -64,10 +68,10 @@ void SnapshotWriter::fix_start() {
   if (from_ns + settings_.before_ns > cause_ns) {
     notify("the snapshot holds " + span_text(from_ns, cause_ns) + " before its cause, not " +
            span_text(0, settings_.before_ns) + ": " +
-           (from_ns != held_from_ns                      ? "more would not fit the quota; raise --quota"
-            : from_ns == flight_.started_ns()          ? "the flight recorder had not been on for longer"
+           (from_ns != held_from_ns                   ? "more would not fit the quota; raise --quota"
+            : from_ns == flight_.started_ns()         ? "the flight recorder had not been on for longer"
             : flight_.capture().allotment().is_shrunk ? "the ring held no more; free some memory, or record less"
-                                                         : "the ring held no more; raise --memory, or record less"));
+                                                      : "the ring held no more; raise --memory, or record less"));
   }
   put_summary();
 }

@@ -12,7 +12,8 @@ class SnapshotWriter {
   enum class Progress : std::uint8_t { busy, waiting, written };
 
   // `summary` comes with its cause and skipped_before. Throws, as step() does, if the disk fails.
-  SnapshotWriter(FlightCapture& flight, const SnapshotStore& store, const FlightSettings& settings, wire::Snapshot summary);
+  SnapshotWriter(FlightCapture& flight, const SnapshotStore& store, const FlightSettings& settings,
+                 wire::Snapshot summary);
   SnapshotWriter(const SnapshotWriter&) = delete;
   SnapshotWriter& operator=(const SnapshotWriter&) = delete;
   ~SnapshotWriter() { ring_.close(); }

@@ -15,7 +15,8 @@ wire::Request widened_for(const std::vector<wire::EventChoice>& triggers, wire::
 
 // A source that has the kernel evaluate the triggers, and finds its verdicts among what is drained. It adds nothing to
 // the recording. `request` is not widened.
-SourceType trigger_source(std::vector<wire::EventChoice> triggers, const wire::Request& request, TriggerHandlers handlers);
+SourceType trigger_source(std::vector<wire::EventChoice> triggers, const wire::Request& request,
+                          TriggerHandlers handlers);
 
 // Decides which triggers get a snapshot, so that a storm of them cannot wear the flash.
 class TriggerGate {

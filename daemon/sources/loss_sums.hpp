@@ -26,7 +26,11 @@ inline wire::Loss loss_of(const wire::Block& block) {
 
 // The same, if only its stack copies are.
 inline wire::Loss loss_of_stacks(const wire::Block& block) {
-  return {{StreamKind::stacks, block.stream.index, block.stream.cpu}, LossCause::spool_full, block.first_ns, block.last_ns, block.stack_count};
+  return {{StreamKind::stacks, block.stream.index, block.stream.cpu},
+          LossCause::spool_full,
+          block.first_ns,
+          block.last_ns,
+          block.stack_count};
 }
 
 }  // namespace sonde

@@ -14,8 +14,8 @@ std::string id_lines(const std::vector<std::int32_t>& ids);
 
 // The daemon's threads, but for the main one.
 std::vector<std::int32_t> helper_threads();
-// The threads whose work is ours, but for `others`, as ftrace numbers them. None in a pid namespace, where our IDs would
-// name others.
+// The threads whose work is ours, but for `others`, as ftrace numbers them. None in a pid namespace, where our IDs
+// would name others.
 std::vector<std::int32_t> own_threads_but(const std::vector<std::int32_t>& others);
 // For --stdio: from now on they include the ssh or adb server that started us, which passes on all that we send.
 void own_the_carrier();

@@ -30,7 +30,7 @@ std::optional<std::uint64_t> PageRing::unreported(std::string_view counter, std:
 
 bool PageRing::drain(Sink& sink, std::uint64_t until_ns, FeedbackGuard* guard, std::size_t most_pages) {
   for (;; --most_pages) {
- if (most_pages == 0) return false;
+    if (most_pages == 0) return false;
     const auto room = sink.reserve(stream_, layout_.page_size);
     const auto size = pipe_.read_some(room);
     // An empty ring gives EAGAIN, and a CPU that was never online ENODEV.
@@ -55,7 +55,7 @@ bool PageRing::drain(Sink& sink, std::uint64_t until_ns, FeedbackGuard* guard, s
     if (page->time_ns > until_ns) return true;  // A busy CPU never runs dry.
   }
   drained_ns_ = std::max(drained_ns_, until_ns);
- return true;
+  return true;
 }
 
 void PageRing::report(Sink& sink, std::string_view counter, std::uint64_t& reported, LossCause cause) const {
@@ -80,7 +80,8 @@ std::vector<PageRing> open_page_rings(const TraceFolder& buffer, std::uint16_t i
   std::vector<PageRing> rings;
   for (const auto& name : list_folder(buffer.path("per_cpu"))) {
     const auto cpu = parse_number<std::uint32_t>(name.substr(std::string_view{"cpu"}.size())).value();
-    rings.emplace_back(TraceFolder{buffer.path("per_cpu/" + name)}, wire::Stream{StreamKind::events, index, cpu}, layout);
+    rings.emplace_back(TraceFolder{buffer.path("per_cpu/" + name)}, wire::Stream{StreamKind::events, index, cpu},
+                       layout);
   }
   return rings;
 }

@@ -10,9 +10,9 @@
 #include <array>
 #include <list>
 
-#include "common/pmu/device.hpp"
 #include "common/base/file.hpp"
 #include "common/base/text.hpp"
+#include "common/pmu/device.hpp"
 #include "daemon/sources/clock.hpp"
 #include "daemon/sources/cpu_list.hpp"
 #include "daemon/sources/description.hpp"
@@ -113,7 +113,6 @@ std::uint32_t cache_line_size() {
   }
   return 0;
 }
-
 
 std::vector<std::uint32_t> cpus_with_silent_pmu() {
   constexpr std::int64_t patience_ns = 400'000'000;

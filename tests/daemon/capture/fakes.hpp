@@ -15,7 +15,9 @@ class FakeKernel final : public RingReader {
  public:
   static constexpr std::uint64_t boot_ns = 1'000'000'000;
 
-  RecordingClock clock() { return [this] { return now(); }; }
+  RecordingClock clock() {
+    return [this] { return now(); };
+  }
   std::uint64_t now() const { return now_ns_; }
   // The drain thread's sleep is on the real clock, so it is woken to look at this one.
   void pass(std::uint64_t time_ns) {

@@ -2,8 +2,8 @@
 
 #include <catch2/catch.hpp>
 
-#include "tests/host/pass/fake_input.hpp"
 #include "tests/host/formats/perf_data/builder.hpp"
+#include "tests/host/pass/fake_input.hpp"
 #include "tests/support/support.hpp"
 
 namespace sonde {
@@ -15,8 +15,9 @@ TEST_CASE("an export tells of a declared stream's records and losses, but writes
   test::FakeInput input{{test::at(10, 1, 1, TraceEvent{event}), test::at(20, {}, {}, StreamData{&ticks, event}),
                          test::at(30, {}, {}, Loss{ticks.kind, LossCause::spool_full, {}, 2, &ticks})}};
   REQUIRE(input.catalog()->add_format(
-      "demo", "name: note\nID: 7\nformat:\n\tfield:unsigned short common_type;\toffset:0;\tsize:2;\tsigned:0;\n\n"
-              "print fmt: \"note\"\n"));
+      "demo",
+      "name: note\nID: 7\nformat:\n\tfield:unsigned short common_type;\toffset:0;\tsize:2;\tsigned:0;\n\n"
+      "print fmt: \"note\"\n"));
   const test::ScratchFolder folder;
   const ExportJob job{{{"fake", input}}, folder.write("perf.data", ""), {}, [](const std::string&) {}};
 
