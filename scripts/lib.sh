@@ -23,8 +23,10 @@ install_packages() {
   [ ${#missing[@]} -gt 0 ] || return 0
   [ "$(id -u)" = 0 ] || as_root=(sudo)
   say "installing ${missing[*]}"
-  "${as_root[@]}" apt-get -qq update
-  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq -y --no-install-recommends install "${missing[@]}" > /dev/null
+  mkdir -p "$cache"
+  local alone=(flock "$cache/install.lock" "${as_root[@]}") # Tests run side by side, and apt does not.
+  "${alone[@]}" apt-get -qq update
+  "${alone[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq -y --no-install-recommends install "${missing[@]}" > /dev/null
 }
 
 # private_apt ARCH: prints the config file of an apt with its own state, fed by this machine's Debian mirrors.

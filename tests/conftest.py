@@ -26,6 +26,8 @@ def pytest_configure() -> None:
 def worker_group(item: pytest.Function) -> tuple[int, str]:
     """Tests that share a guest or a module's fixtures go to one worker. The longest groups have the lowest rank."""
     guest = item.callspec.params["guest_name"] if "guest_name" in item.fixturenames else ""
+    if item.path.stem == "test_other_builds":  # Its tests share their builds, and some the armhf guest.
+        return 0, "armhf"
     if "booted" in item.fixturenames:
         return 0, str(guest)
     if "desk" in item.fixturenames:

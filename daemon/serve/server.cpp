@@ -306,7 +306,7 @@ void Server::exit_if_drained() {
   auto* draining = std::get_if<Draining>(&state_);
   if (draining == nullptr || !sessions_.empty()) return;
   auto done = std::move(draining->done);
-  state_.emplace<Exiting>(Alarm{io_}).last_words.set(last_words_time, std::move(done));
+  state_.emplace<Exiting>(Exiting{Alarm{io_}}).last_words.set(last_words_time, std::move(done));
 }
 
 void Server::log(const std::string& text) const {

@@ -46,9 +46,10 @@ void Session::attach(Link& link, const std::string& address, std::uint64_t seque
 }
 
 void Session::detach(std::chrono::milliseconds patience) {
-  host_.emplace<HostAway>(Alarm{io_}).abandonment.set(patience, [this, patience, on_timeout = handlers_.on_timeout] {
-    on_timeout(*this, "is abandoned: it did not return within " + time_text(patience));
-  });
+  host_.emplace<HostAway>(HostAway{Alarm{io_}})
+      .abandonment.set(patience, [this, patience, on_timeout = handlers_.on_timeout] {
+        on_timeout(*this, "is abandoned: it did not return within " + time_text(patience));
+      });
   pump_.request();
 }
 

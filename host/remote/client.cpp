@@ -132,7 +132,7 @@ void DaemonClient::on_break(const std::string& reason, bool lasting) {
   }
   // Waiting for a call costs the device nothing, and a pause could miss one.
   if (route_->is_open_to_all()) return open_route();
-  state_.emplace<BackingOff>(Alarm{*io_}).next_attempt.set(back_off_.next(), [this] { open_route(); });
+  state_.emplace<BackingOff>(BackingOff{Alarm{*io_}}).next_attempt.set(back_off_.next(), [this] { open_route(); });
 }
 
 void DaemonClient::give_up() {

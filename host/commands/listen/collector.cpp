@@ -279,9 +279,8 @@ Collector::Upload& Collector::add_upload(const std::string& name, const std::str
 }
 
 void Collector::await_return(Upload& upload) {
-  upload.device.emplace<Upload::DeviceAway>(Alarm{io_}).expiry.set(absence_deadline, [this, &upload] {
-    fail(upload, "it has not returned");
-  });
+  upload.device.emplace<Upload::DeviceAway>(Upload::DeviceAway{Alarm{io_}})
+      .expiry.set(absence_deadline, [this, &upload] { fail(upload, "it has not returned"); });
 }
 
 void Collector::take(Upload& upload, const wire::Frame& frame) {
