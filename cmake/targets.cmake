@@ -9,8 +9,9 @@ target_compile_definitions(sonde_settings INTERFACE _FILE_OFFSET_BITS=64 _TIME_B
                            SONDE_VERSION="${PROJECT_VERSION}")
 # -Wno-psabi: GCC notes on ARM32 that it passes some structs differently from GCC 6.
 target_compile_options(sonde_settings INTERFACE -Wall -Wextra -Wconversion -Wno-psabi $<$<BOOL:${SONDE_WERROR}>:-Werror>)
+# In a unity build, GCC takes each source for a header.
 if(CMAKE_UNITY_BUILD AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
-  target_compile_options(sonde_settings INTERFACE -Wno-subobject-linkage)  # It takes each included source for a header.
+  target_compile_options(sonde_settings INTERFACE $<$<COMPILE_LANGUAGE:CXX>:-Wno-subobject-linkage>)
 endif()
 target_link_libraries(sonde_settings INTERFACE Threads::Threads)
 

@@ -13,7 +13,9 @@ DaemonClient::DaemonClient(const Target& target)
       route_{target.route(*io_)},
       interrupts_{std::make_unique<Interrupts>(*io_, [this](bool insists) { on_interrupt(insists); })} {}
 
-DaemonClient::~DaemonClient() { unlink(); }
+DaemonClient::~DaemonClient() {
+  if (link() != nullptr) link()->close();
+}
 
 const wire::Greeting& DaemonClient::connect() {
   run({[](const wire::Greeting&) { return true; }});

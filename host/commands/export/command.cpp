@@ -100,6 +100,7 @@ constexpr auto export_formats = std::to_array<ExportFormat>({
 
 std::string export_format_names() {
   std::vector<std::string> names;
+  names.reserve(export_formats.size());
   for (const auto& format : export_formats) names.emplace_back(format.name);
   return join(names, ", ");
 }

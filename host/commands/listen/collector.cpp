@@ -69,7 +69,7 @@ Collector::Collector(asio::io_context& io, RecordingFolder folder, RequestTempla
   }
 }
 
-Collector::~Collector() {
+Collector::~Collector() {  // NOLINT(bugprone-exception-escape): it takes a variant's emplace for one that throws.
   closing_ = true;
   handlers_.on_change = [] {};
   while (!uploads_.empty()) {

@@ -36,7 +36,7 @@ class Collector {
 
   Collector(asio::io_context& io, RecordingFolder folder, RequestTemplate what, std::chrono::milliseconds link_timeout,
             Handlers handlers);
-  ~Collector();
+  ~Collector();  // NOLINT(bugprone-exception-escape)
 
   void admit(const Connection& connection);
   // Asks every device for its End, and starts no more recordings.
