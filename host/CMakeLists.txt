@@ -60,3 +60,8 @@ add_library(host_main OBJECT main.cpp)
 target_link_libraries(host_main PUBLIC host_commands)
 own_folder(host_main host)
 sonde_program(sonde)
+
+# GCC stops inlining once a unit has grown by 40%, which a whole folder does before it comes to the printing of events.
+foreach(library host_decode_ftrace host_commands_replay)
+  target_compile_options(${library} PRIVATE $<$<CXX_COMPILER_ID:GNU>:--param=inline-unit-growth=200>)
+endforeach()

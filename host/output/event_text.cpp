@@ -9,13 +9,11 @@
 
 namespace sonde {
 
-bool append_event_text(const EventWithFormat& event, std::string& out) {
-  if (event.format != nullptr) return event.catalog->append_text(*event.format, event.payload, out);
+void append_event_bytes(const EventWithFormat& event, std::string& out) {
   constexpr std::size_t most_bytes_shown = 32;
   const auto shown = event.payload.first(std::min(event.payload.size(), most_bytes_shown));
   fmt::format_to(std::back_inserter(out), "[no format for this event; {} bytes: {}{}]", event.payload.size(),
                  to_hex(shown), shown.size() < event.payload.size() ? "..." : "");
-  return true;
 }
 
 void append_loss_text(const Loss& loss, std::string& out) {

@@ -13,8 +13,14 @@ struct EventWithFormat {
   const EventFormat* format = nullptr;  // Null if the recording has none for it.
 };
 
+// For one with no format.
+void append_event_bytes(const EventWithFormat& event, std::string& out);
 // False if the payload is damaged, which the text then says.
-bool append_event_text(const EventWithFormat& event, std::string& out);
+inline bool append_event_text(const EventWithFormat& event, std::string& out) {
+  if (event.format != nullptr) return event.catalog->append_text(*event.format, event.payload, out);
+  append_event_bytes(event, out);
+  return true;
+}
 void append_loss_text(const Loss& loss, std::string& out);
 
 }  // namespace sonde
