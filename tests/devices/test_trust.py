@@ -15,7 +15,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import pytest
-from harness import PATIENCE_S, SONDE, sonde
+from harness import BUILD, PATIENCE_S, SONDE, sonde
 from inputs import KEPT
 from simulation import DEVICE, Bench, Program
 from sonde_file import PREAMBLE, frame_header
@@ -257,6 +257,7 @@ def test_a_crowd_cannot_push_out_a_slow_handshake(daemon):
     assert len(crowd) == 100
 
 
+@pytest.mark.skipif(BUILD.name == "sanitize", reason="UBSan needs a free descriptor to check a virtual call")
 def test_idle_connections_give_way_when_descriptors_run_out(daemon):
     limit = len(list(Path(f"/proc/{daemon.process.pid}/fd").iterdir())) + 3
     resource.prlimit(daemon.process.pid, resource.RLIMIT_NOFILE, (limit, limit))
