@@ -2,7 +2,7 @@
 
 import pytest
 from guests import INSTANCE, TRACEFS
-from harness import document, wait_until
+from harness import document, replay, wait_until
 
 BUSY_REQUEST = ["-e", "sched", "-e", "ftrace:print", "--sample", 99, "--buffer", "64K", "--event-stacks"]
 
@@ -19,6 +19,32 @@ def test_a_recording_puts_everything_back(state, guest, path):
     with guest.recording(path, *BUSY_REQUEST):
         assert guest.tracing_state() != state
     assert guest.tracing_state() == state
+
+
+def kernel_names(guest, name):
+    """Whether the kernel notes the name of a thread that runs now."""
+    script = f"""sh -c 'echo -n {name} >/proc/self/comm; sleep 0.02; sleep 0.02; :'
+        grep -c {name} {TRACEFS}/saved_cmdlines || :"""
+    return int(guest.run(script)) > 0
+
+
+@pytest.mark.guests("armhf")
+def test_the_kernel_is_spared_the_names_of_threads_unless_another_tracer_needs_them(guest, path):
+    other = f"{TRACEFS}/instances/other"
+    switch = f"{other}/events/sched/sched_switch/enable"
+    guest.run(f"mkdir {other}")
+    try:
+        with guest.recording(path, "-e", "sched"):
+            assert not kernel_names(guest, "spared")
+            with guest.recording(path.with_name("second.sonde"), "-e", "sched"):
+                guest.run(f"echo 1 >{switch}")
+            assert kernel_names(guest, "came-later")
+        assert "spared" in {event["comm"] for event in replay(path)}
+        with guest.recording(path, "-e", "sched"):
+            assert kernel_names(guest, "came-first")
+        assert kernel_names(guest, "stayed")
+    finally:
+        guest.run(f"echo 0 >{switch}; rmdir {other}")
 
 
 @pytest.mark.guests("armhf")

@@ -41,6 +41,16 @@ void set_up_rings(const TraceBuffer& buffer, std::size_t ring_size, bool event_s
   if (buffer.top_level()) buffer.folder.write("trace", "");
 }
 
+// With record-cmd, the kernel copies two threads' names at each switch and wake-up, for its own text. We have them from
+// perf. Switching it off in an instance also does so for every event that is on in any buffer, and miscounts those that
+// lack it already (trace_event_enable_cmd_record), so it is done only while none is on.
+void spare_thread_names(const TraceFolder& top, const TraceFolder& instance) {
+  const auto is_idle = [&](const std::string& folder) { return top.try_read(folder + "set_event") == ""; };
+  const auto instance_is_idle = [&](const std::string& name) { return is_idle("instances/" + name + '/'); };
+  if (is_idle("") && std::ranges::all_of(list_folder(top.path("instances")), instance_is_idle))
+    instance.try_write("trace_options", "norecord-cmd");
+}
+
 // Events and the function tracers each have their own lists of threads.
 struct ThreadControls {
   const char* chosen;
@@ -192,6 +202,7 @@ void FtraceSource::set_up(const TraceBuffer& buffer, std::uint16_t index) {
       buffer.set_if_offered(event.name == "print" ? "options/markers" : "options/trace_printk", "1");
   }
   if (buffer.has_events) {
+    if (!buffer.top_level()) spare_thread_names(plan_.top, buffer.folder);
     choose_threads(buffer, event_threads, request.pids, notify);
     enable_events(buffer.folder, plan_.events, notify);
   }
