@@ -30,14 +30,16 @@ FeedbackGuard::FeedbackGuard(const FtracePlan& plan, std::vector<std::int32_t> o
 
 void FeedbackGuard::inspect(const TracePage& page) {
   overflowed_ = overflowed_ || page.follows_loss;
+  const auto weight = std::exchange(unseen_pages_, 0);
+  ++looks_;
   for (PageEvents events{page, std::endian::native}; events.next();) {
-    Cursor in{events.payload(), std::endian::native};
-    const auto id = in.u16();
-    const auto flags_and_count = in.take(2);
-    const auto tid = in.i32();
-    bytes_ += events.payload().size();
-    if (in.ok() && (flags_and_count[0] & in_interrupt_flags) == 0 && std::ranges::count(own_threads_, tid) != 0)
-      own_bytes_[id] += events.payload().size();
+    // Each opens with its ID, its flags, a count and its thread.
+    const auto payload = events.payload();
+    bytes_ += weight * payload.size();
+    if (payload.size() < 8 || (payload[2] & in_interrupt_flags) != 0) continue;
+    const auto tid = static_cast<std::int32_t>(load<std::uint32_t>(&payload[4], std::endian::native));
+    if (std::ranges::find(own_threads_, tid) != own_threads_.end())
+      own_bytes_[load<std::uint16_t>(payload.data(), std::endian::native)] += weight * payload.size();
   }
 }
 
@@ -46,9 +48,10 @@ void FeedbackGuard::end_round(Sink& sink) {
   constexpr int patient_rounds = 3;  // Our start, with its scan of /proc, is a burst that ends by itself.
   const auto own_bytes = std::exchange(own_bytes_, {});
   const auto bytes = std::exchange(bytes_, 0);
+  looks_ = 0;
   std::size_t own = 0;
   for (const auto& [id, size] : own_bytes) own += size;
-  const bool is_busy = std::exchange(overflowed_, false) || own * pages_a_look >= busy_bytes;
+  const bool is_busy = std::exchange(overflowed_, false) || own >= busy_bytes;
   fed_rounds_ = is_busy && own > bytes / 2 ? fed_rounds_ + 1 : 0;
   if (fed_rounds_ < patient_rounds) return;
   fed_rounds_ = 0;

@@ -13,9 +13,9 @@ class FeedbackGuard {
  public:
   FeedbackGuard(const FtracePlan& plan, std::vector<std::int32_t> own_threads);
 
-  // For each page that is read. It looks at few, unless the ring overflows.
+  // For each page that is read. It looks at few, and at ever fewer in a busy round, unless the ring overflows.
   void note(const TracePage& page) {
-    if (++pages_ % pages_a_look == 0 || page.follows_loss) inspect(page);
+    if (++unseen_pages_ >= pages_a_look * (1 + looks_ / 2) || page.follows_loss) inspect(page);
   }
   void end_round(Sink& sink);
 
@@ -28,8 +28,9 @@ class FeedbackGuard {
   std::vector<std::int32_t> own_threads_;
   std::vector<ChosenEvent> candidates_;  // Those of the plan that are still recorded whole.
   bool tracer_is_whole_ = true;
-  std::uint32_t pages_ = 0;
-  std::size_t bytes_ = 0;                           // Of the events that were looked at in this round,
+  std::uint32_t unseen_pages_ = 0;                  // Since the last look, which stands for them.
+  std::uint32_t looks_ = 0;                         // In this round.
+  std::size_t bytes_ = 0;                           // Of the events of this round, as the looks suggest,
   std::map<std::uint16_t, std::size_t> own_bytes_;  // and by ID, of those that we caused.
   bool overflowed_ = false;
   int fed_rounds_ = 0;

@@ -1,9 +1,12 @@
 #include "daemon/sources/ftrace/page_ring.hpp"
 
 #include <fcntl.h>
+#include <sys/uio.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
+#include <cstring>
 #include <utility>
 
 #include "common/abi/trace_page.hpp"
@@ -28,34 +31,49 @@ std::optional<std::uint64_t> PageRing::unreported(std::string_view counter, std:
   return (*total - reported) & (word_size == WordSize::bits32 ? UINT32_MAX : UINT64_MAX);
 }
 
-bool PageRing::drain(Sink& sink, std::uint64_t until_ns, FeedbackGuard* guard, std::size_t most_pages) {
-  for (;; --most_pages) {
-    if (most_pages == 0) return false;
-    const auto room = sink.reserve(stream_, layout_.page_size);
-    const auto size = pipe_.read_some(room);
-    // An empty ring gives EAGAIN, and a CPU that was never online ENODEV.
-    if (size ? *size == 0 : errno == EAGAIN || errno == ENODEV) break;
-    const auto page = parse_trace_page(room.first(size.value_or(0)), {layout_.word_size, std::endian::native});
-    if (!page) {
-      sink.lose({stream_, LossCause::damage, drained_ns_, now_ns(), std::nullopt});
-      break;
-    }
-    if (page->follows_loss) {
-      // A full page has no room for its count, but the ring's total has it. That total may already include the next
-      // gap, so it caps the next page's count too, and the sum stays exact.
-      auto count = unreported("overrun", reported_overrun_);
-      if (page->missed) count = std::min(count.value_or(UINT64_MAX), *page->missed);
-      reported_overrun_ += count.value_or(0);
-      sink.lose({stream_, LossCause::ring_full, std::min(drained_ns_, page->time_ns), page->time_ns, count});
-    }
+// A read gives one page however much it asks for, but readv gives one for each piece. That saves the calls, and the
+// events that they would cause.
+bool PageRing::drain_some(Sink& sink, std::uint64_t until_ns, FeedbackGuard* guard) {
+  constexpr std::size_t batch_size = 32 * 1024;  // Half of a block.
+  const std::size_t page_size = layout_.page_size;
+  std::array<iovec, 8> pieces{};
+  const auto count = std::clamp<std::size_t>(batch_size / page_size, 1, pieces.size());
+  const auto room = sink.reserve(stream_, count * page_size);
+  for (std::size_t index = 0; index < count; ++index) pieces[index] = {&room[index * page_size], page_size};
+  const auto result = ::readv(pipe_.descriptor(), pieces.data(), static_cast<int>(count));
+  if (result < 0 && errno == EINTR) return false;
+  // An empty ring gives EAGAIN, and a CPU that was never online ENODEV.
+  bool is_damaged = result < 0 && errno != EAGAIN && errno != ENODEV;
+  const auto size = static_cast<std::size_t>(std::max<ssize_t>(result, 0));
+
+  std::size_t used = 0;
+  for (std::size_t start = 0; start < size; start += page_size) {
+    const auto bytes = room.subspan(start, std::min(page_size, size - start));
+    const auto page = parse_trace_page(bytes, {layout_.word_size, std::endian::native});
+    is_damaged = is_damaged || !page;
+    if (!page) continue;
+    if (page->follows_loss) report_gap_before(sink, *page);
     if (guard != nullptr) guard->note(*page);
     ++pages_;
-    sink.commit(page->used_size);
-    drained_ns_ = std::max(drained_ns_, page->time_ns);
-    if (page->time_ns > until_ns) return true;  // A busy CPU never runs dry.
+    if (used != start) std::memmove(&room[used], bytes.data(), page->used_size);
+    used += page->used_size;
+    if (!is_damaged) drained_ns_ = std::max(drained_ns_, page->time_ns);
   }
+  if (used != 0) sink.commit(used);
+  if (is_damaged) sink.lose({stream_, LossCause::damage, drained_ns_, now_ns(), std::nullopt});
+  // A busy CPU never runs dry.
+  if (size == room.size() && !is_damaged) return drained_ns_ > until_ns;
   drained_ns_ = std::max(drained_ns_, until_ns);
   return true;
+}
+
+// A full page has no room for its count, but the ring's total has it. That total may already include the next gap, so
+// it caps the next page's count too, and the sum stays exact.
+void PageRing::report_gap_before(Sink& sink, const TracePage& page) {
+  auto count = unreported("overrun", reported_overrun_);
+  if (page.missed) count = std::min(count.value_or(UINT64_MAX), *page.missed);
+  reported_overrun_ += count.value_or(0);
+  sink.lose({stream_, LossCause::ring_full, std::min(drained_ns_, page.time_ns), page.time_ns, count});
 }
 
 void PageRing::report(Sink& sink, std::string_view counter, std::uint64_t& reported, LossCause cause) const {

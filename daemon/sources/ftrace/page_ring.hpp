@@ -15,13 +15,17 @@ class PageRing {
   PageRing(TraceFolder folder, wire::Stream stream, PageLayout layout);
 
   int descriptor() const { return pipe_.descriptor(); }
-  // False if it stopped at `most_pages`, with more to read.
-  bool drain(Sink& sink, std::uint64_t until_ns, FeedbackGuard* guard = nullptr, std::size_t most_pages = SIZE_MAX);
+  void drain(Sink& sink, std::uint64_t until_ns, FeedbackGuard* guard = nullptr) {
+    while (!drain_some(sink, until_ns, guard)) continue;
+  }
+  // A few pages, in one commit. False if there may be more to read.
+  bool drain_some(Sink& sink, std::uint64_t until_ns, FeedbackGuard* guard = nullptr);
   // Reports the losses that flag no page.
   void flush(Sink& sink);
   void settle(Sink& sink);
 
  private:
+  void report_gap_before(Sink& sink, const TracePage& page);
   // How far a counter in `stats` has moved past `reported`.
   std::optional<std::uint64_t> unreported(std::string_view counter, std::uint64_t reported) const;
 

@@ -10,15 +10,13 @@ namespace sonde {
 
 class SharedRings::Subscription final : public RingReader {
  public:
-  static constexpr std::size_t pages_at_once = 8;
-
   Subscription(SharedRings& shared, std::uint16_t index, std::size_t backlog)
       : shared_{shared}, index_{index}, backlog_{backlog} {
     const std::lock_guard lock{shared_.mutex_};
     shared_.reader_ = nullptr;
     // What waits in the rings is from before our time.
     if (!shared_.subscriptions_.empty()) {
-      for (auto& ring : shared_.rings_) ring.drain(shared_, now_ns(), nullptr, pages_at_once);
+      for (auto& ring : shared_.rings_) ring.drain_some(shared_, now_ns());
     }
     shared_.subscriptions_.push_back(this);
   }
@@ -33,7 +31,7 @@ class SharedRings::Subscription final : public RingReader {
   }
   void drain(Sink& sink, std::uint64_t until_ns) override {
     for (auto& ring : shared_.rings_) {
-      for (bool done = false; !done;) read(sink, [&] { done = ring.drain(shared_, until_ns, nullptr, pages_at_once); });
+      for (bool done = false; !done;) read(sink, [&] { done = ring.drain_some(shared_, until_ns); });
     }
   }
   void flush(Sink& sink) override {
@@ -43,11 +41,11 @@ class SharedRings::Subscription final : public RingReader {
     for (auto& ring : shared_.rings_) read(sink, [&] { ring.settle(shared_); });
   }
 
-  void receive(const wire::Stream& stream, ByteView page) {
+  void receive(const wire::Stream& stream, ByteView pages) {
     const bool is_reading = shared_.reader_ == this;
-    if (!is_reading && inbox_.size + page.size() > backlog_) return drop(stream, page);
-    inbox_.pages.emplace_back(stream.cpu, Bytes{page.begin(), page.end()});
-    inbox_.size += page.size();
+    if (!is_reading && inbox_.size + pages.size() > backlog_) return drop(stream, pages);
+    inbox_.pages.emplace_back(stream.cpu, Bytes{pages.begin(), pages.end()});
+    inbox_.size += pages.size();
     // The rings are empty now, and will not wake it.
     if (!is_reading && inbox_.size > backlog_ / 4 && !std::exchange(is_rung_, true)) doorbell_.ring();
   }
@@ -57,11 +55,14 @@ class SharedRings::Subscription final : public RingReader {
   }
 
  private:
-  void drop(const wire::Stream& stream, ByteView bytes) {
-    const auto page = parse_trace_page(bytes, shared_.abi_).value();
-    wire::Loss loss{stream, LossCause::spool_full, page.time_ns, page.time_ns, 0};
-    for (PageEvents events{page, std::endian::native}; events.next(); ++*loss.count) loss.until_ns = events.time_ns();
-    if (loss.count != 0U) receive(loss);
+  void drop(const wire::Stream& stream, ByteView pages) {
+    while (const auto page = parse_trace_page(pages, shared_.abi_)) {
+      wire::Loss loss{stream, LossCause::spool_full, page->time_ns, page->time_ns, 0};
+      for (PageEvents events{*page, std::endian::native}; events.next(); ++*loss.count)
+        loss.until_ns = events.time_ns();
+      if (loss.count != 0U) receive(loss);
+      pages = pages.subspan(page->used_size);
+    }
   }
 
   void read(Sink& sink, const std::function<void()>& read_ring) {
@@ -72,7 +73,7 @@ class SharedRings::Subscription final : public RingReader {
     if (std::exchange(is_rung_, false)) doorbell_.answer();
     lock.unlock();
     for (const auto& [key, loss] : inbox.losses) sink.lose(loss);
-    for (const auto& [cpu, page] : inbox.pages) sink.add({StreamKind::events, index_, cpu}, page);
+    for (const auto& [cpu, pages] : inbox.pages) sink.add({StreamKind::events, index_, cpu}, pages);
   }
 
   SharedRings& shared_;
@@ -91,13 +92,13 @@ std::unique_ptr<RingReader> SharedRings::subscribe(std::uint16_t buffer_index, s
 }
 
 std::span<std::uint8_t> SharedRings::reserve(const wire::Stream& stream, std::size_t size) {
-  page_stream_ = stream;
-  page_.resize(size);
-  return page_;
+  pages_stream_ = stream;
+  pages_.resize(size);
+  return pages_;
 }
 
 void SharedRings::commit(std::size_t used) {
-  for (auto* subscription : subscriptions_) subscription->receive(page_stream_, ByteView{page_}.first(used));
+  for (auto* subscription : subscriptions_) subscription->receive(pages_stream_, ByteView{pages_}.first(used));
 }
 
 void SharedRings::lose(const wire::Loss& loss) {

@@ -40,8 +40,8 @@ class SharedRings final : private Sink {
   std::vector<PageRing> rings_;
   std::list<Subscription*> subscriptions_;
   const Subscription* reader_ = nullptr;
-  Bytes page_;
-  wire::Stream page_stream_;
+  Bytes pages_;
+  wire::Stream pages_stream_;
 };
 
 }  // namespace sonde
