@@ -36,8 +36,8 @@ class Cost:
 
     startup_ns: int
     threads_ns: list[int]  # In the window; the main thread comes first.
-    load_ns: int  # From the load's start to its end,
-    others_ns: int  # and the part of that which is neither the recorder's nor the meter's.
+    load_ns: int  # From the load's start to its end; under icount, without the meter and idle time,
+    others_ns: int  # and the part of that which is not the recorder's.
     startup_bytes: int
     bytes: int
     pss_kb: int
@@ -99,8 +99,10 @@ def measure(guest: Guest, load: Load, recorder: str, path: Path) -> Cost:
     sent_after = int(guest.run(SENT_BYTES))
     readings = json.loads(guest.run("cat /tmp/readings"))
     opened, loaded, closed = readings["opened"], readings["loaded"], readings["closed"]
-    load_ns = loaded["time_ns"] - opened["time_ns"]
-    beside_load_ns = sum(loaded["threads_ns"]) - sum(opened["threads_ns"]) + loaded["meter_ns"] - opened["meter_ns"]
+    time_ns, meter_ns, idle_ns = (loaded[name] - opened[name] for name in ("time_ns", "meter_ns", "idle_ns"))
+    # While the guest waits for a file, its clock follows this machine's, and counts no instructions.
+    load_ns = time_ns - meter_ns - idle_ns if load.counted else time_ns
+    beside_load_ns = sum(loaded["threads_ns"]) - sum(opened["threads_ns"])
     cost = Cost(
         startup_ns=sum(opened["threads_ns"]),
         threads_ns=[end - start for start, end in zip(opened["threads_ns"], closed["threads_ns"], strict=True)],

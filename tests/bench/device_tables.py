@@ -12,7 +12,7 @@ from table import Target, print_table
 Costs = dict[str, dict[str, Cost]]  # By load, then by recorder.
 
 TRACEBOX_BYTES = 1_988_536  # Quoted, not measured.
-MOST_DAEMON_BYTES, AIMED_DAEMON_BYTES = 1_600_000, 1_000_000
+MOST_DAEMON_BYTES, AIMED_DAEMON_BYTES = 1_300_000, 1_000_000
 MOST_WAKE_UPS, MOST_DELAY_S = 5, 0.5
 
 
@@ -26,6 +26,10 @@ def wire_bytes(cost: Cost) -> float:
 
 def pss_kb(cost: Cost) -> float:
     return cost.pss_kb
+
+
+def slow_down(cost: Cost, no_reader: Cost) -> float:
+    return cost.load_ns / no_reader.load_ns - 1
 
 
 def figure(value: float) -> str:
@@ -43,7 +47,7 @@ def cost_cells(load: str, name: str, cost: Cost, no_reader: Cost | None) -> dict
         cells["Main + drain"] = " + ".join(threads) if name.startswith("sonde") else ""
     if no_reader:
         cells["Billed to others"] = f"{(cost.others_ns - no_reader.others_ns) / max(cost.records, 1):,.0f}"
-        cells["Slow-down"] = f"{cost.load_ns / no_reader.load_ns - 1:.1%}"
+        cells["Slow-down"] = f"{slow_down(cost, no_reader):.1%}"
     cells["Bytes"] = f"{wire_bytes(cost):.2f}"
     cells["PSS, KB"] = f"{cost.pss_kb:,}"
     cells["Of it, perf rings"] = f"{cost.perf_rings_kb:,}"
@@ -100,24 +104,44 @@ def idle_targets(idle: IdleFigures) -> list[Target]:
 class Row:
     what: str
     load: str
-    codec: str
-    value: Callable[[Cost], float]
+    recorder: str
+    value: Callable[[Cost], float] | None  # With none, the slow-down in per cent.
     peer: str
-    aim: float
-    most: float = 0  # Either this,
-    share_of_peer: float = 0  # or less than this much of the peer's figure.
+    most: float | str  # A figure, or "N x" the peer's.
+    aim: float | str
 
 
 ROWS = [
-    Row("Light: instructions, ping-pong", "pingpong", "light", instructions, "trace-cmd", 150, share_of_peer=1),
-    Row("Light: bytes, mixed", "mixed", "light", wire_bytes, "trace-cmd", 8, most=11),
-    Row("Light: bytes, short mixed", "short-mixed", "light", wire_bytes, "trace-cmd", 8, most=11),
-    Row("Dense: instructions, ping-pong", "pingpong", "dense", instructions, "perf", 400, share_of_peer=0.5),
-    Row("Dense: bytes, mixed", "mixed", "dense", wire_bytes, "trace-cmd", 3.5, most=4.2),
-    Row("Dense: bytes, short mixed", "short-mixed", "dense", wire_bytes, "trace-cmd", 3.5, most=4.2),
-    Row("Default: PSS in KB, ping-pong", "pingpong", "default", pss_kb, "trace-cmd", 1500, most=2500),
-    Row("Default: PSS in KB, mixed", "mixed", "default", pss_kb, "trace-cmd", 1500, most=2500),
+    Row("Default: slow-down in %, ping-pong", "pingpong", "sonde-default", None, "trace-cmd", "1 x", 7),
+    Row("The same with `--key`", "pingpong", "sonde-default-key", None, "trace-cmd", "1.3 x", "1 x"),
+    Row("Default: bytes, mixed", "mixed", "sonde-default", wire_bytes, "trace-cmd", 7, 4),
+    Row("Light: instructions, ping-pong", "pingpong", "sonde-light", instructions, "trace-cmd", "1 x", 150),
+    Row("Light: bytes, mixed", "mixed", "sonde-light", wire_bytes, "trace-cmd", 11, 8),
+    Row("Light: bytes, short mixed", "short-mixed", "sonde-light", wire_bytes, "trace-cmd", 11, 8),
+    Row("Dense: instructions, ping-pong", "pingpong", "sonde-dense", instructions, "perf", 320, 250),
+    Row("Dense: bytes, mixed", "mixed", "sonde-dense", wire_bytes, "trace-cmd", 3.5, 3),
+    Row("Dense: bytes, short mixed", "short-mixed", "sonde-dense", wire_bytes, "trace-cmd", 3.5, 3),
+    Row("Default: PSS in KB, ping-pong", "pingpong", "sonde-default", pss_kb, "trace-cmd", 2500, 1500),
+    Row("Default: PSS in KB, mixed", "mixed", "sonde-default", pss_kb, "trace-cmd", 2500, 1500),
 ]
+
+
+def value_in(row: Row, runs: dict[str, Cost], recorder: str) -> float | None:
+    if recorder not in runs:
+        return None
+    if row.value:
+        return row.value(runs[recorder])
+    return 100 * slow_down(runs[recorder], runs["no-reader"]) if "no-reader" in runs else None
+
+
+def bound(wanted: float | str, peer: str, theirs: float | None) -> tuple[float, str] | None:
+    """Its figure and its text, unless it depends on a peer that has not run."""
+    if not isinstance(wanted, str):
+        return wanted, f"{wanted:,g}"
+    if theirs is None:
+        return None
+    most = float(wanted.removesuffix(" x")) * theirs
+    return most, f"{figure(most)} ({wanted} {peer})"
 
 
 def verdict(holds: bool, aimed: bool) -> str:
@@ -129,26 +153,21 @@ def device_targets(costs: Costs, daemon_bytes: int) -> list[Target]:
     lines, targets = [], []
     for row in ROWS:
         runs = costs.get(row.load, {})
-        ours, keyed, peer = (runs.get(name) for name in (f"sonde-{row.codec}", f"sonde-{row.codec}-key", row.peer))
-        if not ours or (row.share_of_peer and not peer):
+        value, theirs = value_in(row, runs, row.recorder), value_in(row, runs, row.peer)
+        most, aim = bound(row.most, row.peer, theirs), bound(row.aim, row.peer, theirs)
+        if value is None or not most or not aim:
             continue
-        value, theirs = row.value(ours), row.value(peer) if peer else 0
-        most = row.most or row.share_of_peer * theirs
-        holds = value <= most and not ours.faults and not (peer and peer.faults)
-        wanted = f"{row.most:,g}" if row.most else f"{most:,.0f} ({row.share_of_peer:g} x {row.peer})"
-        beside = [f"{row.peer} {figure(theirs)}", f"{value / theirs:.2f}"] if peer else ["", ""]
-        with_key = figure(row.value(keyed)) if keyed else ""
-        lines.append(
-            [row.what, figure(value), with_key, *beside, wanted, f"{row.aim:,g}", verdict(holds, value <= row.aim)]
-        )
-        targets.append(Target(row.what, f"at most {wanted}", figure(value), holds))
+        holds = value <= most[0] and not any(runs[name].faults for name in (row.recorder, row.peer) if name in runs)
+        beside = [f"{row.peer} {figure(theirs)}", f"{value / theirs:.2f}"] if theirs else ["", ""]
+        lines.append([row.what, figure(value), *beside, most[1], aim[1], verdict(holds, value <= aim[0])])
+        targets.append(Target(row.what, f"at most {most[1]}", figure(value), holds))
 
     what, size, small = "Stripped static daemon, bytes", f"{daemon_bytes:,}", daemon_bytes <= MOST_DAEMON_BYTES
     beside = [f"tracebox {TRACEBOX_BYTES:,} (quoted)", f"{daemon_bytes / TRACEBOX_BYTES:.2f}"]
     limits = [f"{MOST_DAEMON_BYTES:,}", f"{AIMED_DAEMON_BYTES:,}"]
-    lines.append([what, size, size, *beside, *limits, verdict(small, daemon_bytes <= AIMED_DAEMON_BYTES)])
+    lines.append([what, size, *beside, *limits, verdict(small, daemon_bytes <= AIMED_DAEMON_BYTES)])
     targets.append(Target(what, f"at most {MOST_DAEMON_BYTES:,}", size, small))
-    heads = ("Figure", "Sonde", "With `--key`", "Peer", "Ratio", "Must reach", "Aim", "Result")
+    heads = ("Figure", "Sonde", "Peer", "Ratio", "Must reach", "Aim", "Result")
     print_table("Instructions and bytes are for each event:", heads, lines)
 
     faulty = sum(bool(cost.faults) for runs in costs.values() for cost in runs.values())

@@ -1,5 +1,7 @@
 """The device benchmark's verdicts, on figures that are made up."""
 
+from dataclasses import replace
+
 from device_runs import Cost
 from device_tables import device_targets, idle_targets, print_costs, same_events_targets
 from idle import IdleFigures
@@ -20,11 +22,23 @@ def pingpong(light, dense, perf_faults=()):
 
 
 def test_instructions_are_held_against_the_peer_of_the_same_run():
-    assert missed(device_targets(pingpong(199, 499), 1_600_000)) == []
-    assert missed(device_targets(pingpong(201, 501), 1_600_001)) == [
+    assert missed(device_targets(pingpong(199, 320), 1_300_000)) == []
+    assert missed(device_targets(pingpong(201, 321), 1_300_001)) == [
         "Light: instructions, ping-pong",
         "Dense: instructions, ping-pong",
         "Stripped static daemon, bytes",
+    ]
+
+
+def test_the_slow_down_is_beyond_tracing_with_no_reader():
+    def taking(plain_ns, keyed_ns):
+        times = {"no-reader": 1000, "trace-cmd": 1100, "sonde-default": plain_ns, "sonde-default-key": keyed_ns}
+        return {"pingpong": {name: replace(cost(1), load_ns=time_ns) for name, time_ns in times.items()}}
+
+    assert missed(device_targets(taking(1099, 1129), 1)) == []
+    assert missed(device_targets(taking(1101, 1131), 1)) == [
+        "Default: slow-down in %, ping-pong",
+        "The same with `--key`",
     ]
 
 

@@ -61,13 +61,26 @@ Count clock_ns(clockid_t clock) {
   return static_cast<Count>(time.tv_sec) * 1'000'000'000 + static_cast<Count>(time.tv_nsec);
 }
 
+// Of all CPUs. /proc/stat has it only in ticks.
+Count idle_ns() {
+  std::FILE* const list = std::fopen("/proc/timer_list", "re");
+  insist(list != nullptr, "/proc/timer_list");
+  Count sum = 0;
+  for (std::array<char, 256> line{}; std::fgets(line.data(), line.size(), list) != nullptr;) {
+    if (const char* found = std::strstr(line.data(), "_sleeptime"))
+      sum += std::strtoull(std::strchr(found, ':') + 1, nullptr, 10);
+  }
+  std::fclose(list);
+  return sum;
+}
+
 struct Reading {
-  Count time_ns = 0, meter_ns = 0, sent_bytes = 0, recorder_ns = 0;
+  Count time_ns = 0, meter_ns = 0, idle_ns = 0, sent_bytes = 0, recorder_ns = 0;
   std::string threads_ns;
 
   void print(const char* name) const {
-    std::printf(R"("%s": {"time_ns": %llu, "meter_ns": %llu, "sent_bytes": %llu, "threads_ns": [%s]}, )", name, time_ns,
-                meter_ns, sent_bytes, threads_ns.c_str());
+    std::printf(R"("%s": {"time_ns": %llu, "meter_ns": %llu, "idle_ns": %llu, )", name, time_ns, meter_ns, idle_ns);
+    std::printf(R"("sent_bytes": %llu, "threads_ns": [%s]}, )", sent_bytes, threads_ns.c_str());
   }
 };
 
@@ -82,7 +95,7 @@ class Meter {
   }
 
   [[nodiscard]] Reading read() const {
-    Reading now{clock_ns(CLOCK_MONOTONIC), clock_ns(CLOCK_PROCESS_CPUTIME_ID), number_in(sent_), 0, {}};
+    Reading now{clock_ns(CLOCK_MONOTONIC), clock_ns(CLOCK_PROCESS_CPUTIME_ID), idle_ns(), number_in(sent_), 0, {}};
     for (const int thread : threads_) {
       const Count used_ns = number_in(thread);
       now.recorder_ns += used_ns;
