@@ -155,7 +155,7 @@ void RequestOptions::add_to(std::vector<Option>& options) {
       {"--duration", "SECONDS", "Stop after this long", [&r](Value time) { r.duration_ns = parse_duration(time); }},
       {"--max-size", "SIZE", "Stop before the file grows past this",
        [&r](Value size) { r.max_size = parse_size("--max-size", size); }},
-      {"--codec", "light|dense", "Spare the device's CPU, or the link (dense, but light while it cannot keep up)",
+      {"--codec", "light|dense", "Spare the device's CPU, or the link (by how busy each is)",
        [&r](Value name) { r.effort = parse_codec(name); }},
       flag_option("--take-over", "Use the top-level ftrace buffer even if another tracer is using it", r.take_over)};
   for (Option option : own) {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <memory>
 #include <optional>
 
@@ -10,18 +9,28 @@ struct ZSTD_CCtx_s;
 
 namespace sonde::wire {
 
-// How hard the device works to make its data small. Left to itself, it is dense while it can keep up.
+// How hard the device works to make its data small. Left to itself, it goes by how busy it and its link are.
 enum class Effort : std::uint8_t { automatic = 0, light = 1, dense = 2 };
 
 // Makes zstd frames that each unpack alone.
 class Compressor {
  public:
+  // The search for repeats is most of zstd's work. It steps `stride` bytes at a time; with 0, as zstd sees fit.
+  struct Part {
+    static constexpr int no_search = 4096;  // Its bytes are only coded by how common they are.
+    std::size_t end = 0;
+    int stride = 0;
+  };
+
   explicit Compressor(Effort effort);
-  Bytes compress(ByteView bytes) { return compress(bytes, std::array{bytes.size()}, effort_); }
-  // One frame for each part of `bytes`, given by where it ends.
-  Bytes compress(ByteView bytes, std::span<const std::size_t> ends, Effort effort);
+  Bytes compress(ByteView bytes) { return compress(bytes, effort_); }
+  Bytes compress(ByteView bytes, Effort effort);
+  // One frame for each part of `bytes`, so that each has its own Huffman table.
+  Bytes compress(ByteView bytes, std::span<const Part> parts);
 
  private:
+  std::span<std::uint8_t> room_for(std::size_t size, std::size_t frames);
+
   std::unique_ptr<ZSTD_CCtx_s, std::size_t (*)(ZSTD_CCtx_s*)> context_;
   Effort effort_;
   std::unique_ptr<std::uint8_t[]> scratch_;  // Not cleared, so that only the part in use takes memory.

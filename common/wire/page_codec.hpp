@@ -8,18 +8,31 @@
 #include "common/wire/messages.hpp"
 
 // The codec for trace pages. Each event becomes its difference from an earlier one of its kind, split into columns of
-// like bytes. That alone is the light form; the dense one also runs zstd over them. Any bytes survive it.
+// like bytes. Any bytes survive it.
 namespace sonde::wire {
+
+// What is done to the columns.
+enum class Packing : std::uint8_t {
+  light,  // Nothing.
+  coded,  // Huffman coding, and a quick search for repeats among the events' kinds.
+  dense,  // A search among their values too.
+};
 
 class PagePacker {
  public:
   explicit PagePacker(TargetAbi abi);
   ~PagePacker();
 
-  // Takes up to max_payload_size / 4 bytes of pages without their padding. Sets the block's count and times.
+  // Begins a block with up to max_payload_size / 4 bytes of pages without their padding. Sets its count and times.
   void split(ByteView pages, Block& block);
-  // Sets the block's codec and data, for the last split().
-  void pack(Compressor& compressor, Effort effort, Block& block) const;
+  // Whether the block can go on. If so, its pages are no longer needed. A long block pays less for its first events,
+  // which have none to differ from, and for zstd's tables.
+  bool keep_open();
+  // After keep_open(): adds pages, at most `largest_addition` bytes, and updates the count and times.
+  static constexpr std::size_t largest_addition = 64 * 1024;
+  void split_more(ByteView pages, Block& block);
+  // Sets the block's codec and data.
+  void pack(Compressor& compressor, Packing packing, Block& block) const;
 
  private:
   class Columns;

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <array>
+#include <stdexcept>
 #include <utility>
 
 #include "common/abi/trace_page.hpp"
@@ -62,6 +63,19 @@ struct Stretch {
   out += 4;
 }
 
+[[gnu::always_inline]] inline bool is_ordinary(EventHeader header) {
+  return header.type - fewest_words <= most_words - fewest_words;
+}
+
+[[gnu::always_inline]] inline void put_time(std::uint8_t*& low, std::uint8_t*& high, std::uint32_t delta) {
+  put(low, delta);
+  if (delta < three_byte_time << 8) return put(high, delta >> 8);
+  const bool is_long = delta >= (long_time - three_byte_time) << 16;
+  put(high, is_long ? long_time : three_byte_time + (delta >> 16));
+  put_word(high, delta >> 8);
+  high += is_long ? 3 : 1;
+}
+
 // From the last word down to the third. Unrolled, a word that is the same costs two loads, a comparison and a branch.
 template <std::endian order>
 [[gnu::always_inline]] inline std::uint32_t put_changes(std::uint8_t*& out, const std::uint8_t* payload,
@@ -103,51 +117,73 @@ class PagePacker::Columns {
  public:
   explicit Columns(TargetAbi abi) : abi_{abi} {}
 
+  void begin(std::size_t first_size) {
+    if (const auto most = std::max(first_size, largest_addition); most > capacity_) {
+      // The shortest event has 16 bytes and takes 7 of steps. A word takes 5 bytes of values at most.
+      capacity_ = most;
+      steps_.reserve(most_open_size + most + 8);
+      values_.reserve(most_open_size + most * 2 + 8);
+      low_times_.reserve(most_open_size + most / 16);
+      high_times_.reserve(most_open_size + most / 4 + 8);
+    }
+    for (Column* column : {&steps_, &values_, &low_times_, &high_times_}) column->clear();
+    forget_slots();
+    static constexpr Payload zeros{};
+    patterns_.fill(zeros.data());
+    pid_ = 0;
+    input_size_ = 0;
+  }
+
   void split(ByteView pages, Block& block) {
-    begin(pages);
-    block.count = 0;
-    block.first_ns = UINT64_MAX;
-    block.last_ns = 0;
+    input_size_ += pages.size();
+    done_ = pages.data();
+    const auto timed_before = low_times_.size();
     while (const auto page = parse_trace_page(pages, abi_)) {
       split_page(*page, block);
       pages = pages.subspan(page->used_size);
     }
     put_literal(pages.data() + pages.size());
-    block.count += static_cast<std::uint32_t>(low_times_.size());
+    block.count += static_cast<std::uint32_t>(low_times_.size() - timed_before);
+  }
+
+  bool keep_open() {
+    if (size() >= most_open_size) return false;
+    if (!kept_) kept_ = std::make_unique_for_overwrite<Kept>();
+    const auto keep = [](const std::uint8_t*& payload, Payload& copy, std::size_t words) {
+      if (payload != copy.data()) std::memcpy(copy.data(), std::exchange(payload, copy.data()), 4 * words);
+    };
+    for (Slot& slot : slots_) {
+      if (slot.words != 0) keep(slot.payload, kept_->slots[slot.number], slot.words);
+    }
+    for (auto words = fewest_words; words <= most_words; ++words) keep(patterns_[words], kept_->patterns[words], words);
+    return true;
   }
 
   std::size_t size() const {
     return header_size + steps_.size() + values_.size() + low_times_.size() + high_times_.size();
   }
   std::size_t input_size() const { return input_size_; }
-  // Returns where the parts end that are best compressed apart.
-  std::array<std::size_t, 3> join(Bytes& out) const {
+  // Returns where the columns end. The header goes with the steps.
+  std::array<std::size_t, 4> join(Bytes& out) const {
     out.reserve(size());
     for (const auto size : {input_size_, steps_.size(), values_.size(), low_times_.size()})
       append_unsigned(out, size, 4, std::endian::little);
     for (const Column* column : {&steps_, &values_, &low_times_, &high_times_})
       append(out, {column->start.get(), column->end});
-    return {out.size() - high_times_.size() - low_times_.size(), out.size() - high_times_.size(), out.size()};
+    const auto times = header_size + steps_.size() + values_.size();
+    return {header_size + steps_.size(), times, times + low_times_.size(), out.size()};
   }
 
  private:
-  void begin(ByteView pages) {
-    input_size_ = pages.size();
-    if (!steps_.start || input_size_ > capacity_) {
-      // The shortest event has 16 bytes and takes 7 of steps. A word takes 5 bytes of values at most.
-      capacity_ = std::max<std::size_t>(input_size_, 64 * 1024);
-      steps_.reserve(capacity_ + 8);
-      values_.reserve(capacity_ * 2 + 8);
-      low_times_.reserve(capacity_ / 16);
-      high_times_.reserve(capacity_ / 4 + 8);
-    }
-    for (Column* column : {&steps_, &values_, &low_times_, &high_times_}) column->clear();
-    forget_slots();
-    static constexpr std::array<std::uint8_t, std::size_t{4} * most_words> zeros{};
-    patterns_.fill(zeros.data());
-    pid_ = 0;
-    done_ = pages.data();
-  }
+  // Of the columns. A block goes on until they pass it, so that it stays well within the smallest queue.
+  static constexpr std::size_t most_open_size = 40 * 1024;
+
+  using Payload = std::array<std::uint8_t, std::size_t{4} * most_words>;
+  // Copies of the events that later ones may differ from.
+  struct Kept {
+    std::array<Payload, most_words + 1> patterns;
+    std::array<Payload, most_slots> slots;
+  };
 
   void forget_slots() {
     slots_.fill({});
@@ -203,23 +239,27 @@ class PagePacker::Columns {
     std::uint8_t* high = high_times_.end;
     std::uint64_t elapsed_ns = 0;
     const std::uint8_t* at = bytes.data();
-    for (auto left = bytes.size() / 4; left != 0;) {
-      const auto [words, delta] = split_event_header(load<std::uint32_t>(at, order), order);
-      if (words - fewest_words > most_words - fewest_words) [[unlikely]]
-        break;
-      if (__builtin_sub_overflow(left, words + 1, &left)) [[unlikely]]
-        break;
+    const std::uint8_t* const end = at + bytes.size();
+    constexpr auto longest_event = std::ptrdiff_t{4} * (most_words + 1);
+    while (end - at >= 4) {
+      // Far from the end, an event cannot overrun it; and so few short times add up within 32 bits.
+      const auto* const far_end = at + std::clamp<std::ptrdiff_t>(end - at - longest_event - 4, 0, 1 << 16);
+      std::uint32_t short_ns = 0;
+      auto header = split_event_header(load<std::uint32_t>(at, order), order);
+      while (at < far_end && is_ordinary(header) && header.delta < three_byte_time << 8) {
+        short_ns += header.delta;
+        put(low, header.delta);
+        put(high, header.delta >> 8);
+        at += std::size_t{4} * header.type + 4;
+        header = split_event_header(load<std::uint32_t>(at, order), order);
+      }
+      elapsed_ns += short_ns;
+
+      const auto [words, delta] = header;
+      if (!is_ordinary(header) || words >= static_cast<std::size_t>(end - at) / 4) break;
       at += std::size_t{4} * (words + 1);
       elapsed_ns += delta;
-      put(low, delta);
-      if (delta < three_byte_time << 8) [[likely]] {
-        put(high, delta >> 8);
-        continue;
-      }
-      const bool is_long = delta >= (long_time - three_byte_time) << 16;
-      put(high, is_long ? long_time : three_byte_time + (delta >> 16));
-      put_word(high, delta >> 8);
-      high += is_long ? 3 : 1;
+      put_time(low, high, delta);
     }
     low_times_.end = low;
     high_times_.end = high;
@@ -273,6 +313,7 @@ class PagePacker::Columns {
   Column values_;
   Column low_times_;
   Column high_times_;
+  std::unique_ptr<Kept> kept_;
   std::size_t capacity_ = 0;
   std::size_t input_size_ = 0;
   const std::uint8_t* done_ = nullptr;  // The input before this is in the columns.
@@ -281,20 +322,46 @@ class PagePacker::Columns {
 PagePacker::PagePacker(TargetAbi abi) : columns_{std::make_unique<Columns>(abi)} {}
 PagePacker::~PagePacker() = default;
 
-void PagePacker::split(ByteView pages, Block& block) { columns_->split(pages, block); }
+void PagePacker::split(ByteView pages, Block& block) {
+  columns_->begin(pages.size());
+  block.count = 0;
+  block.first_ns = UINT64_MAX;
+  block.last_ns = 0;
+  columns_->split(pages, block);
+}
 
-void PagePacker::pack(Compressor& compressor, Effort effort, Block& block) const {
+bool PagePacker::keep_open() { return columns_->keep_open(); }
+
+void PagePacker::split_more(ByteView pages, Block& block) {
+  if (pages.size() > largest_addition) throw std::logic_error{"too many pages for the rest of a block"};
+  columns_->split(pages, block);
+}
+
+void PagePacker::pack(Compressor& compressor, Packing packing, Block& block) const {
   block.codec = Codec::columns;
   block.data.clear();
-  const auto ends = columns_->join(block.data);
+  const auto [steps, values, low_times, size] = columns_->join(block.data);
   // Long events, such as stacks and texts, pass through whole. Where they prevail, even the light form needs zstd.
-  const bool bulky = columns_->size() > columns_->input_size() / 2;
+  const bool is_bulky = size > columns_->input_size() / 2;
   constexpr std::size_t least_worth_trying = 128;
-  if ((effort == Effort::light && !bulky) || block.data.size() < least_worth_trying) return;
-  // Each part gets its own Huffman table, if it is large enough to pay for one.
-  constexpr std::size_t least_worth_parting = 2048;
-  const auto parts = std::span{ends}.last(block.data.size() < least_worth_parting ? 1 : ends.size());
-  auto packed = compressor.compress(block.data, parts, effort);
+  if ((packing == Packing::light && !is_bulky) || size < least_worth_trying) return;
+
+  // Times are noise to a search. Values are not, if there are many for each event.
+  constexpr auto none = Compressor::Part::no_search;
+  const bool is_coded = packing == Packing::coded && values - steps < std::size_t{5} * block.count;
+  const bool is_thorough = is_bulky || (packing == Packing::dense && size < 16 * 1024);
+  const std::array<Compressor::Part, 4> parts{{{steps, is_thorough ? 0
+                                                       : is_coded  ? 8
+                                                                   : 4},
+                                               {values, is_thorough ? 0
+                                                        : is_coded  ? none
+                                                                    : 10},
+                                               {low_times, none},
+                                               {size, none}}};
+  constexpr std::size_t least_worth_parting = 2048;  // A Huffman table must pay for itself.
+  auto packed = packing == Packing::light    ? compressor.compress(block.data, Effort::light)
+                : size < least_worth_parting ? compressor.compress(block.data, Effort::dense)
+                                             : compressor.compress(block.data, parts);
   if (packed.size() >= block.data.size()) return;
   block.codec = Codec::zstd_columns;
   block.data = std::move(packed);

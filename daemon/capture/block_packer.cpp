@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/abi/perf_record.hpp"
+#include "daemon/sources/loss_sums.hpp"
 
 namespace sonde {
 namespace {
@@ -12,59 +13,84 @@ void count_record(wire::Block& block, std::uint64_t time_ns) {
   block.last_ns = std::max(block.last_ns, time_ns);
 }
 
-void count_perf_records(const RawBlock& raw, wire::Block& block) {
+wire::Block count_perf_records(const RawBlock& raw) {
+  wire::Block block;
   constexpr auto order = std::endian::native;
   for (auto bytes = raw.bytes(), rest = bytes; const auto record = take_perf_record(rest, order); bytes = rest) {
     count_record(block, perf_record_time(bytes.first(bytes.size() - rest.size())));
     // Such a sample ends with its register ABI.
     if (raw.stacks_size && Cursor{record->body.last(8), order}.u64() != 0) ++block.stack_count;
   }
+  return block;
 }
 
-void count_timed_records(const RawBlock& raw, wire::Block& block) {
+wire::Block count_timed_records(const RawBlock& raw) {
+  wire::Block block;
   for (Cursor in{raw.bytes(), std::endian::native}; in.ok() && !in.rest().empty(); in.take(in.u32()))
     count_record(block, in.u64());
+  return block;
 }
 
 }  // namespace
 
-BlockPacker::BlockPacker(SourceContext& context, std::size_t page_ring)
-    : context_{context},
-      pages_{context.description.abi()},
-      pace_{context.request.effort, page_ring, context.description.page_size} {}
+BlockPacker::BlockPacker(SourceContext& context, BlockQueue& queue, std::size_t page_ring)
+    : context_{context}, queue_{queue}, pages_{context.description.abi()}, pace_{context.request.effort, page_ring} {}
 
-StreamEncoding BlockPacker::encoding_of(const RawBlock& raw) const {
-  return type_of(raw.stream.kind, context_.description.streams).encoding;
-}
-
-wire::Block BlockPacker::summarize(const RawBlock& raw) {
-  wire::Block block;
-  block.stream = raw.stream;
-  switch (encoding_of(raw)) {
+void BlockPacker::add(const RawBlock& raw) {
+  if (held_ && (held_->stream != raw.stream || raw.size > wire::PagePacker::largest_addition)) flush();
+  switch (type_of(raw.stream.kind, context_.description.streams).encoding) {
     case StreamEncoding::trace_pages:
-      pages_.split(raw.bytes(), block);
-      effort_ = pace_.effort_for(raw, block.last_ns);
-      break;
+      return add_pages(raw);
     case StreamEncoding::perf_records:
-      count_perf_records(raw, block);
-      break;
+      return add_records(raw, count_perf_records(raw));
     case StreamEncoding::timed_records:
-      count_timed_records(raw, block);
-      break;
+      return add_records(raw, count_timed_records(raw));
     case StreamEncoding::none:
       throw std::logic_error{"a source has filled a stream that it did not declare"};
   }
-  return block;
 }
 
-void BlockPacker::pack(const RawBlock& raw, wire::Block& block) {
-  auto& compressor = context_.compressor;
-  if (encoding_of(raw) == StreamEncoding::trace_pages) return pages_.pack(compressor, effort_, block);
+void BlockPacker::add_pages(const RawBlock& raw) {
+  if (held_) {
+    pages_.split_more(raw.bytes(), *held_);
+  } else {
+    held_ = wire::Block{};
+    held_->stream = raw.stream;
+    pages_.split(raw.bytes(), *held_);
+  }
+  pace_.note(raw, held_->last_ns);
+  if (!raw.is_cut || !pages_.keep_open()) flush();
+}
+
+void BlockPacker::flush() {
+  auto block = std::exchange(held_, std::nullopt);
+  if (!block || !is_worth_packing(*block)) return;
+  pages_.pack(context_.compressor, pace_.packing_for(*block, queue_.used()), *block);
+  queue(std::move(*block));
+}
+
+void BlockPacker::add_records(const RawBlock& raw, wire::Block block) {
+  block.stream = raw.stream;
+  if (!is_worth_packing(block)) return;
   std::optional<Bytes> amended;
   for (const auto& source : context_.sources) {
     if (auto records = source->amend(raw.stream, amended ? *amended : raw.bytes())) amended = std::move(records);
   }
-  block.data = compressor.compress(amended ? *amended : raw.bytes());
+  block.data = context_.compressor.compress(amended ? *amended : raw.bytes());
+  if (block.stack_count != 0 && queue_.has_room_for_stacks()) block.stacks = context_.compressor.compress(raw.stacks());
+  queue(std::move(block));
+}
+
+bool BlockPacker::is_worth_packing(const wire::Block& block) {
+  if (block.count == 0) return false;
+  if (queue_.has_room_for(block.stream)) return true;
+  queue_.add(loss_of(block));
+  return false;
+}
+
+void BlockPacker::queue(wire::Block block) {
+  packed_ += block.data.size() + block.stacks.size();
+  queue_.add(std::move(block));
 }
 
 }  // namespace sonde

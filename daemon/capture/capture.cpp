@@ -6,7 +6,6 @@
 #include "daemon/capture/request_limits.hpp"
 #include "daemon/sources/cpu_list.hpp"
 #include "daemon/sources/description.hpp"
-#include "daemon/sources/loss_sums.hpp"
 #include "daemon/sources/task_list.hpp"
 
 namespace sonde {
@@ -104,7 +103,7 @@ void Capture::open(std::vector<SourceTimer> timers) {
     source->open();
   }
   context_.own_threads = own_threads_but(others);
-  packer_.emplace(context_, sizes.page_ring);
+  packer_.emplace(context_, consumer_.queue, sizes.page_ring);
 }
 
 // In the reverse order of setting up.
@@ -161,11 +160,12 @@ void Capture::turn() {
 
 // A bounded turn, which leaves time for the link, the disk and the other captures.
 void Capture::pack_some() {
-  packed_ = 0;
+  std::size_t packed = 0;
   drain_->run_due_round([this](Drained item) { take_in(std::move(item)); });
   // Shed blocks are not packed, so the items are counted too.
   for (int items = 0; drain_; ++items) {
-    if (packed_ >= consumer_.turn_size || items == 32) return pump_.request();
+    packed += packer_->take_packed();
+    if (packed >= consumer_.turn_size || items == 32) return pump_.request();
     auto item = drain_->take();
     if (!item) break;
     take_in(std::move(*item));
@@ -174,21 +174,14 @@ void Capture::pack_some() {
 }
 
 void Capture::take_in(Drained item) {
+  if (!std::holds_alternative<RawBlock>(item)) packer_->flush();
   std::visit([this](const auto& each) { accept(each); }, item);
   if (auto* raw = std::get_if<RawBlock>(&item)) drain_->give_back(std::move(*raw));
 }
 
 void Capture::accept(const RawBlock& raw) {
-  if (std::ranges::any_of(context_.sources, [&](auto& source) { return source->withholds(raw.stream, raw.bytes()); }))
-    return;
-  auto& queue = consumer_.queue;
-  auto block = packer_->summarize(raw);
-  if (block.count == 0) return;
-  if (!queue.has_room_for(block.stream)) return queue.add(loss_of(block));
-  packer_->pack(raw, block);
-  if (block.stack_count != 0 && queue.has_room_for_stacks()) block.stacks = context_.compressor.compress(raw.stacks());
-  packed_ += block.data.size() + block.stacks.size();
-  queue.add(std::move(block));
+  if (std::ranges::none_of(context_.sources, [&](auto& source) { return source->withholds(raw.stream, raw.bytes()); }))
+    packer_->add(raw);
 }
 
 void Capture::accept(const wire::Loss& loss) {

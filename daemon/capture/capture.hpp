@@ -20,30 +20,6 @@ struct CaptureEnvironment {
   FreeMemory free_without_captures() const { return budget.without_captures(read_free()); }
 };
 
-// Where a capture's blocks wait for their consumer: a spool, or the flight ring. It goes by the streams' types alone.
-class BlockQueue {
- public:
-  void declare(std::vector<StreamType> types) { types_ = std::move(types); }
-  virtual void resize(std::size_t capacity) = 0;
-  virtual std::size_t used() const = 0;
-
-  // False if a block of this stream would be shed however small, so that compressing it would be wasted.
-  virtual bool has_room_for(const wire::Stream&) const { return true; }
-  virtual bool has_room_for_stacks() const { return true; }
-  virtual void add(wire::Block block) = 0;
-  virtual void add(const wire::Loss& loss) = 0;
-  virtual void add(const wire::Watermark& watermark) = 0;
-
- protected:
-  ~BlockQueue() = default;
-  bool is_state(const wire::Stream& stream) const {
-    return type_of(stream.kind, types_).priority == StreamPriority::state;
-  }
-
- private:
-  std::vector<StreamType> types_;
-};
-
 inline constexpr const char* short_of_memory = "the device is running out of memory, so sonded gave its own back";
 
 // The one pipeline from sources to blocks: it opens the sources within the budget, drains and packs what they give, and
@@ -124,7 +100,6 @@ class Capture {
   std::optional<MemoryWatch> memory_watch_;
   bool is_short_ = false;
   std::optional<BlockPacker> packer_;
-  std::size_t packed_ = 0;  // In this turn.
   std::optional<Drain> drain_;
 };
 

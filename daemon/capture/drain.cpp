@@ -231,7 +231,10 @@ void Drain::make_room(std::unique_lock<std::mutex>& lock, const std::function<bo
 }
 
 std::span<std::uint8_t> Drain::reserve(const wire::Stream& stream, std::size_t size) {
-  if (filling_ && (filling_->stream != stream || filling_->size + size > settings_.block_size)) hand_over_block();
+  if (filling_ && (filling_->stream != stream || filling_->size + size > settings_.block_size)) {
+    filling_->is_cut = filling_->stream == stream;
+    hand_over_block();
+  }
   if (!filling_) {
     std::unique_lock lock{mutex_};
     if (free_blocks_.size() < 2) wake_();
@@ -243,6 +246,7 @@ std::span<std::uint8_t> Drain::reserve(const wire::Stream& stream, std::size_t s
     filling_->memory.resize(settings_.block_size);
     filling_->size = 0;
     filling_->stacks_size.reset();
+    filling_->is_cut = false;
   }
   filling_->stream = stream;
   return std::span{filling_->memory}.subspan(filling_->size, size);

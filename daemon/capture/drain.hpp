@@ -23,6 +23,7 @@ struct RawBlock {
   Bytes memory;
   std::size_t size = 0;
   std::optional<std::size_t> stacks_size;  // For a counter that copies stacks. They follow the bytes.
+  bool is_cut = false;                     // For lack of room: its ring had more to read.
 
   ByteView bytes() const { return ByteView{memory}.first(size); }
   ByteView stacks() const { return ByteView{memory}.subspan(size, stacks_size.value_or(0)); }

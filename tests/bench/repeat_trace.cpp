@@ -153,7 +153,7 @@ class Repeater {
     wire::Block block;
     block.stream = {StreamKind::events, 0, cpu};
     packer_.split(raw_, block);
-    packer_.pack(compressor_, wire::Effort::dense, block);
+    packer_.pack(compressor_, wire::Packing::dense, block);
     if (block.count != 0) send(wire::encode(block));
     raw_.clear();
   }

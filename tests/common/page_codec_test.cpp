@@ -20,11 +20,11 @@ Bytes page_of(const Words& words, TargetAbi abi, std::uint64_t time_ns) {
   return page;
 }
 
-Block packed_pages(PagePacker& packer, ByteView pages, Effort effort) {
+Block packed_pages(PagePacker& packer, ByteView pages, Packing packing) {
   static Compressor compressor{Effort::dense};
   Block block;
   packer.split(pages, block);
-  packer.pack(compressor, effort, block);
+  packer.pack(compressor, packing, block);
   return block;
 }
 
@@ -74,7 +74,7 @@ TEST_CASE("columns are laid out as the format says") {
   append(expected, Bytes{0x34, 0xcd, 0x21, /* the rest of each time */ 0x12, 0xf2, 0xab, 0xff, 0x43, 0x65, 0x07});
 
   PagePacker packer{abi};
-  const auto block = packed_pages(packer, page, Effort::light);
+  const auto block = packed_pages(packer, page, Packing::light);
   CHECK(block.codec == Codec::columns);
   CHECK(block.data == expected);
   CHECK(block.count == 3);
@@ -93,7 +93,7 @@ TEST_CASE("any bytes survive the codec on every ABI, and are counted as the walk
   for (int round = 0; round < 400; ++round) {
     auto pages = random_pages(chance, abi);
     if (round % 20 == 0) std::ranges::generate(pages, [&] { return static_cast<std::uint8_t>(chance()); });
-    const auto block = packed_pages(packer, pages, round % 2 == 0 ? Effort::light : Effort::dense);
+    const auto block = packed_pages(packer, pages, static_cast<Packing>(round % 3));
     ++uses[block.codec];
     REQUIRE((unpack_block(block.codec, block.data, abi.byte_order) == pages));
 
@@ -112,6 +112,38 @@ TEST_CASE("any bytes survive the codec on every ABI, and are counted as the walk
   CHECK(uses[Codec::zstd_columns] > 20);
 }
 
+TEST_CASE("a block that is kept open is as good as one made at once, though its first pages are gone") {
+  const TargetAbi abi{GENERATE(WordSize::bits32, WordSize::bits64), GENERATE(std::endian::little, std::endian::big)};
+  std::mt19937 chance{7};
+  Compressor compressor{Effort::dense};
+  PagePacker packer{abi};
+  int additions = 0;
+  for (int round = 0; round < 30; ++round) {
+    Bytes all;
+    Block block;
+    for (bool is_first = true; is_first || packer.keep_open(); is_first = false) {
+      auto pages = random_pages(chance, abi);
+      ByteView rest = pages;
+      while (const auto page = parse_trace_page(rest, abi)) rest = rest.subspan(page->used_size);
+      pages.resize(pages.size() - rest.size());
+      REQUIRE(pages.size() <= PagePacker::largest_addition);
+      is_first ? packer.split(pages, block) : packer.split_more(pages, block);
+      additions += is_first ? 0 : 1;
+      append(all, pages);
+      packer.keep_open();
+      std::ranges::fill(pages, 0x55);
+    }
+    const auto packing = static_cast<Packing>(round % 3);
+    packer.pack(compressor, packing, block);
+    REQUIRE((unpack_block(block.codec, block.data, abi.byte_order) == all));
+    const auto at_once = packed_pages(packer, all, packing);
+    CHECK(std::tie(block.count, block.first_ns, block.last_ns) ==
+          std::tie(at_once.count, at_once.first_ns, at_once.last_ns));
+    CHECK(block.data.size() <= at_once.data.size() + 64);
+  }
+  CHECK(additions > 30);
+}
+
 TEST_CASE("long events are compressed even by the light codec") {
   const TargetAbi abi{WordSize::bits32, std::endian::little};
   Words words;
@@ -120,7 +152,7 @@ TEST_CASE("long events are compressed even by the light codec") {
     words.resize(words.size() + 100, 0x41414141);
   }
   PagePacker packer{abi};
-  const auto block = packed_pages(packer, page_of(words, abi, 0), Effort::light);
+  const auto block = packed_pages(packer, page_of(words, abi, 0), Packing::light);
   CHECK(block.count == 8);
   CHECK(block.data.size() < 100);
 }

@@ -16,8 +16,16 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   static wire::Compressor compressor{wire::Effort::dense};
   wire::PagePacker packer{abi};
   wire::Block block;
-  packer.split(input, block);
-  packer.pack(compressor, (data[0] & 4) != 0 ? wire::Effort::dense : wire::Effort::light, block);
+  // The first page alone, as a block that is kept open has it.
+  const auto first_page = parse_trace_page(input, abi);
+  const bool is_parted =
+      first_page && first_page->used_size < 16 * 1024 && input.size() <= wire::PagePacker::largest_addition;
+  packer.split(is_parted ? input.first(first_page->used_size) : input, block);
+  if (is_parted) {
+    if (!packer.keep_open()) std::abort();
+    packer.split_more(input.subspan(first_page->used_size), block);
+  }
+  packer.pack(compressor, static_cast<wire::Packing>((data[0] >> 2) % 3), block);
   const auto again = wire::unpack_block(block.codec, block.data, abi.byte_order);
   if (!again || !std::ranges::equal(*again, input)) std::abort();
   while (const auto page = parse_trace_page(input, abi)) {

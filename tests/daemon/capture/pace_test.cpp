@@ -1,38 +1,54 @@
-#include <catch2/catch.hpp>
+#include "daemon/capture/pace.hpp"
 
-#include "daemon/capture/block_packer.hpp"
+#include <catch2/catch.hpp>
 
 namespace sonde {
 namespace {
 
 using wire::Effort;
+using wire::Packing;
 
-RawBlock pages_read(std::uint32_t cpu, std::size_t size) {
-  return {{StreamKind::events, 0, cpu}, Bytes(65536), size, {}};
+RawBlock pages_read(std::uint32_t cpu, std::size_t size, bool is_cut) {
+  return {{StreamKind::events, 0, cpu}, Bytes(65536), size, {}, is_cut};
 }
 
-TEST_CASE("the default codec is dense, and light for a second after it has fallen behind") {
-  Pace pace{Effort::automatic, 4 * 65536, 4096};
+// Of a tenth of a second, up to `last_ns`.
+wire::Block block_of(std::uint32_t events, std::uint64_t last_ns) {
+  return {{StreamKind::events}, last_ns - 100'000'000, last_ns, events, wire::Codec::columns, {}};
+}
+
+constexpr std::uint64_t some_ns = 5'000'000'000;
+
+TEST_CASE("the default codec is dense where that costs little, or bytes are dear") {
+  const Pace pace{Effort::automatic, 4 * 65536};
+  CHECK(pace.packing_for(block_of(1999, some_ns), 0) == Packing::dense);
+  CHECK(pace.packing_for(block_of(2001, some_ns), Pace::backlog - 1) == Packing::coded);
+  CHECK(pace.packing_for(block_of(2001, some_ns), Pace::backlog) == Packing::dense);
+}
+
+TEST_CASE("the default codec is light for a second after it has fallen behind") {
+  Pace pace{Effort::automatic, 4 * 65536};
   for (int round = 0; round < 10; ++round) {
-    CHECK(pace.effort_for(pages_read(0, 65000), 0) == Effort::dense);
-    CHECK(pace.effort_for(pages_read(0, 9000), 0) == Effort::dense);
+    pace.note(pages_read(0, 65000, true), some_ns);
+    pace.note(pages_read(0, 60000, false), some_ns);
   }
-  SECTION("a ring was over half full") {
-    for (const std::uint32_t cpu : {0U, 0U, 1U, 1U}) CHECK(pace.effort_for(pages_read(cpu, 65000), 5) == Effort::dense);
-    CHECK(pace.effort_for(pages_read(1, 9000), 5) == Effort::light);
+  for (const std::uint32_t cpu : {0U, 0U, 1U, 1U}) pace.note(pages_read(cpu, 65000, true), some_ns);
+  CHECK(pace.packing_for(block_of(1, some_ns), 0) == Packing::dense);
+
+  if (GENERATE(true, false)) {
+    pace.note(pages_read(1, 9000, false), some_ns);  // Its ring was over half full.
+  } else {
+    pace.note({{}, LossCause::ring_full, 0, some_ns, 1});
   }
-  SECTION("a ring overflowed") {
-    pace.note({{}, LossCause::ring_full, 0, 5, 1});
-    CHECK(pace.effort_for(pages_read(0, 100), 5) == Effort::light);
-  }
-  CHECK(pace.effort_for(pages_read(0, 100), Pace::relief_ns + 4) == Effort::light);
-  CHECK(pace.effort_for(pages_read(0, 100), Pace::relief_ns + 5) == Effort::dense);
+  CHECK(pace.packing_for(block_of(1, some_ns + Pace::relief_ns - 1), 0) == Packing::light);
+  CHECK(pace.packing_for(block_of(1, some_ns + Pace::relief_ns), 0) == Packing::dense);
 }
 
 TEST_CASE("a codec that was asked for stays") {
-  Pace pace{Effort::dense, 4096, 4096};
-  pace.note({{}, LossCause::ring_full, 0, 5, 1});
-  CHECK(pace.effort_for(pages_read(0, 65000), 5) == Effort::dense);
+  Pace pace{Effort::dense, 4096};
+  pace.note({{}, LossCause::ring_full, 0, some_ns, 1});
+  CHECK(pace.packing_for(block_of(9000, some_ns), 0) == Packing::dense);
+  CHECK(Pace{Effort::light, 4096}.packing_for(block_of(1, some_ns), Pace::backlog) == Packing::light);
 }
 
 }  // namespace
