@@ -25,7 +25,7 @@ sonde_library(host/formats/trace_dat host_formats_export lib::zstd lib::z)
 sonde_library(host/formats/perf_data host_formats_trace_dat)
 sonde_library(host/formats/perfetto host_formats_export lib::protozero)
 sonde_library(host/formats/pprof host_formats_export lib::protozero lib::z)
-sonde_library(host/formats/sqlite host_formats_export lib::sqlite3)
+sonde_library(host/formats/sqlite host_formats_export lib::protozero lib::sqlite3)
 sonde_library(host/remote host_pass host_decode_pmu common_link common_options)
 
 sonde_library(host/commands host_formats_perf_data host_formats_sonde host_output)

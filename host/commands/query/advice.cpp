@@ -83,11 +83,17 @@ std::set<std::string> events_named_in(std::string_view statement) {
   return names;
 }
 
-void doubt_event_names(Database& database, std::string_view table, std::set<std::string> names,
-                       std::vector<std::string>& doubts) {
+// The table's names of events, until all of `sought` are among them.
+std::vector<std::string> event_names_in(Database& database, std::string_view table, std::set<std::string> sought) {
   std::vector<std::string> known;
   auto rows = database.prepare(fmt::format("SELECT DISTINCT event FROM {} WHERE event NOT NULL", table));
-  while (!names.empty() && rows.step()) names.erase(known.emplace_back(rows.text(0)));
+  while (!sought.empty() && rows.step()) sought.erase(known.emplace_back(rows.text(0)));
+  return known;
+}
+
+void doubt_event_names(const std::vector<std::string>& known, std::string_view table, std::set<std::string> names,
+                       std::vector<std::string>& doubts) {
+  for (const auto& name : known) names.erase(name);
   if (known.empty()) return;
   for (const auto& name : names) {
     const auto bare = name.substr(name.find_last_of(":/") + 1);
@@ -130,16 +136,20 @@ UsageError wrong_statement(Database& database, std::string_view statement, std::
   return {printable(message), printable(remedy)};
 }
 
-std::vector<std::string> doubts_about(Database& database, std::string_view statement, const TableDemand& demand) {
+std::vector<std::string> doubts_about(Database& database, std::string_view statement, const TableDemand& demand,
+                                      const std::optional<EventCensus>& all_events) {
   std::vector<std::string> doubts;
   for (const TableDefinition& table : table_definitions()) {
     if (table.if_empty.empty() || !demand.has(table.name)) continue;
-    if (database.texts(fmt::format("SELECT 1 FROM {} LIMIT 1", table.name)).empty()) {
-      doubts.push_back(fmt::format("the table {} is empty; {}", table.name, table.if_empty));
-    }
+    const bool is_empty = all_events && table.name == "events"
+                              ? all_events->count == 0
+                              : database.texts(fmt::format("SELECT 1 FROM {} LIMIT 1", table.name)).empty();
+    if (is_empty) doubts.push_back(fmt::format("the table {} is empty; {}", table.name, table.if_empty));
   }
-  if (const auto* table = demand.has("events", "event") ? "events" : "formats"; demand.has(table, "event")) {
-    doubt_event_names(database, table, events_named_in(statement), doubts);
+  if (const std::string_view table = demand.has("events", "event") ? "events" : "formats"; demand.has(table, "event")) {
+    const auto names = events_named_in(statement);
+    const auto known = all_events && table == "events" ? all_events->names : event_names_in(database, table, names);
+    doubt_event_names(known, table, names, doubts);
   }
   if (demand.has("formats", "field")) {
     const auto known = database.texts("SELECT DISTINCT field FROM formats");

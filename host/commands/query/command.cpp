@@ -2,11 +2,13 @@
 
 #include "host/commands/progress.hpp"
 #include "host/commands/query/advice.hpp"
+#include "host/commands/query/event_plan.hpp"
 #include "host/commands/query/statements.hpp"
 #include "host/commands/reading.hpp"
 #include "host/commands/shared_options.hpp"
 #include "host/formats/sqlite/fill.hpp"
 #include "host/formats/sqlite/schema.hpp"
+#include "host/formats/sqlite/virtual_events.hpp"
 #include "host/output/warnings.hpp"
 
 namespace sonde {
@@ -20,18 +22,32 @@ struct QueryArguments {
   StackOptions stacks;
 };
 
-// Returns the warnings.
-std::vector<std::string> load_for_query(const QueryArguments& arguments, sql::Query& query, sql::Database& database) {
+// What a recording leaves beside the database.
+struct LoadedRecording {
+  std::vector<std::string> warnings;
+  std::optional<sql::EventCensus> all_events{};
+  std::unique_ptr<sql::EventStore> store{};
+};
+
+LoadedRecording load_for_query(const QueryArguments& arguments, sql::Query& query, sql::Database& database) {
   Reading reading{arguments.path};
   query.drop_unused_indexes();
   // Each table adds warnings of its own.
-  const auto demand = query.demand().has("warnings") ? sql::TableDemand::everything() : query.demand();
-  auto warnings = sql::fill_database(database, demand, reading.input(), arguments.stacks, [&](const std::string& text) {
-                    reading.show_progress(text);
-                  }).warnings;
+  const bool needs_all = query.demand().has("warnings");
+  const auto demand = needs_all ? sql::TableDemand::everything() : query.demand();
+  const auto plan =
+      demand.has("events") && !needs_all ? sql::plan_events(database, arguments.statement) : sql::EventPlan{};
+  auto store = plan.only_scans ? std::make_unique<sql::EventStore>(demand, plan.grouping) : nullptr;
+  auto filled = sql::fill_database(database, demand, {plan.selection, store.get()}, reading.input(), arguments.stacks,
+                                   [&](const std::string& text) { reading.show_progress(text); });
+  if (store) {
+    store->finish();
+    sql::serve_events(database, *store);
+  }
   reading.end_progress();
-  add_warnings(warnings, input_warnings(reading.input()));
-  return warnings;
+  add_warnings(filled.warnings, input_warnings(reading.input()));
+  return {std::move(filled.warnings), sql::EventCensus{filled.summary.events, std::move(filled.event_names)},
+          std::move(store)};
 }
 
 std::vector<std::string> warnings_of_export(const QueryArguments& arguments, sql::Database& database) {
@@ -53,15 +69,16 @@ void run_query(const QueryArguments& arguments) {
   auto database = exported ? sql::Database::for_reading(arguments.path) : sql::Database::temporary();
   exported ? sql::check_schema(database, arguments.path) : sql::create_schema(database);
   sql::Query query{database, arguments.statement};
-  const auto warnings = exported ? warnings_of_export(arguments, database) : load_for_query(arguments, query, database);
+  const auto loaded =
+      exported ? LoadedRecording{warnings_of_export(arguments, database)} : load_for_query(arguments, query, database);
 
   Writer out = Writer::standard_output();
   ProgressLine progress;
   const auto show_work = [&] { progress.show("running the statement"); };
   query.run(form, out, show_work, [&] { progress.clear(); });
   out.flush();
-  print_warnings(sql::doubts_about(database, arguments.statement, query.demand()));
-  print_warnings(warnings);
+  print_warnings(sql::doubts_about(database, arguments.statement, query.demand(), loaded.all_events));
+  print_warnings(loaded.warnings);
 }
 
 }  // namespace

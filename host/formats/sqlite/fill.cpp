@@ -153,12 +153,13 @@ void write_device(Filling& filling, const Input& input, const Summary& summary) 
 // Writes each record's row as it comes, and at the end the tables that take the whole recording.
 class TableExporter final : public Exporter {
  public:
-  TableExporter(Pass& pass, Filling& filling, const StackOptions& options) : pass_{pass}, filling_{filling} {
+  TableExporter(Pass& pass, Filling& filling, const EventTarget& target, const StackOptions& options)
+      : pass_{pass}, filling_{filling}, target_{target} {
     const TableDemand& demand = filling.demand;
     if (needs_timeline(demand)) pass.attach(timeline_.emplace(pass.input(), pass.machine()));
     if (waits_.is_wanted()) pass.attach(wait_tracker_);
     if (demand.has("maps")) maps_.emplace(pass, std::nullopt);
-    if (of_events_.text || of_samples_.text) enums_.emplace(options.symbols, pass.machine(), pass.input());
+    if (wants_event_text_ || of_samples_.text) enums_.emplace(options.symbols, pass.machine(), pass.input());
     pass.attach(*this);
   }
 
@@ -167,11 +168,8 @@ class TableExporter final : public Exporter {
   void on_event(const Record& record, const TraceEvent& event) override {
     const auto thread = thread_of(record);
     if (!reads_events_) return;
-    const Task& task = pass_.task();
-    if (of_events_.text) enums_->complete_format_of(event.payload);
-    const auto values = columns_.read(event.payload, of_events_);
-    events_.add(pass_.summary().events - 1, record.time_ns, record.cpu, task.pid, task.tid, task.comm, thread,
-                values.system, values.event, values.fields, values.text);
+    if (wants_event_text_) enums_->complete_format_of(event.payload);
+    events_.add(record, event.payload, thread);
   }
 
   void on_sample(const Record& record, const Sample& sample) override {
@@ -189,8 +187,8 @@ class TableExporter final : public Exporter {
       wait_tracker_.begin(*task.tid, record.time_ns, static_cast<std::uint32_t>(id));
     }
     if (of_samples_.text) enums_->complete_format_of(sample.tracepoint);
-    const auto values =
-        sample.tracepoint.empty() ? EventColumns::Values{} : columns_.read(sample.tracepoint, of_samples_);
+    const auto* kind = sample.tracepoint.empty() ? nullptr : columns_.kind_of_sample(sample.tracepoint);
+    const auto values = kind != nullptr ? columns_.read(*kind, sample.tracepoint, of_samples_) : EventColumns::Values{};
     if (!samples_.is_wanted()) return;
     std::optional<std::string> source;
     if (sample.memory.source) source = data_source_text(decode_data_source(*sample.memory.source));
@@ -210,7 +208,7 @@ class TableExporter final : public Exporter {
   }
 
   Filled finish(const std::function<void(const std::string&)>& show_progress) {
-    Filled filled{pass_.summary(), loss_sentences(pass_.summary().losses)};
+    Filled filled{pass_.summary(), loss_sentences(pass_.summary().losses), columns_.event_names()};
     if (!need().only_counts) notes_.append_to(filled.warnings);  // Else they count only what happened to be read.
     add_warnings(filled.warnings, columns_.warnings());
     if (timeline_) {
@@ -245,21 +243,18 @@ class TableExporter final : public Exporter {
                ends.at(static_cast<std::size_t>(wait.end)));
   }
 
-  EventColumns::Wanted wanted_of(std::string_view table) const {
-    return {filling_.demand.has(table, "fields"), filling_.demand.has(table, "text")};
-  }
-
   Pass& pass_;
   Filling& filling_;
-  TableWriter events_{filling_, "events"};
+  const EventTarget& target_;
   TableWriter samples_{filling_, "samples"};
   TableWriter waits_{filling_, "waits"};
   TableWriter losses_{filling_, "losses"};
-  EventColumns columns_{filling_, pass_.input()};
+  EventColumns columns_{filling_, pass_.input(), target_.selection.fields};
+  EventWriter events_{filling_, pass_, columns_, target_};
   bool wants_stacks_ = needs_stacks(filling_.demand);
   bool reads_events_ = events_.is_wanted() || filling_.demand.has("formats");
-  EventColumns::Wanted of_events_ = wanted_of("events");
-  EventColumns::Wanted of_samples_ = wanted_of("samples");
+  bool wants_event_text_ = filling_.demand.has("events", "text");
+  EventColumns::Wanted of_samples_{filling_.demand.has("samples", "fields"), filling_.demand.has("samples", "text")};
   WaitTracker wait_tracker_{[this](const Wait& wait) { add_wait(wait); }};
   std::optional<TimelineBuilder> timeline_;
   std::optional<MapCollector> maps_;
@@ -269,13 +264,13 @@ class TableExporter final : public Exporter {
 
 }  // namespace
 
-Filled fill_database(Database& database, const TableDemand& demand, Input& input, const StackOptions& options,
-                     const std::function<void(const std::string&)>& show_progress) {
+Filled fill_database(Database& database, const TableDemand& demand, const EventTarget& events, Input& input,
+                     const StackOptions& options, const std::function<void(const std::string&)>& show_progress) {
   database.run("BEGIN");
   Filling filling{database, demand};
   // A query that names no code has no use for a sysroot, sound or not.
   Pass pass = needs_stacks(demand) ? Pass{input, options} : Pass{input};
-  TableExporter tables{pass, filling, options};
+  TableExporter tables{pass, filling, events, options};
   pass.run();
   Filled filled = tables.finish(show_progress);
   write_device(filling, input, filled.summary);
@@ -296,7 +291,7 @@ Filled fill_database(Database& database, const TableDemand& demand, Input& input
 ExportResult export_sqlite(const ExportJob& job) {
   auto database = sql::Database::for_writing(job.path);
   sql::create_schema(database);
-  auto filled = sql::fill_database(database, sql::TableDemand::everything(), job.sources.front().input, job.stacks,
+  auto filled = sql::fill_database(database, sql::TableDemand::everything(), {}, job.sources.front().input, job.stacks,
                                    job.show_progress);
   return {count_text(filled.summary.events, "events") + " and " + count_text(filled.summary.samples, "samples"),
           std::move(filled.warnings)};

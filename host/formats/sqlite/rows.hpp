@@ -1,12 +1,15 @@
 #pragma once
 
 #include <concepts>
+#include <memory>
 #include <optional>
+#include <set>
 #include <tuple>
 
 #include "common/abi/target.hpp"
 #include "host/formats/input.hpp"
 #include "host/formats/sqlite/database.hpp"
+#include "host/formats/sqlite/event_row.hpp"
 #include "host/formats/sqlite/schema.hpp"
 
 // From the model's values to the rows of a table.
@@ -35,7 +38,7 @@ class TableWriter {
 
   bool is_wanted() const { return insert_.has_value(); }
 
-  // One value for each of the table's columns, in their order. A tuple stands for several.
+  // One value for each of the table's columns, in their order. A tuple or an EventRow stands for several.
   template <class... Values>
   void add(const Values&... values) {
     if (!insert_) return;
@@ -53,6 +56,9 @@ class TableWriter {
   template <class... Values>
   void put(const std::tuple<Values...>& values) {
     std::apply([this](const auto&... value) { (this->put(value), ...); }, values);
+  }
+  void put(const EventRow& row) {
+    for (const SqlValue& value : row) put(value);
   }
   template <class Value>
   void put(const Value& value) {
@@ -73,11 +79,12 @@ class TableWriter {
     }
   }
   void bind(Column& column, std::string_view text);
+  void bind(const Column& column, const SqlValue& value);
   void bind(Column& column, TargetAddress address);
   void bind_null(const Column& column);
   void bind_signed(const Column& column, std::int64_t number);
   void bind_unsigned(Column& column, std::uint64_t number);
-  void bind_held_text(const Column& column);
+  void bind_held_text(const Column& column, std::string_view text);
   void insert();
 
   Filling& filling_;
@@ -92,30 +99,57 @@ class EventColumns {
   struct Wanted {
     bool fields = false;
     bool text = false;
+    bool only_named_fields = false;  // An event that has none of them then has no JSON at all.
   };
   // They last until the next payload is read.
   struct Values {
-    std::optional<std::string_view> system;
-    std::optional<std::string_view> event;
-    std::optional<std::string_view> fields;  // A JSON object.
+    std::optional<std::string_view> fields;  // A JSON object, which is printable.
     std::optional<std::string_view> text;
   };
+  // What is worked out once for a format.
+  struct EventKind {
+    const EventFormat* format = nullptr;
+    std::string system;  // These two are printable.
+    std::string name;
+    EventFormat named;           // The format with only the named fields,
+    EventFormat doubtful;        // and with only those that may be wide, or lie outside a payload
+    std::size_t least_size = 0;  // of this size.
+    bool has_events = false;
+  };
 
-  EventColumns(Filling& filling, Input& input) : filling_{filling}, input_{input}, formats_{filling, "formats"} {}
+  // Keeps the references.
+  EventColumns(Filling& filling, Input& input, const std::vector<std::string>& named_fields)
+      : filling_{filling}, input_{input}, named_fields_{named_fields}, formats_{filling, "formats"} {}
 
-  Values read(ByteView payload, Wanted wanted);
+  // Null if the payload has no format. It lasts until the next call of either.
+  const EventKind* kind_of_event(ByteView payload);
+  const EventKind* kind_of_sample(ByteView payload) { return kind_of(payload); }
+
+  Values read(const EventKind& kind, ByteView payload, Wanted wanted);
+  // Only counts what read() would warn of. If the fields are whole, it takes the text to be so too.
+  void pass_over(const EventKind& kind, ByteView payload, Wanted wanted);
+
+  // Of the events, not the samples, each once, in the order in which they came.
+  const std::vector<std::string>& event_names() const { return event_names_; }
   std::vector<std::string> warnings() const;
 
  private:
+  EventKind* kind_of(ByteView payload);
   void note(const EventFormat& format);
+  bool check_fields(const EventKind& kind, ByteView payload, std::uint64_t& wide_numbers);
+  bool make_fields(const EventFormat& format, ByteView payload);
+  bool make_text(const EventFormat& format, ByteView payload);
   void append_field(std::string_view name, const FieldValue& value);
   void append_scalar(const FieldScalar& value);
   void append_string(std::string_view text);
 
   Filling& filling_;
   Input& input_;
+  const std::vector<std::string>& named_fields_;
   TableWriter formats_;
-  std::vector<const EventFormat*> seen_;  // By ID.
+  std::vector<std::unique_ptr<EventKind>> kinds_;  // By ID.
+  std::vector<std::string> event_names_;
+  std::set<std::string> known_names_;
   std::string fields_;
   std::string text_;
   std::string printable_;
