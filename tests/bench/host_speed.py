@@ -15,6 +15,7 @@ from typing import Any
 
 from harness import PROJECT, SONDE
 from lab import output, say, script_library
+from query_speed import query_speed
 from table import Target, print_table
 from timing import timed_run
 
@@ -147,6 +148,7 @@ def add_host_options(command: argparse.ArgumentParser) -> None:
     option("--dat", type=Path, metavar="FILE", help="this trace.dat, in place of the mixed fixture")
     option("--events", type=int, default=100_000_000, metavar="N", help="at least so many in the longest recording")
     option("--runs", type=int, default=RUNS, metavar="N", help="of each command")
+    option("--query", action="store_true", help="only the speed of sonde query")
 
 
 def mixed_trace(bench_work: Path) -> Path:
@@ -171,4 +173,7 @@ def host(arguments: argparse.Namespace) -> list[Target]:
         output(PROJECT / "scripts/build", "native")
     dat = arguments.dat or mixed_trace(work.parent)
     output("trace-cmd", "convert", "--file-version", 6, "--compression", "none", "-i", dat, "-o", work / "flat.dat")
-    return beside_trace_cmd(dat, work, arguments.runs) + at_length(dat, work, arguments.events, arguments.runs)
+    if arguments.query:
+        return query_speed(dat, work, arguments.runs)
+    targets = beside_trace_cmd(dat, work, arguments.runs) + at_length(dat, work, arguments.events, arguments.runs)
+    return targets + query_speed(dat, work, arguments.runs)
