@@ -59,7 +59,8 @@ if(SONDE_MBEDTLS_SOURCE)
   # Every byte that is sent passes through the cipher, so it alone is built for speed.
   target_compile_options(mbedtls_trimmed PRIVATE -Os)
   list(FILTER mbedtls_sources INCLUDE REGEX "(chacha20|poly1305)\\.c$")
-  set_source_files_properties(${mbedtls_sources} PROPERTIES COMPILE_OPTIONS "-O3")
+  # GCC's early scheduling makes ARM32 spill the cipher's state, which adds a fifth to its work.
+  set_source_files_properties(${mbedtls_sources} PROPERTIES COMPILE_OPTIONS "-O3;$<$<C_COMPILER_ID:GNU>:-fno-schedule-insns>")
   set_target_properties(mbedtls_trimmed PROPERTIES UNITY_BUILD OFF)  # Its files reuse local names.
   add_library(lib::mbedtls ALIAS mbedtls_trimmed)
 else()
