@@ -3,14 +3,7 @@
 # sonde_command(NAME [FOLDER PATH] DEPENDENCY...): builds the folder, host/commands/NAME unless given, which defines
 # `Command NAME_command()`. The help lists commands in the order of these calls.
 function(sonde_command name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" FOLDER "")
-  if(NOT arg_FOLDER)
-    set(arg_FOLDER host/commands/${name})
-  endif()
-  sonde_library(${arg_FOLDER} host_commands ${arg_UNPARSED_ARGUMENTS})
-  string(REPLACE / _ library ${arg_FOLDER})
-  set_property(GLOBAL APPEND PROPERTY SONDE_COMMAND_NAMES ${name})
-  set_property(GLOBAL APPEND PROPERTY SONDE_COMMAND_LIBRARIES ${library})
+  sonde_listed(GLOBAL COMMAND host/commands ${ARGV})
 endfunction()
 
 # sonde_program(TARGET): a sonde with the commands registered so far. Only their list is compiled for it, as the library

@@ -3,14 +3,7 @@
 # sonde_source(NAME [FOLDER PATH] DEPENDENCY...): builds the folder, daemon/sources/NAME unless given, which defines
 # `SourceType NAME_source()`, and lists it for the next sonde_daemon().
 function(sonde_source name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" FOLDER "")
-  if(NOT arg_FOLDER)
-    set(arg_FOLDER daemon/sources/${name})
-  endif()
-  sonde_library(${arg_FOLDER} daemon_sources ${arg_UNPARSED_ARGUMENTS})
-  string(REPLACE / _ library ${arg_FOLDER})
-  set_property(DIRECTORY APPEND PROPERTY SONDE_SOURCE_NAMES ${name})
-  set_property(DIRECTORY APPEND PROPERTY SONDE_SOURCE_LIBRARIES ${library})
+  sonde_listed(DIRECTORY SOURCE daemon/sources ${ARGV})
 endfunction()
 
 # sonde_daemon(TARGET): sonded, with the sources that this CMakeLists.txt has listed.

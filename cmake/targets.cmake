@@ -42,6 +42,20 @@ function(sonde_library folder)
   shrink(${target})
 endfunction()
 
+# sonde_listed(SCOPE KIND PARENT NAME [FOLDER PATH] DEPENDENCY...): a library in PARENT/NAME, unless its folder is given,
+# which depends on PARENT's. It joins the lists SONDE_KIND_NAMES and SONDE_KIND_LIBRARIES of SCOPE.
+function(sonde_listed scope kind parent name)
+  cmake_parse_arguments(PARSE_ARGV 4 arg "" FOLDER "")
+  if(NOT arg_FOLDER)
+    set(arg_FOLDER ${parent}/${name})
+  endif()
+  string(REPLACE / _ parent_library ${parent})
+  sonde_library(${arg_FOLDER} ${parent_library} ${arg_UNPARSED_ARGUMENTS})
+  string(REPLACE / _ library ${arg_FOLDER})
+  set_property(${scope} APPEND PROPERTY SONDE_${kind}_NAMES ${name})
+  set_property(${scope} APPEND PROPERTY SONDE_${kind}_LIBRARIES ${library})
+endfunction()
+
 # sonde_test(FOLDER DEPENDENCY...): every source file of the folder, as one Catch2 program.
 # With HAS_OPTIONAL, the cases tagged [optional] are a test of their own, skipped if one lacks a file or a compiler.
 function(sonde_test folder)

@@ -65,7 +65,6 @@ const Isa& arm64_isa() {
   return table;
 }
 
-// Paths with the fewest calls come first: what follows a call that never returns may be another function.
 // Following arm64 code that has no CFI.
 namespace {
 
@@ -172,6 +171,7 @@ struct Path {
 
 }  // namespace
 
+// Paths with the fewest calls come first: what follows a call that never returns may be another function.
 std::optional<Rule> follow_arm64_code(const ElfFile& program, std::uint64_t address) {
   std::deque<Path> open{{address}};
   for (std::uint8_t slot = 0; slot < 32; ++slot) open.front().registers[slot] = SymbolicValue{slot};
