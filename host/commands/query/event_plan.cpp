@@ -169,6 +169,14 @@ bool same_steps(const PlanOutline& real, const PlanOutline& stored) {
                                         real.steps == std::vector<std::string>{"SCAN events"});
 }
 
+// For min(id) or max(id), a real table is walked from one end to the first match. A store would be read whole, which
+// is too slow if another step repeats that.
+bool repeats_search_from_an_end(const PlanOutline& outline) {
+  return outline.steps.size() > 1 && std::ranges::any_of(outline.steps, [](const std::string& step) {
+           return step.starts_with("SEARCH ") && step.find(" USING ") == std::string::npos;
+         });
+}
+
 // A store has no index, so it stands in only where the steps stay the same. Then so do the order and the complexity.
 void plan_store(Database& model, std::string_view statement, const PlanOutline& real, EventPlan& plan) {
   std::vector<GroupColumn> asked;
@@ -178,7 +186,7 @@ void plan_store(Database& model, std::string_view statement, const PlanOutline& 
     offer_order(info, offered);
   });
   const auto stored = outline_of(database, statement);
-  plan.only_scans = stored && same_steps(real, *stored);
+  plan.only_scans = stored && same_steps(real, *stored) && !repeats_search_from_an_end(real);
   if (!plan.only_scans || stored->scans.size() != 1 || asked.empty()) return;
 
   // The groups must take the place of the sort, and change nothing else.

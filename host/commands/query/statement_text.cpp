@@ -96,8 +96,10 @@ FieldsAsColumns fields_as_columns(std::string_view statement) {
     const bool is_arrow = token(at + 1) == "->>" || token(at + 1) == "->";
     if (is_arrow) {
       // These would take the column, or the path, for their own operand. So would a sign, but with or without the field
-      // that gives NULL.
+      // that gives NULL, unless one of these comes before it.
       constexpr std::string_view tighter[]{"||", "->", "->>"};
+      const bool has_sign = before == "+" || before == "-" || before == "~";
+      if (has_sign && std::ranges::count(tighter, token(column - 2)) > 0) continue;
       if (std::ranges::count(tighter, before) > 0 || same_name(token(last + 1), "collate")) continue;
     } else if (before == "(" && same_name(token(column - 2), "json_extract") && token(at + 1) == "," &&
                token(last + 1) == ")") {

@@ -50,6 +50,7 @@ TEST_CASE("JSON holds only the named fields, unless the statement can see more")
   CHECK(is_narrow("SELECT fields ->> 'a', fields -> '$.b[1]' /* fields */, 'fields' FROM events"));
   CHECK(is_narrow("SELECT fields ->> 'a' FROM events JOIN threads USING (tid)"));
   CHECK_FALSE(is_narrow("SELECT * FROM events WHERE fields ->> 'a'"));
+  CHECK_FALSE(is_narrow("SELECT comm || +fields ->> 'a' FROM events"));
   CHECK_FALSE(is_narrow("SELECT fields ->> comm FROM events"));
   CHECK_FALSE(is_narrow("SELECT 1 FROM events JOIN samples USING (fields)"));
 }
@@ -63,6 +64,7 @@ TEST_CASE("a store stands in for the table only where no index would be used") {
   CHECK_FALSE(plan_of("SELECT 1 FROM events a JOIN events b USING (tid)").only_scans);
   CHECK_FALSE(plan_of("SELECT 1 FROM slices JOIN events ON time_ns BETWEEN from_ns AND to_ns").only_scans);
   CHECK_FALSE(plan_of("SELECT * FROM events ORDER BY id DESC LIMIT 1").only_scans);
+  CHECK_FALSE(plan_of("SELECT (SELECT max(id) FROM events WHERE cpu = a.cpu) FROM events a").only_scans);
 }
 
 TEST_CASE("a store makes the groups of a lone scan") {
