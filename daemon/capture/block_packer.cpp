@@ -65,7 +65,7 @@ void BlockPacker::add_pages(const RawBlock& raw) {
 void BlockPacker::flush() {
   auto block = std::exchange(held_, std::nullopt);
   if (!block || !is_worth_packing(*block)) return;
-  pages_.pack(context_.compressor, pace_.packing_for(*block, queue_.used()), *block);
+  pages_.pack(context_.compressor, pace_.packing_for(*block, queue_.is_backed_up()), *block);
   queue(std::move(*block));
 }
 

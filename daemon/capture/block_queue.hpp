@@ -16,6 +16,8 @@ class BlockQueue {
   // False if a block of this stream would be shed however small, so that compressing it would be wasted.
   virtual bool has_room_for(const wire::Stream&) const { return true; }
   virtual bool has_room_for_stacks() const { return true; }
+  // Whether bytes are dear: it forgets what does not fit, or its consumer is behind.
+  virtual bool is_backed_up() const { return true; }
   virtual void add(wire::Block block) = 0;
   virtual void add(const wire::Loss& loss) = 0;
   virtual void add(const wire::Watermark& watermark) = 0;

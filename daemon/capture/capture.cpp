@@ -160,16 +160,19 @@ void Capture::turn() {
 
 // A bounded turn, which leaves time for the link, the disk and the other captures.
 void Capture::pack_some() {
-  std::size_t packed = 0;
   drain_->run_due_round([this](Drained item) { take_in(std::move(item)); });
   // Shed blocks are not packed, so the items are counted too.
   for (int items = 0; drain_; ++items) {
-    packed += packer_->take_packed();
-    if (packed >= consumer_.turn_size || items == 32) return pump_.request();
+    packed_ += packer_->take_packed();
+    if (packed_ >= consumer_.turn_size || items == 32) {
+      packed_ = less_by(packed_, consumer_.turn_size);
+      return pump_.request();
+    }
     auto item = drain_->take();
     if (!item) break;
     take_in(std::move(*item));
   }
+  packed_ = 0;
   if (const auto time = drain_ ? drain_->round_due_in() : std::nullopt) pump_.request_in(*time);
 }
 

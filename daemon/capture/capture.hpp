@@ -100,6 +100,7 @@ class Capture {
   std::optional<MemoryWatch> memory_watch_;
   bool is_short_ = false;
   std::optional<BlockPacker> packer_;
+  std::size_t packed_ = 0;  // In this turn. A block that is larger than a turn takes up the next ones too.
   std::optional<Drain> drain_;
 };
 

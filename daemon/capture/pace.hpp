@@ -11,8 +11,6 @@ class Pace {
   static constexpr std::uint64_t relief_ns = 1'000'000'000;
   // Below 20,000 events a second, the dense form's extra work is under 0.1% of a 1,000-MIPS CPU.
   static constexpr std::uint64_t busy_interval_ns = 50'000;
-  // More than a link that keeps up leaves waiting. The flight ring always holds more.
-  static constexpr std::size_t backlog = 256 * 1024;
 
   Pace(wire::Effort asked, std::size_t ring_size) : asked_{asked}, ring_size_{ring_size} {}
 
@@ -27,13 +25,12 @@ class Pace {
     if (loss.cause == LossCause::ring_full) fell_behind(loss.until_ns);
   }
 
-  // `queued` is what waits in the block's queue.
-  wire::Packing packing_for(const wire::Block& block, std::size_t queued) const {
+  wire::Packing packing_for(const wire::Block& block, bool is_backed_up) const {
     using enum wire::Packing;
     if (asked_ != wire::Effort::automatic) return asked_ == wire::Effort::light ? light : dense;
     if (block.last_ns < light_until_ns_) return light;
     const bool is_busy = block.last_ns - block.first_ns < block.count * busy_interval_ns;
-    return is_busy && queued < backlog ? coded : dense;
+    return is_busy && !is_backed_up ? coded : dense;
   }
 
  private:

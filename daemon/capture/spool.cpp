@@ -51,6 +51,11 @@ bool Spool::has_room_for(const wire::Stream& stream) const {
   return fits(bulk, 1024 - std::min<std::size_t>(stack_bytes_, 1024));
 }
 
+bool Spool::is_backed_up() const {
+  constexpr std::size_t backlog = 256 * 1024;  // More than a link that keeps up leaves waiting.
+  return used_[bulk] >= std::min(backlog, limits_[bulk] / 2);
+}
+
 void Spool::add(wire::Block block) {
   Item item{std::move(block)};
   if (part_of(item) == bulk && !fits(bulk, cost_of(item))) {

@@ -20,6 +20,7 @@ class Spool final : public BlockQueue {
   std::size_t used() const override;
   bool has_room_for(const wire::Stream& stream) const override;
   bool has_room_for_stacks() const override { return fits(bulk, 4096); }
+  bool is_backed_up() const override;
   void add(wire::Block block) override;
   void add(const wire::Loss& loss) override;
   void add(const wire::Watermark& watermark) override;

@@ -44,6 +44,21 @@ struct Receiver {
   bool late = false;
 };
 
+TEST_CASE("a spool of any size says that it is backed up well before it sheds") {
+  Spool spool;
+  spool.resize(GENERATE(std::size_t{100'000}, std::size_t{50'000'000}));
+  spool.add(block_of(event_stream, 1, 20'000));
+  CHECK_FALSE(spool.is_backed_up());
+  while (!spool.is_backed_up() && spool.has_room_for(event_stream)) spool.add(block_of(event_stream, 2, 500));
+  CHECK(spool.is_backed_up());
+  CHECK(spool.used() < 300'000);
+  spool.add(block_of(event_stream, 3, 30'000));
+  spool.finish();
+  Receiver receiver;
+  receiver.take(spool);
+  CHECK(receiver.losses.empty());
+}
+
 TEST_CASE("whatever the link does, a spool stays in bounds and accounts for all") {
   CHECK(rc::check([] {
     constexpr std::array streams{event_stream, task_stream, wire::Stream{StreamKind::samples, 0, 1}};
