@@ -111,6 +111,8 @@ void Drain::run_rounds(std::unique_lock<std::mutex>& turn) {
     if (drain_round(start_ns)) {
       muted_.clear();
       wake_();
+    } else if (std::ranges::any_of(current_.readers, &RingReader::was_timed)) {
+      // The owner sleeps on, until the blocks run out.
     } else if (bytes_ - bytes_before >= settings_.least_batch) {
       hand_over_block();
       wake_();
@@ -260,7 +262,7 @@ void Drain::commit(std::size_t used) {
 void Drain::add_block(const wire::Stream& stream, ByteView samples, ByteView stacks) {
   hand_over_block();
   const auto room = reserve(stream, samples.size() + stacks.size());
-  std::ranges::copy(stacks, std::ranges::copy(samples, room.begin()).out);
+  std::copy(stacks.begin(), stacks.end(), std::copy(samples.begin(), samples.end(), room.begin()));
   filling_->size = samples.size();
   filling_->stacks_size = stacks.size();
   hand_over_block();

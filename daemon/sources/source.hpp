@@ -64,6 +64,8 @@ class RingReader {
   virtual void add_waits(std::vector<int>&) const {}
   // Takes everything that happened before `until_ns` out of the kernel.
   virtual void drain(Sink& sink, std::uint64_t until_ns) = 0;
+  // Whether a timer of its own, and not a full ring, asked for the last drain. What that took can wait for the round.
+  virtual bool was_timed() const { return false; }
   // Before each watermark: hands over what drain() held back, and the losses that are still going on.
   virtual void flush(Sink&) {}
   virtual void switch_off() {}

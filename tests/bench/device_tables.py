@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from device_runs import Cost
-from idle import IdleFigures
+from idle import TICKING, IdleFigures
 from recorders import LOADS, RECORDERS
 from same_events import LEAST_EVENTS, Comparison
 from table import Target, print_table
@@ -13,7 +13,7 @@ Costs = dict[str, dict[str, Cost]]  # By load, then by recorder.
 
 TRACEBOX_BYTES = 1_988_536  # Quoted, not measured.
 MOST_DAEMON_BYTES, AIMED_DAEMON_BYTES = 1_300_000, 1_000_000
-MOST_WAKE_UPS, MOST_DELAY_S = 5, 0.5
+MOST_WAKE_UPS, MOST_WAKE_UPS_UNDER_TIMER, MOST_DELAY_S = 5, 10, 0.5
 
 
 def instructions(cost: Cost) -> float:
@@ -87,6 +87,7 @@ def same_events_targets(comparisons: dict[str, Comparison]) -> list[Target]:
 def idle_targets(idle: IdleFigures) -> list[Target]:
     rates, worst_s = idle.wake_ups_a_second, idle.worst_delay_s
     most = {name: 0 if name == "no recording" else MOST_WAKE_UPS for name in rates}
+    most |= {name: MOST_WAKE_UPS_UNDER_TIMER for name in rates if name.startswith(TICKING)}
     targets = [
         Target(f"Wake-ups a second, {name}", f"at most {most[name]}", f"{rate:.1f}", rate <= most[name])
         for name, rate in rates.items()

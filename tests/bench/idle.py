@@ -9,7 +9,7 @@ from pathlib import Path
 
 from guests import TRACEFS, Capture, Guest
 from harness import PATIENCE_S
-from wake_ups import wake_ups_a_second
+from wake_ups import AS_ON_4_9, wake_ups_a_second, wake_ups_under_timer
 
 MARKERS = ("-e", "ftrace:print")
 # What to record, and what to do five times a second meanwhile.
@@ -19,11 +19,14 @@ QUIET_RECORDINGS = {
     "-e sched -e irq": (("-e", "sched", "-e", "irq"), ""),
     "--sample 99": (("--sample", "99"), ""),
 }
+BURST = "workload pingpong 20000"  # Over 8 MB of events, which no default ring holds.
+TICKING = "a 1 ms timer"
+WITHOUT_BUFFER_PERCENT = f"{TICKING}, without `buffer_percent`"
 
 
 @dataclass(frozen=True)
 class IdleFigures:
-    wake_ups_a_second: dict[str, float]  # For "no recording", and each of QUIET_RECORDINGS.
+    wake_ups_a_second: dict[str, float]  # For "no recording", each of QUIET_RECORDINGS, and the 1 ms timer.
     median_delay_s: float
     worst_delay_s: float
 
@@ -56,5 +59,7 @@ def measure_idle(guest: Guest, seconds: int = 10, markers: int = 30) -> IdleFigu
             for number in range(markers):
                 time.sleep(pauses.uniform(0, 0.3))  # So that they fall on every part of a round.
                 delays.append(delay_of(guest, live, f"marker-{number}-end"))
-    guest.end("sonded")
+        guest.end("sonded")
+        for name, prefix in (TICKING, ""), (WITHOUT_BUFFER_PERCENT, AS_ON_4_9):
+            rates[name] = wake_ups_under_timer(guest, prefix, seconds, Path(folder, "timer.sonde"), BURST)
     return IdleFigures(rates, statistics.median(delays), max(delays))

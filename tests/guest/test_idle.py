@@ -5,7 +5,7 @@ from statistics import median
 import pytest
 from guests import TRACEFS
 from harness import document, sonde, wait_until
-from wake_ups import WAIT_FOR_SYMBOLS, wake_ups_a_second
+from wake_ups import AS_ON_4_9, WAIT_FOR_SYMBOLS, wake_ups_a_second, wake_ups_under_timer
 
 pytestmark = pytest.mark.guests("armhf")
 MARK = f"echo tick >{TRACEFS}/trace_marker"
@@ -41,3 +41,8 @@ def test_a_recording_on_the_device_is_as_quiet(bare_guest, options, ready):
     assert 0 < usual_wake_ups(bare_guest, 4, MARK) <= 5
     bare_guest.end("sonded")
     bare_guest.run("rm -rf /tmp/idle /tmp/idle.sonde")
+
+
+def test_without_buffer_percent_a_timer_wakes_it_little_and_a_burst_is_whole(bare_guest, path):
+    """Reading every 10 ms would make 100 to 200. The benchmark holds the figure itself."""
+    assert 0 < wake_ups_under_timer(bare_guest, AS_ON_4_9, 3, path, "workload pingpong 10000") < 30

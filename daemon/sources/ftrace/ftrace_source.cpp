@@ -116,7 +116,11 @@ void tell_of_graph_filters(const TraceFolder& top, const Notify& notify) {
 }  // namespace
 
 FtraceSource::FtraceSource(SourceContext& context, std::shared_ptr<TracingLease> lease, bool perf_takes_clock)
-    : context_{context}, plan_{std::move(lease), context.request, context.free, perf_takes_clock, context.notify} {}
+    : context_{context},
+      plan_{std::move(lease), context.request, context.free, perf_takes_clock, context.notify},
+      has_buffer_percent_{plan_.top.has("buffer_percent")},
+      // A tracer writes faster than any event, and seldom trickles.
+      fastest_rate_{plan_.buffers.empty() || !context.request.tracer.empty() ? 0 : fastest_event_rate(plan_.top)} {}
 
 Needs FtraceSource::needs() {
   Needs needs{.stream_types = {type_of(StreamKind::events)},
@@ -136,14 +140,16 @@ std::uint64_t page_ring_memory(std::uint64_t size, std::uint64_t page_size) {
   return (std::max<std::uint64_t>((size + payload - 1) / payload, 2) + 2) * page_size;
 }
 
-std::size_t page_ring_size(const Allowance& allowance) {
-  const auto wanted =
-      allowance.asked_ring != 0 ? allowance.asked_ring : std::min<std::uint64_t>(allowance.ring, 2 << 20);
+std::size_t page_ring_size(const Allowance& allowance, std::uint64_t useful_size) {
+  const auto most_by_default = std::max<std::uint64_t>(useful_size, 2 << 20);
+  const auto wanted = allowance.asked_ring != 0 ? allowance.asked_ring : std::min(allowance.ring, most_by_default);
   return static_cast<std::size_t>(std::max(wanted, allowance.page_size));
 }
 
 Footprint FtraceSource::fit(const Allowance& allowance) {
-  ring_size_ = page_ring_size(allowance);
+  // A ring that cannot call for us should hold what can come between two rounds.
+  const auto for_naps = has_buffer_percent_ ? 0 : std::min<std::uint64_t>(fastest_rate_ * 2 / 5, 8 << 20);
+  ring_size_ = page_ring_size(allowance, for_naps);
   Footprint footprint{.page_ring = ring_size_};
   for (const auto& buffer : plan_.buffers) {
     // Shared rings keep their size, and may outlast the recording that chose it, so each pays for them.
@@ -181,10 +187,10 @@ void FtraceSource::open() {
 
 void FtraceSource::arm() {
   if (plan_.buffers.empty()) return;
-  if (!plan_.top.has("buffer_percent")) {
-    context_.notify(
-        "this kernel has no buffer_percent (Linux 5.0 has), so sonded wakes far more often and costs more CPU");
-  }
+  if (!has_buffer_percent_)
+    context_.notify("this kernel has no buffer_percent (Linux 5.0 has), so sonded takes larger rings, or wakes more");
+  const auto fill_ns = fastest_rate_ == 0 ? 0 : ring_size_ * std::uint64_t{1'000'000'000} / fastest_rate_;
+  naps_.emplace(rings_, ring_size_ / layout_.page_size, fill_ns, has_buffer_percent_);
   guard_.emplace(plan_, context_.own_threads);
   for (std::uint16_t index = 0; const auto& buffer : plan_.buffers) set_up(buffer, index++);
 }
@@ -239,12 +245,17 @@ void FtraceSource::add_metadata(Metadata& metadata) {
        job = send_formats(plan_.top, plan_.formats(), context_.compressor)](Frames& out) { return job(out); });
 }
 
-void FtraceSource::add_waits(std::vector<int>& descriptors) const {
-  for (const auto& ring : rings_) descriptors.push_back(ring.descriptor());
-}
+void FtraceSource::add_waits(std::vector<int>& descriptors) const { naps_->add_waits(descriptors); }
 
 void FtraceSource::drain(Sink& sink, std::uint64_t until_ns) {
-  for (auto& ring : rings_) ring.drain(sink, until_ns, &*guard_);
+  naps_->before_drain();
+  std::size_t most_pages = 0;
+  for (auto& ring : rings_) {
+    const auto before = ring.pages_since_flush();
+    ring.drain(sink, until_ns, &*guard_);
+    most_pages = std::max(most_pages, ring.pages_since_flush() - before);
+  }
+  naps_->after_drain(until_ns, most_pages);
 }
 
 void FtraceSource::flush(Sink& sink) {

@@ -23,6 +23,7 @@ class PageRing {
   // Reports the losses that flag no page.
   void flush(Sink& sink);
   void settle(Sink& sink);
+  std::size_t pages_since_flush() const { return pages_; }
 
  private:
   void report_gap_before(Sink& sink, const TracePage& page);

@@ -2,6 +2,7 @@
 //   old_kernel CALLS ATTR_SIZE FLAG_BITS SOFTWARE_EVENTS [ENDING...] -- PROGRAM [ARGUMENT...]
 // The numbers say how many system calls the kernel has, how many bytes and flag bits of perf_event_attr it knows, and
 // how many software events. A path with one of the endings does not exist. It suits little-endian CPUs.
+#include <fcntl.h>
 #include <linux/filter.h>
 #include <linux/perf_event.h>
 #include <linux/seccomp.h>
@@ -81,6 +82,16 @@ int judge_perf_event(const Kernel& kernel, const seccomp_notif& call) {
   return attributes.type == PERF_TYPE_SOFTWARE && attributes.config >= kernel.software_events ? ENOENT : 0;
 }
 
+// Without that file, poll finds a ring ready with one event in it. The filter would hand our own openat to us.
+void make_instance_eager([[maybe_unused]] std::string_view path) {
+#ifdef SYS_open
+  if (!path.ends_with("/buffer_percent") || path.find("/instances/") == std::string_view::npos) return;
+  const auto file = static_cast<int>(syscall(SYS_open, path.data(), O_WRONLY));
+  if (write(file, "0", 1) != 1) std::perror(path.data());
+  close(file);
+#endif
+}
+
 int judge(const Kernel& kernel, const seccomp_notif& call) {
   if (call.data.nr == SYS_perf_event_open) return judge_perf_event(kernel, call);
   char path[256] = {};
@@ -88,7 +99,9 @@ int judge(const Kernel& kernel, const seccomp_notif& call) {
     if (known.number == call.data.nr) read_argument(call, known.argument, path, sizeof path - 1);
   }
   for (char** ending = kernel.endings; std::string_view{*ending} != "--"; ++ending) {
-    if (std::string_view{path}.ends_with(*ending)) return ENOENT;
+    if (!std::string_view{path}.ends_with(*ending)) continue;
+    make_instance_eager(path);
+    return ENOENT;
   }
   return 0;
 }

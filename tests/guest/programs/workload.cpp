@@ -4,6 +4,7 @@
 //   workload writes N      N writes of one byte, in two halves, each after a SIGCONT
 //   workload as-nobody PROGRAM ARGUMENT...  runs it as an ordinary user
 //   workload pingpong N    two processes pass a byte N times each way
+//   workload tick SECONDS  wakes every millisecond
 //   workload spin SECONDS  spins in spin_in_program
 //   workload churn SECONDS  spins in churn_stack, which keeps filling 8 KiB of stack with noise
 //   workload family SECONDS  after SIGUSR1, spins in a new thread named "late-thread" and a child named "late-child"
@@ -174,7 +175,7 @@ void make_maps(long count) {
 int main(int argc, char** argv) {
   const std::string_view mode = argc >= 3 ? argv[1] : "";
   const long number = argc >= 3 ? std::strtol(argv[2], nullptr, 10) : 0;
-  if (mode == "spin" || mode == "churn" || mode == "threads") alarm(static_cast<unsigned>(number));
+  if (mode == "spin" || mode == "churn" || mode == "threads" || mode == "tick") alarm(static_cast<unsigned>(number));
   if (mode == "markers") {
     write_markers(argc > 3 ? std::strtol(argv[3], nullptr, 10) : 0, number, 0);
   } else if (mode == "noise") {
@@ -188,6 +189,8 @@ int main(int argc, char** argv) {
   } else if (mode == "spin") {
     say_ready();
     SPIN_IN_PROGRAM();
+  } else if (mode == "tick") {
+    for (say_ready();;) usleep(1000);
   } else if (mode == "churn") {
     say_ready();
     churn_stack();
@@ -198,7 +201,7 @@ int main(int argc, char** argv) {
   } else if (mode == "maps") {
     make_maps(number);
   } else {
-    std::fputs("usage: workload markers|noise|writes|pingpong|spin|churn|threads|family|maps NUMBER\n", stderr);
+    std::fputs("usage: workload markers|noise|writes|pingpong|tick|spin|churn|threads|family|maps NUMBER\n", stderr);
     return 2;
   }
   return 0;
