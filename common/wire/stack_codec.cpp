@@ -4,6 +4,7 @@
 #include <array>
 #include <bit>
 #include <cstring>
+#include <functional>
 
 namespace sonde::wire {
 namespace {
@@ -31,110 +32,114 @@ std::optional<std::size_t> take_varint(ByteView& in) {
   return std::nullopt;
 }
 
-// Most of the device's work is here. Unrolled by hand, since the cross builds optimize for size.
-template <std::size_t... Index>
-[[gnu::always_inline]] inline bool same_words(const std::uint8_t* a, const std::uint8_t* b,
-                                              std::index_sequence<Index...>) {
-  const auto differing = [&](std::size_t index) __attribute__((always_inline)) {
-    std::size_t one = 0;
-    std::size_t other = 0;
-    std::memcpy(&one, a + index * sizeof one, sizeof one);
-    std::memcpy(&other, b + index * sizeof other, sizeof other);
-    return one ^ other;
-  };
-  return (differing(Index) | ...) == 0;
+// Most of the device's work is from here on.
+template <class Word>
+Word word_at(const std::uint8_t* at) {
+  return load<Word>(at, std::endian::native);
 }
 
-const std::uint8_t* skip_same_groups(const std::uint8_t* now, const std::uint8_t* end, const std::uint8_t* known) {
-  constexpr auto words = std::make_index_sequence<delta_group / sizeof(std::size_t)>{};
-  for (; now != end && same_words(now, known, words); now += delta_group) known += delta_group;
+// ARM32 loads two words at once if it knows them to be aligned. Through memcpy, GCC forgets that.
+template <bool IsAligned>
+std::uint64_t word_pair_at(const std::uint8_t* at) {
+  using Pair [[gnu::may_alias, gnu::aligned(4)]] = std::uint64_t;
+  return IsAligned ? *reinterpret_cast<const Pair*>(at) : word_at<std::uint64_t>(at);
+}
+
+template <bool IsAligned>
+const std::uint8_t* skip_same_groups(const std::uint8_t* now, const std::uint8_t* end, const std::uint8_t* seen) {
+  for (; now != end; now += delta_group, seen += delta_group) {
+#pragma GCC unroll 4
+    for (std::size_t at = 0; at < delta_group; at += 8) {
+      if (word_pair_at<IsAligned>(now + at) != word_pair_at<IsAligned>(seen + at)) return now;
+    }
+  }
   return now;
 }
 
-void put_group(std::uint8_t*& cursor, std::size_t skipped, const std::uint8_t* now, std::uint8_t* known) {
-  put_varint(cursor, skipped);
-  std::uint8_t* const mask_at = cursor;
-  std::uint8_t* out = mask_at + 1;
+// Writes at `out` what `keep` makes of each word that is not as `seen`, if that differs from `known`, and brings both
+// up to date. Returns the bits of what it wrote.
+template <class Word, class Keep>
+unsigned put_words(std::uint8_t*& cursor, const std::uint8_t* now, std::uint8_t* known, std::uint8_t* seen, Keep keep) {
+  std::uint8_t* out = cursor;
   unsigned mask = 0;
-  for (unsigned bit = 1; bit < 0x100; bit <<= 1, now += delta_word, known += delta_word) {
-    std::uint32_t word = 0;
-    std::uint32_t old = 0;
-    std::memcpy(&word, now, delta_word);
-    std::memcpy(&old, known, delta_word);
-    if (word == old) continue;
-    mask |= bit;
-    std::memcpy(known, &word, delta_word);
-    std::memcpy(out, &word, delta_word);
-    out += delta_word;
-  }
-  *mask_at = static_cast<std::uint8_t>(mask);
-  cursor = out;
-}
-
-using StackGroup = std::array<std::uint8_t, delta_group>;
-
-// Puts into `kept` what the filter makes of each word that is not as `seen`, and brings that up to date. Returns
-// whether `kept` has changed.
-template <class Word>
-bool filter_group(const StackFilter& filter, const std::uint8_t* now, std::uint8_t* seen, std::uint8_t* kept) {
-  bool changed = false;
+#pragma GCC unroll 8
   for (std::size_t at = 0; at < delta_group; at += sizeof(Word)) {
-    Word word = 0;
-    Word old = 0;
-    std::memcpy(&word, now + at, sizeof word);
-    std::memcpy(&old, seen + at, sizeof old);
-    if (word == old) continue;
+    const auto word = word_at<Word>(now + at);
+    if (word == word_at<Word>(seen + at)) continue;
+    const auto parts = std::bit_cast<std::array<std::uint32_t, sizeof(Word) / delta_word>>(keep(word));
+    for (std::size_t part = 0; part < parts.size(); ++part) {
+      std::uint8_t* const old = known + at + part * delta_word;
+      if (parts[part] == word_at<std::uint32_t>(old)) continue;
+      mask |= 1U << (at / delta_word + part);
+      std::memcpy(old, &parts[part], delta_word);
+      std::memcpy(out, &parts[part], delta_word);
+      out += delta_word;
+    }
     std::memcpy(seen + at, &word, sizeof word);
-    word = static_cast<Word>(filter.kept(word));
-    std::memcpy(&old, kept + at, sizeof old);
-    changed = changed || word != old;
-    std::memcpy(kept + at, &word, sizeof word);
   }
-  return changed;
+  cursor = out;
+  return mask;
 }
 
 // Returns whether the group had to be written.
-bool put_filtered_group(std::uint8_t*& out, std::size_t skipped, const std::uint8_t* now, std::uint8_t* known,
-                        std::uint8_t* seen, const StackFilter* filter) {
-  StackGroup kept{};
-  if (filter != nullptr) {
-    std::memcpy(kept.data(), known, delta_group);
-    const auto apply =
-        filter->word_size == WordSize::bits32 ? filter_group<std::uint32_t> : filter_group<std::uint64_t>;
-    if (!apply(*filter, now, seen, kept.data())) return false;
+[[gnu::always_inline]] inline bool put_group(std::uint8_t*& cursor, std::size_t skipped, const std::uint8_t* now,
+                                             std::uint8_t* known, std::uint8_t* seen, const StackFilter* filter) {
+  std::uint8_t* out = cursor;
+  put_varint(out, skipped);
+  std::uint8_t& mask = *out++;
+  unsigned bits = 0;
+  if (filter == nullptr) {
+    bits = put_words<std::uint32_t>(out, now, known, seen, std::identity{});
+  } else if (filter->word_size == WordSize::bits32) {
+    bits = put_words<std::uint32_t>(out, now, known, seen, [=](std::uint32_t word) { return filter->kept32(word); });
+  } else {
+    bits = put_words<std::uint64_t>(out, now, known, seen, [=](std::uint64_t word) { return filter->kept(word); });
   }
-  put_group(out, skipped, filter != nullptr ? kept.data() : now, known);
-  return true;
+  mask = static_cast<std::uint8_t>(bits);
+  if (bits != 0) cursor = out;
+  return bits != 0;
 }
 
-// Writes how `now` differs from `known`, and brings that up to date. `seen` is `known` as it was before the filter, and
-// so the same memory if there is none.
+// Writes how whole groups at `now` differ from `known`, and brings that up to date. `seen` is `known` as it was before
+// the filter, and so the same memory if there is none. Takes and returns the number of groups that were passed over
+// since the last one that was written.
+[[gnu::noinline]] std::size_t put_groups(std::uint8_t*& cursor, std::size_t skipped, ByteView now, std::uint8_t* known,
+                                         std::uint8_t* seen, const StackFilter* filter) {
+  const bool is_aligned = (std::bit_cast<std::uintptr_t>(now.data()) | std::bit_cast<std::uintptr_t>(seen)) % 4 == 0;
+  const std::uint8_t* const end = now.data() + now.size();
+  std::uint8_t* out = cursor;
+  for (std::size_t at = 0; at < now.size(); at += delta_group) {
+    const std::uint8_t* const from = now.data() + at;
+    const auto* group =
+        is_aligned ? skip_same_groups<true>(from, end, seen + at) : skip_same_groups<false>(from, end, seen + at);
+    at += static_cast<std::size_t>(group - from);
+    skipped += static_cast<std::size_t>(group - from) / delta_group;
+    if (group == end) break;
+    skipped = put_group(out, skipped, group, known + at, seen + at, filter) ? 0 : skipped + 1;
+  }
+  cursor = out;
+  return skipped;
+}
+
 void put_difference(std::uint8_t*& out, ByteView now, std::uint8_t* known, std::uint8_t* seen,
                     const StackFilter* filter) {
-  const std::size_t whole = now.size() / delta_group * delta_group;
-  std::size_t done = 0;
-  for (std::size_t at = 0; at < whole; at += delta_group) {
-    at = static_cast<std::size_t>(skip_same_groups(now.data() + at, now.data() + whole, seen + at) - now.data());
-    if (at == whole) break;
-    if (put_filtered_group(out, (at - done) / delta_group, now.data() + at, known + at, seen + at, filter)) {
-      done = at + delta_group;
-    }
-  }
   const std::size_t tail = now.size() % delta_group;
+  const std::size_t whole = now.size() - tail;
+  auto skipped = whole != 0 ? put_groups(out, 0, now.first(whole), known, seen, filter) : 0;
   if (tail != 0 && std::memcmp(now.data() + whole, seen + whole, tail) != 0) {
-    StackGroup padded_now{};
-    StackGroup padded_known{};
-    StackGroup padded_seen{};
+    std::array<std::uint8_t, delta_group> padded_now{};
+    std::array<std::uint8_t, delta_group> padded_known{};
+    std::array<std::uint8_t, delta_group> padded_seen{};
     std::memcpy(padded_now.data(), now.data() + whole, tail);
     std::memcpy(padded_known.data(), known + whole, tail);
     std::memcpy(padded_seen.data(), seen + whole, tail);
-    const bool is_written = put_filtered_group(out, (whole - done) / delta_group, padded_now.data(),
-                                               padded_known.data(), padded_seen.data(), filter);
+    skipped = put_groups(out, skipped, padded_now, padded_known.data(), padded_seen.data(), filter);
     std::memcpy(known + whole, padded_known.data(), tail);
     std::memcpy(seen + whole, padded_now.data(), tail);
-    if (is_written) return;
+  } else if (tail != 0) {
+    ++skipped;
   }
-  if (done < now.size()) put_varint(out, groups_in(now.size() - done));
+  if (skipped != 0) put_varint(out, skipped);
 }
 
 // Applies a difference to `known`, and to the same bytes `mirror` further on.

@@ -34,6 +34,8 @@ class StackFilter {
  public:
   // Gives 0 for 0.
   virtual std::uint64_t kept(std::uint64_t word) const = 0;
+  // The same for a word_size of 32 bits, where a 32-bit CPU can be quicker.
+  virtual std::uint32_t kept32(std::uint32_t word) const { return static_cast<std::uint32_t>(kept(word)); }
 
   const WordSize word_size;
   const std::uint64_t version;  // The answers for a thread stand until this changes.

@@ -8,7 +8,8 @@
 namespace sonde {
 
 void Sink::add(const wire::Stream& stream, ByteView bytes) {
-  std::ranges::copy(bytes, reserve(stream, bytes.size()).begin());
+  // libstdc++ 12 makes std::ranges::copy from const bytes a loop, and this one a memmove.
+  std::copy(bytes.begin(), bytes.end(), reserve(stream, bytes.size()).begin());
   commit(bytes.size());
 }
 
@@ -18,7 +19,7 @@ void Sink::add_record(const wire::Stream& stream, std::uint64_t time_ns, ByteVie
   const auto room = reserve(stream, sizeof time_ns + sizeof size + size);
   std::memcpy(room.data(), &time_ns, sizeof time_ns);
   std::memcpy(&room[sizeof time_ns], &size, sizeof size);
-  std::ranges::copy(record, room.last(size).begin());
+  std::copy(record.begin(), record.end(), room.last(size).begin());
   commit(room.size());
 }
 

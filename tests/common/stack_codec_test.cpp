@@ -85,6 +85,8 @@ struct MultiplesFilter final : StackFilter {
 
 TEST_CASE("a filtered stack arrives as the filter of its time makes it, and only changed words are asked about") {
   const StackShape shape{8, GENERATE(200U, 1024U)};
+  const auto word_size = GENERATE(WordSize::bits32, WordSize::bits64);
+  const auto width = static_cast<std::size_t>(word_size);
   std::mt19937 random{7};
   const auto below = [&](std::size_t end) { return static_cast<std::size_t>(random()) % end; };
   Bytes memory(3 * shape.window_size());
@@ -96,7 +98,7 @@ TEST_CASE("a filtered stack arrives as the filter of its time makes it, and only
     for (auto bytes = below(200); bytes-- > 0;) memory[below(memory.size())] = static_cast<std::uint8_t>(random());
     const auto thread = static_cast<std::uint32_t>(below(3));
     // Each version keeps all that those before it did, as more code is mapped.
-    const MultiplesFilter filter{WordSize::bits32, 8U >> round / 100};
+    const MultiplesFilter filter{word_size, 8U >> round / 100};
     const auto place = below(2 * shape.window_size());
     const StackCopy copy{ByteView{memory}.first(8), ByteView{memory}.subspan(place, below(shape.stack_size + 1))};
     append(block, ByteView{room}.first(encoder.encode(thread, place, copy, room.data(), &filter)));
@@ -104,9 +106,9 @@ TEST_CASE("a filtered stack arrives as the filter of its time makes it, and only
     append(block, ByteView{room}.first(encoder.encode(thread, place, copy, room.data(), &filter)));
     REQUIRE(filter.questions == 0);
     Bytes& kept = expected.emplace_back();
-    for (std::size_t at = 0; at + 4 <= copy.stack.size(); at += 4) {
-      const auto word = load<std::uint32_t>(&copy.stack[at], std::endian::native);
-      append_unsigned(kept, filter.kept(word), 4, std::endian::native);
+    for (std::size_t at = 0; at + width <= copy.stack.size(); at += width) {
+      const auto word = Cursor{copy.stack.subspan(at), std::endian::native}.word(word_size);
+      append_unsigned(kept, filter.kept(word), width, std::endian::native);
     }
   }
   StackDecoder decoder{shape, block};

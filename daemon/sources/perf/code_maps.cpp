@@ -31,6 +31,9 @@ bool names_code(std::string_view path) {
 
 bool AddressRanges::add(Range range) {
   if (range.start >= range.end) return true;
+  const auto first_part = range.start >> part_bits;
+  const auto parts = std::min<std::uint64_t>(((range.end - 1) >> part_bits) - first_part + 1, parts_.size());
+  for (std::size_t part = 0; part < parts; ++part) parts_.set(static_cast<std::uint8_t>(first_part + part));
   const auto first = std::ranges::lower_bound(ranges_, range.start, {}, &Range::end);
   const auto last = std::ranges::upper_bound(first, ranges_.end(), range.end, {}, &Range::start);
   if (first != last) {
@@ -43,16 +46,6 @@ bool AddressRanges::add(Range range) {
   if (ranges_.size() == ranges_.capacity()) ranges_.reserve(std::min(ranges_.size() * 5 / 4 + 4, most_ranges));
   ranges_.insert(ranges_.begin() + place, range);
   return true;
-}
-
-// Most words are small numbers.
-bool AddressRanges::contain(std::uint64_t address) const {
-  if (ranges_.empty() || address < ranges_.front().start || address >= ranges_.back().end) return false;
-  const Range* range = ranges_.data();
-  for (std::size_t count = ranges_.size(); count > 1; count -= count / 2) {
-    if (range[count / 2].start <= address) range += count / 2;
-  }
-  return address < range->end;
 }
 
 std::size_t CodeMaps::Image::memory() const {

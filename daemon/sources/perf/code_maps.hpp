@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bitset>
 #include <map>
 
 #include "daemon/sources/source.hpp"
@@ -17,12 +18,22 @@ class AddressRanges {
 
   // False if that would take more than most_ranges.
   bool add(Range range);
-  bool contain(std::uint64_t address) const;
+  [[gnu::always_inline]] bool contain(std::uint64_t address) const {
+    if (!parts_[static_cast<std::uint8_t>(address >> part_bits)]) return false;
+    const Range* range = ranges_.data();
+    for (std::size_t count = ranges_.size(); count > 1; count -= count / 2) {
+      if (range[count / 2].start <= address) range += count / 2;
+    }
+    return address >= range->start && address < range->end;
+  }
   std::uint64_t end() const { return ranges_.empty() ? 0 : ranges_.back().end; }
   std::size_t memory() const { return ranges_.capacity() * sizeof(Range); }
 
  private:
+  static constexpr unsigned part_bits = 16;
+
   std::vector<Range> ranges_;  // In order, and apart.
+  std::bitset<256> parts_;     // The parts that they touch, modulo its size. It spares most words the search.
 };
 
 // Where one process has code.

@@ -97,8 +97,7 @@ void PerfRing::note_gap() {
 
 void PerfRing::pass_on(Sink& sink, ByteView record) {
   if (packer_) return packer_->take(sink, record);
-  std::ranges::copy(record, sink.reserve(stream_, record.size()).begin());
-  sink.commit(record.size());
+  sink.add(stream_, record);
 }
 
 void PerfRing::flush(Sink& sink) {

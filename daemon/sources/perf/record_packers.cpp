@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "common/abi/perf_record.hpp"
 #include "daemon/sources/perf/stack_mask.hpp"
@@ -16,6 +17,8 @@ bool is_idle_or_ours(std::int32_t pid) {
   return pid <= 0 || pid == own_pid;
 }
 
+std::size_t size_of_fields(std::uint64_t fields) { return 8 * static_cast<std::size_t>(std::popcount(fields)); }
+
 }  // namespace
 
 StackPacker::StackPacker(const StackSettings& settings, std::size_t slots, Threads threads, wire::Stream stream,
@@ -26,11 +29,13 @@ StackPacker::StackPacker(const StackSettings& settings, std::size_t slots, Threa
       masked_registers_(shape_.register_bytes),
       threads_{threads},
       stream_{stream},
-      sample_type_{sample_type},
+      before_chain_size_{size_of_fields(sample_type & (PERF_SAMPLE_ADDR | PERF_SAMPLE_PERIOD))},
+      tail_size_{size_of_fields(sample_type & (PERF_SAMPLE_WEIGHT | PERF_SAMPLE_DATA_SRC))},
+      stack_pointer_offset_{registers_.offset_of(registers_.stack_pointer)},
+      stacks_limit_{settings.stacks_room() - shape_.encoded_bound()},
       encoder_{shape_, slots},
-      stacks_(settings.stacks_room()) {
-  samples_.reserve(StackSettings::samples_room);
-}
+      samples_(StackSettings::samples_room),
+      stacks_(settings.stacks_room()) {}
 
 // A sample can be newer than this round's drain of the task records, and lie in code that was mapped since.
 void StackPacker::begin(Sink& sink, std::uint64_t until_ns) {
@@ -38,42 +43,48 @@ void StackPacker::begin(Sink& sink, std::uint64_t until_ns) {
 }
 
 // The fields are those of sample_sample_type, with or without the period, and perhaps those of memory_sample_type.
+// Flattened, since the linker would take the Cursor that is built for size.
+[[gnu::flatten]] StackPacker::Parts StackPacker::parts_of(ByteView record) const {
+  constexpr auto order = std::endian::native;
+  Parts parts;
+  Cursor in{record, order};
+  in.take(16);
+  parts.pid = in.i32();
+  parts.tid = in.u32();
+  parts.time_ns = in.u64();
+  in.take(before_chain_size_);
+  in.take(8 * std::min<std::uint64_t>(in.u64(), UINT16_MAX));
+  parts.head = record.first(record.size() - in.rest().size());
+  parts.abi = in.u64();
+  auto& [registers, stack] = parts.copy;
+  registers = in.take(parts.abi != PERF_SAMPLE_REGS_ABI_NONE ? shape_.register_bytes : 0);
+  stack = in.take(in.u64());
+  // Past what the kernel could copy lies whatever was in its ring before.
+  if (!stack.empty()) stack = Cursor{stack, order}.take(in.u64());
+  parts.tail = in.take(tail_size_);
+  parts.is_sound = in.ok() && stack.size() <= shape_.stack_size;
+  return parts;
+}
+
 void StackPacker::take(Sink& sink, ByteView record) {
   constexpr auto order = std::endian::native;
-  const auto size_of = [this](std::uint64_t fields) {
-    return 8U * static_cast<unsigned>(std::popcount(sample_type_ & fields));
-  };
-  Cursor in{record, order};
-  if (in.u32() != PERF_RECORD_SAMPLE) return;
-  in.take(12);
-  const auto pid = in.i32();
-  const auto tid = in.u32();
+  if (record.size() < 4 || load<std::uint32_t>(record.data(), order) != PERF_RECORD_SAMPLE) return;
+  auto [pid, tid, time_ns, abi, head, tail, copy, is_sound] = parts_of(record);
   if (threads_ == Threads::others && is_idle_or_ours(pid)) return;
-  const auto time_ns = in.u64();
-  in.take(size_of(PERF_SAMPLE_ADDR | PERF_SAMPLE_PERIOD));
-  in.take(8 * std::min<std::uint64_t>(in.u64(), UINT16_MAX));
-  const auto head = record.first(record.size() - in.rest().size());
-  const auto abi = in.take(8);
-  const bool has_user = Cursor{abi, order}.u64() != PERF_SAMPLE_REGS_ABI_NONE;
-  wire::StackCopy copy{in.take(has_user ? shape_.register_bytes : 0), in.take(in.u64())};
-  // Past what the kernel could copy lies whatever was in its ring before.
-  if (!copy.stack.empty()) copy.stack = Cursor{copy.stack, order}.take(in.u64());
-  const auto tail = in.take(size_of(PERF_SAMPLE_WEIGHT | PERF_SAMPLE_DATA_SRC));
-  const auto size = static_cast<std::uint16_t>(head.size() + tail.size() + abi.size());
-  if (!in.ok() || copy.stack.size() > shape_.stack_size || size > StackSettings::samples_room) {
+  const auto size = static_cast<std::uint16_t>(head.size() + tail.size() + sizeof abi);
+  if (!is_sound || size > StackSettings::samples_room)
     return sink.lose({stream_, LossCause::damage, time_ns, time_ns, 1});
-  }
 
-  if (samples_.size() + size > StackSettings::samples_room || stacks_size_ + shape_.encoded_bound() > stacks_.size()) {
-    flush(sink);
-  }
-  for (const ByteView part : {head, tail, abi}) append(samples_, part);
-  std::memcpy(&samples_[samples_.size() - size + offsetof(perf_event_header, size)], &size, sizeof size);
-  if (has_user) {
-    const auto address = load<std::uint64_t>(&copy.registers[registers_.offset_of(registers_.stack_pointer)], order);
+  if (samples_size_ + size > samples_.size() || stacks_size_ > stacks_limit_) flush(sink);
+  std::uint8_t* const sample = &samples_[std::exchange(samples_size_, samples_size_ + size)];
+  std::uint8_t* const end = std::copy_n(tail.data(), tail.size(), std::copy_n(head.data(), head.size(), sample));
+  std::memcpy(end, &abi, sizeof abi);
+  std::memcpy(sample + offsetof(perf_event_header, size), &size, sizeof size);
+  if (abi != PERF_SAMPLE_REGS_ABI_NONE) {
+    const auto address = load<std::uint64_t>(&copy.registers[stack_pointer_offset_], order);
     std::optional<StackMask> mask;
     if (code_maps_) {
-      const auto word_size = Cursor{abi, order}.u64() == PERF_SAMPLE_REGS_ABI_32 ? WordSize::bits32 : WordSize::bits64;
+      const auto word_size = abi == PERF_SAMPLE_REGS_ABI_32 ? WordSize::bits32 : WordSize::bits64;
       mask.emplace(registers_, copy.registers, word_size,
                    code_maps_->code_of(pid, static_cast<std::int32_t>(tid), time_ns));
       mask->put_registers(masked_registers_.data());
@@ -85,9 +96,9 @@ void StackPacker::take(Sink& sink, ByteView record) {
 }
 
 void StackPacker::flush(Sink& sink) {
-  if (samples_.empty()) return;
-  sink.add_block(stream_, samples_, ByteView{stacks_}.first(stacks_size_));
-  samples_.clear();
+  if (samples_size_ == 0) return;
+  sink.add_block(stream_, ByteView{samples_}.first(samples_size_), ByteView{stacks_}.first(stacks_size_));
+  samples_size_ = 0;
   stacks_size_ = 0;
   encoder_.reset();
 }

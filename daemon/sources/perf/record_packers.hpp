@@ -41,16 +41,32 @@ class StackPacker final : public RecordPacker {
   void flush(Sink& sink) override;
 
  private:
+  struct Parts {
+    std::int32_t pid = 0;
+    std::uint32_t tid = 0;
+    std::uint64_t time_ns = 0;
+    std::uint64_t abi = 0;
+    ByteView head;  // The fields before the registers,
+    ByteView tail;  // and those after the stack.
+    wire::StackCopy copy;
+    bool is_sound = false;
+  };
+  Parts parts_of(ByteView record) const;
+
   wire::StackShape shape_;
   RegisterSet registers_;
   std::shared_ptr<CodeMaps> code_maps_;
   Bytes masked_registers_;
   Threads threads_;
   wire::Stream stream_;
-  std::uint64_t sample_type_;
+  std::size_t before_chain_size_;  // Of the fields that only some counters have.
+  std::size_t tail_size_;
+  std::size_t stack_pointer_offset_;
+  std::size_t stacks_limit_;  // Up to which any copy fits.
   wire::StackEncoder encoder_;
   Bytes samples_;
   Bytes stacks_;
+  std::size_t samples_size_ = 0;
   std::size_t stacks_size_ = 0;
 };
 

@@ -14,10 +14,13 @@ class StackMask final : public wire::StackFilter {
   StackMask(const RegisterSet& set, ByteView registers, WordSize word_size, const ProcessCode& code);
 
   std::uint64_t kept(std::uint64_t word) const override;
+  std::uint32_t kept32(std::uint32_t word) const override;
   // Writes as many bytes as the sample's registers have.
   void put_registers(std::uint8_t* out) const;
 
  private:
+  template <class Word>
+  Word kept_word(Word word) const;
   std::uint64_t register_at(std::size_t offset) const;
 
   RegisterSet::Family family_;
@@ -25,6 +28,8 @@ class StackMask final : public wire::StackFilter {
   const ProcessCode& code_;
   std::uint64_t stack_pointer_;
   std::uint64_t program_counter_;
+  std::uint64_t stack_start_ = 0;  // As far as pointers into it are kept.
+  std::uint64_t stack_size_ = 0;
   std::uint64_t address_bits_ = UINT64_MAX;
 };
 

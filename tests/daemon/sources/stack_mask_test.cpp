@@ -158,6 +158,18 @@ struct MaskScene {
   ProcessCode code;
 };
 
+TEST_CASE("address ranges hold what was added, however long, and nothing that only shares its low bits") {
+  AddressRanges ranges;
+  CHECK_FALSE(ranges.contain(0));
+  ranges.add({0x0100'f000, 0x0102'1000});
+  for (const auto address : {0x0100'f000U, 0x0101'8000U, 0x0102'0fffU}) CHECK(ranges.contain(address));
+  for (const auto address : {0x0001'8000U, 0x0100'efffU, 0x0102'1000U, 0x0201'8000U})
+    CHECK_FALSE(ranges.contain(address));
+  ranges.add({0x7f00'00f0'0000, 0x7f00'4000'0000});
+  for (std::uint64_t part = 0; part < 300; ++part) CHECK(ranges.contain(0x7f00'00f0'0000 + (part << 16)));
+  CHECK_FALSE(ranges.contain(0x00f0'0000));
+}
+
 TEST_CASE("the registers follow the kernel's architecture, and an unknown one is refused") {
   CHECK(user_registers_of("armv7l").mask == 0xffff);
   CHECK(user_registers_of("aarch64").mask == 0x1'ffff'ffff);
