@@ -6,23 +6,27 @@ import subprocess
 import sys
 from pathlib import Path
 
-from device_runs import IDLE, SAME_EVENTS, Cost, peer_packages, result_file
+from device_runs import IDLE, MEMORY, SAME_EVENTS, Cost, peer_packages, result_file
 from device_tables import Costs, device_targets, idle_targets, print_costs, same_events_targets
 from harness import PROJECT
 from idle import IdleFigures
 from lab import HERE, guest_root, output, script_library
+from memory_fall import RUNS, Fall, memory_targets
 from recorders import CODECS, RECORDERS
 from same_events import Comparison
+from sample_cost import sample_targets
 from table import Target
 
+COSTED = tuple(name for name in RECORDERS if name != "trace-cmd-instance")  # That differs only in its memory.
 # The recorders of each load. An icount guest is slow, so it repeats the mixed load with only a few.
 PLAN = {
-    "pingpong": tuple(RECORDERS),
+    "pingpong": COSTED,
     "short-mixed": ("trace-cmd", "sonde-light", "sonde-dense"),
-    "samples": ("perf", "sonde-default"),
-    "mixed": tuple(RECORDERS)[2:],
+    "samples": ("untraced", "perf", "sonde-default"),
+    "mixed": COSTED[2:],
     SAME_EVENTS: tuple(f"sonde-{codec}" for codec in CODECS),
     IDLE: ("sonde-default",),
+    MEMORY: tuple(RUNS),
 }
 
 
@@ -67,16 +71,19 @@ def device(arguments: argparse.Namespace) -> list[Target]:
         run_on_loopback(HERE / "device_runs.py", work, *(":".join(run) for run in runs))
 
     costs: Costs = {}
-    comparisons, idle = {}, None
+    comparisons, falls, idle = {}, {}, None
     for load, recorder in runs:
         if not (file := result_file(work, load, recorder)).exists():
             sys.exit(f"bench: there is no {file}; leave out --kept to measure it")
         if load == SAME_EVENTS:
             comparisons[recorder] = Comparison(**json.loads(file.read_text()))
+        elif load == MEMORY:
+            falls[recorder] = [Fall(**run) for run in json.loads(file.read_text())["runs"]]
         elif load == IDLE:
             idle = IdleFigures(**json.loads(file.read_text()))
         else:
             costs.setdefault(load, {})[recorder] = Cost(**json.loads(file.read_text()))
     targets = device_targets(costs, stripped_daemon_size(work))
     print_costs(costs)
+    targets += sample_targets(costs.get("samples", {})) + memory_targets(falls)
     return targets + same_events_targets(comparisons) + (idle_targets(idle) if idle else [])

@@ -15,19 +15,21 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
+from functools import partial
 from pathlib import Path
 
 from guests import Guest
 from harness import SONDE, document
 from idle import measure_idle
 from lab import HERE, debian_files, install_programs, say
+from memory_fall import measure_falls
 from record_loads import SENT_BYTES
 from recorders import DEBIAN_ROOT, LOADS, PEERS, RECORDERS, Load
 from same_events import compare
 from wire_cost import frame_bytes
 
 PEER_TRIES = 3
-SAME_EVENTS, IDLE = "same-events", "idle"  # Each stands in place of a load.
+SAME_EVENTS, IDLE, MEMORY = "same-events", "idle", "memory"  # Each stands in place of a load.
 
 
 @dataclass
@@ -167,9 +169,11 @@ def main(work: Path, runs: list[list[str]]) -> None:
                 say(f"{load} with {recorder} ({done} of {len(runs)})")
                 result = result_file(work, load, recorder)
                 result.unlink(missing_ok=True)
-                path = result.with_suffix({"trace-cmd": ".dat", "perf": ".data"}.get(recorder, ".sonde"))
+                path = result.with_suffix({"trace": ".dat", "perf": ".data"}.get(recorder.split("-")[0], ".sonde"))
                 if load == SAME_EVENTS:
                     figures = asdict(compare(guest, recorder.removeprefix("sonde-"), path))
+                elif load == MEMORY:
+                    figures = measure_falls(guest, recorder, partial(measure, guest, recorder=recorder, path=path))
                 elif load == IDLE:
                     figures = asdict(measure_idle(guest, seconds=5, markers=20))
                 else:

@@ -83,7 +83,8 @@ def no_reader(guest: Guest, load: Load, path: Path) -> Iterator[Running]:
 
 
 @contextmanager
-def trace_cmd(guest: Guest, load: Load, path: Path) -> Iterator[Running]:
+def trace_cmd(guest: Guest, load: Load, path: Path, instance: str = "") -> Iterator[Running]:
+    buffer, place = (f"{TRACEFS}/instances/{instance}", f"-B {instance}") if instance else (TRACEFS, "")
     folder = path.with_suffix(".received")
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
@@ -92,14 +93,14 @@ def trace_cmd(guest: Guest, load: Load, path: Path) -> Iterator[Running]:
         listener = subprocess.Popen(listen, cwd=folder, stdout=log, stderr=log, process_group=0)
     try:
         wait_until(lambda: f":{LISTEN_PORT:04X} 00000000:0000 0A" in Path("/proc/net/tcp").read_text(), "trace-cmd")
-        record = f"trace-cmd record {load.trace_cmd_options()} -N 10.0.2.2:{LISTEN_PORT} -t"
+        record = f"trace-cmd record {place} {load.trace_cmd_options()} -N 10.0.2.2:{LISTEN_PORT} -t"
         pid = start_peer(guest, record)
         # It switches tracing off, forks its readers, sends its description, and switches tracing on.
-        wait_in_guest(guest, pid, f"pidof trace-cmd | grep -q ' ' && grep -q 1 {TRACEFS}/tracing_on")
+        wait_in_guest(guest, pid, f"pidof trace-cmd | grep -q ' ' && grep -q 1 {buffer}/tracing_on")
         # It leaves up to half of each ring unread, so the flush lowers that mark until the whole pages are gone.
-        flush = f"""cd {TRACEFS}; mark=$(cat buffer_percent); echo 0 >buffer_percent; echo 0 >tracing_on
+        flush = f"""cd {buffer}; mark=$(cat buffer_percent); echo 0 >buffer_percent; echo 0 >tracing_on
             while grep -qE '^entries: [0-9]{{4}}' per_cpu/*/stats; do usleep 2000; done; echo $mark >buffer_percent"""
-        yield Running("trace-cmd", TRACEFS, flush)
+        yield Running("trace-cmd", buffer, flush)
         guest.run(f"{PEERS}; kill -INT {pid}; while pidof trace-cmd; do sleep 0.1; done; trace-cmd reset")
         # It joins the CPUs' files into one, and then removes them.
         wait_until(lambda: not list(folder.glob("*cpu*")), "trace-cmd's file")
@@ -155,4 +156,5 @@ RECORDERS = {
         for keyed in (False, True)
         for codec in CODECS
     },
+    "trace-cmd-instance": Recorder("trace-cmd over TCP, `-B`", partial(trace_cmd, instance="peer")),
 }

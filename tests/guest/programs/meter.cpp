@@ -7,6 +7,7 @@
 #include <glob.h>
 #include <poll.h>
 #include <sys/syscall.h>
+#include <sys/sysinfo.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -133,16 +134,21 @@ class Meter {
   }
 
   Count sample_pss() {
+    struct sysinfo system {};
+    sysinfo(&system);
+    least_free_kb_ = std::min(least_free_kb_, Count{system.freeram} * system.mem_unit / 1024);
     Count sum_kb = 0;
     for (const int memory : memories_) sum_kb += number_in(memory, "\nPss:");
     return highest_pss_kb_ = std::max(highest_pss_kb_, sum_kb);
   }
+  [[nodiscard]] Count least_free_kb() const { return least_free_kb_; }
 
  private:
   Count quiet_percent_;
   int sent_ = open_all("/sys/class/net/eth0/statistics/tx_bytes").front();
   std::vector<int> threads_, memories_;
   Count highest_pss_kb_ = 0;
+  Count least_free_kb_ = ~Count{0};
 };
 
 }  // namespace
@@ -163,5 +169,6 @@ int main(int argc, char** argv) {
   opened.print("opened");
   loaded.print("loaded");
   closed.print("closed");
-  std::printf("\"pss_kb\": %llu}\n", meter.sample_pss());
+  std::printf("\"pss_kb\": %llu, ", meter.sample_pss());
+  std::printf("\"least_free_kb\": %llu}\n", meter.least_free_kb());
 }
