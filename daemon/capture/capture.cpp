@@ -165,7 +165,7 @@ void Capture::pack_some() {
   for (int items = 0; drain_; ++items) {
     packed_ += packer_->take_packed();
     if (packed_ >= consumer_.turn_size || items == 32) {
-      packed_ = less_by(packed_, consumer_.turn_size);
+      packed_ -= std::min(packed_, consumer_.turn_size);
       return pump_.request();
     }
     auto item = drain_->take();
