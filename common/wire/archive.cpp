@@ -16,6 +16,7 @@ CEREAL_CLASS_VERSION(sonde::wire::Block, 1)
 CEREAL_CLASS_VERSION(sonde::wire::Request, sonde::wire::request_version)
 CEREAL_CLASS_VERSION(sonde::wire::Greeting, 1)
 CEREAL_CLASS_VERSION(sonde::wire::Fetch, 1)
+CEREAL_CLASS_VERSION(sonde::wire::Index, 1)
 
 namespace sonde::wire {
 

@@ -275,12 +275,28 @@ struct IndexEntry {
   void serialize(auto& archive, std::uint32_t) { archive(offset, latest_ns, totals); }
 };
 
+// Frames that hold nothing but bulk blocks, watermarks and round trips, and where a reader stands after them.
+struct BulkStretch {
+  std::uint64_t offset = 0;
+  std::uint64_t end = 0;
+  std::uint64_t sequence = 0;
+  std::uint64_t latest_ns = 0;  // No block in it ends later.
+  std::uint64_t watermark_ns = 0;
+
+  std::uint64_t size() const { return end - offset; }
+  void serialize(auto& archive, std::uint32_t) { archive(offset, end, sequence, latest_ns, watermark_ns); }
+};
+
 struct Index {
   static constexpr auto type = FrameType::index;
   std::vector<IndexEntry> entries;
-  std::uint64_t own_offset = 0;  // Stays last, so that the file's last eight bytes lead here.
+  std::uint64_t own_offset = 0;  // Each version ends with it, so that the file's last eight bytes lead here.
+  std::vector<BulkStretch> stretches{};
 
-  void serialize(auto& archive, std::uint32_t) { archive(entries, own_offset); }
+  void serialize(auto& archive, std::uint32_t version) {
+    archive(entries, own_offset);
+    if (version >= 1) archive(stretches, own_offset);
+  }
 };
 
 }  // namespace sonde::wire

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "common/wire/archive.hpp"
+#include "common/wire/clocks.hpp"
 #include "common/wire/opening.hpp"
 
 namespace sonde::wire {
@@ -37,6 +38,7 @@ ByteView RecordingWriter::write(const Frame& frame) {
 }
 
 void RecordingWriter::note(const Frame& frame) {
+  stretches_.add(frame, position_.offset, description_ ? description_->streams : std::span<const StreamType>{});
   if (frame.sequence == 0 && frame.type == FrameType::round_trip) {
     round_trip_bytes_ += frame.wire_size();
     return;
@@ -81,8 +83,16 @@ void RecordingWriter::add_index_entry() {
   entries.push_back(position_);
 }
 
+std::uint64_t RecordingWriter::room_for_stretches() const {
+  // A reader that passed over blocks could not tell that the totals are wrong.
+  if (end_ && end_->totals != position_.totals) return 0;
+  const auto room = std::max(spare_room_, RoundTrip::room_within(size()));  // No --max-size is below the size.
+  return room - std::min(room, round_trip_bytes_);
+}
+
 void RecordingWriter::close() {
   if (!started_) return;
+  index_.stretches = stretches_.list(room_for_stretches());
   index_.own_offset = position_.offset;
   if (!closed_) put(encode(index_));
   closed_ = end_.has_value();

@@ -3,13 +3,14 @@
 #include "common/abi/loss.hpp"
 #include "common/base/output_file.hpp"
 #include "common/wire/messages.hpp"
+#include "common/wire/stretch_finder.hpp"
 
 namespace sonde::wire {
 
 // Stores frames as they arrive, and closes the file with an index.
 class RecordingWriter {
  public:
-  // The most that the index adds to a file of `file_size` bytes.
+  // The most that the index adds to a file of `file_size` bytes, but for its stretches.
   static std::size_t index_size_bound(std::uint64_t file_size);
 
   explicit RecordingWriter(const std::string& path) : file_{path} {}
@@ -22,6 +23,9 @@ class RecordingWriter {
   ByteView write(const Frame& frame);
   // A file that was at the path is replaced only now, and only by a recording that ended.
   void close();
+
+  // The bytes that the device leaves for round trips. The index's stretches get what those do not take.
+  void set_spare_room(std::uint64_t room) { spare_room_ = room; }
 
   std::function<void()> sync_task() { return file_.sync_task(); }
 
@@ -46,12 +50,15 @@ class RecordingWriter {
   ByteView put(const Frame& frame);
   void note(const Frame& frame);
   void add_index_entry();
+  std::uint64_t room_for_stretches() const;
 
   OutputFile file_;
   Bytes buffer_;
   IndexEntry position_;
   LossFigures losses_;
   Index index_;
+  StretchFinder stretches_;
+  std::uint64_t spare_room_ = 0;
   std::uint64_t index_spacing_ = first_index_spacing;
   bool has_tail_ = false;
   std::optional<Description> description_;

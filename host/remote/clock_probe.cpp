@@ -71,6 +71,7 @@ void ClockProbe::take(const wire::Frame& frame) {
     unstored_.push_back(wire::encode(
         wire::RoundTrip{host_clock, asked_ns_, answer->heard_ns, answer->answered_ns, returned_ns, wall_ns}));
     room_ = answer->room;
+    writer_.set_spare_room(room_);
     may_ask_ = true;
     if (burst_left_ > 0) {
       --burst_left_;

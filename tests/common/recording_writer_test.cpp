@@ -6,6 +6,7 @@
 #include <catch2/catch.hpp>
 
 #include "common/wire/archive.hpp"
+#include "common/wire/clocks.hpp"
 #include "tests/support/support.hpp"
 
 namespace sonde::wire {
@@ -61,6 +62,73 @@ TEST_CASE("the index agrees with a scan of the file") {
   CHECK(entries[1].offset == offsets[25]);
   CHECK(entries[1].latest_ns == 800);
   CHECK(entries[1].totals == Totals{56, 8, 16, true});
+}
+
+// Numbers the frames, and gives the index that the writer closes with.
+Index index_after(std::vector<Frame> frames, std::uint64_t spare_room = 0) {
+  const test::ScratchFolder folder;
+  RecordingWriter writer{folder.path() + "/a.sonde"};
+  writer.set_spare_room(spare_room);
+  for (Frame& frame : frames) {
+    if (frame.type != FrameType::round_trip) frame.sequence = writer.sequence() + 1;
+    writer.write(frame);
+  }
+  const auto size = writer.size();
+  writer.close();
+  const auto bytes = test::read_bytes(writer.path());
+  FrameParser parser;
+  parser.feed(ByteView{bytes}.subspan(size));
+  return decode<Index>(parser.next().value()).value();
+}
+
+Frame block_of(StreamKind kind, std::uint64_t first_ns, std::uint64_t last_ns, std::size_t size = 20'000) {
+  return encode(Block{{kind}, first_ns, last_ns, 1, Codec::zstd, Bytes(size)});
+}
+
+TEST_CASE("a stretch holds no state, and no block that a late record may come before") {
+  const auto mark = encode(Watermark{10});
+  const auto events = block_of(StreamKind::events, 10, 20);
+  const auto tasks = block_of(StreamKind::tasks, 25, 25);
+  const auto index = index_after({mark, events, encode(Watermark{20}), tasks, block_of(StreamKind::events, 20, 30)});
+  CHECK(index_after({mark, events, block_of(StreamKind::tasks, 9, 9)}).stretches.empty());
+  REQUIRE(index.stretches.size() == 2);
+  const BulkStretch& first = index.stretches[0];
+  CHECK(first.offset == preamble_size + mark.wire_size());
+  CHECK(first.size() == events.wire_size() + mark.wire_size());
+  CHECK((first.sequence == 3 && first.latest_ns == 20 && first.watermark_ns == 20));
+  CHECK(index.stretches[1].offset == first.end + tasks.wire_size());
+}
+
+TEST_CASE("stretches take only the room that round trips have left, and need true totals") {
+  const std::vector frames{encode(Watermark{10}), block_of(StreamKind::events, 10, 20),
+                           encode(RoundTrip{std::string(900, 'a')})};
+  const auto trip_size = frames.back().wire_size();
+  CHECK(index_after(frames).stretches.empty());
+  CHECK(index_after(frames, trip_size + 39).stretches.empty());
+  const auto index = index_after(frames, trip_size + 40);
+  CHECK(index.stretches.size() == 1);
+  auto longer = index;
+  longer.stretches.emplace_back();
+  CHECK(encode(longer).wire_size() - encode(index).wire_size() == StretchFinder::stored_size);
+
+  CHECK(index_after({frames[0], frames[1], encode(End{20, {1}, ""})}).stretches.size() == 1);
+  CHECK(index_after({frames[0], frames[1], encode(End{20, {2}, ""})}).stretches.empty());
+}
+
+TEST_CASE("the stretches of a long file are joined, and still cover it") {
+  StretchFinder finder;
+  auto frame = encode(Watermark{1});
+  frame.payload.resize(300'000);
+  std::uint64_t end = 0;
+  for (frame.sequence = 1; frame.sequence <= 2 * StretchFinder::most_stretches; ++frame.sequence) {
+    finder.add(frame, end += frame.wire_size(), {});
+  }
+  const auto stretches = finder.list(UINT64_MAX);
+  CHECK(stretches.size() <= StretchFinder::most_stretches);
+  std::uint64_t covered = 0;
+  for (const BulkStretch& stretch : stretches) covered += stretch.size();
+  CHECK(covered == end - frame.wire_size());
+  CHECK(stretches.back().sequence == frame.sequence - 1);
 }
 
 TEST_CASE("only a recording that ends replaces a file") {

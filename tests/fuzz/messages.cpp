@@ -51,6 +51,13 @@ void check_streams(Input& input) {
   }
 }
 
+// It must end, wherever the index sends it.
+void read_window(Input& input) {
+  input.need_only({{2'000'000'000, 3'000'000'000}});
+  while (input.next() != nullptr) {
+  }
+}
+
 Bytes recording_from(ByteView bytes) {
   static wire::Compressor compressor{wire::Effort::light};
   Bytes file;
@@ -67,6 +74,10 @@ Bytes recording_from(ByteView bytes) {
       block->data = compressor.compress(block->data);
       if (!block->stacks.empty()) block->stacks = compressor.compress(block->stacks);
       frame = wire::encode(*block);
+    }
+    if (auto index = wire::decode<wire::Index>(frame)) {
+      index->own_offset = file.size();
+      frame = wire::encode(*index);
     }
     if ((flags & pack_payload) != 0) frame.payload = compressor.compress(frame.payload);
     frame.compressed = (flags & (pack_payload | claim_packed)) != 0;
@@ -114,6 +125,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     try {
       replay(*open_recording(memory_source(file)), options, out);
       if (json) check_streams(*open_recording(memory_source(file)));
+      if (json) read_window(*open_recording(memory_source(file)));
     } catch (const SetupError&) {
       // A refusal is a right answer.
     }

@@ -21,16 +21,25 @@ std::optional<Message> first_message_from(ByteSource& source, std::uint64_t offs
 
 }  // namespace
 
-std::optional<wire::End> find_recording_end(ByteSource& source) {
+wire::Index read_index(ByteSource& source) {
   std::array<std::uint8_t, 8> last{};
   const auto size = source.size().value_or(0);
-  if (size < last.size() || source.read(size - last.size(), last) != last.size()) return std::nullopt;
+  if (size < last.size() || source.read(size - last.size(), last) != last.size()) return {};
   const auto index_offset = load<std::uint64_t>(last.data(), std::endian::little);
-  if (index_offset >= size || size - index_offset > wire::max_payload_size) return std::nullopt;
-  const auto index = first_message_from<wire::Index>(source, index_offset);
-  if (!index || index->own_offset != index_offset || index->entries.empty()) return std::nullopt;
-  const auto offset = index->entries.back().offset;
-  return offset < index_offset ? first_message_from<wire::End>(source, offset) : std::nullopt;
+  if (index_offset >= size || size - index_offset > wire::max_payload_size) return {};
+  auto index = first_message_from<wire::Index>(source, index_offset);
+  if (!index || index->own_offset != index_offset) return {};
+  std::uint64_t end = 0;
+  for (const wire::BulkStretch& stretch : index->stretches) {
+    if (stretch.offset < end || stretch.end <= stretch.offset || stretch.end > index_offset) return {};
+    end = stretch.end;
+  }
+  return std::move(*index);
+}
+
+std::optional<wire::End> find_recording_end(ByteSource& source, const wire::Index& index) {
+  if (index.entries.empty() || index.entries.back().offset >= index.own_offset) return std::nullopt;
+  return first_message_from<wire::End>(source, index.entries.back().offset);
 }
 
 std::optional<std::uint64_t> RecordingLedger::admit(const wire::Frame& frame) {
@@ -50,6 +59,11 @@ std::optional<std::uint64_t> RecordingLedger::admit(const wire::Frame& frame) {
 void RecordingLedger::skip_to(const wire::End& end) {
   end_ = end;
   totals_ = end.totals;
+}
+
+void RecordingLedger::skip(const wire::BulkStretch& stretch) {
+  sequence_ = stretch.sequence;
+  counts_blocks_ = false;
 }
 
 void RecordingLedger::note_damage(const char* what, std::uint64_t count, std::optional<std::uint64_t> watermark_ns) {
@@ -81,7 +95,7 @@ void RecordingLedger::conclude(std::uint64_t damaged_bytes, bool inside_frame) {
     status_.cut_reason = "it ends inside a frame";
   } else if (!end_) {
     status_.cut_reason = "it ends before the device's closing frame";
-  } else if (damaged_ || end_->totals != totals_) {
+  } else if (damaged_ || (counts_blocks_ && end_->totals != totals_)) {
     status_.damaged = true;
     status_.cut_reason = "frames in the middle are missing or unreadable";
   }

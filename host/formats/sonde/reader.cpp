@@ -159,6 +159,9 @@ class RecordingInput final : public Input {
   void add_loss(const std::optional<Record>& loss);
   void note_damage(const char* what, std::uint64_t count);
   bool can_skip(const wire::BlockHeader& block) const;
+  bool can_skip(const wire::BulkStretch& stretch) const;
+  bool skip_stretch();
+  const wire::Index& index();
   bool rest_is_needless();
   void conclude(bool inside_frame);
 
@@ -179,6 +182,8 @@ class RecordingInput final : public Input {
   // For leaving out what is not needed.
   SkippedBlocks skipped_blocks_{context_};
   bool lost_state_ = false;
+  std::optional<wire::Index> index_;
+  std::size_t next_stretch_ = 0;
   bool looked_ahead_ = false;
   std::optional<wire::End> end_ahead_;
 };
@@ -231,6 +236,8 @@ const Record* RecordingInput::next() {
       if (!rest_is_needless()) continue;
       ledger_.skip_to(*end_ahead_);
       conclude(false);
+    } else if (skip_stretch()) {
+      watermark_is_new_ = true;
     } else if (const auto frame = frames_.next()) {
       if (admit(*frame)) take(*frame);
     } else {
@@ -373,11 +380,45 @@ bool RecordingInput::can_skip(const wire::BlockHeader& block) const {
   return !lost_state_ && !ledger_.has_damage() && need_.time.first_ns - block.last_ns > sample_lead_ns;
 }
 
+bool RecordingInput::can_skip(const wire::BulkStretch& stretch) const {
+  const auto [first_ns, last_ns] = need_.time;
+  if (*watermark_ns_ > last_ns) return true;  // None of its blocks is late.
+  if (stretch.latest_ns >= first_ns) return false;
+  const auto& description = context_.description;
+  const bool may_have_samples =
+      !description.counters.empty() ||
+      std::ranges::count(description.streams, StreamEncoding::perf_records, &StreamType::encoding) != 0;
+  return !may_have_samples || (!lost_state_ && first_ns - stretch.latest_ns > sample_lead_ns);
+}
+
+// Passes over the stretch that begins here, if there is one that holds nothing of the needed time.
+bool RecordingInput::skip_stretch() {
+  const bool has_window = !need_.only_counts && (need_.time.first_ns != 0 || need_.time.last_ns != UINT64_MAX);
+  if (!has_window || !watermark_ns_ || ledger_.has_end()) return false;
+  if (ledger_.has_damage() || frames_.damaged_bytes() != 0) return false;
+  const auto& stretches = index().stretches;
+  while (next_stretch_ < stretches.size() && stretches[next_stretch_].offset < frames_.position()) ++next_stretch_;
+  if (next_stretch_ == stretches.size()) return false;
+  const wire::BulkStretch& stretch = stretches[next_stretch_];
+  frames_.pause_at(stretch.offset);
+  if (stretch.offset != frames_.position() || !can_skip(stretch)) return false;
+
+  frames_.seek(stretch.end);
+  ledger_.skip(stretch);
+  last_texts_.clear();
+  skipped_blocks_.add(nullptr, stretch.latest_ns, stretch.latest_ns);
+  latest_block_ns_ = std::max(latest_block_ns_, stretch.latest_ns);
+  watermark_ns_ = std::max(*watermark_ns_, stretch.watermark_ns);
+  return true;
+}
+
+const wire::Index& RecordingInput::index() { return index_ ? *index_ : index_.emplace(read_index(*source_)); }
+
 // A loss can reach back to any time: the kernel tells some only at the end. But the closing frame has their sum.
 bool RecordingInput::rest_is_needless() {
   const auto last_ns = need_.time.last_ns;
   if (ledger_.has_open_gap() || *watermark_ns_ < last_ns || *watermark_ns_ - last_ns < lateness_ns) return false;
-  if (!std::exchange(looked_ahead_, true)) end_ahead_ = find_recording_end(*source_);
+  if (!std::exchange(looked_ahead_, true)) end_ahead_ = find_recording_end(*source_, index());
   return end_ahead_ && ledger_.has_every_loss_of(*end_ahead_);
 }
 

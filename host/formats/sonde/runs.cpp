@@ -134,6 +134,8 @@ class PerfBlockRun final : public BlockRun {
  private:
   void begin(ByteView bytes) override {
     const auto layout = layout_of(stream(), context_.description);
+    constexpr std::size_t least_usual_size = 32;
+    records_.reserve(std::min<std::size_t>(block().count, bytes.size() / least_usual_size));
     ByteView build_id;
     while (const auto record = take_perf_record(bytes, layout.byte_order)) {
       Record decoded;
@@ -147,7 +149,8 @@ class PerfBlockRun final : public BlockRun {
     }
     hold(records_.size() * sizeof(Record));
     // An interrupt can write its record between another's taking the time and taking its place.
-    std::ranges::stable_sort(records_, {}, &Record::time_ns);
+    if (!std::ranges::is_sorted(records_, {}, &Record::time_ns))
+      std::ranges::stable_sort(records_, {}, &Record::time_ns);
   }
   bool read(Record& out) override {
     if (next_ == records_.size()) return false;

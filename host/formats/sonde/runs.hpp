@@ -42,6 +42,7 @@ class SkippedBlocks {
  public:
   explicit SkippedBlocks(const RunContext& context) : context_{context} {}
 
+  // The run is null for blocks that were not even read, and that no late record comes before.
   void add(std::unique_ptr<Run> run, std::uint64_t first_ns, std::uint64_t last_ns);
 
   // Drops the blocks that end by `time_ns`, and returns the latest end among them, or 0.

@@ -1,15 +1,19 @@
 #include "host/formats/sonde/reader.hpp"
 
 #include <algorithm>
+#include <random>
 
 #include <catch2/catch.hpp>
 
 #include "common/base/text.hpp"
 #include "common/wire/archive.hpp"
 #include "common/wire/opening.hpp"
+#include "common/wire/recording_writer.hpp"
 #include "common/wire/snapshots.hpp"
+#include "host/formats/sonde/frames.hpp"
 #include "host/formats/sonde/runs.hpp"
 #include "tests/host/formats/trickle_source.hpp"
+#include "tests/support/support.hpp"
 
 namespace sonde {
 namespace {
@@ -439,6 +443,119 @@ TEST_CASE("reading stops well after a window, but only if the file's end shows t
   CHECK(read.records == expected);
   CHECK(read.status.notices.empty() == (ending == "indexed"));
   CHECK(read.status.complete);
+}
+
+// The recording as a writer stores it, with each block and watermark swollen by bytes that a reader ignores.
+struct StoredRecording {
+  explicit StoredRecording(const BuiltRecording& recording) {
+    const test::ScratchFolder folder;
+    wire::RecordingWriter writer{folder.path() + "/a.sonde"};
+    wire::FrameParser parser;
+    parser.feed(ByteView{recording.bytes}.subspan(wire::preamble_size));
+    while (auto frame = parser.next()) {
+      if (frame->type == wire::FrameType::block || frame->type == wire::FrameType::watermark) {
+        frame->payload.resize(frame->payload.size() + 9000);
+      }
+      writer.write(*frame);
+    }
+    writer.close();
+    bytes = test::read_bytes(writer.path());
+    index = read_index(*memory_source(bytes));
+  }
+
+  Bytes with(std::vector<wire::BulkStretch> stretches) const {
+    Bytes file{bytes.begin(), bytes.begin() + static_cast<std::ptrdiff_t>(index.own_offset)};
+    wire::append_frame(file, wire::encode(wire::Index{index.entries, index.own_offset, std::move(stretches)}));
+    return file;
+  }
+
+  Bytes bytes;
+  wire::Index index;
+};
+
+// All that a reader of the window is told.
+std::string seen_through(const Bytes& file, TimeRange window) {
+  const ReadRecording read{memory_source(file), Need{window}};
+  auto seen = read.records + "; " + read.status.cut_reason + "; " + join(read.status.notices, ",");
+  for (const auto& [what, count] : read.status.irregular) seen += "; " + what + ": " + std::to_string(count);
+  return seen;
+}
+
+// A round a second, with all that can come between blocks. Some of it is late.
+BuiltRecording eventful_rounds(unsigned seed, std::uint64_t rounds) {
+  std::minstd_rand random{seed};
+  BuiltRecording recording{arm32_abi, {ticks_type(StreamPriority::state)}};
+  for (std::uint64_t round = 1; round <= rounds; ++round) {
+    const auto now = round * second;
+    for (std::uint32_t cpu = 0; cpu < 3; ++cpu) {
+      recording.events(cpu, {now + cpu, now + 50, now + random() % 3 * second + 60});
+      if (cpu == 1) recording.samples(0, {now + 7});
+      const auto time_ns = now - random() % 2 * (random() % 3 == 0 ? second : second / 2) + random() % 100;
+      const auto kind = random() % 60;
+      if (kind == 0) recording.events(3, {time_ns});
+      if (kind == 1) recording.maps(time_ns);
+      if (kind == 2) recording.ticks({time_ns});
+      if (kind == 3) recording.add(wire::Scan{{{40, time_ns, true, {{41, "worker"}}, {}}}});
+      if (kind == 4) recording.add(wire::Notice{"hello"});
+      if (kind == 5) recording.lose({{StreamKind::events, 0, cpu}, LossCause::ring_full, 1, time_ns, 3});
+      if (kind == 6 && seed % 4 == 0) recording.lose({{StreamKind::tasks}, LossCause::ring_full, 1, time_ns, 3});
+    }
+    recording.mark(now + 55);
+  }
+  recording.end((rounds + 3) * second);
+  return recording;
+}
+
+TEST_CASE("seeking changes nothing that a window gives") {
+  const StoredRecording stored{eventful_rounds(GENERATE(range(1U, 21U)), 30)};
+  REQUIRE(stored.index.stretches.size() > 3);
+  const auto without_stretches = stored.with({});
+  for (std::uint64_t from_ns = 0; from_ns < 34 * second; from_ns += 3 * second) {
+    const TimeRange window{from_ns, from_ns + second + 50};
+    CHECK(seen_through(stored.bytes, window) == seen_through(without_stretches, window));
+  }
+}
+
+BuiltRecording plain_rounds() {
+  BuiltRecording recording{arm32_abi};
+  for (std::uint64_t now = second; now <= 60 * second; now += second) {
+    recording.events(0, {now});
+    if (now == 20 * second) recording.maps(now);
+    recording.mark(now);
+  }
+  recording.end(60 * second);
+  return recording;
+}
+
+TEST_CASE("a window does not read the stretches far from it, and a whole reading does") {
+  StoredRecording stored{plain_rounds()};
+  for (const auto& stretch : stored.index.stretches) {
+    if (stretch.latest_ns > 38 * second && stretch.latest_ns < 55 * second) continue;
+    std::ranges::fill(std::span{stored.bytes}.subspan(stretch.offset, stretch.size()), 0);
+  }
+  CHECK(seen_through(stored.bytes, {40 * second, 40 * second}) ==
+        "/a(77 5 abcdef):20000000000@0 /a(77 5 ):20000000000@0 event:40000000000@0; ; ");
+  CHECK(ReadRecording{memory_source(stored.bytes), {}}.status.damaged);
+  CHECK(ReadRecording{memory_source(stored.bytes), {.only_counts = true}}.status.damaged);
+}
+
+TEST_CASE("damage between stretches is told as it is without them") {
+  StoredRecording stored{plain_rounds()};
+  const auto& stretches = stored.index.stretches;
+  const auto before_maps = std::ranges::adjacent_find(stretches, [](auto& a, auto& b) { return a.end != b.offset; });
+  REQUIRE(before_maps != stretches.end());
+  stored.bytes[std::next(before_maps)->offset - 1] ^= 1;
+  const TimeRange window{GENERATE(21U, 40U) * second, 41 * second};
+  CHECK_THAT(seen_through(stored.bytes, window), Catch::Contains("missing or damaged frames: 1"));
+  CHECK(seen_through(stored.bytes, window) == seen_through(stored.with({}), window));
+}
+
+TEST_CASE("stretches that run backwards or out of the file are not followed") {
+  const StoredRecording stored{plain_rounds()};
+  auto stretches = stored.index.stretches;
+  stretches[1].end = GENERATE_REF(stretches[0].offset, stretches[1].offset, stored.bytes.size());
+  const TimeRange window{59 * second, 60 * second};
+  CHECK(seen_through(stored.with(stretches), window) == seen_through(stored.with({}), window));
 }
 
 TEST_CASE("a change to the catalog or the symbols is announced first") {
