@@ -7,7 +7,8 @@
 namespace sonde {
 namespace {
 
-constexpr std::string_view white_space = " \t\r\n";
+// find_first_of() would call memchr for each byte.
+constexpr auto is_white_space = [](char c) { return c == ' ' || c == '\t' || c == '\r' || c == '\n'; };
 
 char lower_letter(char c) { return c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c; }
 
@@ -33,8 +34,9 @@ std::size_t printable_utf8_length(ByteView text) {
 }  // namespace
 
 std::string_view trim(std::string_view text) {
-  text.remove_prefix(std::min(text.find_first_not_of(white_space), text.size()));
-  return text.substr(0, text.find_last_not_of(white_space) + 1);
+  while (!text.empty() && is_white_space(text.front())) text.remove_prefix(1);
+  while (!text.empty() && is_white_space(text.back())) text.remove_suffix(1);
+  return text;
 }
 
 std::string_view take_until(std::string_view& text, char separator) {
@@ -44,10 +46,8 @@ std::string_view take_until(std::string_view& text, char separator) {
 }
 
 std::string_view take_word(std::string_view& text) {
-  // find_first_of() would call memchr for each byte of kallsyms.
-  const auto is_space = [](char c) { return c == ' ' || c == '\t' || c == '\r' || c == '\n'; };
-  const auto* start = std::ranges::find_if_not(text, is_space);
-  const auto* end = std::find_if(start, text.end(), is_space);
+  const auto* start = std::ranges::find_if_not(text, is_white_space);
+  const auto* end = std::find_if(start, text.end(), is_white_space);
   text = {end, text.end()};
   return {start, end};
 }

@@ -80,7 +80,9 @@ void save(ByteOutputArchive& archive, const BinaryData<Pointer>& binary) {
 
 template <BytePointer Pointer>
 void load(ByteInputArchive& archive, BinaryData<Pointer>& binary) {
-  std::ranges::copy(archive.bytes(binary.size), static_cast<std::uint8_t*>(binary.data));
+  // GCC 12 makes a loop over bytes of std::ranges::copy.
+  const auto bytes = archive.bytes(binary.size);
+  std::copy(bytes.begin(), bytes.end(), static_cast<std::uint8_t*>(binary.data));
 }
 
 template <ByteArchive Archive, class Value>
