@@ -21,11 +21,13 @@ from timing import timed_run
 
 FIXTURE = Path(os.environ.get("SONDE_SHARED", PROJECT.parent / "shared")) / "fixtures/armhf-mixed.dat.zst"
 REPEAT_TRACE = PROJECT / "build/native/tests/repeat_trace"
+HOST_PARTS = ("replay", "length", "seek", "query")
 RUNS = 5
 LEAST_RATIO = 5
 MOST_OWN_TIME = 1.05  # No slower than trace.dat, to within the spread of the medians.
 MOST_TIME_GROWTH = 11
 MOST_MEMORY_GROWTH = 1.1
+MOST_WINDOW_S = 0.05
 MOST_SHARE = 0.1  # Of a full replay's CPU time. Unpacking and merging alone take several times that.
 
 Command = Sequence[object]
@@ -62,10 +64,10 @@ def printed(*command: object) -> tuple[int, str]:
     return text.count(b"\n"), hashlib.sha256(text).hexdigest()
 
 
-def repeated(work: Path, rounds: int) -> Path:
+def repeated(work: Path, rounds: int, *options: str) -> Path:
     path = work / f"repeated-{rounds}.sonde"
     say(f"making {path}")
-    output(REPEAT_TRACE, work / "flat.dat", path, rounds)
+    output(REPEAT_TRACE, work / "flat.dat", path, rounds, *options)
     return path
 
 
@@ -143,8 +145,34 @@ def at_length(dat: Path, work: Path, events: int, runs: int) -> list[Target]:
     return targets
 
 
+def seeking(dat: Path, work: Path, events: int, runs: int) -> list[Target]:
+    """The peer is the same sonde on the same file, once that has lost its index."""
+    facts = info(dat)
+    rounds = 10 * math.ceil(events / 10 / facts["events"])
+    round_s = (facts["last_time_ns"] - facts["first_time_ns"]) / 1e9
+    rows, timings = [], []
+    for label, options in {"Events alone": [], "With the load's task records": ["tasks"]}.items():
+        file = repeated(work, rounds, *options)
+        command = long_commands(file, round_s)["One second, near the end"]
+        lines = [printed(*command), printed(*command, "--json")]
+        timings += time_in_turns([command], runs)
+        with file.open("r+b") as recording:
+            recording.seek(-8, os.SEEK_END)
+            recording.truncate(int.from_bytes(recording.read(), "little"))
+        assert lines == [printed(*command), printed(*command, "--json")], "seeking changes the output"
+        rows.append((label, *timings[-1].cells(), *time_in_turns([command], runs)[0].cells()))
+        file.unlink()
+    title = f"One second near the end of {rounds * facts['events']:,} events, with the index and without"
+    print_table(f"{title}, median of {runs}", ("Recording", *("Wall, s", "CPU, s", "Peak RSS, MiB") * 2), rows)
+    wall_s = timings[0].wall_s
+    return [
+        Target("Seconds for a window near the end", f"under {MOST_WINDOW_S}", f"{wall_s:.3f}", wall_s < MOST_WINDOW_S)
+    ]
+
+
 def add_host_options(command: argparse.ArgumentParser) -> None:
     option = command.add_argument
+    option("--part", action="append", choices=HOST_PARTS, help="only this measurement (repeatable)")
     option("--dat", type=Path, metavar="FILE", help="this trace.dat, in place of the mixed fixture")
     option("--events", type=int, default=100_000_000, metavar="N", help="at least so many in the longest recording")
     option("--runs", type=int, default=RUNS, metavar="N", help="of each command")
@@ -173,7 +201,8 @@ def host(arguments: argparse.Namespace) -> list[Target]:
         output(PROJECT / "scripts/build", "native")
     dat = arguments.dat or mixed_trace(work.parent)
     output("trace-cmd", "convert", "--file-version", 6, "--compression", "none", "-i", dat, "-o", work / "flat.dat")
-    if arguments.query:
-        return query_speed(dat, work, arguments.runs)
-    targets = beside_trace_cmd(dat, work, arguments.runs) + at_length(dat, work, arguments.events, arguments.runs)
-    return targets + query_speed(dat, work, arguments.runs)
+    parts = ["query"] if arguments.query else arguments.part or HOST_PARTS
+    targets = beside_trace_cmd(dat, work, arguments.runs) if "replay" in parts else []
+    targets += at_length(dat, work, arguments.events, arguments.runs) if "length" in parts else []
+    targets += seeking(dat, work, arguments.events, arguments.runs) if "seek" in parts else []
+    return targets + (query_speed(dat, work, arguments.runs) if "query" in parts else [])

@@ -1,6 +1,9 @@
 // Makes a recording of any length from the pages of a trace.dat, packed and framed as sonded would.
-//   repeat_trace IN.dat OUT.sonde ROUNDS
-// It takes version 6 of the file, which is flat, and only its top-level buffer.
+//   repeat_trace IN.dat OUT.sonde ROUNDS [tasks]
+// It takes version 6 of the file, which is flat, and only its top-level buffer. With "tasks" it adds task records for
+// the trace's forks, execs and exits.
+#include <linux/perf_event.h>
+
 #include <algorithm>
 #include <cstdio>
 
@@ -20,11 +23,22 @@ constexpr std::uint64_t drain_period_ns = 200'000'000;
 constexpr std::uint64_t watermark_lag_ns = 100'000'000;
 constexpr int delta_bits = EventHeader::delta_bits;
 
+// In sonded's own recording of the mixed load, 6 execs came with 132 maps.
+constexpr std::uint64_t maps_of_an_exec = 22;
+
+struct TaskChange {
+  std::uint32_t type = 0;  // PERF_RECORD_FORK, COMM or EXIT.
+  std::uint64_t time_ns = 0;
+  std::uint64_t tid = 0;
+  std::uint64_t parent = 0;
+};
+
 struct Trace {
   wire::Description description;
   std::vector<wire::Text> texts;
   wire::Scan scan;
-  std::vector<std::vector<Bytes>> pages;  // By CPU, without their padding.
+  std::vector<std::vector<Bytes>> pages;       // By CPU, without their padding.
+  std::vector<std::vector<TaskChange>> tasks;  // By CPU.
   std::uint64_t first_ns = UINT64_MAX;
   std::uint64_t last_ns = 0;
 };
@@ -46,16 +60,32 @@ void take_texts(const TracingData& tracing, const KernelSymbols& symbols, Trace&
     trace.scan.processes.push_back({tid, 0, false, {{tid, name}}, {}});
 }
 
-void read_pages(ByteSource& source, std::uint64_t offset, std::uint64_t size, Trace& trace) {
+void note_task_change(const PageEvents& event, const EventCatalog& catalog, Trace& trace) {
+  const EventFormat* format = catalog.format_of(event.payload());
+  if (format == nullptr) return;
+  const auto add = [&](std::uint32_t type, const char* tid, const char* parent) {
+    const TargetReader fields{event.payload(), trace.description.abi()};
+    const auto value = [&](const char* name) { return fields.unsigned_at(format->field(name)->offset, 4).value(); };
+    trace.tasks.back().push_back({type, event.time_ns(), value(tid), value(parent)});
+  };
+  if (format->name == "sched_process_fork") add(PERF_RECORD_FORK, "child_pid", "parent_pid");
+  if (format->name == "sched_process_exec") add(PERF_RECORD_COMM, "pid", "pid");
+  if (format->name == "sched_process_exit") add(PERF_RECORD_EXIT, "pid", "pid");
+}
+
+void read_pages(ByteSource& source, const DatStream& stream, const EventCatalog& catalog, Trace& trace) {
   const auto abi = trace.description.abi();
+  trace.tasks.emplace_back();
   auto& pages = trace.pages.emplace_back();
   Bytes bytes(trace.description.page_size);
-  for (std::uint64_t at = 0; at < size && source.read(offset + at, bytes) == bytes.size(); at += bytes.size()) {
+  for (std::uint64_t at = 0; at < stream.size; at += bytes.size()) {
+    if (source.read(stream.offset + at, bytes) != bytes.size()) break;
     const auto page = parse_trace_page(bytes, abi).value();
     pages.emplace_back(bytes.data(), bytes.data() + page.used_size);
     for (PageEvents events{page, abi.byte_order}; events.next();) {
       trace.first_ns = std::min(trace.first_ns, events.time_ns());
       trace.last_ns = std::max(trace.last_ns, events.time_ns());
+      note_task_change(events, catalog, trace);
     }
   }
 }
@@ -83,8 +113,9 @@ Trace read_trace(ByteSource& source) {
   trace.description.cpus = device.cpus.value_or(0);
   trace.description.recorder = "repeat_trace";
   trace.description.buffers = {""};
+  trace.description.task_sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
   take_texts(tracing, symbols, trace);
-  for (const DatStream& stream : layout.buffers.front().streams) read_pages(source, stream.offset, stream.size, trace);
+  for (const DatStream& stream : layout.buffers.front().streams) read_pages(source, stream, *tracing.catalog, trace);
   if (trace.first_ns > trace.last_ns) throw refusal();
   return trace;
 }
@@ -105,6 +136,37 @@ void append_shifted(Bytes& out, ByteView page, std::uint64_t shift_ns, TargetAbi
     at += 4 + static_cast<std::size_t>(type >= 30 ? 4 : type == 0 || type == 29 ? word_at(at + 4) : 4 * type);
   }
   append(out, page.subspan(copied));
+}
+
+// Every thread is a process of its own, which costs a reader most. Returns how many records it made.
+std::uint32_t append_task_records(Bytes& out, const TaskChange& change, std::endian order) {
+  using Fields = std::vector<std::pair<std::uint64_t, std::size_t>>;  // Values and their widths.
+  const auto add = [&](std::uint32_t type, std::uint16_t misc, const Fields& fields, std::string text) {
+    text.resize(text.empty() ? 0 : text.size() / 8 * 8 + 8);
+    Bytes body;
+    for (const auto& [value, width] : fields) append_unsigned(body, value, width, order);
+    append(body, as_bytes(text));
+    for (const auto& [value, width] : Fields{{change.tid, 4}, {change.tid, 4}, {change.time_ns, 8}}) {
+      append_unsigned(body, value, width, order);
+    }
+    for (const auto& [value, width] : Fields{{type, 4}, {misc, 2}, {8 + body.size(), 2}}) {
+      append_unsigned(out, value, width, order);
+    }
+    append(out, body);
+  };
+  const auto tid = change.tid;
+  if (change.type != PERF_RECORD_COMM) {
+    add(change.type, 0, {{tid, 4}, {change.parent, 4}, {tid, 4}, {change.parent, 4}, {change.time_ns, 8}}, "");
+    return 1;
+  }
+  add(PERF_RECORD_COMM, PERF_RECORD_MISC_COMM_EXEC, {{tid, 4}, {tid, 4}}, "program");
+  for (std::uint64_t map = 1; map <= maps_of_an_exec; ++map) {
+    // The place and the offset; the device, inode and generation; the protection and flags.
+    Fields fields{{tid, 4}, {tid, 4}, {map << 20, 8}, {1 << 16, 8}, {0, 8}};
+    fields.insert(fields.end(), {{8, 4}, {1, 4}, {map, 8}, {1, 8}, {5, 4}, {2, 4}});
+    add(PERF_RECORD_MMAP2, PERF_RECORD_MISC_USER, fields, "/usr/lib/library-" + std::to_string(map) + ".so");
+  }
+  return 1 + maps_of_an_exec;
 }
 
 class Repeater {
@@ -143,6 +205,7 @@ class Repeater {
           append_shifted(raw_, page, shift_ns, abi_);
         }
         send_block(cpu);
+        send_tasks(cpu, now_ns, shift_ns);
       }
       send(wire::encode(wire::Watermark{now_ns + shift_ns - watermark_lag_ns}));
     }
@@ -156,6 +219,21 @@ class Repeater {
     packer_.pack(compressor_, wire::Packing::dense, block);
     if (block.count != 0) send(wire::encode(block));
     raw_.clear();
+  }
+
+  // Those of the round that ends at `now_ns`.
+  void send_tasks(std::uint32_t cpu, std::uint64_t now_ns, std::uint64_t shift_ns) {
+    wire::Block block;
+    block.stream = {StreamKind::tasks, 0, cpu};
+    Bytes records;
+    for (TaskChange change : trace_.tasks[cpu]) {
+      if (change.time_ns >= now_ns || change.time_ns < now_ns - drain_period_ns) continue;
+      block.last_ns = change.time_ns += shift_ns;
+      if (block.count == 0) block.first_ns = change.time_ns;
+      block.count += append_task_records(records, change, abi_.byte_order);
+    }
+    block.data = compressor_.compress(records);
+    if (block.count != 0) send(wire::encode(block));
   }
 
   void send(wire::Frame frame) {
@@ -177,9 +255,11 @@ class Repeater {
 int main(int argc, char** argv) {
   using namespace sonde;
   try {
-    const auto rounds = argc == 4 ? parse_number<std::uint32_t>(argv[3]).value_or(0) : 0;
-    if (rounds == 0) throw SetupError{"wrong arguments", "give IN.dat OUT.sonde ROUNDS"};
-    const Trace trace = read_trace(*open_source(argv[1]));
+    const bool with_tasks = argc == 5 && std::string_view{argv[4]} == "tasks";
+    const auto rounds = argc == 4 || with_tasks ? parse_number<std::uint32_t>(argv[3]).value_or(0) : 0;
+    if (rounds == 0) throw SetupError{"wrong arguments", "give IN.dat OUT.sonde ROUNDS [tasks]"};
+    Trace trace = read_trace(*open_source(argv[1]));
+    if (!with_tasks) trace.tasks.assign(trace.tasks.size(), {});
     Repeater{trace, argv[2]}.write(rounds);
     return 0;
   } catch (const std::exception& error) {

@@ -14,8 +14,8 @@ from timing import timed_run
 
 NAMES = ["lua-O2-amd64", "ninja-O2-amd64"]
 ROUNDS = 6  # Of each load, in the one file.
-RUNS = 3
-LEAST_RATIO = 3
+RUNS = 5
+LEAST_RATIO, AIMED_RATIO = 6, 10
 
 # What is asked for, in sonde's words and in perf's.
 VIEWS: dict[str, tuple[list[str], list[str]]] = {
@@ -82,12 +82,10 @@ def report_speed(lab: Lab) -> list[Target]:
             perf += ["--inline" if inline else "--no-inline"]
             runs = [time_once(lab, sonde) + time_once(lab, perf) for _ in range(RUNS)]
             cpu, wall, perf_cpu, perf_wall = (statistics.median(run[i] for run in runs) for i in range(4))
-            ratios += [perf_cpu / cpu, perf_wall / wall]
-            figures = (cpu, perf_cpu, perf_cpu / cpu, wall, perf_wall, perf_wall / wall)
-            rows.append((label, *(f"{figure:.2f}" for figure in figures)))
+            ratios.append(perf_cpu / cpu)
+            pairs = ((cpu, perf_cpu), (wall, perf_wall))
+            rows.append((label, *(cell for a, b in pairs for cell in (f"{a:.3f}", f"{b:.3f}", f"{b / a:.1f}"))))
     heads = ("View", "sonde CPU", "perf CPU", "Ratio", "sonde wall", "perf wall", "Ratio")
     print_table(f"Seconds to report, median of {RUNS}, with {output('perf', '--version').strip()}", heads, rows)
-    least = min(ratios)
-    return [
-        Target("Times as fast as perf, worst case", f"at least {LEAST_RATIO}", f"{least:.2f}", least >= LEAST_RATIO)
-    ]
+    least, wanted = min(ratios), f"at least {LEAST_RATIO} (aim: {AIMED_RATIO})"
+    return [Target("Times as fast as perf in CPU time, worst view", wanted, f"{least:.2f}", least >= LEAST_RATIO)]
