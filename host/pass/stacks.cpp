@@ -42,6 +42,10 @@ std::size_t StackCollector::Hash::operator()(const PlaceStack& stack) const {
   return static_cast<std::size_t>(hash);
 }
 
+std::size_t StackCollector::Hash::operator()(const Function& function) const {
+  return static_cast<std::size_t>(hash_step(std::hash<std::string>{}(function.label), function.file_id));
+}
+
 StackCollector::StackCollector(StackOptions options, const Machine& machine, const Input& input)
     : options_{std::move(options)},
       machine_{machine},
@@ -53,10 +57,29 @@ const Stack& StackCollector::unwind(const Sample& sample, std::optional<std::int
   return unwound_;
 }
 
+inline std::uint32_t StackCollector::place_of_caller(const Mapping& mapping, TargetAddress address) {
+  const auto position = mapping.offset_of(address);
+  RecentCaller& recent = recent_callers_[position & (recent_callers_.size() - 1)];
+  if (recent.position != position || recent.name != mapping.name || recent.file != mapping.file) {
+    recent = {position, mapping.name, mapping.file, locations_.intern(locate_in(mapping, address))};
+  }
+  return recent.place;
+}
+
 std::uint32_t StackCollector::add(const Sample& sample, std::optional<std::int32_t> pid, const Stack& unwound) {
   stack_.places.clear();
+  const AddressSpace* maps = machine_.maps_of(pid);
+  std::array<const Mapping*, 2> recent{};  // Most stacks go back and forth between a program and a library.
   for (const StackFrame& frame : unwound.frames) {
-    stack_.places.push_back(locations_.intern(locate(machine_, pid, frame.mode, frame.instruction())));
+    const TargetAddress address = frame.instruction();
+    const auto holds = [address](const Mapping* map) {
+      return map != nullptr && address >= map->start && address < map->end;
+    };
+    const bool is_user_call = frame.mode == CpuMode::user && frame.is_return && maps != nullptr;
+    if (is_user_call && !holds(recent[0])) recent = {holds(recent[1]) ? recent[1] : maps->find(address), recent[0]};
+    stack_.places.push_back(is_user_call && recent[0] != nullptr
+                                ? place_of_caller(*recent[0], address)
+                                : locations_.intern(locate(machine_, pid, frame.mode, address)));
   }
   if (stack_.places.empty()) {
     stack_.places.push_back(locations_.intern(locate(machine_, pid, sample.mode, sample.address)));
@@ -75,7 +98,9 @@ std::uint32_t StackCollector::add(const Sample& sample, std::optional<std::int32
 NamedStacks StackCollector::name_all() {
   NamedStacks named;
   source_files_.intern("");
-  for (const CodeLocation& location : locations_.take()) named.places.push_back(name_place(location));
+  const auto locations = locations_.take();
+  named.places.reserve(locations.size());
+  for (const CodeLocation& location : locations) named.places.push_back(name_place(location));
   named.stacks = stacks_.take();
   for (const PlaceStack& stack : named.stacks) {
     if (stack.cut && !named.cut_marks.contains(*stack.cut)) {
@@ -96,12 +121,12 @@ Place StackCollector::name_place(const CodeLocation& location) {
   if (location.file) place.file = static_cast<std::uint32_t>(*location.file);
   place.position = location.position;
   if (name.reason || name.unverified()) place.doubt = doubts_.intern(doubt_about(machine_, location, name));
-  if (!options_.inlined_frames && !options_.lines) return place;
+  if (!options_.inlined_frames && !options_.symbols.lines) return place;
 
   std::vector<SourceFrame> source = symbolizer_.source(location);
   std::ranges::reverse(source);
   for (const SourceFrame& frame : source) {
-    const SourceLine line{source_files_.intern(std::string{frame.file.value_or("")}), frame.line.value_or(0)};
+    const SourceLine line{frame.file ? source_files_.intern(std::string{*frame.file}) : 0, frame.line.value_or(0)};
     if (!frame.inlined) {
       place.lines.front() = line;
     } else if (options_.inlined_frames && !frame.function.empty()) {

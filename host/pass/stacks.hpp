@@ -87,7 +87,6 @@ struct StackOptions {
   SymbolOptions symbols;
   UnwindOptions unwind;
   bool inlined_frames = true;
-  bool lines = false;  // Read source lines even without inlined frames.
 };
 
 FileDoubt doubt_about(const Machine& machine, const CodeLocation& location, const CodeName& name);
@@ -110,8 +109,17 @@ class StackCollector {
   struct Hash {
     std::size_t operator()(const CodeLocation& location) const;
     std::size_t operator()(const PlaceStack& stack) const;
+    std::size_t operator()(const Function& function) const;
   };
 
+  struct RecentCaller {
+    std::uint64_t position = 0;
+    const MapName* name = nullptr;
+    FileId file{};
+    std::uint32_t place = 0;
+  };
+
+  std::uint32_t place_of_caller(const Mapping& mapping, TargetAddress address);
   Place name_place(const CodeLocation& location);
   Function function_at(const CodeLocation& location, const CodeName& name) const;
 
@@ -120,8 +128,10 @@ class StackCollector {
   Symbolizer symbolizer_;
   Unwinder unwinder_;
   HashInterner<CodeLocation, Hash> locations_;
+  // By position. Few callers make up most frames, and these stay in the CPU's cache.
+  std::vector<RecentCaller> recent_callers_ = std::vector<RecentCaller>(2048);
   HashInterner<PlaceStack, Hash> stacks_;
-  Interner<Function> functions_;
+  HashInterner<Function, Hash> functions_;
   Interner<std::string> source_files_;
   Interner<FileDoubt> doubts_;
   Stack unwound_;  // This and stack_ are reused, so that a repeated stack allocates nothing.

@@ -9,6 +9,7 @@ import subprocess
 import pytest
 from harness import SONDE, sonde
 from inputs import KEPT
+from perf_data import USER, PerfData
 from profiles import BASE, HOSTILE_COMM, Profile, ProfiledProgram, usual_recording
 
 
@@ -181,3 +182,17 @@ def test_a_signal_leaves_no_part_of_the_page(tmp_path, number):
         report.send_signal(number)
         assert report.wait() == -number
     assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize("last_inode", [7, 8])
+def test_a_late_map_of_another_file_withholds_a_build_id_from_the_first(tmp_path, last_inode):
+    file = PerfData("ip tid time")
+    file.features[2] = file.framed(67, USER, file.pack("i24s16s", -1, bytes(range(1, 21)), b"/program"))
+    for pid, inode in enumerate([7, 7, 7, last_inode], 10):
+        file.map(pid, BASE, b"/program", inode, code=True)
+        file.add_sample(pid, pid, ip=BASE)
+        file.records.append(file.framed(68, 0, b""))
+    path = file.write(tmp_path / "perf.data")
+    named = sonde("report", path, "--json")
+    assert (bytes(range(1, 21)).hex() in named.stdout) == (last_inode == 7)
+    assert ("their path named several files: 4" in named.stderr) == (last_inode == 8)

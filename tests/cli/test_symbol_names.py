@@ -98,6 +98,17 @@ def test_compressed_sections(tmp_path, packing):
     assert [source_frames(frame) for frame in frames_at(tmp_path, program, code).frames] == expected
 
 
+def test_a_unit_that_the_table_of_ranges_leaves_out(tmp_path):
+    """As in a program of which clang built a part."""
+    unlisted = compile_to(tmp_path, "a.o", "arm", "-fPIC", "-c")
+    tool("objcopy", "--remove-section=.debug_aranges", unlisted, arch="arm")
+    program = library(tmp_path, "arm", unlisted, source="int listed(int x) { return x * x; }", name="b.c")
+    assert tool("readelf", "--debug-dump=aranges", program, arch="arm").count("Offset into .debug_info") == 1
+    code = code_of(program, "arm", "outer") + code_of(program, "arm", "listed")
+    ours = [source_frames(frame) for frame in frames_at(tmp_path, program, code).frames]
+    assert ours == addr2line(program, "arm", code)
+
+
 def test_cpp_functions_within_functions(tmp_path):
     program = library(tmp_path, "arm", "-nostdlib", source=CPP_SOURCE, name="a.cpp", compiler="g++")
     code = code_of(program, "arm", r"_ZZN5space5outerEiEN5Local3runEi\S*")

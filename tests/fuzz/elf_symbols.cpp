@@ -4,12 +4,14 @@
 #include "host/code/symbols/debug_sections.hpp"
 #include "host/code/symbols/function_list.hpp"
 #include "host/code/symbols/symbol_table.hpp"
+#include "host/code/symbols/unit_ranges.hpp"
 
 // libelf 0.188 does not free the section names that elf_strptr has read from some damaged files.
 extern "C" const char* __lsan_default_suppressions() { return "leak:libelf.so"; }
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   using namespace sonde;
+  read_unit_ranges({data, size}, std::endian::little);
   const auto elf = ElfFile::open(Bytes{data, data + size});
   if (!elf) return 0;
   elf->build_id();
@@ -25,6 +27,8 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     const bool has_room = function.address + function.size > function.address;
     if (has_room && !symbols.function_at(function.address)) std::abort();
   }
-  const auto unpacked = unpack_zstd_sections(elf->handle());
+  read_unit_ranges(elf->section_bytes(".debug_aranges"), elf->abi().byte_order);
+  const HiddenSections hidden{elf->handle(), DwarfParts::lines};
+  const auto unpacked = unpack_sections(elf->handle());
   return 0;
 }

@@ -1,5 +1,6 @@
 #include "host/code/symbols/debug_sections.hpp"
 
+#include <libdeflate.h>
 #include <lzma.h>
 
 #include <algorithm>
@@ -28,6 +29,32 @@ std::optional<Bytes> unpack_xz(ByteView packed) {
     plain.resize(plain.size() - stream.avail_out);
   }
   return status == LZMA_STREAM_END ? std::optional{std::move(plain)} : std::nullopt;
+}
+
+bool unpack_zlib(ByteView packed, Bytes& plain) {
+  const std::unique_ptr<libdeflate_decompressor, void (*)(libdeflate_decompressor*)> state{
+      libdeflate_alloc_decompressor(), libdeflate_free_decompressor};
+  return state && libdeflate_zlib_decompress(state.get(), packed.data(), packed.size(), plain.data(), plain.size(),
+                                             nullptr) == LIBDEFLATE_SUCCESS;
+}
+
+bool unpack_zstd(ByteView packed, Bytes& plain) {
+  return ZSTD_decompress(plain.data(), plain.size(), packed.data(), packed.size()) == plain.size();
+}
+
+// The least that needs a section, by what follows "debug_" in its name.
+DwarfParts parts_with(std::string_view name) {
+  if (name == "frame") return DwarfParts::call_frames;
+  if (name == "line") return DwarfParts::lines;
+  const bool is_for_others = name.starts_with("loc") || name.starts_with("mac") || name.starts_with("pub");
+  return is_for_others ? DwarfParts::all : DwarfParts::functions;
+}
+
+void set_section_type(Elf_Scn* section, std::uint32_t type) {
+  GElf_Shdr header{};
+  if (gelf_getshdr(section, &header) == nullptr) return;
+  header.sh_type = type;
+  gelf_update_shdr(section, &header);
 }
 
 }  // namespace
@@ -68,9 +95,27 @@ void hide_shared_dwarf_link(Elf* elf) {
     GElf_Shdr header{};
     const char* name = gelf_getshdr(section, &header) != nullptr ? elf_strptr(elf, names, header.sh_name) : nullptr;
     if (name == nullptr || std::string_view{name}.find("gnu_debugaltlink") == std::string_view::npos) continue;
-    header.sh_type = SHT_NOBITS;
-    gelf_update_shdr(section, &header);
+    set_section_type(section, SHT_NOBITS);
   }
+}
+
+HiddenSections::HiddenSections(Elf* elf, DwarfParts parts) : elf_{elf} {
+  constexpr std::string_view mark = "debug_";
+  std::size_t names = 0;
+  if (elf_getshdrstrndx(elf, &names) != 0) return;
+  for (Elf_Scn* section = nullptr; (section = elf_nextscn(elf, section)) != nullptr;) {
+    GElf_Shdr header{};
+    const char* stored = gelf_getshdr(section, &header) != nullptr ? elf_strptr(elf, names, header.sh_name) : nullptr;
+    const std::string_view name = stored != nullptr ? stored : "";
+    const auto at = name.find(mark);
+    if (at == std::string_view::npos || parts_with(name.substr(at + mark.size())) <= parts) continue;
+    types_.emplace_back(elf_ndxscn(section), header.sh_type);
+    set_section_type(section, SHT_NOBITS);
+  }
+}
+
+HiddenSections::~HiddenSections() {
+  for (const auto& [index, type] : types_) set_section_type(elf_getscn(elf_, index), type);
 }
 
 std::optional<ElfFile> mini_debug_info(const ElfFile& elf) {
@@ -79,7 +124,7 @@ std::optional<ElfFile> mini_debug_info(const ElfFile& elf) {
   return image ? ElfFile::open(std::move(*image)) : std::nullopt;
 }
 
-std::vector<Bytes> unpack_zstd_sections(Elf* elf) {
+std::vector<Bytes> unpack_sections(Elf* elf) {
   constexpr std::uint32_t compressed_with_zstd = 2;
   constexpr std::uint64_t highest_ratio = 1032;  // zlib's, which libelf holds its sections to.
   constexpr std::uint64_t most_bytes = INT32_MAX;
@@ -89,14 +134,14 @@ std::vector<Bytes> unpack_zstd_sections(Elf* elf) {
     GElf_Shdr header{};
     GElf_Chdr packing{};
     if (gelf_getshdr(section, &header) == nullptr || gelf_getchdr(section, &packing) == nullptr) continue;
-    if (packing.ch_type != compressed_with_zstd) continue;
+    if (packing.ch_type != compressed_with_zstd && packing.ch_type != ELFCOMPRESS_ZLIB) continue;
     Elf_Data* data = elf_getdata(section, nullptr);
     if (packing.ch_size / highest_ratio > data->d_size || packing.ch_size > most_bytes - total) continue;
     total += packing.ch_size;
     const auto packed = ByteView{static_cast<const std::uint8_t*>(data->d_buf), data->d_size}.subspan(
         gelf_fsize(elf, ELF_T_CHDR, 1, EV_CURRENT));
     Bytes plain(static_cast<std::size_t>(packing.ch_size));
-    if (ZSTD_decompress(plain.data(), plain.size(), packed.data(), packed.size()) != plain.size()) continue;
+    if (!(packing.ch_type == compressed_with_zstd ? unpack_zstd : unpack_zlib)(packed, plain)) continue;
     header.sh_flags &= ~std::uint64_t{SHF_COMPRESSED};
     if (gelf_update_shdr(section, &header) == 0) continue;
     data->d_buf = plain.data();

@@ -26,7 +26,20 @@ void hide_shared_dwarf_link(Elf* elf);
 // The ELF file in .gnu_debugdata ("MiniDebugInfo"), if it unpacks to at most 256 MB.
 std::optional<ElfFile> mini_debug_info(const ElfFile& elf);
 
-// Unpacks the sections compressed with zstd, where libelf knows only zlib. The result must outlast their use.
-[[nodiscard]] std::vector<Bytes> unpack_zstd_sections(Elf* elf);
+// While it lasts, the file seems to lack the DWARF beyond `parts`. libdw reads and unpacks all that it sees.
+class HiddenSections {
+ public:
+  HiddenSections(Elf* elf, DwarfParts parts);
+  HiddenSections(const HiddenSections&) = delete;
+  HiddenSections& operator=(const HiddenSections&) = delete;
+  ~HiddenSections();
+
+ private:
+  Elf* elf_;
+  std::vector<std::pair<std::size_t, std::uint32_t>> types_;  // By index.
+};
+
+// Unpacks the compressed sections, since libelf knows no zstd and its zlib is slow. The result must outlast their use.
+[[nodiscard]] std::vector<Bytes> unpack_sections(Elf* elf);
 
 }  // namespace sonde

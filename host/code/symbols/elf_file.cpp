@@ -85,6 +85,7 @@ std::vector<ElfSymbol> symbols_in(const ElfFile& elf, const ElfSection& section)
   Elf_Data* table = elf_getdata(handle, nullptr);
   GElf_Shdr header{};
   if (table == nullptr || gelf_getshdr(handle, &header) == nullptr) return symbols;
+  symbols.reserve(table->d_size / gelf_fsize(elf.handle(), ELF_T_SYM, 1, EV_CURRENT));
   GElf_Sym symbol{};
   for (int i = 0; gelf_getsym(table, i, &symbol) != nullptr; ++i) {
     const char* name = elf_strptr(elf.handle(), header.sh_link, symbol.st_name);
@@ -93,7 +94,8 @@ std::vector<ElfSymbol> symbols_in(const ElfFile& elf, const ElfSection& section)
   return symbols;
 }
 
-std::optional<ElfFunction> as_function(const ElfSymbol& symbol, std::uint16_t machine) {
+// A caller that wants only its place saves the copy of the name.
+std::optional<ElfFunction> as_function(const ElfSymbol& symbol, std::uint16_t machine, bool with_name = true) {
   const auto type = GELF_ST_TYPE(symbol.info);
   const bool is_typed = type == STT_FUNC || type == STT_GNU_IFUNC;
   // Hand-written assembly often has no type.
@@ -102,6 +104,7 @@ std::optional<ElfFunction> as_function(const ElfSymbol& symbol, std::uint16_t ma
   name = name.substr(0, name.find('@'));  // A symbol version.
   // $a, $t, $d and $x mark the kind of bytes that follow, and .L is the assembler's own.
   if (name.empty() || (!is_typed && (name.starts_with('$') || name.starts_with(".L")))) return std::nullopt;
+  if (!with_name) name = {};
   const std::uint64_t thumb_bit = machine == EM_ARM && is_typed ? symbol.value & 1 : 0;
   return ElfFunction{
       symbol.value - thumb_bit, symbol.size,           std::string{name}, GELF_ST_BIND(symbol.info) == STB_LOCAL,
@@ -267,13 +270,17 @@ std::vector<ElfRange> ElfFile::code() const {
   return ranges;
 }
 
-Dwarf* ElfFile::dwarf() const {
-  if (dwarf_) return dwarf_->get();
-  unpacked_sections_ = unpack_zstd_sections(elf_.get());
+Dwarf* ElfFile::dwarf(DwarfParts parts) const {
+  const auto wanted = std::span{dwarf_}.subspan(static_cast<std::size_t>(parts));
+  for (const auto& opened : wanted) {
+    if (opened) return opened->get();
+  }
   hide_shared_dwarf_link(elf_.get());
-  dwarf_.emplace(dwarf_begin_elf(elf_.get(), DWARF_C_READ, nullptr), dwarf_end);
-  if (*dwarf_ && shared_dwarf_) dwarf_setalt(dwarf_->get(), shared_dwarf_->dwarf());
-  return dwarf_->get();
+  const HiddenSections hidden{elf_.get(), parts};
+  for (Bytes& section : unpack_sections(elf_.get())) unpacked_sections_.push_back(std::move(section));
+  Dwarf* dwarf = wanted.front().emplace(dwarf_begin_elf(elf_.get(), DWARF_C_READ, nullptr), dwarf_end).get();
+  if (dwarf != nullptr && shared_dwarf_) dwarf_setalt(dwarf, shared_dwarf_->dwarf(parts));
+  return dwarf;
 }
 
 std::vector<ElfSymbol> symtab_symbols(const ElfFile& elf) {
@@ -286,8 +293,10 @@ bool ElfFile::has_symtab() const { return section_of_type(*this, SHT_SYMTAB).has
 std::vector<ElfFunction> ElfFile::functions() const {
   auto table = section_of_type(*this, SHT_SYMTAB);
   if (!table) table = section_of_type(*this, SHT_DYNSYM);
+  const auto symbols = table ? symbols_in(*this, *table) : DynamicTable{*this}.symbols();
   std::vector<ElfFunction> functions;
-  for (const auto& symbol : table ? symbols_in(*this, *table) : DynamicTable{*this}.symbols()) {
+  functions.reserve(symbols.size());
+  for (const auto& symbol : symbols) {
     if (symbol.size == 0) continue;
     if (auto function = as_function(symbol, machine_)) functions.push_back(std::move(*function));
   }
@@ -305,16 +314,21 @@ std::vector<ElfFunction> ElfFile::labels() const {
   std::vector<ElfFunction> labels;
   for (const auto& symbol : symtab_symbols(*this)) {
     const auto home = code_sections.find(symbol.section);
-    auto function = home != code_sections.end() ? as_function(symbol, machine_) : std::nullopt;
+    auto function = home != code_sections.end() ? as_function(symbol, machine_, symbol.size == 0) : std::nullopt;
     if (!function || function->address - home->second.address >= home->second.size) continue;
     bounds.push_back(function->address);
     if (symbol.size == 0) labels.push_back(std::move(*function));
   }
-  std::ranges::sort(bounds);
-  for (auto& label : labels) {
-    const auto next = std::ranges::upper_bound(bounds, label.address);
-    if (next != bounds.end()) label.size = *next - label.address;
+  // Labels are few, so it is they that are sorted. Each bound counts for the nearest address of one below it.
+  std::map<std::uint64_t, std::uint64_t> sizes;
+  for (const auto& label : labels) sizes[label.address] = 0;
+  for (const auto bound : bounds) {
+    const auto above = sizes.lower_bound(bound);
+    if (above == sizes.begin()) continue;
+    auto& [address, size] = *std::prev(above);
+    if (size == 0 || bound - address < size) size = bound - address;
   }
+  for (auto& label : labels) label.size = sizes[label.address];
   return labels;
 }
 

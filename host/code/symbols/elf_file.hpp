@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <memory>
 #include <optional>
 #include <string>
@@ -45,6 +46,9 @@ struct ElfSection {
   bool is_code = false;
   std::size_t index = 0;
 };
+
+// How much of a file's DWARF to read and unpack. Each includes those before it.
+enum class DwarfParts : std::uint8_t { call_frames, functions, lines, all };
 
 // An ELF file of any class and byte order, read through libelf. What is damaged reads as absent.
 class ElfFile {
@@ -92,7 +96,7 @@ class ElfFile {
 
   Elf* handle() const { return elf_.get(); }
   // Null if the file has no DWARF. It opens no other file.
-  Dwarf* dwarf() const;
+  Dwarf* dwarf(DwarfParts parts = DwarfParts::all) const;
   // Gives the file that dwz moved shared DWARF to, before dwarf() is first called.
   void set_shared_dwarf(std::shared_ptr<const ElfFile> shared) { shared_dwarf_ = std::move(shared); }
 
@@ -119,7 +123,7 @@ class ElfFile {
   mutable std::vector<Bytes> unpacked_sections_;
   // Both are read on first use.
   mutable std::optional<std::vector<ElfRange>> loaded_;
-  mutable std::optional<std::shared_ptr<Dwarf>> dwarf_;
+  mutable std::array<std::optional<std::shared_ptr<Dwarf>>, 4> dwarf_;  // By DwarfParts.
 };
 
 // Longer names are cut. Heavy C++ templates reach a few thousand characters.

@@ -6,7 +6,6 @@
 #include <array>
 
 #include "host/code/symbols/dynamic_table.hpp"
-#include "host/code/symbols/range_map.hpp"
 
 namespace sonde {
 namespace {
@@ -168,14 +167,36 @@ std::vector<ElfFunction> plt_stubs(const ElfFile& program, const std::vector<Elf
   return stubs;
 }
 
-// A symbol with a size knows better than a label or a stub that lies within it.
+// A symbol with a size knows better than a label or a stub that lies within it. Those are few, so they are what is
+// sorted.
 void fill_gaps(std::vector<ElfFunction>& functions, std::vector<ElfFunction> more) {
-  if (more.empty()) return;
-  RangeMap<bool> covered;
-  for (const auto& function : functions) covered.add(function.address, function.address + function.size, true);
+  struct Neighbours {
+    std::uint64_t address = 0;
+    std::uint64_t reach = 0;                // Of the functions that start by the address.
+    std::uint64_t next_start = UINT64_MAX;  // Of those that start after it.
+  };
+  std::vector<Neighbours> places;
+  places.reserve(more.size());
+  for (const auto& function : more) places.push_back({function.address});
+  std::ranges::sort(places, {}, &Neighbours::address);
+  const auto place_from = [&](std::uint64_t address) {
+    return std::ranges::lower_bound(places, address, {}, &Neighbours::address);
+  };
+  for (const auto& function : functions) {
+    const auto end = function.address + function.size;
+    if (end <= function.address) continue;
+    const auto after = place_from(function.address);
+    if (after != places.end()) after->reach = std::max(after->reach, end);
+    if (after != places.begin()) after[-1].next_start = std::min(after[-1].next_start, function.address);
+  }
+  for (std::size_t i = 1, back = places.size() - 1; i < places.size(); ++i, --back) {
+    places[i].reach = std::max(places[i].reach, places[i - 1].reach);
+    places[back - 1].next_start = std::min(places[back - 1].next_start, places[back].next_start);
+  }
   for (auto& function : more) {
-    if (covered.find(function.address) != nullptr) continue;
-    function.size = std::min(function.size, covered.next_start(function.address) - function.address);
+    const Neighbours& place = *place_from(function.address);
+    if (place.reach > function.address) continue;
+    function.size = std::min(function.size, place.next_start - function.address);
     functions.push_back(std::move(function));
   }
 }
@@ -226,7 +247,8 @@ std::vector<ElfFunction> list_functions(const ElfFile* program, const ElfFile* s
   if (program != nullptr) {
     // MiniDebugInfo leaves out what .dynsym has.
     if (program != symtab) {
-      for (auto& function : program->functions()) functions.push_back(std::move(function));
+      auto exported = program->functions();
+      functions.insert(functions.end(), std::move_iterator{exported.begin()}, std::move_iterator{exported.end()});
     }
     follow_descriptors(functions, *program);
     fill_gaps(functions, plt_stubs(*program, functions));

@@ -113,7 +113,7 @@ std::vector<SourceFrame> KernelNames::source(const CodeLocation& location) {
     // With no build ID to go by, kallsyms must at least agree on where the function starts.
     const auto function = kernel.found.symbols->function_at(address);
     if (kernel.found.unverified && (!function || function->offset != named.offset)) return {};
-    if (!kernel.source) kernel.source.emplace(kernel.found.debug->dwarf());
+    if (!kernel.source) kernel.source.emplace(kernel.found.debug->dwarf(DwarfParts::lines));
     frames = kernel.source->frames_at(address, named.symbol);
   }
   // The names in kallsyms move when more arrive.

@@ -1,19 +1,39 @@
 #include "host/code/symbols/source_index.hpp"
 
-#include <deque>
+#include <forward_list>
 #include <string>
 #include <unordered_map>
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>
+#include <gelf.h>
 
 #include "host/code/symbols/demangle.hpp"
 #include "host/code/symbols/dwarf_entries.hpp"
+#include "host/code/symbols/unit_ranges.hpp"
 
 namespace sonde {
 namespace {
 
 constexpr std::string_view unknown_function = "[unknown]";
+
+// Opening the DWARF has unpacked the section. In a module it holds offsets, and not addresses.
+std::vector<UnitRange> listed_unit_ranges(Dwarf* dwarf) {
+  Elf* elf = dwarf_getelf(dwarf);
+  GElf_Ehdr file{};
+  std::size_t names = 0;
+  if (gelf_getehdr(elf, &file) == nullptr || file.e_type == ET_REL || elf_getshdrstrndx(elf, &names) != 0) return {};
+  for (Elf_Scn* section = nullptr; (section = elf_nextscn(elf, section)) != nullptr;) {
+    GElf_Shdr header{};
+    const char* name = gelf_getshdr(section, &header) != nullptr ? elf_strptr(elf, names, header.sh_name) : nullptr;
+    if (name == nullptr || std::string_view{name} != ".debug_aranges") continue;
+    const Elf_Data* data = elf_getdata(section, nullptr);
+    if (data == nullptr || data->d_buf == nullptr) break;
+    return read_unit_ranges({static_cast<const std::uint8_t*>(data->d_buf), data->d_size},
+                            file.e_ident[EI_DATA] == ELFDATA2MSB ? std::endian::big : std::endian::little);
+  }
+  return {};
+}
 
 }  // namespace
 
@@ -50,7 +70,7 @@ class SourceUnit {
 
   Dwarf_Die die_;
   Search search_ = Search::not_yet;
-  std::deque<Scope> scopes_;
+  std::forward_list<Scope> scopes_;
   RangeMap<Scope*> functions_;
   std::uint64_t discarded_end_ = 0;  // Code that the linker dropped seems to lie from 0 to here.
   std::unordered_map<const char*, std::string> names_;
@@ -72,12 +92,13 @@ std::vector<SourceUnit::CodeRange> SourceUnit::ranges_of(Dwarf_Die& die) {
 void SourceUnit::add_scope(Dwarf_Die& die, RangeMap<Scope*>& to) {
   const auto ranges = ranges_of(die);
   if (ranges.empty()) return;
-  Scope* scope = &scopes_.emplace_back(Scope{die});
+  Scope* scope = &scopes_.emplace_front(Scope{die});
   for (const auto& range : ranges) to.add(range.start, range.end, scope);
 }
 
 // Most DIEs lie within functions and types, and few functions do: those of lambdas and local classes.
 SourceUnit::Scope* SourceUnit::function_at(std::uint64_t address) {
+  if (search_ == Search::not_yet) ranges();  // They tell how far discarded code reaches.
   while (functions_.find(address) == nullptr && search_ != Search::all_functions) {
     search_ = search_ == Search::not_yet ? Search::outer_functions : Search::all_functions;
     walk_below(die_, [&](Dwarf_Die& die, std::size_t) {
@@ -172,12 +193,19 @@ std::vector<SourceFrame> SourceUnit::frames_at(std::uint64_t address) {
   return frames;
 }
 
-// .debug_aranges would be quicker, but clang leaves it out, so that it may cover only some of a program's units.
+// .debug_aranges spares reading each unit's abbreviations. But clang leaves it out, so it may cover only some units.
 SourceIndex::SourceIndex(Dwarf* dwarf) {
-  for_each_unit(dwarf, [&](const Dwarf_Die& die, std::uint8_t type) {
+  const auto listed = listed_unit_ranges(dwarf);
+  for_each_unit(dwarf, [&](Dwarf_Die die, std::uint8_t type) {
     // Without its .dwo file, a skeleton would give a function the lines of what was inlined into it.
     if (type != DW_UT_compile) return;
     SourceUnit* added = units_.emplace_back(std::make_unique<SourceUnit>(die)).get();
+    const auto own =
+        std::ranges::equal_range(listed, dwarf_dieoffset(&die) - dwarf_cuoffset(&die), {}, &UnitRange::unit);
+    for (const UnitRange& range : own) {
+      if (!is_discarded(range.start)) units_by_address_.add(range.start, range.end, added);
+    }
+    if (!own.empty()) return;
     for (const auto& range : added->ranges()) units_by_address_.add(range.start, range.end, added);
   });
 }

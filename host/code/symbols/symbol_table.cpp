@@ -8,24 +8,39 @@
 namespace sonde {
 namespace {
 
-// By address, outer before inner. Of aliases, the one that a programmer would write comes first: read before __read,
-// and memcmp before the weak bcmp.
-auto function_order(const ElfFunction& function) {
-  return std::tuple{function.address, ~function.size,       function.name.find_first_not_of('_'), function.is_local,
-                    function.is_weak, function.name.size(), std::string_view{function.name}};
+// Of aliases, the one that a programmer would write comes first: read before __read, and memcmp before the weak bcmp.
+auto alias_order(const ElfFunction& function) {
+  return std::tuple{function.name.find_first_not_of('_'), function.is_local, function.is_weak, function.name.size(),
+                    std::string_view{function.name}};
 }
+
+// Quicker to sort than the function itself.
+struct FunctionKey {
+  std::uint64_t address = 0;
+  std::uint64_t size = 0;
+  ElfFunction* function = nullptr;
+};
 
 }  // namespace
 
 SymbolTable::SymbolTable(std::vector<ElfSegment> segments, std::vector<ElfFunction> functions)
     : segments_{std::move(segments)} {
-  std::ranges::sort(functions, {}, function_order);
+  std::vector<FunctionKey> keys;
+  keys.reserve(functions.size());
+  for (ElfFunction& function : functions) keys.push_back({function.address, function.size, &function});
+  std::ranges::sort(keys, [](const FunctionKey& a, const FunctionKey& b) {
+    return a.address != b.address ? a.address < b.address : a.size > b.size;  // Outer before inner.
+  });
+  entries_.reserve(keys.size());
   std::uint64_t reach = 0;
-  for (auto& function : functions) {
-    const ElfFunction* previous = entries_.empty() ? nullptr : &entries_.back().function;
-    if (previous != nullptr && previous->address == function.address && previous->size == function.size) continue;
-    reach = std::max(reach, function.address + function.size);
-    entries_.push_back({std::move(function), reach});
+  for (const auto& [address, size, function] : keys) {
+    ElfFunction* previous = entries_.empty() ? nullptr : &entries_.back().function;
+    if (previous == nullptr || previous->address != address || previous->size != size) {
+      reach = std::max(reach, address + size);
+      entries_.push_back({std::move(*function), reach});
+    } else if (alias_order(*function) < alias_order(*previous)) {
+      *previous = std::move(*function);
+    }
   }
 }
 

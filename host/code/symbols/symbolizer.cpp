@@ -41,10 +41,10 @@ CodeLocation locate(const Machine& machine, std::optional<std::int32_t> pid, Cpu
     location.module_era = machine.module_era();
   }
   if (mapping == nullptr) return location;
+  if (mode == CpuMode::user) return locate_in(*mapping, *address);
   location.file = mapping->file;
   location.name = mapping->name;
-  if (mode == CpuMode::user) location.position = mapping->offset_of(*address);
-  if (mode == CpuMode::kernel) location.map_start = value_of(mapping->start);
+  location.map_start = value_of(mapping->start);
   return location;
 }
 
@@ -52,6 +52,7 @@ Symbolizer::Symbolizer(const SymbolOptions& options, const Machine& machine, con
                        const KernelSymbols& kernel_symbols)
     : machine_{machine},
       device_{device},
+      source_parts_{options.lines ? DwarfParts::lines : DwarfParts::functions},
       files_{options.sysroots, device},
       kernel_{std::make_unique<KernelNames>(options.vmlinux, files_, machine, kernel_symbols)} {}
 
@@ -72,7 +73,7 @@ std::vector<SourceFrame> Symbolizer::source(const CodeLocation& location) {
   auto& symbols = search.found.symbols;
   const auto address = search.found.debug ? symbols->address_of(*location.position) : std::nullopt;
   if (!address) return {};
-  if (!search.source) search.source = std::make_shared<SourceIndex>(search.found.debug->dwarf());
+  if (!search.source) search.source = std::make_shared<SourceIndex>(search.found.debug->dwarf(source_parts_));
   const auto function = symbols->function_at(*address);
   return search.source->frames_at(*address, function ? std::optional{function->name} : std::nullopt);
 }

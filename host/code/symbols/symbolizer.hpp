@@ -14,16 +14,21 @@
 
 namespace sonde {
 
-// Where the host may look for the device's files.
+// Where the host may look for the device's files, and what it wants of them.
 struct SymbolOptions {
   std::vector<std::string> sysroots;
   std::optional<std::string> vmlinux = {};
+  bool lines = true;  // If not, source frames may lack their files and lines.
 };
 
 class KernelNames;
 
 CodeLocation locate(const Machine& machine, std::optional<std::int32_t> pid, CpuMode mode,
                     std::optional<TargetAddress> address);
+// The same for user code whose mapping is at hand.
+inline CodeLocation locate_in(const Mapping& mapping, TargetAddress address) {
+  return {CpuMode::user, mapping.file, mapping.name, mapping.offset_of(address)};
+}
 
 // Names locations, reading each file once and only when it is needed.
 class Symbolizer {
@@ -61,6 +66,7 @@ class Symbolizer {
 
   const Machine& machine_;
   const Device& device_;
+  DwarfParts source_parts_;
   FileSearch files_;
   std::unique_ptr<KernelNames> kernel_;
   std::map<FileId, Search> searches_;

@@ -134,10 +134,9 @@ CfiTable CfiTable::eh_frame(const Isa& isa, const ElfFile& program) {
 }
 
 CfiTable CfiTable::debug_frame(const Isa& isa, const ElfFile& program, const ElfFile& debug) {
-  // Opening the DWARF unpacks all of its sections, and most files have their CFI in .eh_frame alone.
   auto section = debug.section(".debug_frame");
   if (!section) section = debug.section(".zdebug_frame");
-  Dwarf_CFI* table = section ? dwarf_getcfi(debug.dwarf()) : nullptr;  // The file owns it.
+  Dwarf_CFI* table = section ? dwarf_getcfi(debug.dwarf(DwarfParts::call_frames)) : nullptr;  // The file owns it.
   return {isa, program, {table, [](Dwarf_CFI*) {}}, table != nullptr ? end_of_discarded_entries(debug, *section) : 0};
 }
 
@@ -164,6 +163,7 @@ std::optional<Rule> CfiTable::rule_at(std::uint64_t address) const {
 
   // A call clobbers the other registers, whatever the function does with them.
   const SlotSet wanted = is_signal ? ~slot_bit(isa.pc) : isa.callee_saved | slot_bit(isa.sp);
+  rule.saved.reserve(8);
   for (std::size_t slot = 0; slot < isa.dwarf_numbers.size(); ++slot) {
     if ((wanted & slot_bit(slot)) == 0) continue;
     const auto place = read_column(isa, row, isa.dwarf_numbers[slot], rule).place;

@@ -2,6 +2,8 @@
 
 #include <elf.h>
 
+#include <utility>
+
 #include "host/code/symbols/dynamic_table.hpp"
 #include "host/code/unwind/exidx.hpp"
 #include "host/code/unwind/isa.hpp"
@@ -36,11 +38,27 @@ std::optional<std::uint64_t> FileRules::address_of(std::uint64_t file_offset) co
   return std::nullopt;
 }
 
+FileRules::Slot& FileRules::slot_for(std::uint64_t file_offset, FrameStop stop) {
+  for (auto at = static_cast<std::size_t>(file_offset * 0x9e3779b97f4a7c15 >> 32);; ++at) {
+    Slot& slot = slots_[at & (slots_.size() - 1)];
+    if (slot.number == 0 || (slot.file_offset == file_offset && slot.stop == stop)) return slot;
+  }
+}
+
 Site* FileRules::site_at(std::uint64_t file_offset, FrameStop stop) {
-  auto& sites = sites_[static_cast<std::size_t>(stop)];
-  if (const auto found = sites.find(file_offset); found != sites.end()) return &found->second;
+  Slot& slot = slot_for(file_offset, stop);
+  if (slot.number != 0) return &sites_[slot.number - 1];
   const auto address = address_of(file_offset);
-  return address ? &sites.emplace(file_offset, study(*address, stop)).first->second : nullptr;
+  if (!address) return nullptr;
+  Site& site = sites_.emplace_back(study(*address, stop));
+  if (site.rule && !site.needs_check) site.quick = QuickRule::of(isa_, *site.rule);
+  slot = {file_offset, static_cast<std::uint32_t>(sites_.size()), stop};
+  if (2 * sites_.size() > slots_.size()) {
+    for (const Slot& old : std::exchange(slots_, std::vector<Slot>(2 * slots_.size()))) {
+      if (old.number != 0) slot_for(old.file_offset, old.stop) = old;
+    }
+  }
+  return &site;
 }
 
 Site FileRules::study(std::uint64_t pointer, FrameStop stop) {
@@ -93,12 +111,17 @@ std::optional<Rule> FileRules::known_rule(std::uint64_t address, FrameStop stop)
     return Rule::thread_entry(UnwindMethod::stub);
   }
   // A trampoline's CFI begins before it and ends with its system call.
-  auto rule = eh_frame_.rule_at(address - (stop == FrameStop::interrupted ? 0 : 1));
+  const auto& rule = eh_frame_rule(address - (stop == FrameStop::interrupted ? 0 : 1));
   return rule && rule->kind == Rule::Kind::signal ? rule : std::nullopt;
 }
 
+const std::optional<Rule>& FileRules::eh_frame_rule(std::uint64_t address) {
+  if (std::exchange(last_address_, address) != address) last_rule_ = eh_frame_.rule_at(address);
+  return last_rule_;
+}
+
 std::optional<Rule> FileRules::cfi_rule(std::uint64_t address) {
-  if (auto rule = eh_frame_.rule_at(address)) return rule;
+  if (const auto& rule = eh_frame_rule(address)) return rule;
   // A file can have .debug_frame and no other DWARF.
   if (!debug_frame_) debug_frame_ = CfiTable::debug_frame(isa_, *program_, debug_ ? *debug_ : *program_);
   return debug_frame_->rule_at(address);

@@ -1,18 +1,20 @@
 #pragma once
 
-#include <unordered_map>
+#include <deque>
 
 #include "host/code/unwind/arm/code_map.hpp"
 #include "host/code/unwind/arm_rules.hpp"
 #include "host/code/unwind/cfi.hpp"
+#include "host/code/unwind/quick_step.hpp"
 #include "host/code/unwind/unwinder.hpp"
 
 namespace sonde::unwind {
 
 // What a file says of one place where a frame stands.
 struct Site {
-  std::uint64_t address = 0;  // The linker's, without ARM's Thumb bit.
-  bool follows_call = false;  // Set for a return address alone. Without it, only a rule makes one valid.
+  std::optional<QuickRule> quick;  // The rule again, if it has that form and needs no check.
+  std::uint64_t address = 0;       // The linker's, without ARM's Thumb bit.
+  bool follows_call = false;       // Set for a return address alone. Without it, only a rule makes one valid.
   std::optional<Rule> rule;
   bool needs_check = false;                       // The rule is from .ARM.exidx, and this is no call.
   std::optional<std::uint64_t> checked_function;  // A function start from which that rule was seen to hold.
@@ -35,8 +37,17 @@ class FileRules {
   Site* site_at(std::uint64_t file_offset, FrameStop stop);
 
  private:
+  // A place in the table of sites, which is flat so that a search misses the CPU's cache only once.
+  struct Slot {
+    std::uint64_t file_offset = 0;
+    std::uint32_t number = 0;  // In sites_, from 1.
+    FrameStop stop{};
+  };
+
+  Slot& slot_for(std::uint64_t file_offset, FrameStop stop);
   Site study(std::uint64_t pointer, FrameStop stop);
   std::optional<Rule> known_rule(std::uint64_t address, FrameStop stop);
+  const std::optional<Rule>& eh_frame_rule(std::uint64_t address);
   std::optional<Rule> cfi_rule(std::uint64_t address);
   std::optional<Rule> code_rule(std::uint64_t pointer, FrameStop stop);
   const arm::CodeMap& code_map();
@@ -49,10 +60,13 @@ class FileRules {
   std::shared_ptr<const ElfFile> debug_;
   std::vector<ElfSegment> segments_;
   CfiTable eh_frame_;
+  std::optional<std::uint64_t> last_address_;  // A site asks for the same row twice.
+  std::optional<Rule> last_rule_;
   // These two are costly, and wait until they are needed.
   std::optional<CfiTable> debug_frame_;
   std::optional<arm::CodeMap> code_map_;
-  std::array<std::unordered_map<std::uint64_t, Site>, 3> sites_;  // By FrameStop, then by offset.
+  std::deque<Site> sites_;
+  std::vector<Slot> slots_ = std::vector<Slot>(16);  // A power of two, and at most half full.
 };
 
 }  // namespace sonde::unwind

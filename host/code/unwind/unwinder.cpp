@@ -3,6 +3,7 @@
 #include <elf.h>
 
 #include <algorithm>
+#include <unordered_map>
 
 #include "host/code/symbols/machine_family.hpp"
 #include "host/code/unwind/arm_rules.hpp"
@@ -14,17 +15,40 @@ namespace {
 
 using namespace unwind;
 
-Registers registers_of(const Isa& isa, const UserState& user, std::endian order) {
-  const TargetReader words{user.registers, {WordSize::bits64, order}};
-  Registers registers;
-  for (const auto [number, slot] : isa.perf_registers) {
-    if ((user.register_mask & slot_bit(number)) == 0) continue;
-    const auto index = static_cast<std::uint64_t>(std::popcount(user.register_mask & (slot_bit(number) - 1)));
-    const auto value = words.unsigned_at(index * 8, 8);
-    if (value) registers.set(slot, isa.word_size == WordSize::bits32 ? *value & UINT32_MAX : *value);
+// Takes registers out of samples, which nearly always have the layout of the one before.
+class RegisterReader {
+ public:
+  Registers read(const Isa& isa, const UserState& user, std::endian order) {
+    if (&isa != isa_ || user.register_mask != mask_) lay_out(isa, user.register_mask);
+    const std::uint64_t bits = isa.word_size == WordSize::bits32 ? UINT32_MAX : UINT64_MAX;
+    Registers registers;
+    for (const auto [offset, slot] : places_) {
+      if (offset + 8 > user.registers.size()) continue;
+      registers.set(slot, load<std::uint64_t>(&user.registers[offset], order) & bits);
+    }
+    return registers;
   }
-  return registers;
-}
+
+ private:
+  struct Stored {
+    std::size_t offset = 0;
+    std::uint8_t slot = 0;
+  };
+
+  void lay_out(const Isa& isa, std::uint64_t mask) {
+    isa_ = &isa;
+    mask_ = mask;
+    places_.clear();
+    for (const auto [number, slot] : isa.perf_registers) {
+      const auto index = static_cast<std::size_t>(std::popcount(mask & (slot_bit(number) - 1)));
+      if ((mask & slot_bit(number)) != 0) places_.push_back({index * 8, slot});
+    }
+  }
+
+  const Isa* isa_ = nullptr;
+  std::uint64_t mask_ = 0;
+  std::vector<Stored> places_;
+};
 
 // The code that a frame stands in.
 struct Code {
@@ -33,6 +57,12 @@ struct Code {
   bool follows_call = false;
   const Mapping* mapping = nullptr;
   FileRules* file = nullptr;
+  Site* site = nullptr;
+};
+
+struct RecentCall {
+  const FileRules* file = nullptr;
+  std::uint64_t offset = 0;
   Site* site = nullptr;
 };
 
@@ -63,7 +93,7 @@ class Unwinder::Walker {
       stack.cut = CutReason::no_unwinder;
       return;
     }
-    Registers registers = registers_of(*isa_, user, device_.byte_order);
+    Registers registers = register_reader_.read(*isa_, user, device_.byte_order);
     if (value_in(registers, isa_->pc).missing || value_in(registers, isa_->sp).missing) {
       stack.cut = user.stack_shed ? CutReason::stack_shed : CutReason::no_registers;
       return;
@@ -78,7 +108,7 @@ class Unwinder::Walker {
       return;
     }
     maps_ = machine_.maps_of(pid);
-    last_ = {};
+    last_ = last_but_one_ = {};
     const CopiedStack copy{
         registers.values[isa_->sp], {user.stack, {isa_->word_size, device_.byte_order}}, device_.masks_stacks};
     stack.cut = sample.mode == CpuMode::kernel ? walk_from_kernel(registers, copy, stack)
@@ -152,7 +182,10 @@ class Unwinder::Walker {
       const Rule& rule = *code.rule;
       const bool needs_check = code.site != nullptr && code.site->needs_check;
       const auto link = needs_check ? value_in(registers, *isa.link).number : 0;
-      if (const auto reason = step(isa, rule, copy, registers)) return needs_check ? CutReason::between_calls : reason;
+      if (code.site == nullptr || !code.site->quick || !code.site->quick->step(isa, copy, registers)) {
+        const auto reason = step(isa, rule, copy, registers);
+        if (reason) return needs_check ? CutReason::between_calls : reason;
+      }
 
       const bool is_return = rule.kind == Rule::Kind::called;
       auto pointer = registers.values[isa.pc];
@@ -174,7 +207,7 @@ class Unwinder::Walker {
       if (depth == most_user_frames) return CutReason::too_deep;
       stack.methods.push_back(rule.method);
       // A trampoline is returned to at its first instruction, and the bytes before that are another function's.
-      stack.frames.push_back({address, CpuMode::user, code.follows_call});
+      stack.frames.emplace_back() = {address, CpuMode::user, code.follows_call};
     }
   }
 
@@ -201,13 +234,17 @@ class Unwinder::Walker {
     return address >= value_of(mapping.start) && address < value_of(mapping.end);
   }
 
-  Code code_at(std::uint64_t pointer, FrameStop stop, const Registers& registers, const CopiedStack& copy) {
+  [[gnu::always_inline]] Code code_at(std::uint64_t pointer, FrameStop stop, const Registers& registers,
+                                      const CopiedStack& copy) {
     const bool is_arm = isa_->machine == EM_ARM;
     if (const Rule* rule = is_arm && stop != FrameStop::in_call ? kuser_helper_rule(pointer) : nullptr) return {rule};
-    if (last_.mapping == nullptr || !holds(*last_.mapping, pointer)) last_ = open(pointer);
+    if (last_.mapping == nullptr || !holds(*last_.mapping, pointer)) {
+      std::swap(last_, last_but_one_);
+      if (last_.mapping == nullptr || !holds(*last_.mapping, pointer)) last_ = open(pointer);
+    }
     Code code = last_;
     if (code.file != nullptr) {
-      code.site = code.file->site_at(code.mapping->offset_of(TargetAddress{pointer}), stop);
+      code.site = site_at(*code.file, code.mapping->offset_of(TargetAddress{pointer}), stop);
       if (code.site != nullptr && code.site->rule) code.rule = &*code.site->rule;
       code.follows_call = code.site != nullptr && code.site->follows_call;
       code.problem = code.follows_call || stop != FrameStop::in_call ? CutReason::no_rule : CutReason::not_after_call;
@@ -217,7 +254,14 @@ class Unwinder::Walker {
     return code;
   }
 
-  Code open(std::uint64_t address) {
+  Site* site_at(FileRules& file, std::uint64_t offset, FrameStop stop) {
+    if (stop != FrameStop::in_call) return file.site_at(offset, stop);
+    RecentCall& recent = recent_calls_[offset % recent_calls_.size()];
+    if (recent.file != &file || recent.offset != offset) recent = {&file, offset, file.site_at(offset, stop)};
+    return recent.site;
+  }
+
+  [[gnu::noinline]] Code open(std::uint64_t address) {
     Code code;
     code.mapping = maps_ != nullptr ? maps_->find(TargetAddress{address}) : nullptr;
     code.problem = code.mapping == nullptr ? CutReason::no_map : CutReason::anonymous_code;
@@ -230,6 +274,7 @@ class Unwinder::Walker {
     if (found.program->machine() != isa_->machine || found.program->abi().word_size != isa_->word_size) return code;
     auto& rules = files_[mapped.id];
     if (!rules || !rules->is_for(*isa_, found)) {
+      if (rules) recent_calls_ = {};
       rules = std::make_unique<FileRules>(*isa_, options_, found, code.mapping->name->kind);
     }
     code.file = rules.get();
@@ -261,12 +306,15 @@ class Unwinder::Walker {
   const Device& device_;
   Landings landings_{symbolizer_, machine_};
   std::string_view shown_arch_;
+  RegisterReader register_reader_;
   std::unordered_map<FileId, std::unique_ptr<FileRules>> files_;
+  std::array<RecentCall, 2048> recent_calls_{};  // By offset. Few calls make up most frames.
 
   // For one sample.
   const Isa* isa_ = nullptr;
   const AddressSpace* maps_ = nullptr;
-  Code last_;  // The latest map, without a site.
+  Code last_;          // The latest map, without a site.
+  Code last_but_one_;  // A stack often goes back and forth between a program and a library.
 };
 
 Unwinder::Unwinder(UnwindOptions options, Symbolizer& symbolizer, const Machine& machine, const Device& device)

@@ -2,6 +2,7 @@
 
 #include <charconv>
 #include <cmath>
+#include <filesystem>
 
 #include "common/base/error.hpp"
 #include "common/base/output_file.hpp"
@@ -9,10 +10,12 @@
 #include "common/base/typed_names.hpp"
 #include "host/commands/reading.hpp"
 #include "host/commands/removal_on_signal.hpp"
+#include "host/commands/report/huge_heap.hpp"
 #include "host/commands/report/output.hpp"
 #include "host/commands/report/profiler.hpp"
 #include "host/commands/sample_filter.hpp"
 #include "host/commands/shared_options.hpp"
+#include "host/formats/perf_data/reader.hpp"
 #include "host/output/warnings.hpp"
 
 namespace sonde {
@@ -96,7 +99,8 @@ void ReportArguments::settle() {
   if (html_path) refuse_overwriting(paths, "--html", *html_path);
   settle_filter(options.filter, json);
   if (has_timeline) options.timeline_limit = timeline_limit.value_or(usual_timeline_limit);
-  options.stacks.lines = view.lines;
+  options.stacks.symbols.lines = view.lines;
+  options.ends_program = !before_path && !html_path;  // Those still need much memory.
   view.symbol = options.filter.symbol;
 }
 
@@ -110,9 +114,10 @@ std::string why_report_is_empty(const Report& report, const SampleFilter& filter
   return why_no_samples(report.profile.recording, report.device, filter);
 }
 
-Report read_report(const std::string& path, const ProfileOptions& options) {
+Report read_report(const std::string& path, const ProfileOptions& options, bool may_guess) {
   Reading reading{path};
   Input& input = reading.input();
+  if (may_guess) guess_build_ids(input);
   Report report{path, build_profile(input, options), input.device(), input.status(), input_warnings(input)};
   reading.end_progress();
   add_warnings(report.warnings, report.profile.symbol_warnings);
@@ -123,6 +128,16 @@ Report read_report(const std::string& path, const ProfileOptions& options) {
   if (report.profile.counters.empty() && !shows_only_events)
     report.warnings.insert(report.warnings.begin(), why_report_is_empty(report, options.filter));
   return report;
+}
+
+// Nothing is printed before the end, so a file can be read again.
+Report read_report(const std::string& path, const ProfileOptions& options) {
+  std::error_code ignored;
+  try {
+    return read_report(path, options, path != "-" && std::filesystem::is_regular_file(path, ignored));
+  } catch (const WrongBuildIdGuess&) {
+    return read_report(path, options, false);
+  }
 }
 
 // The samples of two counters do not add up, and the format has no room for a unit.
@@ -206,6 +221,7 @@ std::vector<std::string> write_diff(const ReportArguments& arguments, const Repo
 
 void run_report(ReportArguments& arguments) {
   arguments.settle();
+  prefer_huge_heap();
   ReportOutput out{arguments};
   std::vector<Report> reports;
   if (arguments.before_path) reports.push_back(read_report(*arguments.before_path, arguments.options));

@@ -17,6 +17,47 @@ struct PathHash {
   }
 };
 
+// Numbers the distinct paths of stacks. Keeps the reference.
+class PathFinder {
+ public:
+  explicit PathFinder(const NamedStacks& named) : named_{named} {
+    HashInterner<std::vector<NamedFrame>, PathHash> namings;
+    naming_of_.reserve(named.places.size());
+    for (const Place& place : named.places) naming_of_.push_back(namings.intern(place.frames));
+  }
+
+  // Nothing if `is_wanted` refuses the path.
+  std::optional<std::uint32_t> number_of(const PlaceStack& stack, const auto& is_wanted) {
+    // Most stacks differ from an earlier one only in instructions, and need not be spelt out.
+    key_.resize(stack.places.size() + 1);
+    std::ranges::transform(stack.places, key_.begin(), [this](std::uint32_t place) { return naming_of_[place]; });
+    key_.back() = stack.cut ? named_.cut_marks.at(*stack.cut) : UINT32_MAX;
+    const auto known = keys_.intern(key_);
+    if (known == numbers_.size()) {
+      named_.frames_of(stack, path_);
+      numbers_.push_back(is_wanted(path_) ? std::optional{paths_.intern(path_)} : std::nullopt);
+    }
+    return numbers_[known];
+  }
+
+  std::vector<std::vector<NamedFrame>> take() { return paths_.take(); }
+
+ private:
+  struct KeyHash {
+    std::size_t operator()(const std::vector<std::uint32_t>& key) const {
+      return std::hash<std::string_view>{}({reinterpret_cast<const char*>(key.data()), key.size() * sizeof key[0]});
+    }
+  };
+
+  const NamedStacks& named_;
+  std::vector<std::uint32_t> naming_of_;  // By place. Places with the same frames have the same number.
+  HashInterner<std::vector<std::uint32_t>, KeyHash> keys_;
+  std::vector<std::optional<std::uint32_t>> numbers_;  // By key.
+  HashInterner<std::vector<NamedFrame>, PathHash> paths_;
+  std::vector<std::uint32_t> key_;
+  std::vector<NamedFrame> path_;
+};
+
 // One counter's tables while they are being summed.
 struct CounterSums {
   struct Self {
@@ -88,19 +129,19 @@ void fill_tables(Profile& profile, const NamedStacks& named, const std::vector<S
                  const std::optional<std::string>& symbol) {
   std::vector<CounterSums> sums(profile.counters.size());
   std::vector<Weighed<std::uint32_t>> in_events;  // Of all counters, so in a unit of 1.
-  HashInterner<std::vector<NamedFrame>, PathHash> paths;
-  std::vector<NamedFrame> path;
-  const auto is_wanted = [&](const NamedFrame& frame) { return is_called(named.functions[frame.function], *symbol); };
+  in_events.reserve(tallies.size());
+  PathFinder paths{named};
+  const auto is_symbol = [&](const NamedFrame& frame) { return is_called(named.functions[frame.function], *symbol); };
+  const auto is_wanted = [&](const auto& path) { return !symbol || std::ranges::any_of(path, is_symbol); };
   for (const StackTally& tally : tallies) {
     if (tally.weight.samples == 0) continue;
     const PlaceStack& stack = named.stacks[tally.stack];
-    named.frames_of(stack, path);
-    if (symbol && std::ranges::none_of(path, is_wanted)) continue;
+    const auto path = paths.number_of(stack, is_wanted);
+    if (!path) continue;
     add_totals(profile.counters[tally.counter], tally, stack);
-    const std::uint32_t path_number = paths.intern(path);
-    sums[tally.counter].add(tally, named.places[stack.places.front()], path_number);
+    sums[tally.counter].add(tally, named.places[stack.places.front()], *path);
     for (const SampleTime& moment : tally.moments)
-      profile.counters[tally.counter].moments.emplace_back(ThreadStack{tally.threads, path_number}, moment);
+      profile.counters[tally.counter].moments.emplace_back(ThreadStack{tally.threads, *path}, moment);
     const std::uint64_t unit = profile.counters[tally.counter].unit;
     in_events.push_back({tally.stack, {std::min(tally.weight.amount, UINT64_MAX / unit) * unit, tally.weight.samples}});
   }

@@ -20,15 +20,28 @@ Profiler::Profiler(Pass& pass, SampleFilter filter, std::uint64_t timeline_limit
   pass.attach(*this);
 }
 
+// A new key gets the next row.
+std::uint32_t Profiler::row_of(const Key& key) {
+  const auto next = static_cast<std::uint32_t>(rows_.size());
+  const std::size_t stack = key.back();
+  if (stack >= first_rows_.size()) first_rows_.resize(stack + 1);
+  FirstRow& first = first_rows_[stack];
+  if (!first.row) first = {key, next};
+  return first.key == key ? *first.row : further_rows_.try_emplace(key, next).first->second;
+}
+
 void Profiler::on_sample(const Record& record, const Sample& sample) {
   const Task& task = pass_.task();
   if (!filter_.chooses(record, sample, task, pass_.device())) return;
 
-  group_.comm = task.comm;
-  group_.pid = task.pid;
-  const std::uint32_t threads = groups_.intern(group_);
+  if (!group_number_ || group_.pid != task.pid || group_.comm != task.comm) {
+    group_.comm = task.comm;
+    group_.pid = task.pid;
+    group_number_ = groups_.intern(group_);
+  }
+  const std::uint32_t threads = *group_number_;
   const std::uint32_t stack = pass_.stack_number();
-  const std::uint32_t row = keys_.intern({sample.counter, sample.leaves_cpu ? 1U : 0U, threads, stack});
+  const std::uint32_t row = row_of({sample.counter, sample.leaves_cpu ? 1U : 0U, threads, stack});
   if (row == rows_.size()) rows_.push_back({0, threads, stack, {}});
   tally_.add(row, sample);
 
@@ -80,10 +93,13 @@ Profile Profiler::finish() {
 }
 
 Profile build_profile(Input& input, const ProfileOptions& options) {
-  Pass pass{input, options.stacks};
-  Profiler profiler{pass, options.filter, options.timeline_limit};
-  pass.run();
-  return profiler.finish();
+  auto pass = std::make_unique<Pass>(input, options.stacks);
+  Profiler profiler{*pass, options.filter, options.timeline_limit};
+  pass->run();
+  Profile profile = profiler.finish();
+  [[maybe_unused]] static const Pass* volatile left_behind = nullptr;  // Where a leak checker finds it.
+  if (options.ends_program) left_behind = pass.release();
+  return profile;
 }
 
 }  // namespace sonde

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <unordered_map>
+
 #include "host/commands/report/profile.hpp"
 #include "host/pass/sample_filter.hpp"
 #include "host/pass/waits.hpp"
@@ -10,6 +12,7 @@ struct ProfileOptions {
   StackOptions stacks;
   SampleFilter filter;
   std::uint64_t timeline_limit = 0;  // The most events and samples in Profile::timeline. With 0 there is none.
+  bool ends_program = false;         // So the pass need not be freed, which would take a twentieth of the time.
 };
 
 // Makes a Profile of the chosen samples. Without a timeline, its memory grows with the distinct stacks, and not with
@@ -29,14 +32,22 @@ class Profiler final : public Observer {
     std::size_t operator()(const Key& key) const;
   };
 
+  struct FirstRow {
+    Key key{};
+    std::optional<std::uint32_t> row;
+  };
+
+  std::uint32_t row_of(const Key& key);
   void add_wait(const Wait& wait);
 
   Pass& pass_;
   SampleFilter filter_;
   Interner<ThreadGroup> groups_;
-  ThreadGroup group_;  // Reused, so that a known name allocates nothing.
-  HashInterner<Key, KeyHash> keys_;
-  std::vector<StackTally> rows_;  // By the numbers of their keys, as are those of tally_.
+  ThreadGroup group_;                          // That of the last sample, which the next is likely to share,
+  std::optional<std::uint32_t> group_number_;  // and its number.
+  std::vector<FirstRow> first_rows_;           // By stack. Few have more than one.
+  std::unordered_map<Key, std::uint32_t, KeyHash> further_rows_;
+  std::vector<StackTally> rows_;  // Numbered as those of tally_ are.
   SampleTally tally_;
   WaitTracker waits_{[this](const Wait& wait) { add_wait(wait); }};
   Interner<Waiter> waiter_tags_;

@@ -56,7 +56,7 @@ void PerfBuildIds::observe(const MapAdded& map) {
   if (found == paths_.end()) return;
   Path& path = found->second;
   if (contradicts_first(path.inode, map.inode) || contradicts_first(path.generation, map.generation)) {
-    path.ambiguous = true;
+    path.ambiguous = has_seen_conflict_ = true;
   }
 }
 

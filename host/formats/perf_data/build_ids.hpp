@@ -20,6 +20,8 @@ class PerfBuildIds {
 
   // Notes which file the map's path named.
   void observe(const MapAdded& map);
+  // Whether the maps of any path have shown two files.
+  bool has_seen_conflict() const { return has_seen_conflict_; }
   // Gives the map its path's ID, unless it has its own. The view lasts until the next add().
   void attach(MapAdded& map, std::optional<WordSize> word_size, ReadStatus& status);
 
@@ -31,6 +33,7 @@ class PerfBuildIds {
     bool ambiguous = false;
   };
   std::map<std::string, Path, std::less<>> paths_;
+  bool has_seen_conflict_ = false;
 };
 
 constexpr std::string_view perf_kernel_path = "[kernel.kallsyms]";

@@ -178,13 +178,14 @@ class PerfDataInput final : public Input {
         description_{start.byte_order, device_, kernel_symbols_, catalog_, status_},
         range_{read_perf_data_header(*source_, start, description_)},
         records_{*source_, range_} {
-    if (!description_.build_ids.empty()) observe_all_maps();
+    if (!description_.build_ids.empty()) foresight_ = Foresight::needed;
     description_.name_counters();
   }
 
   std::string_view format_name() const override { return "perf.data"; }
 
   const Record* next() override {
+    if (foresight_ == Foresight::needed) observe_all_maps();
     while (!(current_ = queue_.pop()) && !ended_) read_record();
     description_.name_counters();
     if (!current_) return nullptr;
@@ -198,6 +199,7 @@ class PerfDataInput final : public Input {
     }
     if (auto* map = std::get_if<MapAdded>(&record_.body)) {
       description_.build_ids.attach(*map, device_.word_size, status_);
+      check_guess();
     }
     if (auto* sample = std::get_if<Sample>(&record_.body); sample && description_.attrs.has_switch_records()) {
       const auto counter = sample->counter;
@@ -210,6 +212,10 @@ class PerfDataInput final : public Input {
     return &record_;
   }
 
+  void guess_build_ids() {
+    if (foresight_ == Foresight::needed) foresight_ = Foresight::guessed;
+  }
+
   bool has_branch_stacks() const {
     return std::ranges::any_of(description_.attrs.attrs(), [](const PerfAttr& attr) {
       return (attr.layout.sample_type & PERF_SAMPLE_BRANCH_STACK) != 0;
@@ -217,21 +223,36 @@ class PerfDataInput final : public Input {
   }
 
  private:
+  enum class Foresight : std::uint8_t { needed, guessed, done };
+
   // The first map of a path must already know whether a later one shows another file.
   void observe_all_maps() {
+    foresight_ = Foresight::done;
     PerfDataRecords records{*source_, range_};
     while (const auto record = records.next()) {
-      const PerfAttr* attr = record->type == PERF_RECORD_MMAP2 ? description_.attrs.attr_of(*record) : nullptr;
-      Record decoded;
-      if (attr == nullptr || decode_perf_record(*record, attr->layout, decoded) != PerfDecoded::ok) continue;
-      forget_made_up_fields(decoded, decoded.time_ns == 0);
-      description_.build_ids.observe(std::get<MapAdded>(decoded.body));
+      if (record->type == PERF_RECORD_MMAP2) observe_map(*record);
     }
+  }
+
+  void observe_map(const PerfRecord& record) {
+    const PerfAttr* attr = description_.attrs.attr_of(record);
+    Record decoded;
+    if (attr == nullptr || decode_perf_record(record, attr->layout, decoded) != PerfDecoded::ok) return;
+    forget_made_up_fields(decoded, decoded.time_ns == 0);
+    description_.build_ids.observe(std::get<MapAdded>(decoded.body));
+  }
+
+  void check_guess() const {
+    if (foresight_ == Foresight::guessed && description_.build_ids.has_seen_conflict()) throw WrongBuildIdGuess{};
   }
 
   void read_record() {
     const auto record = records_.next();
     if (!record) return finish();
+    if (foresight_ == Foresight::guessed) {
+      if (record->type == PERF_RECORD_MMAP2) observe_map(*record);
+      check_guess();
+    }
     if (record->type == perf_type::damage) return note_damage("damaged stretches of records", std::nullopt);
     if (perf_type::is_kernel(record->type)) return add_kernel_record(*record);
     if (record->type == perf_type::finished_init) kernel_has_written_ = true;
@@ -318,6 +339,7 @@ class PerfDataInput final : public Input {
   PerfDescription description_;
   PerfDataRange range_;
   PerfDataRecords records_;
+  Foresight foresight_ = Foresight::done;
   PerfDataQueue queue_;
   std::optional<PerfDataQueue::Entry> current_;
   Record record_;
@@ -337,6 +359,10 @@ bool has_perf_data_magic(std::string_view start) {
 std::unique_ptr<Input> open_perf_data(std::unique_ptr<ByteSource> source) {
   const auto start = read_perf_data_start(*source);
   return std::make_unique<PerfDataInput>(std::move(source), start);
+}
+
+void guess_build_ids(Input& input) {
+  if (auto* perf_data = dynamic_cast<PerfDataInput*>(&input)) perf_data->guess_build_ids();
 }
 
 bool has_branch_stacks(const Input& input) {

@@ -22,7 +22,8 @@ PerfRecord joined_perf_record(ByteView pieces, std::endian order) {
 }  // namespace
 
 std::span<std::uint8_t> PerfFramer::room(std::size_t size) {
-  if (taken_ != 0) std::ranges::copy(rest(), bytes_.begin());
+  // GCC 12 makes a loop over bytes of std::ranges::copy.
+  if (taken_ != 0) std::copy(rest().begin(), rest().end(), bytes_.begin());
   filled_ -= std::exchange(taken_, 0);
   bytes_.resize(std::max(bytes_.size(), filled_ + size));
   return std::span{bytes_}.subspan(filled_, size);

@@ -1,7 +1,9 @@
 #include <elf.h>
 #include <fcntl.h>
 
+#include "host/code/symbols/source_index.hpp"
 #include "host/code/symbols/symbol_table.hpp"
+#include "host/code/symbols/unit_ranges.hpp"
 #include "tests/host/code/symbols/toolchain.hpp"
 
 namespace sonde {
@@ -62,6 +64,49 @@ TEST_CASE("a stripped libc names its exported functions", "[optional]") {
     CHECK(symbols.function_at(address).value().name == name);
     CHECK(symbols.function_at(address + 6).value().offset == 6);
   }
+}
+
+TEST_CASE("DWARF that was first opened in part can then be opened whole") {
+  const test::ScratchFolder folder;
+  const std::string packing = GENERATE("none", "zlib", "zlib-gnu");
+  const std::string tools = GENERATE("arm-linux-gnueabihf-", "s390x-linux-gnu-");
+  const test::BuiltProgram program{folder, "a", "-g -Wl,--compress-debug-sections=" + packing, tools};
+  const auto elf = open_elf(program.path);
+  const auto address = table_of(program.path).address_of(program.offset_of("main")).value();
+  const auto frame_with = [&](DwarfParts parts) {
+    SourceIndex index{elf.dwarf(parts)};
+    const auto frames = index.frames_at(address, std::nullopt);
+    return frames.empty() ? "" : std::string{frames[0].function} + ":" + std::to_string(frames[0].line.value_or(0));
+  };
+  CHECK(frame_with(DwarfParts::call_frames).empty());
+  CHECK(frame_with(DwarfParts::functions) == "main:0");
+  CHECK(frame_with(DwarfParts::all) == "main:4");
+  CHECK(elf.dwarf(DwarfParts::lines) == elf.dwarf());
+}
+
+TEST_CASE("the ranges of units are read past an empty entry, and not at all if they are damaged") {
+  const auto order = GENERATE(std::endian::little, std::endian::big);
+  Bytes bytes;
+  const auto put = [&](std::size_t width, std::initializer_list<std::uint64_t> values) {
+    for (const auto value : values) append_unsigned(bytes, value, width, order);
+  };
+  put(4, {44});
+  put(2, {2});
+  put(4, {0x90});
+  put(1, {4, 0, 0, 0, 0, 0});
+  put(4, {0x100, 0x10, 0, 0, 0x200, 0x20, 0, 0});
+  put(4, {UINT32_MAX});  // The 64-bit form.
+  put(8, {52});
+  put(2, {2});
+  put(8, {0x30});
+  put(1, {8, 0});
+  put(8, {0, 0x1'0000'0000, 0x40, 0, 0});
+
+  std::vector<std::uint64_t> read;
+  for (const auto& [unit, start, end] : read_unit_ranges(bytes, order)) read.insert(read.end(), {unit, start, end});
+  CHECK(read == std::vector<std::uint64_t>{0x30, 0x1'0000'0000, 0x1'0000'0040, 0x90, 0x100, 0x110, 0x90, 0x200, 0x220});
+  bytes.pop_back();
+  CHECK(read_unit_ranges(bytes, order).empty());
 }
 
 TEST_CASE("a symbol covers only its own size, and the innermost wins") {
