@@ -151,7 +151,8 @@ def seeking(dat: Path, work: Path, events: int, runs: int) -> list[Target]:
     rounds = 10 * math.ceil(events / 10 / facts["events"])
     round_s = (facts["last_time_ns"] - facts["first_time_ns"]) / 1e9
     rows, timings = [], []
-    for label, options in {"Events alone": [], "With the load's task records": ["tasks"]}.items():
+    inputs: dict[str, list[str]] = {"Events alone": [], "With the load's task records": ["tasks"]}
+    for label, options in inputs.items():
         file = repeated(work, rounds, *options)
         command = long_commands(file, round_s)["One second, near the end"]
         lines = [printed(*command), printed(*command, "--json")]

@@ -54,6 +54,15 @@ def placed_frames(data: bytes) -> Iterator[tuple[range, Frame]]:
         start = end
 
 
+def stretches(data: bytes) -> list[tuple[range, int]]:
+    """Those of a file's index, of version 1: where each lies, and its latest time."""
+    index = data[int.from_bytes(data[-8:], "little") + HEADER_SIZE : -8]
+    version, entries = struct.unpack_from("<IQ", index, 1)
+    assert version == 1
+    start = 13 + (8 + 41 * entries if entries else 0) + 8 + 8 + 4
+    return [(range(offset, end), latest) for offset, end, _, latest, _ in struct.iter_unpack("<5Q", index[start:])]
+
+
 def write_frames(path: Path, frames: Iterable[Frame]) -> Path:
     path.write_bytes(PREAMBLE + b"".join(frame.packed() for frame in frames))
     return path

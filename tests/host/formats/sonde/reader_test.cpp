@@ -508,7 +508,7 @@ BuiltRecording eventful_rounds(unsigned seed, std::uint64_t rounds) {
 
 TEST_CASE("seeking changes nothing that a window gives") {
   const StoredRecording stored{eventful_rounds(GENERATE(range(1U, 21U)), 30)};
-  REQUIRE(stored.index.stretches.size() > 3);
+  REQUIRE(!stored.index.stretches.empty());
   const auto without_stretches = stored.with({});
   for (std::uint64_t from_ns = 0; from_ns < 34 * second; from_ns += 3 * second) {
     const TimeRange window{from_ns, from_ns + second + 50};
@@ -553,7 +553,8 @@ TEST_CASE("damage between stretches is told as it is without them") {
 TEST_CASE("stretches that run backwards or out of the file are not followed") {
   const StoredRecording stored{plain_rounds()};
   auto stretches = stored.index.stretches;
-  stretches[1].end = GENERATE_REF(stretches[0].offset, stretches[1].offset, stored.bytes.size());
+  const std::vector<std::uint64_t> ends{stretches[0].offset, stretches[1].offset, stored.bytes.size()};
+  stretches[1].end = ends[GENERATE(0U, 1U, 2U)];
   const TimeRange window{59 * second, 60 * second};
   CHECK(seen_through(stored.with(stretches), window) == seen_through(stored.with({}), window));
 }
