@@ -200,8 +200,9 @@ SourceIndex::SourceIndex(Dwarf* dwarf) {
     // Without its .dwo file, a skeleton would give a function the lines of what was inlined into it.
     if (type != DW_UT_compile) return;
     SourceUnit* added = units_.emplace_back(std::make_unique<SourceUnit>(die)).get();
-    const auto own =
-        std::ranges::equal_range(listed, dwarf_dieoffset(&die) - dwarf_cuoffset(&die), {}, &UnitRange::unit);
+    const std::uint64_t offset = dwarf_dieoffset(&die) - dwarf_cuoffset(&die);
+    const std::span own{std::ranges::lower_bound(listed, offset, {}, &UnitRange::unit),
+                        std::ranges::upper_bound(listed, offset, {}, &UnitRange::unit)};
     for (const UnitRange& range : own) {
       if (!is_discarded(range.start)) units_by_address_.add(range.start, range.end, added);
     }
