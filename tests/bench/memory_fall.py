@@ -2,6 +2,7 @@
 
 The load's own use varies by megabytes, so it is kept out instead of subtracted. All that the recorder has taken before
 the load is read from the count of free pages. What it takes on top of that, at any time, is the peak of its cgroup.
+That includes the sending of what is left in the rings after the load, which for trace-cmd is nearly all.
 """
 
 import json
@@ -107,7 +108,9 @@ def memory_targets(falls: dict[str, list[Fall]]) -> list[Target]:
         for name, fall in worst.items()
     ]
     heads = ("Recorder", "Runs", "Worst", "Before the load", "More at the peak", "Best", "With the load's own", "Lost")
-    print_table("Fall in free memory beyond the rings, in KB, on the mixed load:", heads, rows)
+    print_table(
+        "Fall in free memory beyond the rings, in KB, on the mixed load; the aim is below both peers:", heads, rows
+    )
     ours, peer = worst.get("sonde-default"), worst.get("trace-cmd-instance")
     if not ours or not peer:
         return []
