@@ -30,6 +30,19 @@ std::vector<std::uint32_t> cpus_that_are(const std::string& state) {
   return parse_cpu_list(*text);
 }
 
+// A capacity is that of a CPU at its top frequency, out of 1024 for the device's strongest.
+std::uint64_t speed_headroom_percent(std::uint32_t cpu, const std::string& folder) {
+  const auto number = [&](const char* file) {
+    const auto text = read_file(folder + "/cpu" + std::to_string(cpu) + '/' + file).value_or("");
+    return parse_number<std::uint32_t>(trim(text)).value_or(0);
+  };
+  std::uint64_t percent = 100;
+  if (const auto now = number("cpufreq/scaling_cur_freq"))
+    percent = percent * std::max(now, number("cpufreq/cpuinfo_max_freq")) / now;
+  if (const auto capacity = number("cpu_capacity")) percent = percent * std::max(capacity, 1024U) / capacity;
+  return percent;
+}
+
 OnlineSpell::OnlineSpell(std::uint32_t cpu)
     : cpu_{cpu},
       topology_{File::try_open("/sys/devices/system/cpu/cpu" + std::to_string(cpu) + "/topology/core_id", O_RDONLY)} {}

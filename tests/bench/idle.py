@@ -19,7 +19,6 @@ QUIET_RECORDINGS = {
     "-e sched -e irq": (("-e", "sched", "-e", "irq"), ""),
     "--sample 99": (("--sample", "99"), ""),
 }
-BURST = "workload pingpong 20000"  # Over 8 MB of events, which no default ring holds.
 TICKING = "a 1 ms timer"
 WITHOUT_BUFFER_PERCENT = f"{TICKING}, without `buffer_percent`"
 
@@ -61,5 +60,5 @@ def measure_idle(guest: Guest, seconds: int = 10, markers: int = 30) -> IdleFigu
                 delays.append(delay_of(guest, live, f"marker-{number}-end"))
         guest.end("sonded")
         for name, prefix in (TICKING, ""), (WITHOUT_BUFFER_PERCENT, AS_ON_4_9):
-            rates[name] = wake_ups_under_timer(guest, prefix, seconds, Path(folder, "timer.sonde"), BURST)
+            rates[name] = wake_ups_under_timer(guest, prefix, seconds, Path(folder, "timer.sonde"))
     return IdleFigures(rates, statistics.median(delays), max(delays))

@@ -45,4 +45,4 @@ def test_a_recording_on_the_device_is_as_quiet(bare_guest, options, ready):
 
 def test_without_buffer_percent_a_timer_wakes_it_little_and_a_burst_is_whole(bare_guest, path):
     """Reading every 10 ms would make 100 to 200. The benchmark holds the figure itself."""
-    assert 0 < wake_ups_under_timer(bare_guest, AS_ON_4_9, 3, path, "workload pingpong 10000") < 30
+    assert 0 < wake_ups_under_timer(bare_guest, AS_ON_4_9, 3, path) < 30

@@ -113,14 +113,22 @@ void tell_of_graph_filters(const TraceFolder& top, const Notify& notify) {
   }
 }
 
+// A tracer writes faster than any event, and so can the long markers that programs write to the top level.
+bool can_nap(const FtracePlan& plan) {
+  const auto has_events = [](const TraceBuffer& buffer) { return buffer.has_events; };
+  const auto is_faster = [](const TraceBuffer& buffer) {
+    return !buffer.tracer.empty() || (buffer.top_level() && buffer.has_events);
+  };
+  return std::ranges::any_of(plan.buffers, has_events) && std::ranges::none_of(plan.buffers, is_faster);
+}
+
 }  // namespace
 
 FtraceSource::FtraceSource(SourceContext& context, std::shared_ptr<TracingLease> lease, bool perf_takes_clock)
     : context_{context},
       plan_{std::move(lease), context.request, context.free, perf_takes_clock, context.notify},
       has_buffer_percent_{plan_.top.has("buffer_percent")},
-      // A tracer writes faster than any event, and seldom trickles.
-      fastest_rate_{plan_.buffers.empty() || !context.request.tracer.empty() ? 0 : fastest_event_rate(plan_.top)} {}
+      fastest_rate_{can_nap(plan_) ? fastest_event_rate(plan_.top) : 0} {}
 
 Needs FtraceSource::needs() {
   Needs needs{.stream_types = {type_of(StreamKind::events)},

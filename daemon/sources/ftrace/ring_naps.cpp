@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <sched.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
 
@@ -10,12 +11,15 @@
 #include <utility>
 
 #include "daemon/sources/clock.hpp"
+#include "daemon/sources/cpu_list.hpp"
 
 namespace sonde {
 
 // A burst often has a second one behind it, so naps grow back by steps.
 std::uint64_t NapLength::after(std::uint64_t time_ns, std::size_t pages) {
   const auto passed_ns = std::min(less_by(time_ns, std::exchange(drained_ns_, time_ns)), longest_ns);
+  // A ring that was nearly full shows a writer that is faster than we thought.
+  if (length_ns_ != 0 && pages > ring_pages_ / 4 * 3) fill_ns_ = std::min(fill_ns_, length_ns_) / 2;
   // The last page is only begun.
   const auto quarter_ns = pages > 1 ? passed_ns * ring_pages_ / 4 / (pages - 1) : longest_ns;
   length_ns_ = std::min({quarter_ns, fill_ns_, longest_ns, 2 * std::max({length_ns_, passed_ns, shortest_ns})});
@@ -73,6 +77,9 @@ std::uint64_t fastest_event_rate(const TraceFolder& buffer) {
   constexpr std::uint64_t words_meanwhile = 96;
   const File stats = File::try_open(buffer.path("per_cpu/cpu0/stats"), O_RDONLY);
   const auto layout = parse_header_page(buffer.try_read("events/header_page").value_or(""));
+  // Before and after, since our own work may raise the clock or move us.
+  const auto headroom_now = [] { return speed_headroom_percent(static_cast<std::uint32_t>(::sched_getcpu())); };
+  const auto first_headroom = headroom_now();
   std::array<char, 512> text{};
   std::int64_t least_ns = INT32_MAX;
   for (int tries = 0; tries < 12 && least_ns > 0; ++tries) {
@@ -82,7 +89,8 @@ std::uint64_t fastest_event_rate(const TraceFolder& buffer) {
   }
   if (least_ns <= 0 || !layout) return 0;
   const auto word_size = static_cast<std::uint64_t>(layout->word_size);
-  return words_meanwhile * word_size * 1'000'000'000 / static_cast<std::uint64_t>(least_ns);
+  const auto rate = words_meanwhile * word_size * 1'000'000'000 / static_cast<std::uint64_t>(least_ns);
+  return rate / 100 * std::max(first_headroom, headroom_now());
 }
 
 }  // namespace sonde

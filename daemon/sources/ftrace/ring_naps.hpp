@@ -51,8 +51,8 @@ class RingNaps {
   bool was_timed_ = false;
 };
 
-// The most bytes of events that a CPU of this device writes in a second, by a short measurement. 0 if that fails, as
-// with a coarse clock.
+// The most bytes of events that a CPU of this device writes in a second at its top speed, by a short measurement. 0 if
+// that fails, as with a coarse clock.
 std::uint64_t fastest_event_rate(const TraceFolder& buffer);
 
 }  // namespace sonde

@@ -4,9 +4,13 @@
 #include <poll.h>
 #include <sys/stat.h>
 
+#include <filesystem>
+#include <fstream>
+
 #include <catch2/catch.hpp>
 
 #include "daemon/sources/clock.hpp"
+#include "daemon/sources/cpu_list.hpp"
 #include "tests/support/support.hpp"
 
 namespace sonde {
@@ -23,6 +27,25 @@ TEST_CASE("a nap is too short for the fastest writer to fill the ring, and for t
   CHECK(length.after(1311 * one_ms, 1) == 20 * one_ms);
   CHECK(length.after(1331 * one_ms, 1) == 40 * one_ms);
   CHECK(NapLength{400, 9 * one_ms}.after(1000 * one_ms, 1) == 0);
+}
+
+TEST_CASE("a nap that nearly filled the ring is never taken again") {
+  NapLength length{400, 300 * one_ms};
+  CHECK(length.after(1000 * one_ms, 2) == 300 * one_ms);
+  length.after(1300 * one_ms, 350);
+  for (std::uint64_t second = 2; second < 9; ++second) CHECK(length.after(second * 1000 * one_ms, 1) == 150 * one_ms);
+}
+
+TEST_CASE("a CPU that is slow now, or small, has the headroom of the fastest at its top speed") {
+  const test::ScratchFolder cpus;
+  CHECK(speed_headroom_percent(1, cpus.path()) == 100);
+  std::filesystem::create_directories(cpus.path() + "/cpu1/cpufreq");
+  const auto set = [&](const char* file, const char* text) { std::ofstream{cpus.path() + "/cpu1/" + file} << text; };
+  set("cpufreq/scaling_cur_freq", "400000\n");
+  set("cpufreq/cpuinfo_max_freq", "1200000\n");
+  CHECK(speed_headroom_percent(1, cpus.path()) == 300);
+  set("cpu_capacity", "512\n");
+  CHECK(speed_headroom_percent(1, cpus.path()) == 600);
 }
 
 // A FIFO stands in for the ring: it is ready once a byte is in it.
