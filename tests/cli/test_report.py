@@ -7,7 +7,7 @@ import signal
 import subprocess
 
 import pytest
-from harness import SONDE, sonde
+from harness import BUILD, SONDE, sonde
 from inputs import KEPT
 from perf_data import USER, PerfData
 from profiles import BASE, HOSTILE_COMM, Profile, ProfiledProgram, usual_recording
@@ -196,3 +196,10 @@ def test_a_late_map_of_another_file_withholds_a_build_id_from_the_first(tmp_path
     named = sonde("report", path, "--json")
     assert (bytes(range(1, 21)).hex() in named.stdout) == (last_inode == 7)
     assert ("their path named several files: 4" in named.stderr) == (last_inode == 8)
+
+
+@pytest.mark.skipif(BUILD.name == "sanitize", reason="AddressSanitizer reserves terabytes")
+def test_a_small_report_needs_little_address_space():
+    command = ["sh", "-c", 'ulimit -v 120000; exec "$@"', "sh", SONDE, "report", KEPT / "armhf.sonde"]
+    limited = subprocess.run(command, capture_output=True, text=True)
+    assert (limited.returncode, limited.stdout) == (0, sonde("report", KEPT / "armhf.sonde").stdout)

@@ -95,7 +95,7 @@ void RecordingLedger::conclude(std::uint64_t damaged_bytes, bool inside_frame) {
     status_.cut_reason = "it ends inside a frame";
   } else if (!end_) {
     status_.cut_reason = "it ends before the device's closing frame";
-  } else if (damaged_ || (counts_blocks_ && end_->totals != totals_)) {
+  } else if (damaged_ || (counts_blocks_ ? end_->totals != totals_ : end_->totals.lost != totals_.lost)) {
     status_.damaged = true;
     status_.cut_reason = "frames in the middle are missing or unreadable";
   }
