@@ -59,7 +59,7 @@ const Stack& StackCollector::unwind(const Sample& sample, std::optional<std::int
 
 inline std::uint32_t StackCollector::place_of_caller(const Mapping& mapping, TargetAddress address) {
   const auto position = mapping.offset_of(address);
-  RecentCaller& recent = recent_callers_[position & (recent_callers_.size() - 1)];
+  RecentCaller& recent = recent_callers_[static_cast<std::size_t>(position) & (recent_callers_.size() - 1)];
   if (recent.position != position || recent.name != mapping.name || recent.file != mapping.file) {
     recent = {position, mapping.name, mapping.file, locations_.intern(locate_in(mapping, address))};
   }

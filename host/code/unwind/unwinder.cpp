@@ -256,7 +256,7 @@ class Unwinder::Walker {
 
   Site* site_at(FileRules& file, std::uint64_t offset, FrameStop stop) {
     if (stop != FrameStop::in_call) return file.site_at(offset, stop);
-    RecentCall& recent = recent_calls_[offset % recent_calls_.size()];
+    RecentCall& recent = recent_calls_[static_cast<std::size_t>(offset) % recent_calls_.size()];
     if (recent.file != &file || recent.offset != offset) recent = {&file, offset, file.site_at(offset, stop)};
     return recent.site;
   }
