@@ -20,16 +20,19 @@ constexpr std::size_t used_page_size = 12 + events_a_page * 12;
 struct PageCounter final : Sink {
   std::span<std::uint8_t> reserve(const wire::Stream& stream, std::size_t size) override {
     index = stream.index;
-    page.resize(size);
-    return page;
+    pages.resize(size);
+    return pages;
   }
-  void commit(std::size_t) override { times.push_back(load<std::uint64_t>(page.data(), std::endian::native)); }
+  void commit(std::size_t used) override {
+    for (std::size_t start = 0; start < used; start += used_page_size)
+      times.push_back(load<std::uint64_t>(&pages[start], std::endian::native));
+  }
   void add_block(const wire::Stream&, ByteView, ByteView) override {}
   void count_held(std::size_t) override {}
   void lose(const wire::Loss& loss) override { lost += loss.stream.index == index ? loss.count.value() : 0; }
   void tell(const std::string&) override {}
 
-  Bytes page;
+  Bytes pages;
   std::uint16_t index = 0;
   std::vector<std::uint64_t> times;
   std::uint64_t lost = 0;
