@@ -46,9 +46,12 @@ std::string_view take_until(std::string_view& text, char separator) {
 }
 
 std::string_view take_word(std::string_view& text) {
-  const auto* start = std::ranges::find_if_not(text, is_white_space);
-  const auto* end = std::find_if(start, text.end(), is_white_space);
-  text = {end, text.end()};
+  const char* const last = text.data() + text.size();
+  const char* start = text.data();
+  while (start != last && (*start == ' ' || is_white_space(*start))) ++start;
+  const char* end = start;
+  while (end != last && (*end > ' ' || !is_white_space(*end))) ++end;  // The daemon's build would call for each byte.
+  text = {end, last};
   return {start, end};
 }
 

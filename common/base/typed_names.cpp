@@ -12,8 +12,18 @@ namespace sonde {
 namespace {
 
 bool glob_matches(std::string_view glob, std::string_view name) {
+  // A pattern meets many names, and most differ before its first wildcard.
+  const auto is_plain = [](char c) { return c >= '_' && c <= 'z'; };
+  const char* wanted = glob.data();
+  const char* given = name.data();
+  for (auto left = std::min(glob.size(), name.size()); left != 0 && is_plain(*wanted) && is_plain(*given); --left) {
+    if (*wanted++ != *given++) return false;
+  }
   return ::fnmatch(std::string{glob}.c_str(), std::string{name}.c_str(), FNM_CASEFOLD) == 0;
 }
+
+// Or npos. find_first_of() would call memchr for each byte.
+std::size_t separator_in(std::string_view pattern) { return std::min(pattern.find(':'), pattern.find('/')); }
 
 std::size_t edit_distance(std::string_view a, std::string_view b) {
   std::vector<std::size_t> row(b.size() + 1);
@@ -36,12 +46,17 @@ std::string_view without_system(std::string_view name) { return name.substr(name
 }  // namespace
 
 bool event_matches(std::string_view pattern, std::string_view system, std::string_view event) {
-  const auto separator = pattern.find_first_of(":/");
+  const auto separator = separator_in(pattern);
   if (separator == std::string_view::npos) {
     return pattern == "all" || glob_matches(pattern, system) || glob_matches(pattern, event);
   }
   const auto event_glob = pattern.substr(separator + 1);
   return glob_matches(pattern.substr(0, separator), system) && (event_glob.empty() || glob_matches(event_glob, event));
+}
+
+bool event_may_match(std::string_view pattern, std::string_view system) {
+  const auto separator = separator_in(pattern);
+  return separator == std::string_view::npos || glob_matches(pattern.substr(0, separator), system);
 }
 
 std::vector<std::string> near_names(std::string_view wanted, const std::vector<std::string>& known) {

@@ -52,6 +52,7 @@ std::optional<Message> decode(const Frame& frame) {
 
 SONDE_MESSAGE(Description);
 SONDE_MESSAGE(Texts);
+SONDE_MESSAGE(PartPiece);
 SONDE_MESSAGE(Notice);
 SONDE_MESSAGE(Scan);
 SONDE_MESSAGE(Started);

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "common/wire/cached_parts.hpp"
 #include "common/wire/compression.hpp"
 #include "common/wire/counters.hpp"
 #include "common/wire/snapshots.hpp"
@@ -43,6 +44,8 @@ struct Request {
   std::vector<std::string> optional_events;
   bool whole_stacks = false;  // Stack copies keep the words that unwinding cannot need, too.
   bool side_by_side = false;  // The host looks for its recording among all that a greeting lists.
+  bool caches = false;        // The host understands PartPieces.
+  std::vector<CachedPart> cached_parts;
 
   // The table of options: a capability's name, the class version that brought it, and its field. It gives both the
   // encoding and the daemon's capabilities, so an option cannot be sent without being announced. New rows go last.
@@ -68,6 +71,8 @@ struct Request {
     visit("optional-events", 4U, &Request::optional_events);
     visit("whole-stacks", 5U, &Request::whole_stacks);
     visit("side-by-side", 6U, &Request::side_by_side);
+    visit("cache", 7U, &Request::caches);
+    visit("cached-parts", 7U, &Request::cached_parts);
   }
 
   void serialize(auto& archive, std::uint32_t version) {

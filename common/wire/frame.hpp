@@ -28,6 +28,8 @@ enum class FrameType : std::uint16_t {
   end = 9,
   image = 10,
   snapshot = 11,
+  // Numbered, and stored as the Texts that it stands for.
+  part_piece = 12,
   // Not numbered. Only in files.
   index = 0x80,
   round_trip = 0x81,

@@ -98,10 +98,8 @@ void Capture::open(std::vector<SourceTimer> timers) {
   drain_.emplace(Drain::Settings{sizes.blocks, sizes.block_size, least_batch, environment_.clock, std::move(timers)},
                  [this] { pump_.request(); });
   context_.drain = [this](RingReader& reader) { drain_->add(reader); };
-  for (const auto& source : context_.sources) {
-    context_.own_threads = own_threads_but(others);  // The one before may have started a thread.
-    source->open();
-  }
+  context_.own_threads = own_threads_but(others);
+  for (const auto& source : context_.sources) source->open();
   context_.own_threads = own_threads_but(others);
   packer_.emplace(context_, consumer_.queue, sizes.page_ring);
 }

@@ -10,6 +10,8 @@ namespace {
 constexpr std::size_t packing_turn_size = 12 * 1024;
 constexpr std::size_t taking_turn_size = 64 * 1024;
 constexpr std::uint64_t scan_pause_ns = 2'000'000'000;
+// Of waiting for a link to take the metadata. One that slow spreads the work thinly anyway.
+constexpr std::uint64_t start_patience_ns = 3'000'000'000;
 
 }  // namespace
 
@@ -27,10 +29,11 @@ Recording::Recording(CaptureEnvironment& environment, wire::Request request, con
   sequencer_.emplace(description, Metadata{description.time_ns, UINT64_MAX, capture_->file_room(), "the file",
                                            "--max-size", notifier, std::move(first_notices_)});
   // The scan comes before the events, so that no event or sample precedes the names and maps that it needs.
-  auto& jobs = sequencer_->metadata().jobs;
-  jobs.push_back(capture_->scan());
-  jobs.emplace_back([this](Frames&) {
-    switch_on();
+  auto& metadata = sequencer_->metadata();
+  metadata.cache = {request, description.boot_id};
+  metadata.jobs.push_back(capture_->scan());
+  metadata.jobs.emplace_back([this](Frames&) {
+    describe();
     return false;
   });
 }
@@ -39,15 +42,35 @@ void Recording::notify(const std::string& text) {
   (sequencer_ ? sequencer_->metadata().jobs : first_notices_).push_back(send_frame(wire::encode(wire::Notice{text})));
 }
 
-// Formats and symbols are large, and would delay the start. Blocks wait for them in the spool.
-void Recording::switch_on() {
-  const wire::Started started{capture_->switch_on()};
-  sequencer_->metadata().jobs.emplace_back([this, started](Frames& out) {
+// Formats and symbols come first too, or their reading would be much of what is recorded.
+void Recording::describe() {
+  auto& metadata = sequencer_->metadata();
+  capture_->add_metadata(metadata);
+  if (workload_ == nullptr) start_by_ns_ = capture_->now_ns() + start_patience_ns;
+  metadata.jobs.emplace_back([this, &metadata](Frames&) {
+    if (!is_on_) metadata.jobs.push_back(switch_on());
+    return false;
+  });
+}
+
+// Returns the job that tells of it.
+Job Recording::switch_on() {
+  is_on_ = true;
+  start_by_ns_.reset();
+  return [this, started = wire::Started{capture_->switch_on()}](Frames& out) {
     out.push_back(wire::encode(started));
     if (workload_ != nullptr) workload_->release();  // Until the owner has this frame, a failure leaves no file behind.
     return false;
-  });
-  capture_->add_metadata(sequencer_->metadata());
+  };
+}
+
+bool Recording::put_metadata() {
+  if (!start_by_ns_) return sequencer_->put_metadata();
+  const auto before_ns = capture_->now_ns();
+  if (before_ns > *start_by_ns_) sequencer_->metadata().jobs.push_front(switch_on());
+  const bool had_metadata = sequencer_->put_metadata();
+  if (start_by_ns_) *start_by_ns_ += capture_->now_ns() - before_ns;
+  return had_metadata;
 }
 
 void Recording::stop(const std::string& reason) {
@@ -75,7 +98,7 @@ void Recording::give_way() {
 Frames Recording::take_frames() {
   if (phase_ == Phase::ended) return {};
   const bool was_full = sequencer_->is_full();
-  const bool had_metadata = sequencer_->put_metadata();
+  const bool had_metadata = put_metadata();
   if (had_metadata) {
     next_scan_ns_ = capture_->now_ns() + scan_pause_ns;
   } else {

@@ -27,7 +27,9 @@ class Recording final : public Feed {
   enum class Phase : std::uint8_t { describing, streaming, ended };
 
   void notify(const std::string& text);
-  void switch_on();
+  void describe();
+  Job switch_on();
+  bool put_metadata();
   void on_turn();
   void give_way();
   void put_spooled();
@@ -36,7 +38,9 @@ class Recording final : public Feed {
   Handlers handlers_;
   Workload* workload_;
   Phase phase_ = Phase::describing;
-  std::string end_reason_;  // Empty until it is stopped.
+  bool is_on_ = false;
+  std::optional<std::uint64_t> start_by_ns_;  // It moves on by the time that the metadata takes to read.
+  std::string end_reason_;                    // Empty until it is stopped.
   std::uint64_t next_scan_ns_ = 0;
   std::shared_ptr<void> held_;
   std::shared_ptr<void> exit_watch_;

@@ -46,6 +46,11 @@ void check_request(const wire::Request& request) {
   }
   for (const auto& names : request.optional_events) check_limit("bytes in an event's name", names.size(), 256);
   for (const auto& spec : request.kprobes) check_limit("bytes in a kprobe", spec.size(), 2048);
+  check_limit("cached parts", request.cached_parts.size(), wire::CachedPart::most);
+  for (const auto& part : request.cached_parts) {
+    check_limit("frames in a cached part", part.frames, wire::CachedPart::most_frames);
+    check_limit("bytes in a cached part's note", part.note.size(), wire::CachedPart::longest_note);
+  }
   check_counters(request.counters, wire::CounterChoice::most_sampled);
   check_processes(request.pids);
 }

@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include "common/base/ids.hpp"
-#include "daemon/sources/clock.hpp"
 #include "daemon/sources/cpu_list.hpp"
 
 namespace sonde {
@@ -44,8 +43,6 @@ wire::Description describe_device() {
   description.cpus = static_cast<std::uint32_t>(cpus_that_are("online").size());
 
   description.clock = monotonic_trace_clock;
-  description.time_ns = now_ns();
-  description.wall_ns = wall_ns();
   return description;
 }
 

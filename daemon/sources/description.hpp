@@ -7,7 +7,8 @@ namespace sonde {
 // As ftrace names CLOCK_MONOTONIC.
 constexpr std::string_view monotonic_trace_clock = "mono";
 
-// What holds whatever is recorded. The sources add the rest, and ftrace corrects the word size and the clock.
+// What holds whatever is recorded. The capture adds the time and the sources the rest, and ftrace corrects the word
+// size and the clock.
 wire::Description describe_device();
 
 // As `uname -m` prints it.

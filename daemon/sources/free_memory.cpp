@@ -161,7 +161,14 @@ void offer_to_oom_killer() {
 }
 
 MemoryWatch::MemoryWatch(const FreeMemory& free, std::uint64_t held, std::function<FreeMemory()> read)
-    : read_{std::move(read)}, held_{held}, floor_{std::min<std::uint64_t>(free.total / 8, 8 << 20)} {}
+    : read_{std::move(read)}, held_{held}, floor_{std::min<std::uint64_t>(free.total / 8, 8 << 20)} {
+  note_plenty(free, unused_pages());
+}
+
+void MemoryWatch::note_plenty(const FreeMemory& now, std::uint64_t unused) {
+  const auto spare = less_by(now.for_kernel, floor_ + held_) / 4 / system_page_size();
+  plenty_pages_ = spare == 0 ? UINT64_MAX : less_by(unused, spare);
+}
 
 // While memory is plenty, most looks cost one system call. That cannot see a program grow at the cache's expense.
 bool MemoryWatch::is_short() {
@@ -169,8 +176,7 @@ bool MemoryWatch::is_short() {
   const auto unused = unused_pages();
   if (++looks_ % looks_a_reading != 0 && unused > plenty_pages_) return false;
   const auto now = read_();
-  const auto spare = less_by(now.for_kernel, floor_ + held_) / 4 / system_page_size();
-  plenty_pages_ = spare == 0 ? UINT64_MAX : less_by(unused, spare);
+  note_plenty(now, unused);
   return is_short(now);
 }
 

@@ -45,6 +45,8 @@ class MemoryWatch {
   bool is_short(const FreeMemory& now);
 
  private:
+  void note_plenty(const FreeMemory& now, std::uint64_t unused);
+
   std::function<FreeMemory()> read_;
   std::uint64_t held_;
   std::uint64_t floor_;

@@ -13,9 +13,11 @@ LineReader::LineReader(const std::string& path) : file_{File::try_open(path, O_R
 
 std::string LineReader::next_lines(std::size_t size) {
   std::string lines = std::exchange(partial_line_, {});
-  std::array<std::uint8_t, 4096> chunk{};
+  std::array<std::uint8_t, 4096> chunk;  // Not cleared: most processes have no maps.
   for (;;) {
-    const auto count = file_.read_some(chunk).value_or(0);
+    const auto result = file_.read_some(chunk);
+    has_failed_ = has_failed_ || !result;
+    const auto count = result.value_or(0);
     if (count == 0) return lines;
     lines.append(as_text(ByteView{chunk}.first(count)));
     if (lines.size() < size) continue;

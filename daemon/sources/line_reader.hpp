@@ -12,12 +12,15 @@ class LineReader {
   explicit LineReader(const std::string& path);
 
   bool opened() const { return static_cast<bool>(file_); }
+  // What it gave may not be all.
+  bool has_failed() const { return has_failed_; }
   // About `size` bytes of whole lines. Empty at the end, and if the file cannot be read.
   std::string next_lines(std::size_t size);
 
  private:
   File file_;
   std::string partial_line_;
+  bool has_failed_ = false;
 };
 
 // Of lines that read "NAME: VALUE". Empty if there is none.

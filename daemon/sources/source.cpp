@@ -37,4 +37,26 @@ Job send_frame(wire::Frame frame) {
   };
 }
 
+Job unless_cached(Metadata& metadata, std::function<std::string()> identity, Job job) {
+  if (!metadata.cache) return job;
+  const auto key_now = [&cache = metadata.cache, identity = std::move(identity)] {
+    return cache.key_of(identity() + cache.modules());
+  };
+  return [&metadata, key_now, job = std::move(job), key = std::optional<std::uint64_t>{},
+          part = PartSender{}](Frames& out) mutable {
+    if (!key) {
+      part = PartSender{key = key_now()};
+      if (const auto* cached = metadata.cache.find(key); cached != nullptr && cached->size <= metadata.room) {
+        recall_part(*cached, metadata.room, out);
+        return false;
+      }
+    }
+    Frames frames;
+    const bool has_more = job(frames);
+    for (auto& frame : frames) part.send(std::move(frame), out);
+    if (!has_more && !metadata.cache.have_modules_changed() && key_now() == key) part.close(out);
+    return has_more;
+  };
+}
+
 }  // namespace sonde

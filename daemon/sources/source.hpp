@@ -11,6 +11,7 @@
 #include "common/wire/control.hpp"
 #include "common/wire/messages.hpp"
 #include "daemon/sources/free_memory.hpp"
+#include "daemon/sources/host_cache.hpp"
 #include "daemon/sources/kept_files.hpp"
 
 // What a source is to a capture. A source opens one kernel interface, declares its streams, memory and timers, and
@@ -136,7 +137,11 @@ struct Metadata {
   std::deque<Job> jobs{};
   // Called whenever no job is left, to add those for what has changed. So nothing piles up behind a stalled link.
   std::vector<std::function<void()>> updates{};
+  HostCache cache{};
 };
+
+// For a job of Texts that depend only on the boot, the modules and `identity`. If the host has them, it is not run.
+Job unless_cached(Metadata& metadata, std::function<std::string()> identity, Job job);
 
 // A capture calls these in the order of their declaration, on the main thread. The constructor checks the request and
 // disturbs nothing, since the request may yet be refused.
@@ -153,11 +158,11 @@ class Source {
   virtual void open() {}
   // Tells the state that its streams of state build on. It is asked again after a loss, and for each checkpoint.
   virtual Job scan() { return {}; }
+  // For each file that is made of the capture. A snapshot's comes later, and any job may run after switch_on().
+  virtual void add_metadata(Metadata&) {}
   // All the slow steps, so that the sources go on together.
   virtual void arm() {}
   virtual void switch_on(std::uint64_t /*start_ns*/) {}
-  // For each file that is made of the capture.
-  virtual void add_metadata(Metadata&) {}
 
   // Every source sees what any has drained. It may keep that out of the recording, or put other records in its place.
   virtual bool withholds(const wire::Stream&, ByteView) { return false; }
@@ -179,6 +184,7 @@ struct SourceContext {
   wire::Compressor compressor{request.effort};
   std::optional<KeptFiles> files{};  // If a host will fetch them.
   // As ftrace numbers them. Another capture's are not among them: they may end first, and their IDs go to others.
+  // Those that sources start are added once all are open.
   std::vector<std::int32_t> own_threads{};
   std::function<void(RingReader&)> drain{};  // From open() on. It is drained until the end.
   std::vector<std::unique_ptr<Source>> sources{};

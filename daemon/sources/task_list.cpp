@@ -1,5 +1,6 @@
 #include "daemon/sources/task_list.hpp"
 
+#include <dirent.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -27,11 +28,20 @@ std::int32_t carrier_pid = 0;  // Set before there are other threads.
 
 std::vector<std::int32_t> ids_in(const std::string& folder) {
   std::vector<std::int32_t> ids;
-  for (const auto& name : list_folder(folder)) {
-    if (const auto id = parse_number<std::int32_t>(name)) ids.push_back(*id);
+  if (DIR* names = ::opendir(folder.c_str())) {
+    while (const dirent* entry = ::readdir(names)) {
+      if (const auto id = parse_number<std::int32_t>(entry->d_name)) ids.push_back(*id);
+    }
+    ::closedir(names);
   }
   std::ranges::sort(ids);
   return ids;
+}
+
+// It has a link for each (proc_task_getattr).
+std::size_t thread_count(const std::string& folder) {
+  struct stat status {};
+  return ::stat(folder.c_str(), &status) == 0 && status.st_nlink > 2 ? status.st_nlink - 2 : 0;
 }
 
 std::vector<std::int32_t> helper_threads() {

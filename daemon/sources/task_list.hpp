@@ -8,6 +8,8 @@ namespace sonde {
 
 // The numbered entries of a folder of /proc, in rising order.
 std::vector<std::int32_t> ids_in(const std::string& folder);
+// In /proc/PID/task, at a fraction of that cost. 0 if the process has gone.
+std::size_t thread_count(const std::string& folder);
 
 // As the lists of threads in tracefs take them.
 std::string id_lines(const std::vector<std::int32_t>& ids);

@@ -16,8 +16,8 @@ bool write_control(const std::string& path, int flags, std::string_view text) {
   return file && file.write_all(as_bytes(text));
 }
 
-std::vector<std::string> tracefs_candidates(const std::string& root) {
-  std::vector<std::string> paths{"/sys/kernel/tracing", "/sys/kernel/debug/tracing"};
+std::vector<std::string> mounted_tracefs_paths(const std::string& root) {
+  std::vector<std::string> paths;
   const auto mounts = read_file(root + "/proc/mounts").value_or("");
   for (std::string_view rest = mounts; !rest.empty();) {
     auto line = take_until(rest, '\n');
@@ -28,6 +28,16 @@ std::vector<std::string> tracefs_candidates(const std::string& root) {
     if (type == "debugfs") paths.push_back(path + "/tracing");
   }
   return paths;
+}
+
+// Throws if it is there, but not for us.
+bool is_tracefs(const std::string& root, const std::string& path) {
+  if (File::try_open((root + path).append("/tracing_on"), O_WRONLY)) return true;
+  const int error = errno;
+  if (error == EROFS) throw SetupError{path + " is read-only", "remount it with: mount -o remount,rw " + path};
+  if (error == EACCES) throw SetupError{"no permission to use " + path, "run sonded as root"};
+  if (error == EPERM) throw SetupError{"the kernel forbids tracing", "boot it without lockdown=confidentiality"};
+  return false;
 }
 
 // Before Linux 4.1, the folder is a part of debugfs.
@@ -83,12 +93,11 @@ bool TraceFolder::try_write_lines(std::string_view file, std::string_view lines)
 }
 
 TraceFolder find_tracefs_under(const std::string& root) {
-  for (const auto& path : tracefs_candidates(root)) {
-    if (File::try_open((root + path).append("/tracing_on"), O_WRONLY)) return TraceFolder{root + path};
-    const int error = errno;
-    if (error == EROFS) throw SetupError{path + " is read-only", "remount it with: mount -o remount,rw " + path};
-    if (error == EACCES) throw SetupError{"no permission to use " + path, "run sonded as root"};
-    if (error == EPERM) throw SetupError{"the kernel forbids tracing", "boot it without lockdown=confidentiality"};
+  for (const char* path : {"/sys/kernel/tracing", "/sys/kernel/debug/tracing"}) {
+    if (is_tracefs(root, path)) return TraceFolder{root + path};
+  }
+  for (const auto& path : mounted_tracefs_paths(root)) {
+    if (is_tracefs(root, path)) return TraceFolder{root + path};
   }
   throw tracefs_missing(root);
 }

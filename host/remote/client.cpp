@@ -5,6 +5,7 @@
 #include "common/base/text.hpp"
 #include "common/link/end_signals.hpp"
 #include "common/options/values.hpp"
+#include "host/remote/boot_cache.hpp"
 
 namespace sonde {
 
@@ -83,6 +84,7 @@ void DaemonClient::open_route() {
 void DaemonClient::on_connection(const Connection& connection) {
   const auto link = std::make_shared<Link>(*io_, connection.channel, route_->name(), wire::max_payload_size);
   state_ = AwaitingGreeting{link};
+  origin_ = route_->is_open_to_all() ? caller_origin(connection.address, connection.key_name) : "to " + route_->name();
   link->watch(link_timeout_);
   const auto take = [this](const wire::Frame& frame) {
     if (handlers_ == nullptr) return unread_.push_back(frame);

@@ -75,6 +75,8 @@ class DaemonClient {
   bool is_linked() const { return std::holds_alternative<Linked>(state_); }
   // The latest.
   const std::optional<wire::Greeting>& greeting() const { return greeting_; }
+  // Who the latest link leads to, as far as that is not the device's own word.
+  const std::string& origin() const { return origin_; }
   asio::io_context& io() { return *io_; }
 
  private:
@@ -109,6 +111,7 @@ class DaemonClient {
   std::unique_ptr<Interrupts> interrupts_;
   std::variant<Unlinked, Connecting, BackingOff, AwaitingGreeting, Linked> state_;
   std::optional<wire::Greeting> greeting_;
+  std::string origin_;
   std::deque<wire::Frame> unread_;      // They came in one read with the frame that ended a run.
   const Handlers* handlers_ = nullptr;  // During a run.
   std::exception_ptr failure_;

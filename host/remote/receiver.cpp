@@ -80,8 +80,13 @@ Receiver::Receiver(asio::io_context& io, DiskThreads& pool, wire::RecordingWrite
   if (writer.description()) sync();  // Whoever wrote it may not have.
 }
 
-bool Receiver::greet(const wire::Greeting& greeting) {
+bool Receiver::greet(const wire::Greeting& greeting, const std::string& origin) {
   state_ = AwaitingLink{};
+  // A request may go to another boot than the one before it.
+  if (!cache_ || !greeting.holds(id())) {
+    cache_.emplace(boot_cache_root(), origin, greeting,
+                   [this](std::function<void()> task) { pool_.run(std::move(task), [](const auto&) {}); });
+  }
   if (greeting.holds(id())) {
     handlers_.send(wire::encode(wire::Resume{id(), writer_.sequence()}));
     handlers_.send(wire::encode(wire::Acknowledgement{safe_sequence_}));
@@ -98,7 +103,9 @@ bool Receiver::greet(const wire::Greeting& greeting) {
 }
 
 void Receiver::request(const wire::Greeting& greeting, const wire::Pmus& pmus) {
-  handlers_.send(wire::encode(what_.fit_to(greeting, pmus, handlers_.warn)));
+  auto request = what_.fit_to(greeting, pmus, handlers_.warn);
+  cache_->offer(request);
+  handlers_.send(wire::encode(request));
   start_receiving();
 }
 
@@ -114,10 +121,26 @@ ByteView Receiver::take(const wire::Frame& frame) {
   }
   clock_.take(frame);
   if (frame.sequence <= writer_.sequence() || writer_.end()) return {};
+  if (frame.type == wire::FrameType::part_piece) {
+    const auto texts = unwrap(frame);
+    return texts ? take(*texts) : ByteView{};
+  }
+  if (frame.type == wire::FrameType::watermark && cache_) cache_->release();
   const auto written = writer_.write(frame);
   unsynced_bytes_ += written.size();
   plan_sync();
   return written;
+}
+
+// What is left out shows as a gap in the file's numbers, so no reader takes the rest for all.
+std::optional<wire::Frame> Receiver::unwrap(const wire::Frame& frame) {
+  auto texts = cache_ ? cache_->unwrap(frame) : std::nullopt;
+  if (!texts && !std::exchange(lacks_a_part_, true)) {
+    handlers_.warn(
+        "warning: this recording began with formats or symbols from a cache that no longer has them, so its "
+        "file lacks them; record again to have them");
+  }
+  return texts;
 }
 
 void Receiver::stop() {

@@ -4,6 +4,7 @@
 
 #include "common/link/alarm.hpp"
 #include "common/wire/recording_writer.hpp"
+#include "host/remote/boot_cache.hpp"
 #include "host/remote/clock_probe.hpp"
 #include "host/remote/request.hpp"
 
@@ -46,8 +47,9 @@ class Receiver {
   Receiver(asio::io_context& io, DiskThreads& pool, wire::RecordingWriter& writer, RequestTemplate what,
            const std::string& id, Handlers handlers);
 
-  // Starts or resumes the recording on a new link. False if the device no longer holds it.
-  [[nodiscard]] bool greet(const wire::Greeting& greeting);
+  // Starts or resumes the recording on a new link. False if the device no longer holds it. `origin` is as for a
+  // BootCache.
+  [[nodiscard]] bool greet(const wire::Greeting& greeting, const std::string& origin);
   // Returns the bytes that it wrote, which last until the next call: none if the frame is not the recording's next.
   // This and greet() throw if the device lacks what the user asked for.
   ByteView take(const wire::Frame& frame);
@@ -65,6 +67,7 @@ class Receiver {
 
   void request(const wire::Greeting& greeting, const wire::Pmus& pmus);
   void start_receiving();
+  std::optional<wire::Frame> unwrap(const wire::Frame& frame);
   void plan_sync();
   void sync();
 
@@ -73,7 +76,9 @@ class Receiver {
   RequestTemplate what_;
   Handlers handlers_;
   std::variant<AwaitingLink, AwaitingPmus, Receiving> state_;
-  bool stop_wanted_ = false;  // It outlasts links.
+  bool stop_wanted_ = false;        // It outlasts links.
+  std::optional<BootCache> cache_;  // From the first greeting on.
+  bool lacks_a_part_ = false;
   ClockProbe clock_{writer_, handlers_.send};
   Alarm sync_due_;
   std::uint64_t safe_sequence_ = 0;

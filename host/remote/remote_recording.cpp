@@ -41,7 +41,7 @@ std::optional<std::string> RemoteRecording::receive(wire::RecordingWriter& write
   std::optional<std::string> loss;
   DaemonClient::Handlers handlers;
   handlers.on_greeting = [&](const wire::Greeting& greeting) {
-    if (!receiver->greet(greeting)) loss = how_it_was_lost(writer, run_id, greeting);
+    if (!receiver->greet(greeting, client_.origin())) loss = how_it_was_lost(writer, run_id, greeting);
     run_id = greeting.run_id;
     return loss.has_value();
   };

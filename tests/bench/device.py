@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from device_runs import IDLE, MEMORY, SAME_EVENTS, Cost, peer_packages, result_file
+from device_runs import IDLE, MEMORY, SAME_EVENTS, START, Cost, peer_packages, result_file
 from device_tables import Costs, device_targets, idle_targets, print_costs, same_events_targets
 from harness import PROJECT
 from idle import IdleFigures
@@ -15,6 +15,7 @@ from memory_fall import RUNS, Fall, memory_targets
 from recorders import CODECS, RECORDERS
 from same_events import Comparison
 from sample_cost import sample_targets
+from start_up import StartFigures, start_targets
 from table import Target
 
 COSTED = tuple(name for name in RECORDERS if name != "trace-cmd-instance")  # That differs only in its memory.
@@ -27,6 +28,7 @@ PLAN = {
     SAME_EVENTS: tuple(f"sonde-{codec}" for codec in CODECS),
     IDLE: ("sonde-default",),
     MEMORY: tuple(RUNS),
+    START: ("sonde-default",),
 }
 
 
@@ -72,6 +74,7 @@ def device(arguments: argparse.Namespace) -> list[Target]:
 
     costs: Costs = {}
     comparisons, falls, idle = {}, {}, None
+    start: list[Target] = []
     for load, recorder in runs:
         if not (file := result_file(work, load, recorder)).exists():
             sys.exit(f"bench: there is no {file}; leave out --kept to measure it")
@@ -79,6 +82,8 @@ def device(arguments: argparse.Namespace) -> list[Target]:
             comparisons[recorder] = Comparison(**json.loads(file.read_text()))
         elif load == MEMORY:
             falls[recorder] = [Fall(**run) for run in json.loads(file.read_text())["runs"]]
+        elif load == START:
+            start = start_targets(StartFigures(**json.loads(file.read_text())))
         elif load == IDLE:
             idle = IdleFigures(**json.loads(file.read_text()))
         else:
@@ -86,4 +91,4 @@ def device(arguments: argparse.Namespace) -> list[Target]:
     targets = device_targets(costs, stripped_daemon_size(work))
     print_costs(costs)
     targets += sample_targets(costs.get("samples", {})) + memory_targets(falls)
-    return targets + same_events_targets(comparisons) + (idle_targets(idle) if idle else [])
+    return targets + start + same_events_targets(comparisons) + (idle_targets(idle) if idle else [])

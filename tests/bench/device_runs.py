@@ -26,10 +26,10 @@ from memory_fall import measure_falls
 from record_loads import SENT_BYTES
 from recorders import DEBIAN_ROOT, LOADS, PEERS, RECORDERS, Load
 from same_events import compare
-from wire_cost import frame_bytes
+from start_up import measure_start
 
 PEER_TRIES = 3
-SAME_EVENTS, IDLE, MEMORY = "same-events", "idle", "memory"  # Each stands in place of a load.
+SAME_EVENTS, IDLE, MEMORY, START = "same-events", "idle", "memory", "start"  # Each stands in place of a load.
 
 
 @dataclass
@@ -132,8 +132,6 @@ def measure(guest: Guest, load: Load, recorder: str, path: Path) -> Cost:
         f"left {unread:,} events in the ring": unread <= cost.records // 100,
         f"sent {late_bytes:,} bytes after the window": late_bytes < ending_bytes + cost.bytes // 100,
     }
-    if running.program == "sonded":
-        checks["its description ran into the window"] = cost.startup_bytes >= frame_bytes(path)["once"]
     if running.program == "perf":  # It has no link, so its figure is its file's section of records.
         with path.open("rb") as file:
             (cost.bytes,) = struct.unpack_from("<Q", file.read(56), 48)
@@ -153,7 +151,7 @@ def measure_whole(guest: Guest, load: Load, recorder: str, path: Path) -> Cost:
 
 
 def is_counted(load: str) -> bool:
-    return load in LOADS and LOADS[load].counted
+    return load == START or load in LOADS and LOADS[load].counted
 
 
 def main(work: Path, runs: list[list[str]]) -> None:
@@ -174,6 +172,8 @@ def main(work: Path, runs: list[list[str]]) -> None:
                     figures = asdict(compare(guest, recorder.removeprefix("sonde-"), path))
                 elif load == MEMORY:
                     figures = measure_falls(guest, recorder, partial(measure, guest, recorder=recorder, path=path))
+                elif load == START:
+                    figures = asdict(measure_start(guest, path))
                 elif load == IDLE:
                     figures = asdict(measure_idle(guest, seconds=5, markers=20))
                 else:

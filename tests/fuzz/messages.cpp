@@ -86,6 +86,7 @@ Bytes recording_from(ByteView bytes) {
 
     // The reader does not decode these.
     check_stable<wire::Started>(frame);
+    check_stable<wire::PartPiece>(frame);
     check_stable<wire::Index>(frame);
     check_stable<wire::Greeting>(frame);
     check_stable<wire::CallBack>(frame);

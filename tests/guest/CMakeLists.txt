@@ -28,6 +28,9 @@ endforeach()
 add_executable(held_up programs/held_up.cpp)
 target_link_libraries(held_up PRIVATE sonde_settings)
 
+add_executable(start_meter programs/start_meter.cpp)
+target_link_libraries(start_meter PRIVATE sonde_settings)
+
 add_executable(strain programs/strain.cpp)
 target_link_libraries(strain PRIVATE sonde_settings)
 

@@ -1,11 +1,14 @@
 #include "daemon/sources/ftrace/event_selection.hpp"
 
+#include <fcntl.h>
 #include <fnmatch.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <cerrno>
 #include <map>
 
+#include "common/base/file.hpp"
 #include "common/base/text.hpp"
 #include "common/base/typed_names.hpp"
 #include "daemon/sources/ftrace/saved_settings.hpp"
@@ -18,6 +21,29 @@ std::vector<std::string> words_of(std::string_view text) {
   std::vector<std::string> words;
   for (auto word = take_word(text); !word.empty(); word = take_word(text)) words.emplace_back(word);
   return words;
+}
+
+std::vector<std::string> events_of_system(const TraceFolder& top, const std::string& system) {
+  auto names = list_folder(top.path("events/" + system));
+  std::erase_if(names, [&](const std::string& name) {
+    return system == "ftrace" ? name != "bprint" && name != "bputs" && name != "print"
+                              : name == "enable" || name == "filter";
+  });
+  return names;
+}
+
+// A folder has a link from each folder in it, though not from Linux 6.6.
+std::size_t count_events_of_system(const TraceFolder& top, const File& events, const std::string& system) {
+  struct stat status {};
+  if (::fstatat(events.descriptor(), system.c_str(), &status, 0) != 0 || !S_ISDIR(status.st_mode)) return 0;
+  return status.st_nlink > 2 ? status.st_nlink - 2 : events_of_system(top, system).size();
+}
+
+bool matches_any(std::string_view pattern, const std::vector<std::string>& names) {
+  return std::ranges::any_of(names, [&](std::string_view name) {
+    const auto system = take_until(name, ':');
+    return event_matches(pattern, system, name);
+  });
 }
 
 SetupError unknown_event(const std::string& pattern, const std::vector<std::string>& offered) {
@@ -76,12 +102,33 @@ std::optional<std::uint16_t> event_id(const TraceFolder& top, const ChosenEvent&
 
 wire::EventNames offered_names(const TraceFolder& top) {
   wire::EventNames names{words_of(top.read("available_events")), words_of(top.read("available_tracers"))};
-  for (const std::string name : {"bprint", "bputs", "print"}) {
-    if (top.has("events/ftrace/" + name)) names.events.push_back("ftrace:" + name);
-  }
+  for (const auto& name : events_of_system(top, "ftrace")) names.events.push_back("ftrace:" + name);
   std::ranges::sort(names.events);
   std::ranges::sort(names.tracers);
   return names;
+}
+
+EventCandidates event_candidates(const TraceFolder& top, const wire::Request& request) {
+  auto patterns = words_of(join(request.optional_events, " "));
+  for (const auto& choice : request.events) patterns.push_back(choice.pattern);
+  EventCandidates found;
+  const File events = File::try_open(top.path("events"), O_RDONLY | O_DIRECTORY);
+  for (const auto& system : list_folder(top.path("events"))) {
+    if (std::ranges::none_of(patterns, [&](const auto& pattern) { return event_may_match(pattern, system); })) {
+      found.offered += count_events_of_system(top, events, system);
+      continue;
+    }
+    for (const auto& name : events_of_system(top, system)) {
+      ++found.offered;
+      if (std::ranges::any_of(patterns, [&](const auto& pattern) { return event_matches(pattern, system, name); }))
+        found.names.push_back((system + ':').append(name));
+    }
+  }
+  // The error for a pattern that names none suggests others.
+  if (!std::ranges::all_of(request.events, [&](const auto& each) { return matches_any(each.pattern, found.names); }))
+    found.names = offered_names(top).events;
+  std::ranges::sort(found.names);
+  return found;
 }
 
 std::vector<ChosenEvent> choose_events(const std::vector<wire::EventChoice>& choices,
@@ -112,11 +159,7 @@ std::vector<wire::EventChoice> available_choices(const std::vector<std::string>&
     const auto before = choices.size();
     const auto patterns = words_of(wish);
     for (const auto& pattern : patterns) {
-      const auto matches = [&](std::string_view name) {
-        const auto system = take_until(name, ':');
-        return event_matches(pattern, system, name);
-      };
-      if (std::ranges::any_of(offered, matches)) choices.push_back({pattern, ""});
+      if (matches_any(pattern, offered)) choices.push_back({pattern, ""});
     }
     if (choices.size() == before && !patterns.empty()) absent.push_back(patterns.front());
   }

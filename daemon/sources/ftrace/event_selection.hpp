@@ -24,6 +24,14 @@ std::optional<std::uint16_t> event_id(const TraceFolder& top, const ChosenEvent&
 // The events and tracers that can be asked for, sorted.
 wire::EventNames offered_names(const TraceFolder& top);
 
+// Enough of the offered events to choose those of a request from. The kernel would have to print thousands to list
+// them all, and most requests name a few.
+struct EventCandidates {
+  std::vector<std::string> names;  // Sorted.
+  std::size_t offered = 0;
+};
+EventCandidates event_candidates(const TraceFolder& top, const wire::Request& request);
+
 // The events that the patterns name, each once. Throws, with near names, for a pattern that names none.
 std::vector<ChosenEvent> choose_events(const std::vector<wire::EventChoice>& choices,
                                        const std::vector<std::string>& offered);

@@ -70,9 +70,30 @@ bool send_some_enums(DeviceEnums& enums, Frames& out, wire::Compressor& compress
 
 }  // namespace
 
+// An event that is defined anew, by its module or at run time, may have another ID or other fields.
+std::string formats_identity(const TraceFolder& top, const std::vector<ChosenEvent>& events) {
+  auto defined = top.try_read("dynamic_events");
+  if (!defined) {  // Before Linux 5.0.
+    defined.emplace();
+    for (const char* file : {"kprobe_events", "uprobe_events", "synthetic_events"})
+      *defined += top.try_read(file).value_or("");
+  }
+  auto identity = "formats " + *defined;
+  for (const auto& event : events) {
+    identity.append(event.system).append(":").append(event.name).append(" ");
+    identity += top.try_read(event.folder() + "/id").value_or("");
+  }
+  return identity;
+}
+
 Job send_formats(TraceFolder top, std::vector<ChosenEvent> events, wire::Compressor& compressor) {
   return [top = std::move(top), events = std::move(events), next = std::size_t{0}, names = EnumNames{},
-          enums = std::shared_ptr<DeviceEnums>{}, &compressor](Frames& out) mutable {
+          has_begun = false, enums = std::shared_ptr<DeviceEnums>{}, &compressor](Frames& out) mutable {
+    if (!std::exchange(has_begun, true)) {
+      auto place = events.begin();
+      for (const auto& name : list_folder(top.path("events/ftrace")))
+        place = events.insert(place, {"ftrace", name, ""}) + 1;
+    }
     if (next == events.size()) {
       if (!enums) enums = std::make_shared<DeviceEnums>(std::move(names));
       return send_some_enums(*enums, out, compressor);

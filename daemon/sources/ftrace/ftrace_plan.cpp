@@ -130,8 +130,9 @@ void FtracePlan::add_events(const wire::Request& request, const Notify& notify) 
     choices.push_back({own_prefix + probe.event, ""});
   }
   if (choices.empty() && request.optional_events.empty()) return;
-  auto offered = offered_names(top).events;
-  offered_events_ = offered.size();
+  auto candidates = event_candidates(top, request);
+  auto& offered = candidates.names;
+  offered_events_ = candidates.offered;
   std::erase_if(offered, [&](const std::string& name) { return name.starts_with(own_prefix); });  // Others' probes.
   for (const auto& [name, lines] : probes) offered.push_back(own_prefix + name);
   std::ranges::move(available_choices(request.optional_events, offered, notify), std::back_inserter(choices));
@@ -180,7 +181,6 @@ void FtracePlan::place(const wire::Request& request, const FreeMemory& free, con
   }
   if (instance_) {
     instance_->write("tracing_on", "0");
-    instance_->write("buffer_size_kb", "1");
     set_filters(*instance_, events, notify);
     const TraceBuffer own{*instance_, nullptr, std::exchange(borrowed.has_events, false),
                           runs_tracer(*instance_, request) ? std::exchange(borrowed.tracer, {}) : ""};
@@ -211,6 +211,13 @@ void FtracePlan::place(const wire::Request& request, const FreeMemory& free, con
                    "stop it, or pass --take-over to borrow the buffer, which empties it"};
 }
 
+// It was made with rings of the kernel's default size, whose pages a larger ring can keep.
+void FtracePlan::size_instance(std::size_t ring_size) const {
+  if (!instance_) return;
+  const bool is_read = !buffers.empty() && !buffers.front().top_level();
+  instance_->write("buffer_size_kb", std::to_string(is_read ? std::max<std::size_t>(ring_size / 1024, 1) : 1));
+}
+
 void FtracePlan::try_filters() const {
   if (!instance_) check_filters(top, events);
 }
@@ -237,14 +244,6 @@ std::shared_ptr<const void> FtracePlan::hold_kprobes() const {
 
 TraceBuffer FtracePlan::timekeeper() const {
   return instance_ ? TraceBuffer{*instance_} : TraceBuffer{top, &lease_->top_settings()};
-}
-
-std::vector<ChosenEvent> FtracePlan::formats() const {
-  std::vector<ChosenEvent> all;
-  if (buffers.empty()) return all;
-  for (const auto& name : list_folder(top.path("events/ftrace"))) all.push_back({"ftrace", name, ""});
-  std::ranges::copy_if(events, std::back_inserter(all), [](const auto& event) { return !event.top_level(); });
-  return all;
 }
 
 }  // namespace sonde

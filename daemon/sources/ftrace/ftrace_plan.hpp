@@ -15,11 +15,10 @@ class FtracePlan {
 
   // Throws if borrow_top_level() would, for the sake of a filter.
   void try_filters() const;
+  void size_instance(std::size_t ring_size) const;
   // As far as the plan needs it. Its claims must clash with none.
   void borrow_top_level(const Notify& notify);
 
-  // The folders of the formats that the buffers' pages can need.
-  std::vector<ChosenEvent> formats() const;
   // Keeps our kprobes, and so their formats, for as long as it lives.
   std::shared_ptr<const void> hold_kprobes() const;
   // The buffer whose clock is ours.

@@ -171,6 +171,7 @@ Footprint FtraceSource::fit(const Allowance& allowance) {
 }
 
 void FtraceSource::open() {
+  plan_.size_instance(ring_size_);
   plan_.borrow_top_level(context_.notify);
   if (plan_.loan() != nullptr && plan_.loan()->ring_size == 0) plan_.loan()->ring_size = ring_size_;
   auto& description = context_.description;
@@ -248,9 +249,12 @@ void FtraceSource::switch_on(std::uint64_t) {
 }
 
 void FtraceSource::add_metadata(Metadata& metadata) {
-  metadata.jobs.emplace_back(
-      [kprobes = plan_.hold_kprobes(),
-       job = send_formats(plan_.top, plan_.formats(), context_.compressor)](Frames& out) { return job(out); });
+  if (plan_.buffers.empty()) return;
+  auto events = plan_.events;
+  std::erase_if(events, [](const ChosenEvent& event) { return event.top_level(); });
+  auto identity = [top = plan_.top, events] { return formats_identity(top, events); };
+  auto job = unless_cached(metadata, std::move(identity), send_formats(plan_.top, events, context_.compressor));
+  metadata.jobs.emplace_back([kprobes = plan_.hold_kprobes(), job = std::move(job)](Frames& out) { return job(out); });
 }
 
 void FtraceSource::add_waits(std::vector<int>& descriptors) const { naps_->add_waits(descriptors); }
@@ -286,7 +290,7 @@ SourceType ftrace_source() {
   return {"ftrace",
           [](SourceContext& context) {
             return std::make_unique<FtraceSource>(context, TracingLease::acquire(context.notify),
-                                                  probe_perf_features(try_perf_event).clock_choice);
+                                                  kernel_perf_features().clock_choice);
           },
           [](const Notify& notify) { TracingLease::acquire(notify); }};
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/wire/archive.hpp"
+#include "daemon/sources/kallsyms/first_symbols.hpp"
 #include "daemon/sources/kallsyms/module_watch.hpp"
 #include "daemon/sources/source.hpp"
 #include "daemon/sources/tracefs.hpp"
@@ -11,14 +12,6 @@ namespace sonde {
 namespace {
 
 constexpr std::uint64_t most_module_room = 1 << 20;  // For the compressed symbols of modules.
-
-wire::Scan kernel_scan(std::vector<wire::Mapping> maps, std::uint64_t time_ns) {
-  return {{{wire::Process::kernel_pid, time_ns, false, {}, std::move(maps)}}};
-}
-
-void add_text(Frames& out, wire::TextKind kind, std::string text, wire::Compressor& compressor) {
-  if (!text.empty()) out.push_back(wire::encode(wire::Texts{{{kind, "", std::move(text)}}}, compressor));
-}
 
 std::uint64_t wire_size_of(const Frames& frames) {
   std::uint64_t size = 0;
@@ -33,7 +26,7 @@ class SymbolSender {
       : context_{context}, modules_{std::move(modules)}, metadata_{metadata} {
     if (context_.history_ns != 0) modules_->forget_before(metadata.from_ns + 1);
     standing_ = modules_->standing_since(metadata.from_ns);
-    send_printk_formats();
+    send_printk_formats(true);
     metadata.jobs.push_back(
         send_frame(wire::encode(kernel_scan(standing_, context.description.time_ns), context.compressor)));
     metadata.jobs.push_back(send_symbols_if_they_fit());
@@ -52,51 +45,55 @@ class SymbolSender {
         return false;
       });
     }
-    if (is_only_file && modules_->take_stir()) send_printk_formats();
+    if (is_only_file && modules_->take_stir()) send_printk_formats(false);
   }
 
  private:
   // Symbols must not crowd out the events.
   bool fits(std::uint64_t size) const { return size <= metadata_.room / 4 * 3; }
 
-  void send_printk_formats() {
+  void send_printk_formats(bool is_first) {
     if (context_.description.buffers.empty()) return;
-    auto file = std::make_shared<LineReader>(find_tracefs().path("printk_formats"));
-    metadata_.jobs.emplace_back([this, file](Frames& out) {
-      auto lines = file->next_lines(60'000);
-      const bool more = !lines.empty();
-      add_text(out, wire::TextKind::printk_formats, std::move(lines), context_.compressor);
-      return more;
-    });
-  }
-
-  // The symbols of the kernel and the standing modules, then the kernel's own map.
-  Job send_symbols() {
-    return [this, symbols = std::make_shared<KallsymsReader>(standing_)](Frames& out) {
-      if (auto lines = symbols->next()) {
-        add_text(out, wire::TextKind::kallsyms, std::move(*lines), context_.compressor);
-        return true;
-      }
-      modules_->prepare(symbols->image_size());
-      if (auto map = symbols->kernel_map())
-        out.push_back(wire::encode(kernel_scan({std::move(*map)}, context_.description.time_ns), context_.compressor));
-      return false;
+    Job job = [this, file = std::shared_ptr<LineReader>{}](Frames& out) mutable {
+      if (!file) file = std::make_shared<LineReader>(find_tracefs().path("printk_formats"));
+      wire::Text text{wire::TextKind::printk_formats, "", file->next_lines(60'000)};
+      if (text.text.empty()) return false;
+      out.push_back(wire::encode(wire::Texts{{std::move(text)}}, context_.compressor));
+      return true;
     };
+    const auto identity = [this] { return "printk_formats " + builds_identity(standing_); };
+    metadata_.jobs.push_back(is_first ? unless_cached(metadata_, identity, std::move(job)) : std::move(job));
   }
 
   // Part of the symbols would give wrong names, so under a tight limit they are measured first.
   Job send_symbols_if_they_fit() {
-    constexpr std::uint64_t roomy = 16 << 20;
-    if (metadata_.room >= roomy) return send_symbols();
-    return [this, trial = send_symbols(), size = std::uint64_t{0}, symbols = Job{}](Frames& out) mutable {
-      if (symbols) return symbols(out);
-      Frames frames;
-      if (!trial(frames)) symbols = send_symbols();
-      if (fits(size += wire_size_of(frames))) return true;
-      metadata_.notify("the kernel's symbols are left out, since they would fill " + metadata_.limit + "; raise " +
-                       metadata_.limit_option + " to have them");
-      return false;
+    struct Progress {
+      std::optional<FirstSymbols> symbols;
+      std::optional<FirstSymbols> trial;
+      HostCache no_cache;
+      std::uint64_t size = 0;
     };
+    return [this, progress = std::make_shared<Progress>()](Frames& out) {
+      constexpr std::uint64_t roomy = 16 << 20;
+      auto& symbols = progress->symbols;
+      auto& trial = progress->trial;
+      if (!symbols) {
+        const auto known_size = symbols.emplace(context_, standing_, metadata_.cache, metadata_.room).known_size();
+        if (known_size && !fits(*known_size)) return leave_symbols_out();
+        if (!known_size && metadata_.room < roomy)
+          trial.emplace(context_, standing_, progress->no_cache, metadata_.room);
+      }
+      if (!trial) return (*symbols)(out);
+      Frames frames;
+      if (!(*trial)(frames)) trial.reset();
+      return fits(progress->size += wire_size_of(frames)) || leave_symbols_out();
+    };
+  }
+
+  bool leave_symbols_out() const {
+    metadata_.notify("the kernel's symbols are left out, since they would fill " + metadata_.limit + "; raise " +
+                     metadata_.limit_option + " to have them");
+    return false;
   }
 
   SourceContext& context_;

@@ -1,8 +1,10 @@
 #include "daemon/sources/kallsyms/kernel_image.hpp"
 
 #include <algorithm>
+#include <cstring>
 #include <utility>
 
+#include "common/base/ids.hpp"
 #include "common/base/text.hpp"
 #include "daemon/sources/elf_build_id.hpp"
 
@@ -24,8 +26,10 @@ Bytes build_id_from_sysfs(const std::string& path) {
 
 // The address on the line that ends with " NAME", or 0.
 std::uint64_t address_of(std::string_view lines, std::string_view spaced_name) {
-  const auto end = lines.find(spaced_name);
-  if (end == std::string_view::npos) return 0;
+  // find() would stop at every space.
+  const auto* found = ::memmem(lines.data(), lines.size(), spaced_name.data(), spaced_name.size());
+  if (found == nullptr) return 0;
+  const auto end = static_cast<std::size_t>(static_cast<const char*>(found) - lines.data());
   auto line = lines.substr(lines.rfind('\n', end) + 1);
   return parse_number<std::uint64_t>(take_word(line), 16).value_or(0);
 }
@@ -75,6 +79,18 @@ bool is_same_load(const wire::Mapping& a, const wire::Mapping& b) {
          (a.build_id == b.build_id || a.build_id.empty() || b.build_id.empty());
 }
 
+// Without a build ID, only the count of announcements shows that a module has not been loaded anew.
+std::string builds_identity(const std::vector<wire::Mapping>& modules) {
+  std::string identity;
+  for (const auto& map : modules) identity.append(map.path).append(as_text(map.build_id));
+  // Hidden addresses give no maps.
+  const bool is_known = modules.empty() ? read_file("/proc/modules").value_or("").empty()
+                                        : std::ranges::none_of(modules, [](auto& map) { return map.build_id.empty(); });
+  if (is_known) return identity;
+  const auto count = read_file("/sys/kernel/uevent_seqnum");
+  return identity + (count ? *count : new_uuid());
+}
+
 std::size_t image_lines_size(std::string_view lines) {
   const auto tab = lines.find('\t');
   return tab == std::string_view::npos ? lines.size() : lines.rfind('\n', tab) + 1;
@@ -115,11 +131,10 @@ std::optional<std::string> KallsymsReader::next() {
     return lines;
   }
   if (rereadings_ != 0) lines.erase(0, image_lines_size(lines));
-  if (text_start_ == 0) text_start_ = address_of(lines, " _text\n");
-  if (text_start_ == 0) text_start_ = address_of(lines, " _stext\n");
-  if (text_end_ == 0) text_end_ = address_of(lines, " _etext\n");
+  if (text_.start == 0) text_.start = address_of(lines, " _text\n");
+  if (text_.start == 0) text_.start = address_of(lines, " _stext\n");
+  if (text_.end == 0) text_.end = address_of(lines, " _etext\n");
   const auto image_part = image_lines_size(lines);
-  image_size_ += image_part;
   if (image_part == lines.size()) return lines;
 
   follow_modules();
@@ -136,11 +151,15 @@ std::optional<std::string> KallsymsReader::next() {
   return chosen;
 }
 
-std::optional<wire::Mapping> KallsymsReader::kernel_map() const {
-  if (text_end_ == 0) return std::nullopt;  // The start can really be 0, on s390.
-  auto map = kernel_code("[kernel.kallsyms]", text_start_, text_end_);
+std::optional<wire::Mapping> kernel_map(const KernelText& text) {
+  if (text.end == 0) return std::nullopt;
+  auto map = kernel_code("[kernel.kallsyms]", text.start, text.end);
   map.build_id = build_id_from_sysfs("/sys/kernel/notes");
   return map;
+}
+
+wire::Scan kernel_scan(std::vector<wire::Mapping> maps, std::uint64_t time_ns) {
+  return {{{wire::Process::kernel_pid, time_ns, false, {}, std::move(maps)}}};
 }
 
 }  // namespace sonde

@@ -18,11 +18,7 @@ class ModuleSymbols {
     bool is_last = false;
   };
 
-  // In bytes. It cannot go ahead without that: it is told, or learns it from a reading.
-  void set_image_size(std::uint64_t size) {
-    if (!has_measured_) image_size_ = size;
-  }
-  // Whether to read once only to learn it.
+  // It cannot go ahead before a reading has shown how far. Whether to read once only for that.
   void set_measuring(bool measuring) { measuring_ = measuring; }
   // False while read_piece() has work to do even for no module.
   bool is_ready() const { return image_size_ == 0 ? has_measured_ || !measuring_ : offset_ + margin >= image_size_; }

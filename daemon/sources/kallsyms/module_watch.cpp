@@ -76,12 +76,6 @@ std::vector<wire::Mapping> ModuleWatch::standing_since(std::uint64_t time_ns) co
   return maps;
 }
 
-void ModuleWatch::prepare(std::uint64_t image_size) {
-  const std::lock_guard lock{mutex_};
-  image_size_ = image_size;
-  doorbell_.ring();
-}
-
 std::uint64_t ModuleWatch::settle(std::uint64_t time_ns) {
   const std::lock_guard lock{mutex_};
   look_if_changed();
@@ -132,7 +126,6 @@ void ModuleWatch::run() {
   std::unique_lock lock{mutex_};
   try {
     while (!stopping_) {
-      symbols_.set_image_size(image_size_);
       const bool is_wanted = std::ranges::any_of(entries_, &Entry::wants_symbols);
       if (!is_wanted) symbols_.leave_modules();
       const bool has_work = is_wanted || !symbols_.is_ready();

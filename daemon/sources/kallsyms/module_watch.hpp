@@ -32,8 +32,6 @@ class ModuleWatch {
 
   // The modules of which no change tells the symbols, and that have been there since `time_ns`.
   std::vector<wire::Mapping> standing_since(std::uint64_t time_ns) const;
-  // Tells how many bytes of /proc/kallsyms come before the modules' symbols.
-  void prepare(std::uint64_t image_size);
 
   // Looks for what was not announced, which is cheap. Returns the time, up to `time_ns`, before which all is told.
   std::uint64_t settle(std::uint64_t time_ns);
@@ -93,7 +91,6 @@ class ModuleWatch {
   Number next_number_ = 0;
   std::uint64_t generation_ = 0;  // Grows whenever the lines of /proc/kallsyms may have shifted.
   std::uint64_t read_generation_ = 0;
-  std::uint64_t image_size_ = 0;
   bool stopping_ = false;
 
   std::thread thread_;

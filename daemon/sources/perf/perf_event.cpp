@@ -222,4 +222,17 @@ PerfFeatures probe_perf_features(const std::function<int(const perf_event_attr&)
   return found;
 }
 
+PerfFeatures kernel_perf_features() {
+  static std::optional<PerfFeatures> known;
+  if (known) return *known;
+  bool is_allowed = false;
+  const auto found = probe_perf_features([&](const perf_event_attr& event) {
+    const int error = try_perf_event(event);
+    is_allowed = is_allowed || error == 0;
+    return error;
+  });
+  if (is_allowed) known = found;
+  return found;
+}
+
 }  // namespace sonde

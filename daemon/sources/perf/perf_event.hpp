@@ -65,5 +65,7 @@ struct PerfFeatures {
 // Finds out by opening events that are switched off; `try_event` is as try_perf_event. If the kernel refuses even the
 // plainest, nothing counts as missing, and the real event's failure tells why.
 PerfFeatures probe_perf_features(const std::function<int(const perf_event_attr&)>& try_event);
+// Of the running kernel. Once that has accepted an event, it is not asked again. For the main thread.
+PerfFeatures kernel_perf_features();
 
 }  // namespace sonde

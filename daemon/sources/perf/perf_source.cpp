@@ -44,14 +44,14 @@ class PerfSource final : public Source {
   void try_out() override {
     if (!samples()) return;
     auto trial = sampling_;
-    trial.features = probe_perf_features(try_perf_event);
+    trial.features = kernel_perf_features();
     trial.sample_ring = trial.stack_ring = trial.task_ring = context_.description.page_size;  // They stay off.
     open_samplers(std::move(trial), [](const std::string&) {});
   }
 
   void open() override {
     auto& description = context_.description;
-    sampling_.features = probe_perf_features(try_perf_event);
+    sampling_.features = kernel_perf_features();
     sampling_.features.clock_choice = description.clock == monotonic_trace_clock;  // Perhaps only ftrace lacks it.
     sampling_.own_threads = context_.own_threads;
     for (const auto& pmu : list_pmus()) description.pmus.push_back({pmu.name, pmu.type});

@@ -83,7 +83,9 @@ bool ProcScan::begin_next_process() {
   // The youngest first: they are the likeliest to go.
   process_ = {pids_left_.back(), now_ns(), false, {}, {}};
   pids_left_.pop_back();
-  threads_ = ids_in("/proc/" + std::to_string(process_.pid) + "/task");
+  // A leader that has exited is still counted, so a lone thread is the leader.
+  const auto folder = "/proc/" + std::to_string(process_.pid) + "/task";
+  threads_ = thread_count(folder) == 1 ? std::vector{process_.pid} : ids_in(folder);
   threads_named_ = maps_thread_ = 0;
   maps_seen_ = false;
   return true;
@@ -93,7 +95,8 @@ std::size_t ProcScan::read_threads() {
   std::size_t work = 0;
   for (; threads_named_ < threads_.size() && work < scan_step_size; work += cost_of_a_file) {
     const auto tid = threads_[threads_named_++];
-    auto name = read_file("/proc/" + std::to_string(process_.pid) + "/task/" + std::to_string(tid) + "/comm");
+    const auto thread = tid == process_.pid ? "" : "/task/" + std::to_string(tid);
+    auto name = read_file("/proc/" + std::to_string(process_.pid) + thread + "/comm");
     if (!name || name->empty()) continue;
     name->pop_back();  // Only the last newline is not part of the name.
     process_.threads.push_back({tid, std::move(*name)});

@@ -20,6 +20,16 @@ void append_build_id_record(Bytes& out, ByteView id) {
   out.resize(out.size() + padded - id.size());
 }
 
+// For a few KB, making zstd's Huffman tables costs more than sending what they save.
+wire::Frame scan_frame(const wire::Scan& scan, wire::Compressor& compressor) {
+  auto frame = wire::encode(scan);
+  const bool is_short = frame.payload.size() < 8192;
+  frame.payload =
+      is_short ? compressor.compress(frame.payload, wire::Effort::light) : compressor.compress(frame.payload);
+  frame.compressed = true;
+  return frame;
+}
+
 class ProcSource final : public Source {
  public:
   explicit ProcSource(SourceContext& context) : context_{context} {}
@@ -39,7 +49,7 @@ class ProcSource final : public Source {
     auto scan = std::make_shared<ProcScan>(*build_ids_, with_data ? ProcScan::Maps::all : ProcScan::Maps::code);
     return [build_ids = build_ids_, scan, &compressor = context_.compressor](Frames& out) {
       const auto part = scan->next();
-      if (part && !part->processes.empty()) out.push_back(wire::encode(*part, compressor));
+      if (part && !part->processes.empty()) out.push_back(scan_frame(*part, compressor));
       return part.has_value();
     };
   }

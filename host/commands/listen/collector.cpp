@@ -228,7 +228,8 @@ void Collector::attach(PeerHandle peer) {
   peer->link->watch(writer.started() ? link_timeout_ : Link::long_timeout);
   if (writer.end() && !fetches(writer)) return close_file(upload);
   if (held != nullptr) handlers_.log(upload.name + " is back, from " + peer->address);
-  static_cast<void>(upload.receiver->greet(peer->greeting));  // The device holds it, or it is new.
+  // The device holds it, or it is new.
+  static_cast<void>(upload.receiver->greet(peer->greeting, caller_origin(peer->address, peer->key_name)));
   if (stop_wanted_) upload.receiver->stop();
   if (std::holds_alternative<Upload::Fetching>(upload.stage)) return fetch_files(upload);
   if (std::holds_alternative<Upload::Streaming>(upload.stage) && writer.end()) close_file(upload);

@@ -19,6 +19,7 @@ using wire::FrameType;
 struct SourceScript {
   StreamPriority priority = StreamPriority::bulk;
   bool fails_trial = false;
+  std::size_t texts = 1;
   std::string calls;
 };
 
@@ -49,7 +50,9 @@ class FakeSource final : public Source {
     script_.calls += "on ";
     context_.drain(kernel_);
   }
-  void add_metadata(Metadata& metadata) override { metadata.jobs.push_back(send_frame(wire::encode(wire::Texts{}))); }
+  void add_metadata(Metadata& metadata) override {
+    metadata.jobs.insert(metadata.jobs.end(), script_.texts, send_frame(wire::encode(wire::Texts{})));
+  }
 
  private:
   SourceContext& context_;
@@ -125,14 +128,14 @@ struct FakeRecording {
 
 TEST_CASE_METHOD(FakeRecording, "a recording describes, scans, starts, and then gives every record and loss") {
   start();
-  run_until(FrameType::texts);
+  run_until(FrameType::started);
   produce(100);
   kernel.overflow(3);
   produced += 3;
   const auto end = finish();
   CHECK(script.calls == "open scan on close ");
-  const std::array opening{FrameType::description, FrameType::description, FrameType::scan, FrameType::started,
-                           FrameType::texts};
+  const std::array opening{FrameType::description, FrameType::description, FrameType::scan, FrameType::texts,
+                           FrameType::started};
   for (std::size_t index = 0; index < opening.size(); ++index) CHECK(frames[index].type == opening[index]);
   CHECK(wire::decode<wire::Description>(frames[0])->streams.at(0).units == "fakes");
   CHECK(delivered == 100);
@@ -141,9 +144,24 @@ TEST_CASE_METHOD(FakeRecording, "a recording describes, scans, starts, and then 
   CHECK(end.time_ns == kernel.now());
 }
 
-TEST_CASE_METHOD(FakeRecording, "behind a stalled link, what does not fit the budget is shed and counted") {
+TEST_CASE_METHOD(FakeRecording, "a recording does not wait long for a slow link to take its metadata") {
+  script.texts = 3;
   start();
   run_until(FrameType::texts);
+  CHECK(script.calls == "open scan ");
+  kernel.pass(4'000'000'000);
+  run_until(FrameType::started);
+  CHECK(std::ranges::count(frames, FrameType::texts, &wire::Frame::type) == 1);
+  produce(10);
+  finish();
+  CHECK(script.calls == "open scan on close ");
+  CHECK(std::ranges::count(frames, FrameType::texts, &wire::Frame::type) == 3);
+  CHECK(delivered == 10);
+}
+
+TEST_CASE_METHOD(FakeRecording, "behind a stalled link, what does not fit the budget is shed and counted") {
+  start();
+  run_until(FrameType::started);
   produce(3000);
   finish();
   CHECK(delivered > 500);
@@ -163,7 +181,7 @@ TEST_CASE_METHOD(FakeRecording, "a recording ends with its duration") {
 TEST_CASE_METHOD(FakeRecording, "a file stays within --max-size, and counts what it left out") {
   request.max_size = 200'000;
   start();
-  run_until(FrameType::texts);
+  run_until(FrameType::started);
   produce(400);
   run_until(FrameType::end);
   CHECK(finish().reason == "the file reached --max-size");
@@ -177,7 +195,7 @@ TEST_CASE_METHOD(FakeRecording, "a file stays within --max-size, and counts what
 TEST_CASE_METHOD(FakeRecording, "a loss of state causes a new scan") {
   script.priority = StreamPriority::state;
   start();
-  run_until(FrameType::texts);
+  run_until(FrameType::started);
   kernel.overflow(1);
   kernel.pass(3'000'000'000);
   run_until(FrameType::scan, 2);
@@ -186,7 +204,7 @@ TEST_CASE_METHOD(FakeRecording, "a loss of state causes a new scan") {
 
 TEST_CASE_METHOD(FakeRecording, "a recording gives way when memory runs out") {
   start();
-  run_until(FrameType::texts);
+  run_until(FrameType::started);
   free = {};
   run_until([&] {
     kernel.pass(Drain::round_interval_ns);
@@ -197,7 +215,7 @@ TEST_CASE_METHOD(FakeRecording, "a recording gives way when memory runs out") {
 
 TEST_CASE_METHOD(FakeRecording, "a source's failure reaches the owner") {
   start();
-  run_until(FrameType::texts);
+  run_until(FrameType::started);
   kernel.is_broken = true;
   kernel.pass(1);
   run_until([&] { return !failure.empty(); });
