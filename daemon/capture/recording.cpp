@@ -13,6 +13,12 @@ constexpr std::uint64_t scan_pause_ns = 2'000'000'000;
 // Of waiting for a link to take the metadata. One that slow spreads the work thinly anyway.
 constexpr std::uint64_t start_patience_ns = 3'000'000'000;
 
+// Tracers and kprobes make code, which has symbols only once they are on.
+bool samples_own_code(const wire::Request& request) {
+  const bool samples = request.sample_hz != 0 || !request.counters.empty();
+  return samples && (!request.tracer.empty() || !request.kprobes.empty());
+}
+
 }  // namespace
 
 Recording::Recording(CaptureEnvironment& environment, wire::Request request, const FreeMemory& free, Handlers handlers,
@@ -32,7 +38,8 @@ Recording::Recording(CaptureEnvironment& environment, wire::Request request, con
   auto& metadata = sequencer_->metadata();
   metadata.cache = {request, description.boot_id};
   metadata.jobs.push_back(capture_->scan());
-  metadata.jobs.emplace_back([this](Frames&) {
+  metadata.jobs.emplace_back([this, is_on_first = samples_own_code(request)](Frames&) {
+    if (is_on_first) sequencer_->metadata().jobs.push_back(switch_on());
     describe();
     return false;
   });
@@ -46,7 +53,7 @@ void Recording::notify(const std::string& text) {
 void Recording::describe() {
   auto& metadata = sequencer_->metadata();
   capture_->add_metadata(metadata);
-  if (workload_ == nullptr) start_by_ns_ = capture_->now_ns() + start_patience_ns;
+  if (!is_on_ && workload_ == nullptr) start_by_ns_ = capture_->now_ns() + start_patience_ns;
   metadata.jobs.emplace_back([this, &metadata](Frames&) {
     if (!is_on_) metadata.jobs.push_back(switch_on());
     return false;
@@ -59,7 +66,8 @@ Job Recording::switch_on() {
   start_by_ns_.reset();
   return [this, started = wire::Started{capture_->switch_on()}](Frames& out) {
     out.push_back(wire::encode(started));
-    if (workload_ != nullptr) workload_->release();  // Until the owner has this frame, a failure leaves no file behind.
+    // Until the owner has this frame, a failure leaves no file behind.
+    if (workload_ != nullptr && end_reason_.empty()) workload_->release();
     return false;
   };
 }
@@ -67,7 +75,6 @@ Job Recording::switch_on() {
 bool Recording::put_metadata() {
   if (!start_by_ns_) return sequencer_->put_metadata();
   const auto before_ns = capture_->now_ns();
-  if (before_ns > *start_by_ns_) sequencer_->metadata().jobs.push_front(switch_on());
   const bool had_metadata = sequencer_->put_metadata();
   if (start_by_ns_) *start_by_ns_ += capture_->now_ns() - before_ns;
   return had_metadata;
@@ -82,6 +89,12 @@ void Recording::on_turn() {
   const auto handlers = handlers_;  // They may destroy us.
   if (const auto* failed = std::get_if<Capture::Failed>(&capture_->state()))
     return handlers.on_failure(std::string{failed->reason});
+  // Here, since a link that has stalled asks for no frames. The drain brings a turn with each round.
+  try {
+    if (start_by_ns_ && capture_->now_ns() > *start_by_ns_) sequencer_->metadata().jobs.push_front(switch_on());
+  } catch (const std::exception& error) {
+    return handlers.on_failure(error.what());
+  }
   if (end_reason_.empty() && capture_->is_short_of_memory()) give_way();
   handlers.on_frames();
 }

@@ -34,10 +34,12 @@ std::string modules_identity() {
 }  // namespace
 
 HostCache::HostCache(const wire::Request& request, std::string boot_id)
-    : boot_id_{request.caches ? std::move(boot_id) : ""}, parts_{request.cached_parts} {}
+    : boot_id_{request.caches ? std::move(boot_id) : ""},
+      is_light_{request.effort == wire::Effort::light},
+      parts_{request.cached_parts} {}
 
 std::uint64_t HostCache::key_of(std::string_view identity) const {
-  return wire::long_hash((boot_id_ + " " SONDE_VERSION " ").append(identity));
+  return wire::long_hash((boot_id_ + " " SONDE_VERSION " ").append(is_light_ ? "light " : "").append(identity));
 }
 
 const wire::CachedPart* HostCache::find(std::optional<std::uint64_t> key) const {

@@ -25,8 +25,14 @@ class HostCache {
   const std::string& modules();
   bool have_modules_changed() const;
 
+  // A file could not be read, so what is sent from now on may lack something, and must not be kept.
+  void note_failed_read() { has_failed_read_ = true; }
+  bool has_failed_read() const { return has_failed_read_; }
+
  private:
   std::string boot_id_;
+  bool is_light_ = false;  // Such parts are larger.
+  bool has_failed_read_ = false;
   std::vector<wire::CachedPart> parts_;
   std::optional<std::string> modules_;
 };

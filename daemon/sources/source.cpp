@@ -54,7 +54,8 @@ Job unless_cached(Metadata& metadata, std::function<std::string()> identity, Job
     Frames frames;
     const bool has_more = job(frames);
     for (auto& frame : frames) part.send(std::move(frame), out);
-    if (!has_more && !metadata.cache.have_modules_changed() && key_now() == key) part.close(out);
+    const auto& cache = metadata.cache;
+    if (!has_more && !cache.has_failed_read() && !cache.have_modules_changed() && key_now() == key) part.close(out);
     return has_more;
   };
 }

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include <cerrno>
 #include <memory>
 
 #include "common/abi/btf_enums.hpp"
@@ -13,10 +14,15 @@ namespace {
 
 constexpr const char* btf_folder = "/sys/kernel/btf/";
 
+// After a call that failed. A file that is not there is the same each time, but a lack of memory is not.
+void note_failure(HostCache& cache) {
+  if (errno != ENOENT && errno != ENOTDIR) cache.note_failed_read();
+}
+
 // Looks for enumerators in the running kernel's BTF, and for those that it lacks in its modules'.
 class DeviceEnums {
  public:
-  explicit DeviceEnums(EnumNames names);
+  DeviceEnums(EnumNames names, HostCache& cache);
 
   // False once there is no more to read.
   bool read_piece();
@@ -26,12 +32,13 @@ class DeviceEnums {
   bool open(const std::string& name);
 
   BtfEnums search_;
+  HostCache& cache_;
   std::vector<std::string> modules_;  // Still to be read.
   bool is_open_ = false;
   bool reads_modules_ = false;
 };
 
-DeviceEnums::DeviceEnums(EnumNames names) : search_{std::move(names)} {
+DeviceEnums::DeviceEnums(EnumNames names, HostCache& cache) : search_{std::move(names)}, cache_{cache} {
   is_open_ = !search_.has_seen_all() && open("vmlinux");
   if (is_open_) modules_ = list_folder(btf_folder);
   std::erase(modules_, "vmlinux");
@@ -48,10 +55,15 @@ bool DeviceEnums::read_piece() {
 
 bool DeviceEnums::open(const std::string& name) {
   const auto file = std::make_shared<File>(File::try_open(btf_folder + name, O_RDONLY));
-  if (!*file) return false;
-  search_.open([file](std::uint64_t offset, std::size_t size) {
+  if (!*file) {
+    note_failure(cache_);
+    return false;
+  }
+  search_.open([file, &cache = cache_](std::uint64_t offset, std::size_t size) {
     Bytes piece(size);
-    piece.resize(file->read_at(offset, piece).value_or(0));
+    const auto count = file->read_at(offset, piece);
+    if (!count) note_failure(cache);
+    piece.resize(count.value_or(0));
     return piece;
   });
   return true;
@@ -86,22 +98,26 @@ std::string formats_identity(const TraceFolder& top, const std::vector<ChosenEve
   return identity;
 }
 
-Job send_formats(TraceFolder top, std::vector<ChosenEvent> events, wire::Compressor& compressor) {
+Job send_formats(TraceFolder top, std::vector<ChosenEvent> events, wire::Compressor& compressor, HostCache& cache) {
   return [top = std::move(top), events = std::move(events), next = std::size_t{0}, names = EnumNames{},
-          has_begun = false, enums = std::shared_ptr<DeviceEnums>{}, &compressor](Frames& out) mutable {
+          has_begun = false, enums = std::shared_ptr<DeviceEnums>{}, &compressor, &cache](Frames& out) mutable {
     if (!std::exchange(has_begun, true)) {
       auto place = events.begin();
-      for (const auto& name : list_folder(top.path("events/ftrace")))
-        place = events.insert(place, {"ftrace", name, ""}) + 1;
+      const auto own_events = list_folder(top.path("events/ftrace"));
+      if (own_events.empty()) note_failure(cache);
+      for (const auto& name : own_events) place = events.insert(place, {"ftrace", name, ""}) + 1;
     }
     if (next == events.size()) {
-      if (!enums) enums = std::make_shared<DeviceEnums>(std::move(names));
+      if (!enums) enums = std::make_shared<DeviceEnums>(std::move(names), cache);
       return send_some_enums(*enums, out, compressor);
     }
     wire::Texts formats;
     for (std::size_t size = 0; next < events.size() && size < 60'000; ++next) {
       auto text = top.try_read(events[next].folder() + "/format");
-      if (!text) continue;  // Its module has gone, or it is no event.
+      if (!text) {  // Its module has gone, or it is no event.
+        note_failure(cache);
+        continue;
+      }
       size += text->size();
       for (const auto name : enum_names_in(*text)) names.emplace(name);
       formats.texts.push_back({wire::TextKind::format, events[next].system, std::move(*text)});

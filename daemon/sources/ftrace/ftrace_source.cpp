@@ -253,7 +253,8 @@ void FtraceSource::add_metadata(Metadata& metadata) {
   auto events = plan_.events;
   std::erase_if(events, [](const ChosenEvent& event) { return event.top_level(); });
   auto identity = [top = plan_.top, events] { return formats_identity(top, events); };
-  auto job = unless_cached(metadata, std::move(identity), send_formats(plan_.top, events, context_.compressor));
+  auto job = unless_cached(metadata, std::move(identity),
+                           send_formats(plan_.top, events, context_.compressor, metadata.cache));
   metadata.jobs.emplace_back([kprobes = plan_.hold_kprobes(), job = std::move(job)](Frames& out) { return job(out); });
 }
 

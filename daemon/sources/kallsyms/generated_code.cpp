@@ -33,12 +33,15 @@ int append_bpf_ids([[maybe_unused]] int command, [[maybe_unused]] std::string& o
 std::optional<std::string> bpf_identity() {
   auto identity = read_file("/proc/sys/net/core/bpf_jit_kallsyms").value_or("");
   if (identity == "0\n") return identity;
+  const bool may_list_programs = !identity.empty();
   // Hardening hides them too (bpf_jit_kallsyms_enabled).
   for (const char* file : {"/proc/sys/net/core/bpf_jit_enable", "/proc/sys/net/core/bpf_jit_harden"})
     identity += read_file(file).value_or("");
   const int error = append_bpf_ids(next_bpf_program, identity);
   // A sandbox may pretend that there is no such call.
   if (error == ENOSYS && !path_exists("/proc/sys/kernel/unprivileged_bpf_disabled")) return identity;
+  // Such a kernel is older than both the IDs and the symbols.
+  if (error == EINVAL && !may_list_programs) return identity;
   if (error != ENOENT) return std::nullopt;
   // A link may bring a trampoline. Kernels before 5.8 have none, and refuse.
   if (append_bpf_ids(next_bpf_link, identity.append("/")) == E2BIG) return std::nullopt;

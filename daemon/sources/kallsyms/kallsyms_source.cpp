@@ -57,6 +57,7 @@ class SymbolSender {
     Job job = [this, file = std::shared_ptr<LineReader>{}](Frames& out) mutable {
       if (!file) file = std::make_shared<LineReader>(find_tracefs().path("printk_formats"));
       wire::Text text{wire::TextKind::printk_formats, "", file->next_lines(60'000)};
+      if (file->has_failed()) metadata_.cache.note_failed_read();
       if (text.text.empty()) return false;
       out.push_back(wire::encode(wire::Texts{{std::move(text)}}, context_.compressor));
       return true;

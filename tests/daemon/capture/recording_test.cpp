@@ -67,9 +67,9 @@ struct FakeRecording {
         {"fake", [this](SourceContext& context) { return std::make_unique<FakeSource>(context, kernel, script); }}};
   }
 
-  void start() {
+  void start(Workload* workload = nullptr) {
     recording.emplace(environment, request, free,
-                      Feed::Handlers{[] {}, [this](const std::string& why) { failure = why; }});
+                      Feed::Handlers{[] {}, [this](const std::string& why) { failure = why; }}, workload);
   }
 
   void run_until(const std::function<bool()>& is_done, bool link_is_up = true) {
@@ -144,12 +144,13 @@ TEST_CASE_METHOD(FakeRecording, "a recording describes, scans, starts, and then 
   CHECK(end.time_ns == kernel.now());
 }
 
-TEST_CASE_METHOD(FakeRecording, "a recording does not wait long for a slow link to take its metadata") {
+TEST_CASE_METHOD(FakeRecording, "a recording does not wait long for a stalled link to take its metadata") {
   script.texts = 3;
   start();
   run_until(FrameType::texts);
   CHECK(script.calls == "open scan ");
   kernel.pass(4'000'000'000);
+  run_until([&] { return script.calls.ends_with("on "); }, false);
   run_until(FrameType::started);
   CHECK(std::ranges::count(frames, FrameType::texts, &wire::Frame::type) == 1);
   produce(10);
@@ -157,6 +158,28 @@ TEST_CASE_METHOD(FakeRecording, "a recording does not wait long for a slow link 
   CHECK(script.calls == "open scan on close ");
   CHECK(std::ranges::count(frames, FrameType::texts, &wire::Frame::type) == 3);
   CHECK(delivered == 10);
+}
+
+TEST_CASE_METHOD(FakeRecording, "a command is not run if the recording is stopped before it starts") {
+  Workload workload{{"/no/such/program"}, false, true};
+  script.texts = 3;
+  start(&workload);
+  run_until(FrameType::texts);
+  if (GENERATE(true, false)) {
+    recording->stop("enough");
+    CHECK_NOTHROW(run_until(FrameType::end));
+  } else {
+    CHECK_THROWS_WITH(run_until(FrameType::started), Contains("run /no/such/program"));
+  }
+  recording.reset();
+}
+
+TEST_CASE_METHOD(FakeRecording, "samples of a tracer's own code get their symbols after it is on") {
+  request.tracer = "function";
+  request.sample_hz = 99;
+  start();
+  run_until(FrameType::texts);
+  CHECK(script.calls == "open scan on ");
 }
 
 TEST_CASE_METHOD(FakeRecording, "behind a stalled link, what does not fit the budget is shed and counted") {
