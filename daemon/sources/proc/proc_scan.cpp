@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <utility>
 
 #include <climits>
@@ -23,6 +24,12 @@ void resolve_escapes(std::int32_t task, wire::Mapping& map) {
   std::string target(PATH_MAX, '\0');
   const auto size = ::readlink(map_files_link(task, map).c_str(), target.data(), target.size());
   if (size > 0) map.path = target.substr(0, static_cast<std::size_t>(size));
+}
+
+// As the kernel's own threads, which are most of a small device's. Opening their empty maps costs twice as much.
+bool runs_no_program(std::int32_t task) {
+  char first = 0;
+  return ::readlink(("/proc/" + std::to_string(task) + "/exe").c_str(), &first, 1) < 0 && errno == ENOENT;
 }
 
 }  // namespace
@@ -108,6 +115,10 @@ std::size_t ProcScan::read_threads() {
 std::size_t ProcScan::read_maps() {
   if (maps_thread_ == threads_.size()) return 0;
   const auto tid = threads_[maps_thread_];
+  if (!maps_ && threads_.size() == 1 && runs_no_program(tid)) {
+    ++maps_thread_;
+    return 0;
+  }
   if (!maps_) maps_.emplace("/proc/" + std::to_string(tid) + "/maps");
   const auto lines = maps_->next_lines(scan_step_size);
   if (lines.empty()) {
