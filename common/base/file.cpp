@@ -85,7 +85,8 @@ std::optional<std::size_t> File::read_at(std::uint64_t offset, std::span<std::ui
 
 std::optional<std::string> File::read_to_end() const {
   std::string text;
-  std::array<std::uint8_t, 4096> chunk;  // Not cleared: most files are a line long.
+  // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): most files are a line long.
+  std::array<std::uint8_t, 4096> chunk;
   for (;;) {
     const auto count = read_some(chunk);
     if (!count) return std::nullopt;

@@ -13,7 +13,8 @@ LineReader::LineReader(const std::string& path) : file_{File::try_open(path, O_R
 
 std::string LineReader::next_lines(std::size_t size) {
   std::string lines = std::exchange(partial_line_, {});
-  std::array<std::uint8_t, 4096> chunk;  // Not cleared: most processes have no maps.
+  // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): most processes have no maps.
+  std::array<std::uint8_t, 4096> chunk;
   for (;;) {
     const auto result = file_.read_some(chunk);
     has_failed_ = has_failed_ || !result;
