@@ -128,7 +128,7 @@ FtraceSource::FtraceSource(SourceContext& context, std::shared_ptr<TracingLease>
     : context_{context},
       plan_{std::move(lease), context.request, context.free, perf_takes_clock, context.notify},
       has_buffer_percent_{plan_.top.has("buffer_percent")},
-      fastest_rate_{can_nap(plan_) ? fastest_event_rate(plan_.top) : 0} {}
+      fastest_rate_{can_nap(plan_) && !has_buffer_percent_ ? fastest_event_rate(plan_.top) : 0} {}
 
 Needs FtraceSource::needs() {
   Needs needs{.stream_types = {type_of(StreamKind::events)},
@@ -156,7 +156,7 @@ std::size_t page_ring_size(const Allowance& allowance, std::uint64_t useful_size
 
 Footprint FtraceSource::fit(const Allowance& allowance) {
   // A ring that cannot call for us should hold what can come between two rounds.
-  const auto for_naps = has_buffer_percent_ ? 0 : std::min<std::uint64_t>(fastest_rate_ * 2 / 5, 8 << 20);
+  const auto for_naps = std::min<std::uint64_t>(fastest_rate_ * 2 / 5, 8 << 20);
   ring_size_ = page_ring_size(allowance, for_naps);
   Footprint footprint{.page_ring = ring_size_};
   for (const auto& buffer : plan_.buffers) {
@@ -198,7 +198,10 @@ void FtraceSource::arm() {
   if (plan_.buffers.empty()) return;
   if (!has_buffer_percent_)
     context_.notify("this kernel has no buffer_percent (Linux 5.0 has), so sonded takes larger rings, or wakes more");
-  const auto fill_ns = fastest_rate_ == 0 ? 0 : ring_size_ * std::uint64_t{1'000'000'000} / fastest_rate_;
+  const auto fill_ns = [this] {
+    const auto rate = can_nap(plan_) && has_buffer_percent_ ? fastest_event_rate(plan_.top) : fastest_rate_;
+    return rate == 0 ? 0 : ring_size_ * std::uint64_t{1'000'000'000} / rate;
+  };
   naps_.emplace(rings_, ring_size_ / layout_.page_size, fill_ns, has_buffer_percent_);
   guard_.emplace(plan_, context_.own_threads);
   for (std::uint16_t index = 0; const auto& buffer : plan_.buffers) set_up(buffer, index++);

@@ -37,7 +37,7 @@ class FtraceSource final : public Source, private RingReader {
   FtracePlan plan_;
   PageLayout layout_;
   bool has_buffer_percent_;
-  std::uint64_t fastest_rate_;  // In bytes a second. With 0, it takes no naps.
+  std::uint64_t fastest_rate_;  // In bytes a second, if the size of the rings depends on it.
   std::size_t ring_size_ = 0;
   std::size_t marker_backlog_ = 0;
   std::optional<ClockFollower> clock_follower_;  // Unless the clock is "mono".

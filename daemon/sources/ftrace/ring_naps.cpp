@@ -26,13 +26,13 @@ std::uint64_t NapLength::after(std::uint64_t time_ns, std::size_t pages) {
   return length_ns_ >= shortest_ns ? length_ns_ : 0;
 }
 
-RingNaps::RingNaps(const std::vector<PageRing>& rings, std::size_t ring_pages, std::uint64_t fill_ns,
+RingNaps::RingNaps(const std::vector<PageRing>& rings, std::size_t ring_pages, std::function<std::uint64_t()> fill_ns,
                    bool has_buffer_percent)
     : rings_{rings},
       ring_pages_{ring_pages},
-      length_{ring_pages, fill_ns},
+      fill_ns_{std::move(fill_ns)},
       is_eager_{!has_buffer_percent},
-      probes_left_{has_buffer_percent && fill_ns != 0 ? 3U : 0U} {}
+      probes_left_{has_buffer_percent ? 3U : 0U} {}
 
 void RingNaps::add_waits(std::vector<int>& descriptors) const {
   if (nap_end_ns_) return descriptors.push_back(timer_.descriptor());
@@ -54,7 +54,8 @@ void RingNaps::after_drain(std::uint64_t start_ns, std::size_t pages) {
   }
   if (!is_eager_) return;
   was_timed_ = start_ns >= nap_end_ns_.value_or(UINT64_MAX);
-  const auto length_ns = length_.after(start_ns, pages);
+  if (!length_) length_.emplace(ring_pages_, fill_ns_());
+  const auto length_ns = length_->after(start_ns, pages);
   // While nothing happens, the first event is the better alarm. A thread that waits for the timer still gets it.
   const bool is_silent = pages == 0 && (was_timed_ || !nap_end_ns_);
   nap_end_ns_.reset();

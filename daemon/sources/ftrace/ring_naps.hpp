@@ -28,8 +28,9 @@ class NapLength {
 // timer stands in for the rings while events trickle in. Each drain puts it off, so it is silent if rounds come first.
 class RingNaps {
  public:
-  // Keeps `rings`. `fill_ns` is as for NapLength.
-  RingNaps(const std::vector<PageRing>& rings, std::size_t ring_pages, std::uint64_t fill_ns, bool has_buffer_percent);
+  // Keeps `rings`. `fill_ns` gives NapLength's, and is asked only if this kernel turns out to need naps.
+  RingNaps(const std::vector<PageRing>& rings, std::size_t ring_pages, std::function<std::uint64_t()> fill_ns,
+           bool has_buffer_percent);
 
   void add_waits(std::vector<int>& descriptors) const;
   void before_drain();
@@ -42,7 +43,8 @@ class RingNaps {
 
   const std::vector<PageRing>& rings_;
   std::size_t ring_pages_;
-  NapLength length_;
+  std::function<std::uint64_t()> fill_ns_;
+  std::optional<NapLength> length_;
   File timer_;
   bool is_eager_;           // The kernel's poll.
   unsigned probes_left_;    // To find that out, where buffer_percent may rule only splice.

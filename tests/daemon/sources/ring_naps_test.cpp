@@ -75,7 +75,7 @@ struct NappingRing {
 
 TEST_CASE_METHOD(NappingRing, "a ring that is ready with one page gets a timer, until it falls silent") {
   const bool has_buffer_percent = GENERATE(false, true);
-  RingNaps naps{rings, 1 << 20, 20 * one_ms, has_buffer_percent};
+  RingNaps naps{rings, 1 << 20, [] { return 20 * one_ms; }, has_buffer_percent};
   make_ready();
   CHECK(drain(naps, 0) == ring());
   pollfd timer{drain(naps, 1), POLLIN, 0};
@@ -89,7 +89,11 @@ TEST_CASE_METHOD(NappingRing, "a ring that is ready with one page gets a timer, 
 }
 
 TEST_CASE_METHOD(NappingRing, "a ring that is ready only when it fills is waited for") {
-  RingNaps naps{rings, 1024, 300 * one_ms, true};
+  const auto fill_ns = [] {
+    FAIL("it is measured for nothing");
+    return one_ms;
+  };
+  RingNaps naps{rings, 1024, fill_ns, true};
   CHECK(drain(naps, 1) == ring());
   make_ready();
   CHECK(drain(naps, 256) == ring());
