@@ -108,7 +108,8 @@ def test_the_daemon_does_not_feed_on_its_own_events(guest, path):
 
 @pytest.mark.guests("armhf")
 def test_events_that_would_feed_on_themselves_are_left_out_for_the_daemon_alone(guest, path):
-    probes = [word for name in "abcdef" for word in ("--kprobe", f"p:{name} vfs_read {WIDE}")]
+    # The kernel checks each page that it copies to us.
+    probes = [word for name in "abcdef" for word in ("--kprobe", f"p:{name} __check_object_size {WIDE}")]
     assert own_events_in_a_second(guest, path, *probes, after="leaves out its own sonde:a") == 0
     assert any(event.get("comm") != "sonded" for event in replay(path, "-e", "sonde:a")[-1:])
 

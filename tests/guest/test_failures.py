@@ -135,14 +135,14 @@ def test_a_killed_capture_leaves_a_file_that_replays(guest, path):
 
 def test_a_cut_file_replays_every_whole_block_with_symbols(guest, path, tmp_path):
     with guest.recording(path, "-e", "ftrace:print"):
-        guest.run("taskset 1 workload markers 20000")
+        guest.run("taskset 1 workload markers 40000")
     data = path.read_bytes()
     blocks, markers = [], 0
     for place, frame in placed_frames(data):
         if frame.events():
             markers += frame.events()
             blocks.append((place.stop, markers))
-    assert markers == 20000 and len(blocks) > 4
+    assert markers == 40000 and len(blocks) > 4
     (_, before), (edge, through) = blocks[2:4]
     cut = tmp_path / "cut.sonde"
     for size, count in (5, 0), (12, 0), (30, 0), (5000, 0), (edge - 100, before), (edge, through), (edge + 9, through):
