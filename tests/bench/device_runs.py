@@ -23,7 +23,6 @@ from harness import SONDE, document
 from idle import measure_idle
 from lab import HERE, debian_files, install_programs, say
 from memory_fall import measure_falls
-from record_loads import SENT_BYTES
 from recorders import DEBIAN_ROOT, LOADS, PEERS, RECORDERS, Load
 from same_events import compare
 from start_up import measure_start
@@ -36,11 +35,9 @@ SAME_EVENTS, IDLE, MEMORY, START = "same-events", "idle", "memory", "start"  # E
 class Cost:
     """Of one recorder over one load. The window is from before the load until the recorder is quiet after it."""
 
-    startup_ns: int
     threads_ns: list[int]  # In the window; the main thread comes first.
     load_ns: int  # From the load's start to its end; under icount, without the meter and idle time,
     others_ns: int  # and the part of that which is not the recorder's.
-    startup_bytes: int
     bytes: int
     pss_kb: int
     perf_rings_kb: int = 0  # The part of PSS that is mapped perf rings, at the end.
@@ -89,8 +86,7 @@ def count_records(path: Path, from_ns: int, to_ns: int) -> int:
 
 def measure(guest: Guest, load: Load, recorder: str, path: Path) -> Cost:
     path.unlink(missing_ok=True)
-    # Each run reads the load's files afresh.
-    sent_before = int(guest.run(f"echo 1 >/proc/sys/vm/drop_caches; {SENT_BYTES}"))
+    guest.run("echo 1 >/proc/sys/vm/drop_caches")  # Each run reads the load's files afresh.
     with RECORDERS[recorder].running(guest, load, path) as running:
         pids = f"$(pidof {running.program} | xargs -n 1 | sort -n)" if running.program else ""
         statistics = f"cat {running.buffer}/per_cpu/*/stats" if running.buffer else ""
@@ -98,7 +94,7 @@ def measure(guest: Guest, load: Load, recorder: str, path: Path) -> Cost:
         meter = f"{PEERS}; meter {1 if load.counted else 10} {commands} {pids} >/tmp/readings; {statistics}"
         kernel_counts = guest.run(meter)
         maps = guest.run(f"for pid in {pids}; do grep -A 5 perf_event /proc/$pid/smaps || :; done") if pids else ""
-    sent_after = int(guest.run(SENT_BYTES))
+    sent_after = int(guest.run("cat /sys/class/net/eth0/statistics/tx_bytes"))
     readings = json.loads(guest.run("cat /tmp/readings"))
     opened, loaded, closed = readings["opened"], readings["loaded"], readings["closed"]
     time_ns, meter_ns, idle_ns = (loaded[name] - opened[name] for name in ("time_ns", "meter_ns", "idle_ns"))
@@ -106,11 +102,9 @@ def measure(guest: Guest, load: Load, recorder: str, path: Path) -> Cost:
     load_ns = time_ns - meter_ns - idle_ns if load.counted else time_ns
     beside_load_ns = sum(loaded["threads_ns"]) - sum(opened["threads_ns"])
     cost = Cost(
-        startup_ns=sum(opened["threads_ns"]),
         threads_ns=[end - start for start, end in zip(opened["threads_ns"], closed["threads_ns"], strict=True)],
         load_ns=load_ns,
         others_ns=load_ns - beside_load_ns,
-        startup_bytes=opened["sent_bytes"] - sent_before,
         bytes=closed["sent_bytes"] - opened["sent_bytes"],
         pss_kb=readings["pss_kb"],
         perf_rings_kb=sum(map(int, re.findall(r"^Pss: +(\d+)", maps, re.MULTILINE))),
@@ -135,7 +129,6 @@ def measure(guest: Guest, load: Load, recorder: str, path: Path) -> Cost:
     if running.program == "perf":  # It has no link, so its figure is its file's section of records.
         with path.open("rb") as file:
             (cost.bytes,) = struct.unpack_from("<Q", file.read(56), 48)
-        cost.startup_bytes = path.stat().st_size - cost.bytes
     cost.faults = [fault for fault, passed in checks.items() if not passed]
     return cost
 

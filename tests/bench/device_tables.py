@@ -51,9 +51,6 @@ def cost_cells(load: str, name: str, cost: Cost, no_reader: Cost | None) -> dict
     cells["Bytes"] = f"{wire_bytes(cost):.2f}"
     cells["PSS, KB"] = f"{cost.pss_kb:,}"
     cells["Of it, perf rings"] = f"{cost.perf_rings_kb:,}"
-    if load == "pingpong":
-        cells["Start-up, M instr."] = f"{cost.startup_ns / 1e6:,.0f}"
-    cells["Sent once, KB"] = f"{cost.startup_bytes / 1024:,.0f}"
     cells["Lost"] = "; ".join(cost.faults) or "none"
     return cells
 

@@ -1,6 +1,5 @@
 """Records each program's load in the ARM32 guest, with sonde and with perf."""
 
-import json
 from pathlib import Path
 
 from guests import Guest
@@ -8,24 +7,19 @@ from harness import document
 from lab import FRESH_START, Lab, load_command, record_with_perf, say
 
 DEEP_STACK = "32K"  # The stack of SQLite's shell is nearly always deeper than 8 KiB.
-SENT_BYTES = "cat /sys/class/net/eth0/statistics/tx_bytes"
 
 
-def record_with_sonde(guest: Guest, name: str, path: Path, stack_size: str) -> int:
-    """Returns the bytes that the guest's network card sent."""
+def record_with_sonde(guest: Guest, name: str, path: Path, stack_size: str) -> None:
     # A shell waits until the recording follows it, so that nothing but the load is sampled.
     waiting = f"echo ready; read x <go; {load_command(name)} 2>&1; echo $? >done"
     pid = guest.start(f"{FRESH_START}; mkfifo go done; sh -c '{waiting}'")
-    before = int(guest.run(SENT_BYTES))
     with guest.recording(path, "--stacks", "--stack-size", stack_size, "--sample", 999, "--pid", pid):
         guest.run('cd /tmp/load; echo >go; [ "$(cat done)" = 0 ] || { tail output; exit 1; }')
-    sent = int(guest.run(SENT_BYTES)) - before
     for leftover in (".stdout", ".stderr"):
         path.with_suffix(leftover).unlink()
     # Whatever was dropped would make the rest look cheaper.
     info = document("info", path)
     assert info["complete"] and info["lost"] == 0 and info["lost_exact"], f"{path} is not whole: {info}"
-    return sent
 
 
 def record_loads(lab: Lab, names: list[str]) -> None:
@@ -35,6 +29,5 @@ def record_loads(lab: Lab, names: list[str]) -> None:
         for done, name in enumerate(names):
             say(f"recording {name} ({done + 1} of {len(names)})")
             record_with_sonde(guest, name, lab.recording(name, "deep.sonde"), DEEP_STACK)
-            sent = record_with_sonde(guest, name, lab.recording(name), "8K")
-            lab.recording(name, "json").write_text(json.dumps({"ethernet_bytes": sent}))
+            record_with_sonde(guest, name, lab.recording(name), "8K")
             record_with_perf(guest, "-z", load_command(name), lab.recording(name, "perf.data"))

@@ -9,7 +9,7 @@ from same_events import Comparison
 
 
 def cost(instructions, faults=()):
-    return Cost(0, [instructions * 900, instructions * 100], 1, 1, 0, 5000, 2000, records=1000, faults=list(faults))
+    return Cost([instructions * 900, instructions * 100], 1, 1, 5000, 2000, records=1000, faults=list(faults))
 
 
 def missed(targets):

@@ -21,7 +21,7 @@ def test_pages_on_a_cpus_own_list_are_free():
 
 def test_what_a_sample_costs_the_load_counts_for_both():
     def cost(others_ns, *threads_ns):
-        return Cost(0, list(threads_ns), 1, others_ns, 0, 0, 0, records=10)
+        return Cost(list(threads_ns), 1, others_ns, 0, 0, records=10)
 
     peers = {"untraced": cost(1000), "perf": cost(1200, 800)}
     assert sample_targets({**peers, "sonde-default": cost(1200, 100, 200)})[0].met

@@ -1,6 +1,5 @@
 """What a stack sample costs on the wire, beside `perf record -z`."""
 
-import json
 import struct
 from collections import Counter
 from pathlib import Path
@@ -18,7 +17,7 @@ MOST_BYTES = 300
 
 
 def frame_bytes(recording: Path) -> Counter[str]:
-    """The file is the stream, so its frames are what crossed the link."""
+    """The file's frames are what crosses the link to a host that has not seen this boot."""
     data = recording.read_bytes()
     sizes = Counter(once=PREAMBLE_SIZE)
     offset = PREAMBLE_SIZE
@@ -34,7 +33,6 @@ def frame_bytes(recording: Path) -> Counter[str]:
 def measure_cost(lab: Lab, name: str) -> Counter[str]:
     cost = frame_bytes(lab.recording(name))
     cost["samples"] = document("info", lab.recording(name))["samples"]
-    cost["ethernet"] = json.loads(lab.recording(name, "json").read_text())["ethernet_bytes"]
     perf_data = lab.recording(name, "perf.data")
     (cost["perf"],) = struct.unpack_from("<Q", perf_data.read_bytes(), 48)  # The size of its section of records.
     cost["perf_samples"] = document("info", perf_data)["samples"]
@@ -50,12 +48,11 @@ def wire_cost(lab: Lab, names: list[str]) -> list[Target]:
             cost["samples"],
             round(cost["steady"] / cost["samples"]),
             round((cost["steady"] + cost["once"]) / cost["samples"]),
-            round(cost["ethernet"] / cost["samples"]),
             round(cost["perf"] / cost["perf_samples"]),
         )
         for name, cost in costs.items()
     ]
-    heads = ("Program", "Samples", "Steady", "With description", "And with TCP/IP", "perf record -z")
+    heads = ("Program", "Samples", "Steady", "With description", "perf record -z")
     print_table("Bytes a sample", heads, rows)
     print(f"\nThe description, sent once a recording, takes {total['once'] // len(names):,} bytes.")
     steady = total["steady"] / total["samples"]
