@@ -167,7 +167,9 @@ def seeking(dat: Path, work: Path, events: int, runs: int) -> list[Target]:
     print_table(f"{title}, median of {runs}", ("Recording", *("Wall, s", "CPU, s", "Peak RSS, MiB") * 2), rows)
     wall_s = timings[0].wall_s
     return [
-        Target("Seconds for a window near the end", f"under {MOST_WINDOW_S}", f"{wall_s:.3f}", wall_s < MOST_WINDOW_S)
+        Target(
+            "Seconds for a late window, events alone", f"under {MOST_WINDOW_S}", f"{wall_s:.3f}", wall_s < MOST_WINDOW_S
+        )
     ]
 
 
