@@ -11,7 +11,7 @@ SANITIZER_OPTIONS = "exitcode=99:print_stacktrace=1"
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
-    parser.addoption("--guests", default="armhf,s390x", help="which of MACHINES in guest/guests.py to boot")
+    parser.addoption("--guests", default="armhf,s390x", help="which of MACHINES in guest/harness.py to boot")
     parser.addoption("--long", action="store_true", help="also the tests that take many minutes")
 
 

@@ -7,11 +7,11 @@ from pathlib import Path
 from accuracy import accuracy
 from data_types import add_types_options, data_types
 from device import add_device_options, device
-from harness import PROJECT
 from host_speed import add_host_options, host
 from lab import PROGRAMS, VARIANTS, Lab, output, script_library
 from record_loads import record_loads
 from report_speed import record_for_speed, report_speed, speed_file
+from runner import PROJECT
 from table import Target, print_targets
 from wire_cost import wire_cost
 

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from guests import Guest
-from harness import PROJECT, document
+from harness import Guest
+from runner import PROJECT, document
 from lab import (
     EVERY_INSTRUCTION,
     FRESH_START,

@@ -8,11 +8,11 @@ from pathlib import Path
 
 from device_runs import IDLE, MEMORY, SAME_EVENTS, START, Cost, peer_packages, result_file
 from device_tables import Costs, device_targets, idle_targets, print_costs, same_events_targets
-from harness import PROJECT
 from idle import IdleFigures
 from lab import HERE, guest_root, output, script_library
 from memory_fall import RUNS, Fall, memory_targets
 from recorders import CODECS, RECORDERS
+from runner import PROJECT
 from same_events import Comparison
 from sample_cost import sample_targets
 from start_up import StartFigures, start_targets

@@ -18,12 +18,12 @@ from dataclasses import asdict, dataclass, field
 from functools import partial
 from pathlib import Path
 
-from guests import Guest
-from harness import SONDE, document
+from harness import Guest
 from idle import measure_idle
 from lab import HERE, debian_files, install_programs, say
 from memory_fall import measure_falls
 from recorders import DEBIAN_ROOT, LOADS, PEERS, RECORDERS, Load
+from runner import SONDE, document
 from same_events import compare
 from start_up import measure_start
 

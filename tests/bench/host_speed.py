@@ -13,9 +13,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from harness import PROJECT, SONDE
 from lab import output, say, script_library
 from query_speed import query_speed
+from runner import PROJECT, SONDE
 from table import Target, print_table
 from timing import timed_run
 

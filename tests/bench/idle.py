@@ -7,8 +7,8 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from guests import TRACEFS, Capture, Guest
-from harness import PATIENCE_S
+from harness import TRACEFS, Capture, Guest
+from runner import PATIENCE_S
 from wake_ups import AS_ON_4_9, wake_ups_a_second, wake_ups_under_timer
 
 MARKERS = ("-e", "ftrace:print")

@@ -10,8 +10,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from guests import Guest
-from harness import PROJECT
+from harness import Guest
+from runner import PROJECT
 
 HERE = Path(__file__).resolve().parent
 PROGRAMS = ("busybox", "lua", "ninja", "sqlite", "zstd")

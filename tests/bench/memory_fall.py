@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from guests import TRACEFS, Guest
+from harness import TRACEFS, Guest
 from recorders import LOADS, RECORDERS, Load
 from table import Target, print_table
 

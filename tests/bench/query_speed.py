@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness import PROJECT, SONDE
 from lab import output, say, script_library
+from runner import PROJECT, SONDE
 from table import Target, print_table
 from timing import timed_run
 

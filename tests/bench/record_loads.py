@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from guests import Guest
-from harness import document
+from harness import Guest
 from lab import FRESH_START, Lab, load_command, record_with_perf, say
+from runner import document
 
 DEEP_STACK = "32K"  # The stack of SQLite's shell is nearly always deeper than 8 KiB.
 

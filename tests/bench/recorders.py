@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from guests import INSTANCE, TRACEFS, Guest
-from harness import PATIENCE_S, wait_until
+from harness import INSTANCE, TRACEFS, Guest
+from runner import PATIENCE_S, wait_until
 
 PEERS = "export LD_LIBRARY_PATH=/opt/lib PATH=$PATH:/opt/programs"
 DEBIAN_ROOT = "/tmp/debian"

@@ -6,8 +6,8 @@ import subprocess
 from collections import Counter
 from pathlib import Path
 
-from harness import SONDE
 from lab import Lab, load_command, output, record_with_perf, say
+from runner import SONDE
 from samples import read_samples
 from table import Target, percent, print_table
 from timing import timed_run

@@ -5,7 +5,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
-from guests import INSTANCE, Guest
+from harness import INSTANCE, Guest
 from kernel_text import record_both
 from recorders import MIXED, PATIENT_LINK, PEERS, SYSTEMS, codec_options
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from harness import SONDE, document
 from lab import Lab
+from runner import SONDE, document
 
 COMM_LENGTH = 15
 

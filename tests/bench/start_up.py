@@ -12,9 +12,9 @@ from pathlib import Path
 from statistics import median
 from unittest.mock import patch
 
-from guests import INSTANCE, TRACEFS, Guest
-from harness import PATIENCE_S, document, wait_until
+from harness import INSTANCE, TRACEFS, Guest
 from recorders import LISTEN_PORT, LOADS, PEERS
+from runner import PATIENCE_S, document, wait_until
 from table import Target, print_table
 
 LOAD = LOADS["pingpong"]  # Only its events and its ring.

@@ -4,8 +4,8 @@ import struct
 from collections import Counter
 from pathlib import Path
 
-from harness import document
 from lab import Lab
+from runner import document
 from table import Target, print_table
 
 # From docs/format.md.

@@ -6,8 +6,8 @@ import subprocess
 from pathlib import Path
 from typing import Any
 
-from harness import build_id, sonde
 from made_samples import Map, instructions, place, tool, write_samples
+from runner import build_id, sonde
 
 SOURCE = """\
 struct stats { int hits; char kind; long long total; };

@@ -6,8 +6,8 @@ import subprocess
 from pathlib import Path
 from typing import Any
 
-from harness import SONDE, attempt, run
 from inputs import KEPT, shared_file, unpacked
+from runner import SONDE, attempt, run
 
 # Each has events, samples and a gap: 32 and 64 bits, in both byte orders.
 LOSSY = ["armhf.sonde", "ppc32.sonde", "s390x.sonde", "arm64.sonde"]

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from harness import build_id, require, sonde
 from perf_data import ARCH, KERNEL, USER, PerfData
+from runner import build_id, require, sonde
 
 PREFIXES = {
     "x86_64": "x86_64-linux-gnu-",

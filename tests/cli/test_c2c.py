@@ -5,11 +5,11 @@ import re
 
 import memory_samples as m
 import pytest
-from harness import sonde
 from inputs import KEPT, shared_file
 from made_samples import instructions, tool
 from perf_data import KERNEL, SHARED
 from profiles import HOSTILE_COMM
+from runner import sonde
 
 HEAP = 0x1000_0000
 

@@ -7,9 +7,9 @@ from collections import Counter
 
 import memory_samples as m
 import pytest
-from harness import SONDE, run
 from inputs import shared_file
 from perf_data import SHARED
+from runner import SONDE, run
 
 # perf's columns after the share, under Sonde's names.
 COLUMNS = """hitm local_hitm remote_hitm records loads stores store_l1_hit store_l1_miss store_unknown load_fill_buffer

@@ -4,7 +4,7 @@ import re
 import subprocess
 
 import pytest
-from harness import PATIENCE_S, PROJECT, SONDED
+from runner import PATIENCE_S, PROJECT, SONDED
 
 SAMPLE = PROJECT / "systemd/sonded.conf"
 SERVING = "listen = :1\ninsecure = true\n"

@@ -9,8 +9,8 @@ from collections import Counter
 
 import pytest
 from exports import LOSSY, Exporter, in_seconds
-from harness import SONDE
 from inputs import KEPT
+from runner import SONDE
 
 LINE = re.compile(
     r"^ *(?P<comm>.*?)-(?P<tid>\d+) +\[(?P<cpu>\d+)\] +(?P<time>\d+\.\d{9}): (?P<event>\w+): *(?P<text>.*)"

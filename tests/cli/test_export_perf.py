@@ -5,8 +5,8 @@ from collections import Counter
 
 import pytest
 from exports import LOSSY, Exporter
-from harness import SONDE
 from inputs import KEPT, unpack_sysroot
+from runner import SONDE
 
 SAMPLE = re.compile(r"^ *(.*?) +(-?\d+) +\[(-?\d+)\] +(\d+)\.(\d{9}): +(\S+): ?(.*)$", re.MULTILINE)
 OTHER_FIELDS = "-F", "sw:comm,tid,cpu,time,event", "-F", "hw:comm,tid,cpu,time,event"

@@ -6,8 +6,8 @@ import os
 import shutil
 
 import pytest
-from harness import sonde
 from profiles import HOSTILE_COMM, Profile, ProfiledProgram, usual_recording
+from runner import sonde
 from selenium import webdriver
 from selenium.webdriver.chrome.service import Service
 from selenium.webdriver.support.ui import Select

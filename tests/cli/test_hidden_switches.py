@@ -3,8 +3,8 @@
 import json
 
 import pytest
-from harness import sonde
 from inputs import KEPT
+from runner import sonde
 from trace_dat import TraceDat, one_thread_only
 
 

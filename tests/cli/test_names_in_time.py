@@ -4,8 +4,8 @@ import re
 import struct
 
 import pytest
-from harness import build_id, replay, sonde
 from made_samples import tool
+from runner import build_id, replay, sonde
 from sonde_file import ENUMS, KALLSYMS, Made
 
 BASE = 0xBF000000

@@ -9,8 +9,8 @@ from collections import Counter
 
 import pytest
 from exports import in_seconds
-from harness import SONDE, attempt, run
 from inputs import SHARED, unpacked
+from runner import SONDE, attempt, run
 
 
 def manifest(folder):

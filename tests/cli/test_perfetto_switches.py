@@ -1,9 +1,9 @@
 """The switches of the Perfetto export, by the rules of Perfetto's importer."""
 
 import pytest
-from harness import document, sonde
 from inputs import KEPT, SHARED, unpacked
 from perfetto_trace import Trace
+from runner import document, sonde
 from trace_dat import START_NS, TraceDat, one_thread_only
 
 

@@ -8,9 +8,9 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from harness import sonde
 from inputs import SHARED
 from pmu_formats import ARMV7, ARMV8, PCU, QPI, format_of, write_format
+from runner import sonde
 
 CORPUS = SHARED / "corpus/pmu-json"
 needs_corpus = pytest.mark.skipif(not CORPUS.exists(), reason=f"{CORPUS} is absent")

@@ -8,9 +8,9 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from harness import PROJECT, SONDE, rows, sonde
 from inputs import KEPT, prepared
 from profiles import BASE, HOSTILE_COMM, Profile, ProfiledProgram, usual_recording, write_waits
+from runner import PROJECT, SONDE, rows, sonde
 
 SCHEMA = Path("/usr/share/gocode/src/github.com/google/pprof/proto/profile.proto")
 

@@ -6,7 +6,7 @@ import struct
 import subprocess
 
 import pytest
-from harness import PATIENCE_S, SONDE
+from runner import PATIENCE_S, SONDE
 from sonde_file import PREAMBLE, message, text
 
 GREETING, SNAPSHOT_LIST, SNAPSHOT_PIECE = 0x107, 0x112, 0x114

@@ -9,9 +9,9 @@ import subprocess
 from collections import Counter
 
 import pytest
-from harness import PROJECT, SONDE, rows, sonde
 from inputs import KEPT, prepared
 from profiles import HOSTILE_COMM, Profile, ProfiledProgram, usual_recording, write_waits
+from runner import PROJECT, SONDE, rows, sonde
 from trace_dat import TraceDat
 
 ARM = KEPT / "armhf.sonde"

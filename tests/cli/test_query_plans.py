@@ -5,8 +5,8 @@ import random
 import subprocess
 
 import pytest
-from harness import PATIENCE_S, SONDE, sonde
 from inputs import KEPT
+from runner import PATIENCE_S, SONDE, sonde
 from trace_dat import TraceDat
 
 CONDITIONS = """

@@ -4,7 +4,7 @@ import json
 import subprocess
 
 import pytest
-from harness import PROJECT, SONDE
+from runner import PROJECT, SONDE
 
 
 def keeps(now, then):

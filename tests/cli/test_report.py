@@ -7,10 +7,10 @@ import signal
 import subprocess
 
 import pytest
-from harness import BUILD, SONDE, sonde
 from inputs import KEPT
 from perf_data import USER, PerfData
 from profiles import BASE, HOSTILE_COMM, Profile, ProfiledProgram, usual_recording
+from runner import BUILD, SONDE, sonde
 
 
 @pytest.fixture(scope="module")

@@ -3,10 +3,10 @@
 import re
 
 import pytest
-from harness import document, sonde
 from inputs import KEPT, shared_file, unpacked
 from kernel_text import parse
 from made_samples import tool
+from runner import document, sonde
 from sched_count import Count, assert_same_durations, assert_same_thread
 
 

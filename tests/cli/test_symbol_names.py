@@ -3,9 +3,9 @@
 import re
 
 import pytest
-from harness import build_id, sonde
 from made_samples import PREFIXES, Map, addr2line, instructions, place, replay_at, source_frames, tool
 from perf_data import KERNEL
+from runner import build_id, sonde
 
 HEADER = """
 extern volatile int sink;

@@ -13,8 +13,8 @@ import threading
 import time
 
 import pytest
-from harness import SONDE, build_id, sonde
 from made_samples import BASE, Map, addr2line, by_build_id, instructions, place, replay_at, tool, write_samples
+from runner import SONDE, build_id, sonde
 
 SOURCE = """volatile int sink;
 struct common { char a; short b; int c; long d; long long e; float f; double g; } common;

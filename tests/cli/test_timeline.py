@@ -9,9 +9,9 @@ from types import SimpleNamespace
 
 import pytest
 import test_flame_graph
-from harness import SONDE, sonde
 from inputs import KEPT
 from profiles import HOSTILE_COMM, Profile, usual_recording
+from runner import SONDE, sonde
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.common.actions.wheel_input import ScrollOrigin
 from selenium.webdriver.support.ui import Select

@@ -2,8 +2,8 @@
 
 import subprocess
 
-from harness import BUILD, SONDE
 from inputs import KEPT
+from runner import BUILD, SONDE
 
 TOY_SONDE = BUILD / "tests/toy_sonde"
 

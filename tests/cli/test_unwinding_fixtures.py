@@ -4,8 +4,8 @@ import json
 import re
 
 import pytest
-from harness import sonde
 from inputs import shared_file, unpack_sysroot, unpacked
+from runner import sonde
 
 LIBC = "/lib/arm-linux-gnueabihf/libc.so.6"
 

@@ -5,7 +5,7 @@ import subprocess
 import threading
 
 import pytest
-from harness import BUILD, PATIENCE_S
+from runner import BUILD, PATIENCE_S
 from sonde_file import PREAMBLE
 
 MAGIC = PREAMBLE[:8]

@@ -5,8 +5,8 @@ import re
 
 import memory_samples as m
 import pytest
-from harness import SONDE, document, run, sonde
 from profiles import Profile, ProfiledProgram
+from runner import SONDE, document, run, sonde
 from test_pprof import export, folded
 
 

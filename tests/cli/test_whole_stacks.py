@@ -1,9 +1,9 @@
 """`info` says when a file holds whole stack copies."""
 
 import pytest
-from harness import document, sonde
 from inputs import KEPT
 from made_samples import Map, write_samples
+from runner import document, sonde
 
 
 def tells(path):

@@ -3,8 +3,8 @@
 import json
 
 import pytest
-from harness import sonde
 from inputs import KEPT
+from runner import sonde
 
 
 def replay(file, *options):

@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 
-from harness import PROJECT
+from runner import PROJECT
 
 # clang-format indents nothing for a namespace, so a definition that opens its line is at namespace scope.
 DEFINITION = re.compile(

@@ -4,7 +4,7 @@ import re
 import subprocess
 
 import pytest
-from harness import PROJECT
+from runner import PROJECT
 
 TOP = f"""cmake_minimum_required(VERSION 3.25)
 project(scratch LANGUAGES CXX)

@@ -7,8 +7,8 @@ import subprocess
 from pathlib import Path
 from typing import Any
 
-from harness import BUILD, PATIENCE_S, SONDE, document, sonde, wait_until
 from inputs import KEPT
+from runner import BUILD, PATIENCE_S, SONDE, document, sonde, wait_until
 from sonde_file import DESCRIPTION, END, Frame, placed_frames, write_frames
 
 DEVICE = BUILD / "tests/simulated_device"

@@ -4,9 +4,9 @@ import subprocess
 import time
 
 import pytest
-from harness import SONDE, replay, sonde, wait_until
 from inputs import KEPT
 from proxy import Proxy
+from runner import SONDE, replay, sonde, wait_until
 from simulation import content, info
 from sonde_file import EVENTS, ROUND_TRIP, Made, placed_frames
 

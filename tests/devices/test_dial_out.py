@@ -7,9 +7,9 @@ import sys
 from pathlib import Path
 
 import pytest
-from harness import SONDE
 from inputs import KEPT
 from proxy import Proxy
+from runner import SONDE
 from simulation import DEVICE, content, info
 
 SOURCE = KEPT / "armhf-light-stacks.sonde"

@@ -4,9 +4,9 @@ import re
 import resource
 from pathlib import Path
 
-from harness import SONDE, wait_until
 from inputs import KEPT
 from proxy import FAULTS, Proxy
+from runner import SONDE, wait_until
 from simulation import DEVICE, content, info
 from sonde_file import placed_frames
 

@@ -2,7 +2,7 @@
 
 import re
 
-from harness import document, sonde
+from runner import document, sonde
 from sonde_file import EVENTS, SAMPLES, STACKS, STARTED, Made
 
 

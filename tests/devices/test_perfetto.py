@@ -4,9 +4,9 @@ import struct
 from collections import Counter
 
 import pytest
-from harness import document, replay, sonde
 from inputs import KEPT
 from perfetto_trace import Trace
+from runner import document, replay, sonde
 from sonde_file import EVENTS, SAMPLES, Made
 
 NO_FILES = "--sysroot", KEPT

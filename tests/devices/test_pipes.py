@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 import simulation
-from harness import PATIENCE_S, SONDE, sonde, wait_until
 from inputs import KEPT
+from runner import PATIENCE_S, SONDE, sonde, wait_until
 from simulation import info
 
 RECORDING = KEPT / "s390x.sonde"

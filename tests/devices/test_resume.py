@@ -8,9 +8,9 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import SONDE, wait_until
 from inputs import KEPT
 from proxy import FAULTS, Proxy
+from runner import SONDE, wait_until
 from simulation import DEVICE, content, info
 from sonde_file import placed_frames
 

@@ -1,8 +1,8 @@
 """A window of a recording with an index leaves the frames far before it unread, and prints the same."""
 
 import pytest
-from harness import PROJECT, sonde
 from inputs import KEPT
+from runner import PROJECT, sonde
 from simulation import info
 from sonde_file import stretches
 

@@ -2,9 +2,9 @@
 
 from contextlib import ExitStack
 
-from harness import wait_until
 from inputs import KEPT
 from proxy import Proxy
+from runner import wait_until
 from simulation import content, info
 
 SOURCE = KEPT / "armhf.sonde"

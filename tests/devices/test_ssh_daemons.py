@@ -8,7 +8,7 @@ import subprocess
 import sys
 
 import pytest
-from harness import SONDE
+from runner import SONDE
 
 ELF_MACHINES = {"armel": 40, "armhf": 40, "arm64": 183, "amd64": 62}
 

@@ -2,8 +2,8 @@
 
 import signal
 
-from harness import BUILD, replay, sonde, wait_until
 from proxy import Proxy
+from runner import BUILD, replay, sonde, wait_until
 from simulation import info
 
 TOY = BUILD / "tests/toy_sonded"

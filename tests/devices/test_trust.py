@@ -15,8 +15,8 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import pytest
-from harness import BUILD, PATIENCE_S, SONDE, sonde
 from inputs import KEPT
+from runner import BUILD, PATIENCE_S, SONDE, sonde
 from simulation import DEVICE, Bench, Program
 from sonde_file import PREAMBLE, frame_header
 

@@ -9,8 +9,8 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from guests import Guest
-from harness import PATIENCE_S, PROJECT, SONDE
+from harness import Guest
+from runner import PATIENCE_S, PROJECT, SONDE
 
 # Short enough for a test, and long enough for `player` to stutter twice.
 DURATION_S = 1.5

@@ -5,7 +5,7 @@ import shlex
 import textwrap
 from dataclasses import dataclass
 
-from harness import PROJECT
+from runner import PROJECT
 
 
 FENCED = re.compile(r"^( *)```(\w*)\n(.*?)^\1```$", re.M | re.S)

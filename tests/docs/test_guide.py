@@ -6,9 +6,9 @@ import shutil
 import subprocess
 
 import pytest
-from guests import Guest
-from harness import PROJECT, document, replay
+from harness import Guest
 from pages import PAGES, WALKED
+from runner import PROJECT, document, replay
 
 BLOCKS = [block for name in WALKED for block in PAGES[name].blocks]
 TASKS = {}

@@ -3,8 +3,8 @@
 import subprocess
 
 import pytest
-from harness import PROJECT, SONDE, document
 from inputs import SHARED, unpack_sysroot, unpacked
+from runner import PROJECT, SONDE, document
 
 HOSTS = {
     "armhf": ["qemu-arm", "-L", "/usr/arm-linux-gnueabihf", PROJECT / "build/armhf-host/bin/sonde"],

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import pytest
-from guests import MACHINES, Guest
+from harness import MACHINES, Guest
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:

@@ -5,8 +5,8 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from guests import INSTANCE, Guest
-from harness import replay
+from harness import INSTANCE, Guest
+from runner import replay
 
 LINE = re.compile(r" *.{1,16}?-(\d+) +\[(\d+)\] (?:[^ ]+ )? *(\d+)\.(\d{6}): (.*)")
 

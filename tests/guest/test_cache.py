@@ -3,8 +3,8 @@
 import subprocess
 
 import pytest
-from guests import TRACEFS
-from harness import PROJECT, document, replay, sonde
+from harness import TRACEFS
+from runner import PROJECT, document, replay, sonde
 from sonde_file import STARTED, TEXTS, placed_frames
 
 pytestmark = pytest.mark.guests("armhf")

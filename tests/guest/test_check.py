@@ -3,8 +3,8 @@
 import re
 
 import pytest
-from guests import TRACEFS
-from harness import document
+from harness import TRACEFS
+from runner import document
 
 
 def lacking(report):

@@ -6,8 +6,8 @@ import subprocess
 from contextlib import contextmanager
 
 import pytest
-from guests import Guest
-from harness import PATIENCE_S, SONDE, document, replay, sonde
+from harness import Guest
+from runner import PATIENCE_S, SONDE, document, replay, sonde
 
 PAGES = 3000
 LOOPS = 150_000_000

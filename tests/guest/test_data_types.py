@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
-from guests import Guest
-from harness import PROJECT, document, sonde
+from harness import Guest
+from runner import PROJECT, document, sonde
 
 pytestmark = pytest.mark.guests("armhf", "arm64", "ppc32")
 

@@ -1,8 +1,8 @@
 """sonded leaves the device as it found it."""
 
 import pytest
-from guests import INSTANCE, TRACEFS
-from harness import document, replay, wait_until
+from harness import INSTANCE, TRACEFS
+from runner import document, replay, wait_until
 
 BUSY_REQUEST = ["-e", "sched", "-e", "ftrace:print", "--sample", 99, "--buffer", "64K", "--event-stacks"]
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import pytest
-from harness import SONDE, document, sonde
+from runner import SONDE, document, sonde
 from simulation import Bench
 
 

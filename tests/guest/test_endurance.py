@@ -10,9 +10,9 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from guests import Guest
-from harness import SONDE, document, sonde
+from harness import Guest
 from proxy import Proxy
+from runner import SONDE, document, sonde
 from simulation import Bench
 
 pytestmark = pytest.mark.long

@@ -4,9 +4,9 @@ import re
 from itertools import accumulate
 
 import pytest
-from guests import TRACEFS
-from harness import document, replay, sonde, wait_until
+from harness import TRACEFS
 from kernel_text import record_both, text_of
+from runner import document, replay, sonde, wait_until
 
 # Arguments that make an event of about 1 KiB.
 WIDE = " ".join([r"\1:x64"] * 120)

@@ -3,8 +3,8 @@
 import re
 
 import pytest
-from guests import TRACEFS, Capture
-from harness import document, replay, sonde, wait_until
+from harness import TRACEFS, Capture
+from runner import document, replay, sonde, wait_until
 from sonde_file import placed_frames
 
 pytestmark = pytest.mark.guests("armhf")

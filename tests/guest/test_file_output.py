@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from harness import document, replay, sonde
+from runner import document, replay, sonde
 
 
 def test_a_command_is_recorded_from_its_start_and_alone(bare_guest):

@@ -4,8 +4,8 @@ import re
 import subprocess
 
 import pytest
-from guests import TRACEFS, Guest
-from harness import PROJECT, document, replay, sonde, wait_until
+from harness import TRACEFS, Guest
+from runner import PROJECT, document, replay, sonde, wait_until
 
 SECOND = 10**9
 MARKER = f"{TRACEFS}/trace_marker"

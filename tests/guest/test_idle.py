@@ -3,8 +3,8 @@
 from statistics import median
 
 import pytest
-from guests import TRACEFS
-from harness import document, sonde, wait_until
+from harness import TRACEFS
+from runner import document, sonde, wait_until
 from wake_ups import AS_ON_4_9, WAIT_FOR_SYMBOLS, wake_ups_a_second, wake_ups_under_timer
 
 pytestmark = pytest.mark.guests("armhf")

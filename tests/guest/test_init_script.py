@@ -3,7 +3,7 @@
 import shutil
 
 import pytest
-from harness import PROJECT, document, sonde
+from runner import PROJECT, document, sonde
 
 pytestmark = pytest.mark.guests("armhf")
 

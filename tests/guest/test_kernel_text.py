@@ -6,9 +6,9 @@ import subprocess
 from collections import Counter
 
 import pytest
-from guests import TRACEFS
-from harness import PROJECT, document, replay, sonde
+from harness import TRACEFS
 from kernel_text import record_both, text_of
+from runner import PROJECT, document, replay, sonde
 
 # What cannot be known from a recording (docs/reading.md), as the part of the kernel's line that may differ.
 PAGE = r"(?<=page=)\w+"

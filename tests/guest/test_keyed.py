@@ -5,7 +5,7 @@ import socket
 import subprocess
 
 import pytest
-from harness import PATIENCE_S, SONDE, document, replay, sonde, wait_until
+from runner import PATIENCE_S, SONDE, document, replay, sonde, wait_until
 
 
 @pytest.fixture

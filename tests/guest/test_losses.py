@@ -4,7 +4,7 @@ import re
 import signal
 
 import pytest
-from harness import document, replay, sonde, wait_until
+from runner import document, replay, sonde, wait_until
 
 
 def check_markers_add_up(path, produced, cause):

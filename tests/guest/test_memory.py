@@ -4,8 +4,8 @@ import re
 from contextlib import closing
 
 import pytest
-from guests import TRACEFS, Guest
-from harness import document, sonde, wait_until
+from harness import TRACEFS, Guest
+from runner import document, sonde, wait_until
 
 pytestmark = pytest.mark.guests("armhf")
 FIGURE = r"[\d.]+ (?:[KM]i)?B"

@@ -6,7 +6,7 @@ import subprocess
 from collections import Counter
 
 import pytest
-from harness import PROJECT, document, replay, sonde
+from runner import PROJECT, document, replay, sonde
 from test_flight import Flight
 from wake_ups import WAIT_FOR_SYMBOLS
 

@@ -1,8 +1,8 @@
 """Linux 3.x and 4.x, which Debian no longer offers. programs/old_kernel.cpp takes from a real kernel what they lack."""
 
 import pytest
-from guests import TRACEFS
-from harness import document, replay, sonde, wait_until
+from harness import TRACEFS
+from runner import document, replay, sonde, wait_until
 
 pytestmark = pytest.mark.guests("armhf")
 

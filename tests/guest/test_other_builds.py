@@ -9,8 +9,8 @@ from contextlib import closing
 from functools import cache
 
 import pytest
-from guests import Guest
-from harness import PATIENCE_S, PROJECT, SONDE, document, replay, sonde, wait_until
+from harness import Guest
+from runner import PATIENCE_S, PROJECT, SONDE, document, replay, sonde, wait_until
 
 pytestmark = [pytest.mark.long, pytest.mark.guests("armhf")]
 

@@ -6,8 +6,8 @@ import subprocess
 import sys
 
 import pytest
-from guests import INSTANCE, TRACEFS, Guest
-from harness import PROJECT, document, replay, sonde
+from harness import INSTANCE, TRACEFS, Guest
+from runner import PROJECT, document, replay, sonde
 
 pytestmark = [pytest.mark.long, pytest.mark.guests("armhf")]
 

@@ -5,9 +5,9 @@ import re
 import signal
 
 import pytest
-from guests import INSTANCE, TRACEFS, Capture
-from harness import document, sonde, wait_until
+from harness import INSTANCE, TRACEFS, Capture
 from proxy import FAULTS, Proxy
+from runner import document, sonde, wait_until
 from sonde_file import placed_frames
 
 pytestmark = pytest.mark.guests("armhf")

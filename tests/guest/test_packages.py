@@ -7,8 +7,8 @@ import shutil
 import subprocess
 
 import pytest
-from guests import Guest
-from harness import PATIENCE_S, PROJECT, sonde
+from harness import Guest
+from runner import PATIENCE_S, PROJECT, sonde
 
 pytestmark = [pytest.mark.guests("armhf"), pytest.mark.long]
 

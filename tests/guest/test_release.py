@@ -4,7 +4,7 @@ import shutil
 import subprocess
 
 import pytest
-from harness import PROJECT, document
+from runner import PROJECT, document
 
 RELEASE = "98700c8"
 pytestmark = [pytest.mark.guests("armhf"), pytest.mark.long]

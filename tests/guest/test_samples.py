@@ -4,8 +4,8 @@ import time
 from collections import Counter, defaultdict
 
 import pytest
-from guests import TRACEFS
-from harness import build_id, document, replay, sonde
+from harness import TRACEFS
+from runner import build_id, document, replay, sonde
 
 
 def user_rows(guest, path, pid):

@@ -3,9 +3,9 @@
 import re
 
 import pytest
-from guests import TRACEFS
-from harness import document, replay, sonde
+from harness import TRACEFS
 from kernel_text import Line, parse
+from runner import document, replay, sonde
 from sched_count import Count, assert_same_sum, assert_same_thread
 
 WITNESS = f"{TRACEFS}/instances/witness"

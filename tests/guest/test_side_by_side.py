@@ -3,8 +3,8 @@
 from contextlib import ExitStack
 
 import pytest
-from guests import TRACEFS
-from harness import document, replay, sonde
+from harness import TRACEFS
+from runner import document, replay, sonde
 
 MARKERS = "-e", "ftrace:print"
 PROBE = "--kprobe", "p:wrote vfs_write"

@@ -6,8 +6,8 @@ import subprocess
 from contextlib import closing
 
 import pytest
-from guests import TRACEFS, Guest
-from harness import document, replay, wait_until
+from harness import TRACEFS, Guest
+from runner import document, replay, wait_until
 from test_counters import counting, totals
 
 ONLINE = "/sys/devices/system/cpu/cpu1/online"

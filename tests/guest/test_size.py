@@ -3,8 +3,8 @@
 import subprocess
 
 import pytest
-from guests import MACHINES
-from harness import PROJECT
+from harness import MACHINES
+from runner import PROJECT
 
 
 def test_the_daemon_links_no_streams_and_no_demangler(guest_name):

@@ -11,8 +11,8 @@ import subprocess
 from contextlib import contextmanager
 
 import pytest
-from guests import INSTANCE
-from harness import PATIENCE_S, PROJECT, SONDE, document, replay, sonde, wait_until
+from harness import INSTANCE
+from runner import PATIENCE_S, PROJECT, SONDE, document, replay, sonde, wait_until
 
 pytestmark = pytest.mark.guests("armhf")
 

@@ -4,7 +4,7 @@ import signal
 from collections import Counter
 
 import pytest
-from harness import build_id, document, replay, sonde
+from runner import build_id, document, replay, sonde
 
 CHAIN = "main;a;b;c"
 

@@ -3,8 +3,8 @@
 import subprocess
 
 import pytest
-from guests import MACHINES
-from harness import PROJECT, replay, sonde
+from harness import MACHINES
+from runner import PROJECT, replay, sonde
 from test_flight import Flight
 from test_stack_copies import names
 

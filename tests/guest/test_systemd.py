@@ -9,8 +9,8 @@ import subprocess
 from contextlib import contextmanager
 
 import pytest
-from guests import TRACEFS, Guest
-from harness import PATIENCE_S, PROJECT, SONDE, document, replay, sonde, wait_until
+from harness import TRACEFS, Guest
+from runner import PATIENCE_S, PROJECT, SONDE, document, replay, sonde, wait_until
 
 pytestmark = [pytest.mark.guests("armhf"), pytest.mark.long]
 

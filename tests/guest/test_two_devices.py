@@ -5,9 +5,9 @@ import time
 from contextlib import closing
 
 import pytest
-from guests import TRACEFS, Guest
-from harness import PATIENCE_S, document, replay, sonde
+from harness import TRACEFS, Guest
 from perfetto_trace import Trace
+from runner import PATIENCE_S, document, replay, sonde
 
 ROUNDS = 20
 MESSAGES = range(2 * ROUNDS)

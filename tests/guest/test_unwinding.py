@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
-from guests import MACHINES, Guest
-from harness import PROJECT, document, replay
+from harness import MACHINES, Guest
+from runner import PROJECT, document, replay
 
 MODES = ("plain", "thread", "context", "signal", "rtsignal", "clock", "syscall", "calls")
 

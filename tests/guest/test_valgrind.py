@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from harness import document
+from runner import document
 
 pytestmark = pytest.mark.guests("amd64")
 VALGRIND = "valgrind.bin -q --error-exitcode=99"

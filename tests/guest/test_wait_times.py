@@ -3,7 +3,7 @@
 import subprocess
 
 import pytest
-from harness import document, replay, sonde
+from runner import document, replay, sonde
 
 
 @pytest.mark.guests("armhf")

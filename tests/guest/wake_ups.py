@@ -3,8 +3,8 @@
 from collections import Counter
 from pathlib import Path
 
-from guests import Guest
-from harness import document, replay
+from harness import Guest
+from runner import document, replay
 
 # Until sonded has read kallsyms, and so has next to nothing to do.
 WAIT_FOR_SYMBOLS = """ticks() { cut -d' ' -f14,15 /proc/$(pidof sonded)/stat | tr ' ' +; }

@@ -7,7 +7,7 @@ import select
 import signal
 
 import pytest
-from harness import PATIENCE_S, PROJECT
+from runner import PATIENCE_S, PROJECT
 
 FOLDER = PROJECT / "packaging/completion"
 SHELLS = {

@@ -4,7 +4,7 @@ import os
 import subprocess
 
 import pytest
-from harness import PROJECT
+from runner import PROJECT
 
 
 def install(root, prefix, *options):

@@ -8,7 +8,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import PROJECT
+from runner import PROJECT
 
 VERSION = re.search(r"project\(sonde VERSION (\S+)", (PROJECT / "CMakeLists.txt").read_text())[1]
 RECIPE = PROJECT / f"packaging/yocto/recipes-kernel/sonded/sonded_{VERSION}.bb"

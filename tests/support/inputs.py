@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import PROJECT
+from runner import PROJECT
 
 KEPT = PROJECT / "tests/recordings/v1"
 SHARED = Path(os.environ.get("SONDE_SHARED", PROJECT.parent / "shared"))

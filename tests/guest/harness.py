@@ -1,4 +1,6 @@
-"""Boots a real kernel, runs commands in it, and records it with the programs in build/."""
+"""Boots a real kernel, runs commands in it, and records it with the programs in build/.
+
+A script of one's own needs only this folder on its path, and gets all that reads a recording from here too."""
 
 import os
 import select
@@ -6,12 +8,14 @@ import shutil
 import signal
 import socket
 import subprocess
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness import PATIENCE_S, PROJECT, SONDE, sonde, wait_until
+sys.path.append(str(Path(__file__).resolve().parents[1] / "support"))
+from runner import PATIENCE_S, PROJECT, SONDE, document, replay, sonde, wait_until  # noqa: E402, F401
 
 TRACEFS = "/sys/kernel/tracing"
 INSTANCE = f"{TRACEFS}/instances/sonde"
