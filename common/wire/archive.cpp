@@ -12,6 +12,7 @@
 #include "common/wire/snapshots.hpp"
 
 CEREAL_CLASS_VERSION(sonde::wire::Description, 5)
+CEREAL_CLASS_VERSION(sonde::wire::Scan, 1)
 CEREAL_CLASS_VERSION(sonde::wire::Block, 1)
 CEREAL_CLASS_VERSION(sonde::wire::Request, sonde::wire::request_version)
 CEREAL_CLASS_VERSION(sonde::wire::Greeting, 1)

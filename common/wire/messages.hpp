@@ -78,7 +78,14 @@ struct Description {
   }
 };
 
-enum class TextKind : std::uint8_t { format = 1, printk_formats = 2, kallsyms = 3, enums = 4 };
+enum class TextKind : std::uint8_t {
+  format = 1,
+  printk_formats = 2,
+  kallsyms = 3,
+  enums = 4,
+  content_ids = 5,
+  jit_map = 6,
+};
 
 // A whole format file, or whole lines of a longer file.
 struct Text {
@@ -146,8 +153,13 @@ struct Process {
 struct Scan {
   static constexpr auto type = FrameType::scan;
   std::vector<Process> processes;
+  // Empty, or one for each map in turn: the stamp of a file that has no build ID, else 0.
+  std::vector<std::uint64_t> stamps{};
 
-  void serialize(auto& archive, std::uint32_t) { archive(processes); }
+  void serialize(auto& archive, std::uint32_t version) {
+    archive(processes);
+    if (version >= 1) archive(stamps);
+  }
 };
 
 // The vdso of the device's 32-bit or 64-bit programs.
@@ -189,6 +201,8 @@ enum class Codec : std::uint8_t { zstd = 1, columns = 2, zstd_columns = 3 };
 // In a block of tasks, a record of this type precedes each MMAP2 whose file's build ID could be read. Its `misc` is the
 // ID's length, and its body the ID, padded with zeros to a multiple of eight.
 constexpr std::uint32_t build_id_record_type = 0x534e;
+// In its place for a file that has none. The body is the file's stamp, as a u64.
+constexpr std::uint32_t stamp_record_type = 0x534f;
 
 // Trace pages without their padding, or perf records, in the target's byte order.
 struct Block {

@@ -17,6 +17,14 @@ struct CodeImage {
   Bytes bytes;
 };
 
+// Lines of a JIT compiler's /tmp/perf-PID.map, for the process that took that pid between the two times.
+struct JitLines {
+  std::int32_t pid = 0;
+  std::uint64_t from_ns = 0;
+  std::uint64_t until_ns = 0;
+  std::string text;
+};
+
 // As in perf_event_attr.
 struct CounterCode {
   std::uint32_t type = 0;
@@ -43,6 +51,7 @@ struct Device {
   bool masks_stacks = false;                 // Stack copies hold only the words that unwinding can need.
   bool hides_recorder = false;               // Nothing was recorded while sonded, or the server that carried it, ran.
   std::vector<StreamType> streams{};         // Those beyond the standard ones.
+  std::vector<JitLines> jit_lines{};         // In the order in which they were written.
 };
 
 constexpr std::uint32_t smallest_cache_line = 8;

@@ -55,6 +55,11 @@ const AddressSpace* Machine::maps_of(std::optional<std::int32_t> pid) const {
   return found != processes_.end() ? &found->second.maps : nullptr;
 }
 
+std::uint64_t Machine::began_ns(std::int32_t pid) const {
+  const auto found = processes_.find(pid);
+  return found != processes_.end() ? found->second.began_ns : 0;
+}
+
 Machine::Thread& Machine::thread_for(std::optional<std::int32_t> pid, std::int32_t tid) {
   // A thread never changes process, so its ID was reused and the records of that were lost.
   if (const auto old = threads_.find(tid); old != threads_.end() && pid && old->second.pid.value_or(*pid) != *pid) {
@@ -102,6 +107,7 @@ void Machine::fork(const Record& record, std::int32_t tid, const ThreadForked& f
 void Machine::start_afresh(std::int32_t pid, std::int32_t only_tid, AddressSpace maps, std::uint64_t time_ns) {
   Process& process = processes_[pid];
   process.maps = std::move(maps);
+  process.began_ns = time_ns;
   for (const auto tid : process.tids) {
     if (tid != only_tid) mark_exited(tid, time_ns);
   }

@@ -41,6 +41,8 @@ class Machine {
 
   // Null if the process is unknown. Lasts until the next apply().
   const AddressSpace* maps_of(std::optional<std::int32_t> pid) const;
+  // The time of the fork or exec that gave the process its address space. 0 if that is not in the input.
+  std::uint64_t began_ns(std::int32_t pid) const;
   const AddressSpace& kernel_maps() const { return kernel_maps_; }
   // How often the kernel's modules have changed, as KernelSymbols counts it. Their maps stay until others replace them.
   std::uint32_t module_era() const { return module_era_; }
@@ -60,6 +62,7 @@ class Machine {
   struct Process {
     AddressSpace maps;
     std::set<std::int32_t> tids;  // It lasts as long as any of them: the leader may be the first to go.
+    std::uint64_t began_ns = 0;
   };
   struct Exit {
     std::int32_t tid = 0;

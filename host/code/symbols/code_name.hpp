@@ -5,6 +5,14 @@
 
 namespace sonde {
 
+// An address in code that a process made as it ran, which means nothing in any other process.
+struct JitAddress {
+  std::int32_t pid = 0;
+  std::uint64_t began_ns = 0;  // Tells apart the processes that had that pid.
+  std::uint64_t address = 0;
+  friend auto operator<=>(const JitAddress&, const JitAddress&) = default;
+};
+
 // Where an address pointed at one time. It keeps its meaning when the maps change, so it can be named later, and once.
 struct CodeLocation {
   CpuMode mode = CpuMode::unknown;
@@ -13,6 +21,7 @@ struct CodeLocation {
   std::optional<std::uint64_t> position;  // An offset in the file for mapped user code, else the address.
   std::uint64_t map_start = 0;            // For the kernel: no symbol below this can hold the address.
   std::uint32_t module_era = 0;           // For the kernel, outside its own image: which modules were loaded.
+  std::optional<JitAddress> jit{};        // For user code in anonymous memory.
   friend auto operator<=>(const CodeLocation&, const CodeLocation&) = default;
 };
 

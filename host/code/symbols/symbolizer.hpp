@@ -21,6 +21,7 @@ struct SymbolOptions {
   bool lines = true;  // If not, source frames may lack their files and lines.
 };
 
+class JitNames;
 class KernelNames;
 
 CodeLocation locate(const Machine& machine, std::optional<std::int32_t> pid, CpuMode mode,
@@ -69,6 +70,7 @@ class Symbolizer {
   DwarfParts source_parts_;
   FileSearch files_;
   std::unique_ptr<KernelNames> kernel_;
+  std::shared_ptr<JitNames> jit_;
   std::map<FileId, Search> searches_;
   std::deque<Search> replaced_;  // Source frames still point into them.
 };
