@@ -25,6 +25,16 @@ struct SnapshotFacts {
   std::uint64_t skipped_during = 0;
 };
 
+// What `sonde pack` kept of a recording.
+struct PackFacts {
+  bool is_cut_down() const { return from_ns || to_ns || !ids.empty(); }
+
+  std::optional<std::uint64_t> from_ns;  // Both are included.
+  std::optional<std::uint64_t> to_ns;
+  std::vector<std::int32_t> ids;     // Only the threads that have each of these as their own ID or their process's.
+  std::uint64_t last_switch_ns = 0;  // Up to then, a wait that was kept and has no end is known to have lasted.
+};
+
 // How whole the input was. Final once the last record has been read.
 struct ReadStatus {
   // The first reason stays.
@@ -39,6 +49,7 @@ struct ReadStatus {
   std::map<std::string, std::uint64_t> irregular;
   bool damaged = false;  // It has its end, but not all of its middle.
   std::optional<SnapshotFacts> snapshot{};
+  std::optional<PackFacts> packed{};  // There from the start.
 };
 
 // The kernel's own limit, and so that of what a file may claim.
@@ -85,8 +96,10 @@ class Input {
   void need_only(const Need& need) { need_ = need; }
   // Once it has given an event, an input calls this before each change to its catalog or its kernel symbols.
   void call_before_change(std::function<void()> call) { before_change_ = std::move(call); }
+  // Before the first record.
+  void watch_kernel_symbols(KernelSymbols::Watcher watcher) { kernel_symbols_.watch(std::move(watcher)); }
 
-  // "sonde", "trace.dat" or "perf.data".
+  // "sonde", "trace.dat" or "perf.data". For a packed recording, what it was made from.
   virtual std::string_view format_name() const = 0;
 
   // What clock_log() will be at the end. Throws if that cannot be told ahead.
@@ -125,6 +138,10 @@ inline bool hides_events(const Input& input, const Loss& loss) {
   if (loss.source != StreamKind::samples && loss.source != StreamKind::records) return false;
   return input.format_name() == "perf.data" && loss.cause != LossCause::throttled;
 }
+
+// Tells a counter's tracepoints from each buffer's events. A sample that was packed without its stack, as another
+// thread's, is an event with this as its buffer.
+inline std::uint32_t tracepoint_source(const Sample& sample) { return std::uint32_t{1} << 31 | sample.counter; }
 
 // What is missing after the last record of a cut input, for which it gives no record itself.
 inline std::optional<Loss> loss_at_cut(const Input& input) {

@@ -131,13 +131,18 @@ bool KernelSymbols::ImageBounds::contain(TargetAddress address) const {
   return address >= text_start && (!limit || address < limit);
 }
 
-void KernelSymbols::add(std::string_view kallsyms) { add_lines(kallsyms, {}); }
+void KernelSymbols::add(std::string_view kallsyms) {
+  if (watcher_) watcher_({Change::Kind::add, kallsyms});
+  add_lines(kallsyms, {});
+}
 
 void KernelSymbols::place_modules(const std::vector<ModuleMap>& maps) {
+  if (watcher_) watcher_({Change::Kind::place_modules, {}, maps});
   for (const ModuleMap& map : maps) modules_.load(map);
 }
 
 void KernelSymbols::change_modules(const std::vector<ModuleMap>& maps, std::string_view kallsyms) {
+  if (watcher_) watcher_({Change::Kind::change_modules, kallsyms, maps});
   modules_.begin_era();
   // A module that is loaded again and again must not be listed as often.
   const auto hash = kallsyms.empty() ? std::nullopt : std::optional{std::hash<std::string_view>{}(kallsyms)};
@@ -186,7 +191,30 @@ void KernelSymbols::add_lines(std::string_view kallsyms, const std::set<ModuleHi
   if (modules_.era() != 0) modules_.unload_overlapped();
 }
 
+void KernelSymbols::watch(Watcher watcher) {
+  watcher_ = std::move(watcher);
+  if (!watcher_) return;
+  // Unlike listing(), this keeps the aliases, their order and what the types told.
+  auto entries = entries_;
+  std::ranges::sort(entries, {}, &Entry::name_offset);
+  std::string text = saw_zero_address_ ? "0 t hidden\n" : "";
+  for (const Entry& entry : entries) {
+    const char data_type = entry.is_global ? 'R' : image_.lists_data ? 'd' : 'r';
+    const char code_type = entry.is_global ? 'T' : 't';
+    append_symbol_line(text, entry.start, entry.is_code ? code_type : data_type, name_of(entry), module_of(entry));
+  }
+  if (!text.empty()) watcher_({Change::Kind::add, text});
+}
+
+void KernelSymbols::apply(const Change& change) {
+  if (change.kind == Change::Kind::add) add(change.kallsyms);
+  if (change.kind == Change::Kind::mark_gap) mark_gap();
+  if (change.kind == Change::Kind::place_modules) place_modules(change.maps);
+  if (change.kind == Change::Kind::change_modules) change_modules(change.maps, change.kallsyms);
+}
+
 void KernelSymbols::mark_gap() {
+  if (watcher_) watcher_({Change::Kind::mark_gap});
   if (!entries_.empty()) before_gaps_.insert(entries_.back().start);
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <optional>
 #include <set>
@@ -96,6 +97,19 @@ class KernelSymbols {
   void change_modules(const std::vector<ModuleMap>& maps, std::string_view kallsyms);
   const ModuleHistory& modules() const { return modules_; }
 
+  // One of the four calls above, as data. The numbers are part of the packed format.
+  struct Change {
+    enum class Kind : std::uint8_t { add = 1, mark_gap = 2, place_modules = 3, change_modules = 4 };
+    Kind kind{};
+    std::string_view kallsyms{};
+    std::vector<ModuleMap> maps{};
+  };
+  using Watcher = std::function<void(const Change&)>;
+  // Tells the watcher the symbols so far, and then each change: enough to make a copy. Nothing but add() may have been
+  // called before. An empty watcher ends the watch.
+  void watch(Watcher watcher);
+  void apply(const Change& change);
+
   // The symbol that the kernel would name for `address`, now or in an earlier era. Its views last until the next
   // change.
   std::optional<KernelSymbol> find(TargetAddress address) const { return find(address, modules_.era()); }
@@ -152,6 +166,7 @@ class KernelSymbols {
   std::string_view name_of(const Entry& entry) const;
   std::string_view module_of(const Entry& entry) const;
 
+  Watcher watcher_;
   std::string names_;
   ImageBounds image_;
   ModuleHistory modules_;

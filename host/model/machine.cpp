@@ -1,5 +1,7 @@
 #include "host/model/machine.hpp"
 
+#include <algorithm>
+
 namespace sonde {
 namespace {
 
@@ -58,6 +60,20 @@ const AddressSpace* Machine::maps_of(std::optional<std::int32_t> pid) const {
 std::uint64_t Machine::began_ns(std::int32_t pid) const {
   const auto found = processes_.find(pid);
   return found != processes_.end() ? found->second.began_ns : 0;
+}
+
+std::vector<std::int32_t> Machine::living_tids() const {
+  std::vector<std::int32_t> tids;
+  for (const auto& [tid, thread] : threads_) {
+    if (!thread.exited_ns) tids.push_back(tid);
+  }
+  std::ranges::sort(tids);
+  return tids;
+}
+
+bool Machine::has_exited(std::int32_t tid) const {
+  const auto found = threads_.find(tid);
+  return found != threads_.end() && found->second.exited_ns;
 }
 
 Machine::Thread& Machine::thread_for(std::optional<std::int32_t> pid, std::int32_t tid) {

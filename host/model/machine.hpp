@@ -50,6 +50,10 @@ class Machine {
   // What the latest map record made, even if it was empty or had no process to go to.
   const Mapping& last_mapping() const { return last_mapping_; }
 
+  // The threads that have not exited, in order.
+  std::vector<std::int32_t> living_tids() const;
+  bool has_exited(std::int32_t tid) const;
+
   std::size_t thread_count() const { return threads_.size(); }
   std::size_t process_count() const { return processes_.size(); }
 

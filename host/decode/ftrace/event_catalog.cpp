@@ -74,6 +74,7 @@ struct EventCatalog::State {
   }
 
   TargetKernel kernel;
+  std::function<void(const Addition&)> watcher;
   std::deque<EventFormat> formats;
   std::vector<const EventFormat*> by_id;
   std::optional<std::uint32_t> tid_offset;  // The common fields are the same in every event.
@@ -92,6 +93,7 @@ EventCatalog::~EventCatalog() = default;
 bool EventCatalog::add_format(std::string_view system, std::string_view text) {
   auto parsed = parse_event_format(system, text, state_->kernel.abi.word_size);
   if (!parsed) return false;
+  if (state_->watcher) state_->watcher({Addition::Kind::format, system, text});
   parsed->file_text = text;
   const auto& format = state_->formats.emplace_back(std::move(*parsed));
   if (format.id >= state_->by_id.size()) state_->by_id.resize(std::size_t{format.id} + 1);
@@ -107,9 +109,13 @@ bool EventCatalog::add_format(std::string_view system, std::string_view text) {
   return true;
 }
 
-void EventCatalog::add_printk_formats(std::string_view text) { state_->kernel.strings.add(text); }
+void EventCatalog::add_printk_formats(std::string_view text) {
+  if (state_->watcher) state_->watcher({Addition::Kind::printk_formats, {}, text});
+  state_->kernel.strings.add(text);
+}
 
 void EventCatalog::add_enums(const EnumValues& values) {
+  if (state_->watcher) state_->watcher({Addition::Kind::enums, {}, enum_lines(values)});
   for (EventFormat& format : state_->formats) {
     auto text = with_enum_values(format.file_text, values);
     auto parsed = text ? parse_event_format(format.system, *text, state_->kernel.abi.word_size) : std::nullopt;
@@ -119,6 +125,23 @@ void EventCatalog::add_enums(const EnumValues& values) {
     format.file_text = std::move(*text);
   }
 }
+
+void EventCatalog::watch(std::function<void(const Addition&)> watcher) {
+  state_->watcher = std::move(watcher);
+  if (!state_->watcher) return;
+  for (const auto& format : state_->formats) state_->watcher({Addition::Kind::format, format.system, format.file_text});
+  state_->watcher({Addition::Kind::printk_formats, {}, printk_listing()});
+}
+
+void EventCatalog::apply(const Addition& addition) {
+  if (addition.kind == Addition::Kind::format) add_format(addition.system, addition.text);
+  if (addition.kind == Addition::Kind::printk_formats) add_printk_formats(addition.text);
+  if (addition.kind == Addition::Kind::enums) add_enums(parse_enum_lines(addition.text));
+}
+
+TargetAbi EventCatalog::abi() const { return state_->kernel.abi; }
+
+std::uint32_t EventCatalog::page_size() const { return state_->kernel.page_size; }
 
 std::string EventCatalog::printk_listing() const { return state_->kernel.strings.listing(); }
 

@@ -39,6 +39,20 @@ class EventCatalog {
   // an event exports.
   void add_enums(const EnumValues& values);
 
+  // One of the three calls above, as data. The numbers are those of a recording's texts.
+  struct Addition {
+    enum class Kind : std::uint8_t { format = 1, printk_formats = 2, enums = 4 };
+    Kind kind{};
+    std::string_view system;
+    std::string_view text;
+  };
+  // Tells the watcher all that was added so far, and then each addition: enough to make a copy. An empty watcher ends
+  // the watch.
+  void watch(std::function<void(const Addition&)> watcher);
+  void apply(const Addition& addition);
+  TargetAbi abi() const;
+  std::uint32_t page_size() const;
+
   // The strings known so far, in the form of printk_formats.
   std::string printk_listing() const;
   // In the order added. The formats stay in place.

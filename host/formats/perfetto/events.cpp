@@ -143,7 +143,7 @@ void Events::add(const Record& record, std::uint32_t cpu, const Sample& sample) 
   if (event.format == nullptr || sample.leaves_cpu) return;
   // The sample's own ID is that of perf's PID namespace, which a switch's are not.
   witness(record, cpu, event.catalog->tid_of(sample.tracepoint));
-  const auto source = std::uint64_t{1} << 32 | sample.counter;
+  const std::uint64_t source = tracepoint_source(sample);
   if (format_of(*event.format).known.source.value_or(source) == source) write(record, cpu, event, source);
 }
 

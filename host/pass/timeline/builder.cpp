@@ -57,7 +57,7 @@ void TimelineBuilder::on_event(const Record& record, const TraceEvent& event) {
 void TimelineBuilder::on_sample(const Record& record, const Sample& sample) {
   if (!cover(record)) return;
   if (!sample.tracepoint.empty()) {
-    take_event(record, sample.tracepoint, std::uint64_t{1} << 32 | sample.counter);
+    take_event(record, sample.tracepoint, tracepoint_source(sample));
   } else if (!sample.leaves_cpu) {
     scheduler_.witness(moment_of(record, record.tid));
   }
