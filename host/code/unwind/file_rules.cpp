@@ -61,6 +61,13 @@ Site* FileRules::site_at(std::uint64_t file_offset, FrameStop stop) {
   return &site;
 }
 
+std::optional<std::uint64_t> FileRules::function_start(std::uint64_t file_offset) {
+  const auto address = address_of(file_offset);
+  if (!address) return std::nullopt;
+  if (!function_starts_) function_starts_.emplace(*program_, isa_.machine == EM_ARM ? &code_map() : nullptr);
+  return function_starts_->start_of(*address);
+}
+
 Site FileRules::study(std::uint64_t pointer, FrameStop stop) {
   const bool is_arm = isa_.machine == EM_ARM;
   const bool in_call = stop == FrameStop::in_call;

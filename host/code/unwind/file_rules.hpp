@@ -5,6 +5,7 @@
 #include "host/code/unwind/arm/code_map.hpp"
 #include "host/code/unwind/arm_rules.hpp"
 #include "host/code/unwind/cfi.hpp"
+#include "host/code/unwind/function_starts.hpp"
 #include "host/code/unwind/quick_step.hpp"
 #include "host/code/unwind/unwinder.hpp"
 
@@ -35,6 +36,8 @@ class FileRules {
 
   // Null if the offset is in no segment. The site lasts as long as the rules.
   Site* site_at(std::uint64_t file_offset, FrameStop stop);
+  // The linker's address.
+  std::optional<std::uint64_t> function_start(std::uint64_t file_offset);
 
  private:
   // A place in the table of sites, which is flat so that a search misses the CPU's cache only once.
@@ -62,9 +65,10 @@ class FileRules {
   CfiTable eh_frame_;
   std::optional<std::uint64_t> last_address_;  // A site asks for the same row twice.
   std::optional<Rule> last_rule_;
-  // These two are costly, and wait until they are needed.
+  // These three are costly, and wait until they are needed.
   std::optional<CfiTable> debug_frame_;
   std::optional<arm::CodeMap> code_map_;
+  std::optional<FunctionStarts> function_starts_;
   std::deque<Site> sites_;
   std::vector<Slot> slots_ = std::vector<Slot>(16);  // A power of two, and at most half full.
 };

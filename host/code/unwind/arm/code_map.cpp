@@ -32,6 +32,7 @@ class Surveyor {
 
   // Older linkers give a library the address of its first function, which is an ordinary one.
   void explore_program_entry(std::uint32_t pointer) {
+    starts_.push_back(without_thumb_bit(pointer));
     if (!is_unexplored(pointer) || explore({pointer, FrameState::at_call()})) return;
     explore({pointer, FrameState::at_thread_entry(), Evidence::framed, true});
   }
@@ -68,6 +69,17 @@ class Surveyor {
       before.last = &cell;
       if (cell.jumps_blindly || (cell.calls && !has_dispatch_with_frame_of(cell, before))) before.body = &cell;
     }
+  }
+
+  // Once all is explored.
+  std::vector<std::uint64_t> function_starts() {
+    for (const auto& region : text_.regions()) {
+      for (std::uint32_t offset = 0; offset + 2 <= region.bytes.size(); offset += 2) {
+        const Cell& cell = *cells_.at(region.address + offset);
+        if (cell.starts_function || cell.starts_entry) starts_.push_back(region.address + offset);
+      }
+    }
+    return std::move(starts_);
   }
 
  private:
@@ -117,8 +129,10 @@ class Surveyor {
     const auto own = before.is_thumb ? address + 1 : address;
     const auto starts_function = [&](std::uint32_t pointer) {
       const bool holds = explore({pointer, FrameState::at_call(), Evidence::framed});
-      if (holds) before.body = nullptr;
-      return holds;
+      if (!holds) return false;
+      before.body = nullptr;
+      starts_.push_back(address);
+      return true;
     };
     if (starts_function(likely)) return true;
     if (before.body != nullptr) {
@@ -136,16 +150,19 @@ class Surveyor {
   CodeTable& cells_;
   Explorer explorer_;
   std::vector<std::uint32_t> functions_;  // Still to be explored.
+  std::vector<std::uint64_t> starts_;     // Of functions that nothing calls by name.
 };
 
 // Finds a program's functions, with the instruction set of each, and settles their instructions in `cells`.
-void survey(const ElfFile& program, const ProgramText& text, CodeTable& cells) {
+// Returns their starts.
+std::vector<std::uint64_t> survey(const ElfFile& program, const ProgramText& text, CodeTable& cells) {
   Surveyor surveyor{text, cells};
   if (const auto index = program.segment(PT_ARM_EXIDX)) surveyor.mark_table_entries(*index, program.abi().byte_order);
   for (const auto& function : program.functions()) surveyor.add_symbol(function);
   if (program.entry() != 0) surveyor.explore_program_entry(static_cast<std::uint32_t>(program.entry()));
   surveyor.explore_functions(true);
   for (const auto& region : text.regions()) surveyor.fill_gaps(region);
+  return surveyor.function_starts();
 }
 
 }  // namespace
@@ -166,7 +183,7 @@ class CodeMap::Table : public CodeTable {
 CodeMap::CodeMap(const ElfFile& program) {
   const ProgramText text{program};
   table_ = std::make_unique<Table>(text);
-  survey(program, text, *table_);
+  function_starts_ = survey(program, text, *table_);
 }
 
 CodeMap::~CodeMap() = default;

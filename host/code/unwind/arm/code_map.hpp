@@ -21,10 +21,13 @@ class CodeMap {
   std::optional<std::uint32_t> instruction_at(std::uint64_t address) const;
   // For a function that is waiting for a call to return. Bit 0 is the Thumb bit.
   const FrameLayout* during_call(std::uint64_t return_address) const;
+  // Without their Thumb bits, in no order, and some twice.
+  const std::vector<std::uint64_t>& function_starts() const { return function_starts_; }
 
  private:
   class Table;
   std::unique_ptr<Table> table_;
+  std::vector<std::uint64_t> function_starts_;
 };
 
 // Whether the instruction before `return_address` is a call, in the instruction set that bit 0 names.
