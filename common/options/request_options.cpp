@@ -28,17 +28,9 @@ void wish_for_events(wire::Request& request, std::string_view list) {
   }
 }
 
-void add_interrupts(wire::Request& request) {
-  require_events(request, "irq:irq_handler_e*,irq:softirq_e*");
-  // The interrupts that bypass the generic handler, on ARM, x86 and PowerPC.
-  wish_for_events(request, "ipi:ipi_e* irq_vectors:*_entry irq_vectors:*_exit powerpc:timer_interrupt_e*");
-}
-
-// Switches and wake-ups: the least that `sonde sched` needs to tell a thread's latency.
-void add_scheduler_events(wire::Request& request) {
-  require_events(request, "sched:sched_switch,sched:sched_wakeup,sched:sched_wakeup_new");
-  wish_for_events(request, "sched:sched_waking");
-}
+constexpr std::string_view switch_events = "sched:sched_switch,sched:sched_wakeup,sched:sched_wakeup_new";
+constexpr std::string_view interrupt_events = "irq:irq_handler_e*,irq:softirq_e*";
+constexpr std::string_view overview = "overview";
 
 // Adds a preset's events and sampling to the request. Throws UsageError for an unknown name.
 void add_preset(std::string_view name, wire::Request& request) {
@@ -59,11 +51,25 @@ void add_preset(std::string_view name, wire::Request& request) {
                     "power:cpu_idle,power:cpu_frequency*,power:suspend_resume,power:wakeup_source_*,clk:clk_enable,"
                     "clk:clk_disable,clk:clk_set_rate,regulator:regulator_enable,regulator:regulator_disable,"
                     "rpm:rpm_suspend,rpm:rpm_resume,thermal:thermal_temperature");
-  } else {
-    throw UsageError{"--preset cannot be '" + std::string{name} + "'", "give sched, profile, io or power"};
+  } else if (name != overview) {
+    throw UsageError{"--preset cannot be '" + std::string{name} + "'", "give overview, sched, profile, io or power"};
   }
-  add_scheduler_events(request);
-  add_interrupts(request);
+  // The overview has its samples even where there is no ftrace.
+  const auto add_events = name == overview ? wish_for_events : require_events;
+  add_events(request, switch_events);
+  add_events(request, interrupt_events);
+  wish_for_events(request, "sched:sched_waking");
+  // The interrupts that bypass the generic handler, on ARM, x86 and PowerPC.
+  wish_for_events(request, "ipi:ipi_e* irq_vectors:*_entry irq_vectors:*_exit powerpc:timer_interrupt_e*");
+}
+
+// After all else that can ask for samples.
+void add_overview_samples(wire::Request& request) {
+  if (request.stacks) return;
+  request.stacks = true;
+  request.optional_stacks = !request.off_cpu && request.stack_size == 0 && !request.whole_stacks;
+  request.optional_samples = request.optional_stacks && request.sample_hz == 0;
+  if (request.sample_hz == 0) request.sample_hz = 99;
 }
 
 wire::Effort parse_codec(const std::string& name) {
@@ -125,7 +131,7 @@ void RequestOptions::add_to(std::vector<Option>& options) {
     presets_.push_back(name);
   };
   const std::vector<Option> own{
-      {"--preset", "NAME", "Record what a question needs: sched, profile, io or power",
+      {"--preset", "NAME", "Record what a question needs: overview (the default), sched, profile, io or power",
        [name_preset](Value list) { for_each_item(list, name_preset); }, repeated},
       {"-e,--event", "SYSTEM:EVENT", "Record this event, system or glob; ftrace:print is programs' markers",
        [add_event](Value list) { for_each_item(list, add_event); }, repeated},
@@ -139,7 +145,7 @@ void RequestOptions::add_to(std::vector<Option>& options) {
                   wish_.memory),
       flag_option("--stacks", "Copy the user's stack with each sample, for whole call stacks (499 Hz)", r.stacks),
       flag_option("--off-cpu", "Copy the stack of each thread that leaves a CPU, to show where it waits", r.off_cpu),
-      {"--stack-size", "SIZE", "How much of a stack to copy (8K, and at most 64K)",
+      {"--stack-size", "SIZE", "How much of a stack to copy (up to 64K, as the rate and memory allow)",
        [&r](Value size) { r.stack_size = parse_stack_size(size); }},
       flag_option("--whole-stacks", "Keep every word of the stack copies, secrets too, not only what unwinding needs",
                   r.whole_stacks),
@@ -192,7 +198,15 @@ wire::Request RequestOptions::request() const {
     if (request.events.empty()) throw UsageError{"-f has no event to filter", "name one with -e"};
     for (auto& event : request.events) event.filter = leading_filter_;
   }
-  for (const auto& name : presets_) add_preset(name, request);
+  auto presets = presets_;
+  const bool samples = request.sample_hz != 0 || request.stacks || request.off_cpu || counters();
+  if (presets.empty() && request.events.empty() && request.kprobes.empty() && request.tracer.empty() && !samples) {
+    presets.emplace_back(overview);
+  }
+  for (const auto& name : presets) add_preset(name, request);
+  if (request.stacks && request.sample_hz == 0) request.sample_hz = 499;
+  if (counters() && request.sample_hz == 0) request.sample_hz = 999;
+  if (std::ranges::find(presets, overview) != presets.end()) add_overview_samples(request);
   if (!request.functions.empty() && request.tracer.empty()) {
     throw UsageError{"--function limits a tracer", "add --tracer function or --tracer function_graph"};
   }
@@ -201,13 +215,6 @@ wire::Request RequestOptions::request() const {
   }
   if (request.whole_stacks && !request.stacks && !request.off_cpu) {
     throw UsageError{"--whole-stacks is for stack copies", "add --stacks or --off-cpu"};
-  }
-  if (request.stacks && request.sample_hz == 0) request.sample_hz = 499;
-  if (counters() && request.sample_hz == 0) request.sample_hz = 999;
-  const bool samples = request.sample_hz != 0 || request.off_cpu;
-  if (request.events.empty() && request.kprobes.empty() && request.tracer.empty() && !samples) {
-    add_scheduler_events(request);
-    request.sample_hz = 99;
   }
   return request;
 }

@@ -22,7 +22,7 @@ class RequestOptions {
   // The options refer to this object.
   void add_to(std::vector<Option>& options);
   bool any_given() const { return any_given_; }
-  // With nothing chosen: switches and wake-ups, and samples at 99 Hz.
+  // With nothing chosen: the preset "overview".
   wire::Request request() const;
   // What the user named, without what presets and defaults add.
   const wire::Request& named() const { return request_; }

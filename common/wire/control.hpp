@@ -46,6 +46,8 @@ struct Request {
   bool side_by_side = false;  // The host looks for its recording among all that a greeting lists.
   bool caches = false;        // The host understands PartPieces.
   std::vector<CachedPart> cached_parts;
+  bool optional_stacks = false;   // If the kernel cannot copy stacks, that is only worth a notice.
+  bool optional_samples = false;  // The same if it cannot sample at all. It needs the former.
 
   // The table of options: a capability's name, the class version that brought it, and its field. It gives both the
   // encoding and the daemon's capabilities, so an option cannot be sent without being announced. New rows go last.
@@ -73,6 +75,8 @@ struct Request {
     visit("side-by-side", 6U, &Request::side_by_side);
     visit("cache", 7U, &Request::caches);
     visit("cached-parts", 7U, &Request::cached_parts);
+    visit("optional-stacks", 8U, &Request::optional_stacks);
+    visit("optional-samples", 8U, &Request::optional_samples);
   }
 
   void serialize(auto& archive, std::uint32_t version) {

@@ -102,9 +102,9 @@ unsigned put_words(std::uint8_t*& cursor, const std::uint8_t* now, std::uint8_t*
 
 // Writes how whole groups at `now` differ from `known`, and brings that up to date. `seen` is `known` as it was before
 // the filter, and so the same memory if there is none. Takes and returns the number of groups that were passed over
-// since the last one that was written.
+// since the last one that was written, and adds to `changed` the words of those that it had to look into.
 [[gnu::noinline]] std::size_t put_groups(std::uint8_t*& cursor, std::size_t skipped, ByteView now, std::uint8_t* known,
-                                         std::uint8_t* seen, const StackFilter* filter) {
+                                         std::uint8_t* seen, const StackFilter* filter, std::size_t& changed) {
   const bool is_aligned = (std::bit_cast<std::uintptr_t>(now.data()) | std::bit_cast<std::uintptr_t>(seen)) % 4 == 0;
   const std::uint8_t* const end = now.data() + now.size();
   std::uint8_t* out = cursor;
@@ -115,6 +115,7 @@ unsigned put_words(std::uint8_t*& cursor, const std::uint8_t* now, std::uint8_t*
     at += static_cast<std::size_t>(group - from);
     skipped += static_cast<std::size_t>(group - from) / delta_group;
     if (group == end) break;
+    changed += delta_group / delta_word;
     skipped = put_group(out, skipped, group, known + at, seen + at, filter) ? 0 : skipped + 1;
   }
   cursor = out;
@@ -122,10 +123,10 @@ unsigned put_words(std::uint8_t*& cursor, const std::uint8_t* now, std::uint8_t*
 }
 
 void put_difference(std::uint8_t*& out, ByteView now, std::uint8_t* known, std::uint8_t* seen,
-                    const StackFilter* filter) {
+                    const StackFilter* filter, std::size_t& changed) {
   const std::size_t tail = now.size() % delta_group;
   const std::size_t whole = now.size() - tail;
-  auto skipped = whole != 0 ? put_groups(out, 0, now.first(whole), known, seen, filter) : 0;
+  auto skipped = whole != 0 ? put_groups(out, 0, now.first(whole), known, seen, filter, changed) : 0;
   if (tail != 0 && std::memcmp(now.data() + whole, seen + whole, tail) != 0) {
     std::array<std::uint8_t, delta_group> padded_now{};
     std::array<std::uint8_t, delta_group> padded_known{};
@@ -133,7 +134,7 @@ void put_difference(std::uint8_t*& out, ByteView now, std::uint8_t* known, std::
     std::memcpy(padded_now.data(), now.data() + whole, tail);
     std::memcpy(padded_known.data(), known + whole, tail);
     std::memcpy(padded_seen.data(), seen + whole, tail);
-    skipped = put_groups(out, skipped, padded_now, padded_known.data(), padded_seen.data(), filter);
+    skipped = put_groups(out, skipped, padded_now, padded_known.data(), padded_seen.data(), filter, changed);
     std::memcpy(known + whole, padded_known.data(), tail);
     std::memcpy(seen + whole, padded_now.data(), tail);
   } else if (tail != 0) {
@@ -175,6 +176,15 @@ std::size_t StackShape::encoded_bound() const {
 StackEncoder::StackEncoder(StackShape shape, std::size_t slots)
     : shape_{shape}, slots_(std::clamp<std::size_t>(slots, 1, StackShape::most_slots)) {}
 
+void StackEncoder::SlotMemory::reach(std::size_t start, std::size_t end, const auto& fill) {
+  if (start == end) return;
+  if (from == to) from = to = start;
+  if (start < from) fill(start, from - start);
+  if (end > to) fill(to, end - to);
+  from = std::min(from, start);
+  to = std::max(to, end);
+}
+
 // A thread that takes over a slot inherits its content, much of which a forked process shares.
 std::size_t StackEncoder::slot_for(std::uint32_t thread) {
   const auto in_use = std::span{slots_}.first(slots_in_use_);
@@ -184,8 +194,16 @@ std::size_t StackEncoder::slot_for(std::uint32_t thread) {
   }
   const auto index = static_cast<std::size_t>(found - in_use.begin());
   Slot& slot = slots_[index];
-  if (index == slots_in_use_ || slot.thread != thread) slot.filtered_by.reset();
-  if (index == slots_in_use_) slots_[slots_in_use_++].known.assign(shape_.slot_size(), 0);
+  if (index == slots_in_use_ || slot.thread != thread) {
+    slot.filtered_by.reset();
+    slot.shift.reset();
+  }
+  if (index == slots_in_use_) {
+    ++slots_in_use_;
+    if (!slot.known.bytes) slot.known.bytes = std::make_unique_for_overwrite<std::uint8_t[]>(shape_.slot_size());
+    std::fill_n(slot.known.bytes.get(), shape_.register_bytes, 0);
+    slot.known.from = slot.known.to = 0;
+  }
   slot.thread = thread;
   slot.last_use = ++uses_;
   return index;
@@ -199,22 +217,36 @@ std::size_t StackEncoder::encode(std::uint32_t thread, std::uint64_t address, co
   const auto window_size = shape_.window_size();
   const std::size_t word_bits = filter != nullptr ? static_cast<std::size_t>(filter->word_size) - 1 : 0;
   const auto stack = copy.stack.first(copy.stack.size() & ~word_bits);
-  const auto place = static_cast<std::size_t>(address & (window_size - 1)) & ~word_bits;
+  // Most copies end with their stack. All threads' then end at one place, and so use the same few pages of a slot.
+  constexpr std::uint64_t page = 4096;
+  if (!slot.shift && !stack.empty()) slot.shift = window_size / 4 * 3 - ((address + stack.size() + page - 1) & -page);
+  const auto place = static_cast<std::size_t>((address + slot.shift.value_or(0)) & (window_size - 1)) & ~word_bits;
   put_varint(out, index);
   put_varint(out, shape_.stack_size - stack.size());
   put_varint(out, place);
-  std::uint8_t* const registers = slot.known.data();
+  std::uint8_t* const registers = slot.known.bytes.get();
   std::uint8_t* const window = registers + shape_.register_bytes;
   if (filter != nullptr && slot.filtered_by != std::pair{filter->version, filter->word_size}) {
     // Every word that differs from what the reader has is now asked about anew.
-    slot.unfiltered = slot.known;
+    if (!slot.unfiltered.bytes) slot.unfiltered.bytes = std::make_unique_for_overwrite<std::uint8_t[]>(window_size);
+    slot.unfiltered.from = slot.unfiltered.to = 0;
     slot.filtered_by.emplace(filter->version, filter->word_size);
   }
-  std::uint8_t* const seen = filter != nullptr ? slot.unfiltered.data() + shape_.register_bytes : window;
+  std::uint8_t* const seen = filter != nullptr ? slot.unfiltered.bytes.get() : window;
+  const auto put_part = [&](ByteView part, std::size_t at) {
+    slot.known.reach(at, at + part.size(),
+                     [=](std::size_t from, std::size_t size) { std::memset(window + from, 0, size); });
+    if (filter != nullptr) {
+      slot.unfiltered.reach(at, at + part.size(),
+                            [=](std::size_t from, std::size_t size) { std::memcpy(seen + from, window + from, size); });
+    }
+    put_difference(out, part, window + at, seen + at, filter, changed_words_);
+  };
   const auto before_wrap = std::min(stack.size(), window_size - place);
-  put_difference(out, copy.registers, registers, registers, nullptr);
-  put_difference(out, stack.first(before_wrap), window + place, seen + place, filter);
-  put_difference(out, stack.subspan(before_wrap), window, seen, filter);
+  changed_words_ = 0;
+  put_difference(out, copy.registers, registers, registers, nullptr, changed_words_);
+  put_part(stack.first(before_wrap), place);
+  put_part(stack.subspan(before_wrap), 0);
   return static_cast<std::size_t>(out - start);
 }
 

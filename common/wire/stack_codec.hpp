@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <vector>
 
@@ -47,7 +48,7 @@ class StackFilter {
 
 class StackEncoder {
  public:
-  // Remembers the latest `slots` threads. Each takes its memory when first used, and nothing else allocates.
+  // Remembers the latest `slots` threads. Each takes its memory as it is used, and nothing else allocates.
   StackEncoder(StackShape shape, std::size_t slots);
 
   // Writes at `out`, which has room for encoded_bound(), and returns the size. `copy` fits the shape. Any `thread` and
@@ -55,15 +56,27 @@ class StackEncoder {
   // whole words; it is given for every copy or for none, and doubles each slot's memory.
   std::size_t encode(std::uint32_t thread, std::uint64_t address, const StackCopy& copy, std::uint8_t* out,
                      const StackFilter* filter = nullptr);
+  // The last copy's work: the words in those of its groups that had changed.
+  std::size_t changed_words() const { return changed_words_; }
   // Begins a block: nothing after this refers to anything before it.
   void reset() { slots_in_use_ = 0; }
 
  private:
+  // Registers and a window, of which only what stacks have reached is filled in. Most take a small part of it.
+  struct SlotMemory {
+    std::unique_ptr<std::uint8_t[]> bytes;
+    std::size_t from = 0;  // In the window.
+    std::size_t to = 0;
+
+    // Calls `fill` with the start and the size of what that adds.
+    void reach(std::size_t start, std::size_t end, const auto& fill);
+  };
   struct Slot {
     std::uint32_t thread = 0;
     std::uint64_t last_use = 0;
-    Bytes known;
-    Bytes unfiltered;  // The same, as it was before the filter.
+    std::optional<std::uint64_t> shift;  // From the thread's addresses to places in the window.
+    SlotMemory known;
+    SlotMemory unfiltered;  // The same, as it was before the filter.
     std::optional<std::pair<std::uint64_t, WordSize>> filtered_by;
   };
   std::size_t slot_for(std::uint32_t thread);
@@ -72,6 +85,7 @@ class StackEncoder {
   std::vector<Slot> slots_;
   std::size_t slots_in_use_ = 0;
   std::uint64_t uses_ = 0;
+  std::size_t changed_words_ = 0;
 };
 
 // Reads the copies of one block. Its work is in proportion to the input, and its memory within most_slots slots.

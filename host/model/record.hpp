@@ -27,6 +27,7 @@ struct UserState {
   ByteView registers;                 // A 64-bit word in the target's order for each bit of the mask, lowest first.
   ByteView stack;                     // From the stack pointer up.
   bool stack_shed = false;            // The recorder dropped the copy for lack of room.
+  std::uint32_t stack_depth = 0;      // Up to the stack's end, if the recorder knew that to lie beyond the copy.
 };
 
 // The data that a sampled instruction touched. Each part is there if the recorder asked for it.

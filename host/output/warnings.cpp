@@ -23,11 +23,26 @@ std::vector<std::string> cut_clauses(const CountedCut& cut) {
   const ReasonText text = describe(cut.reason);
   std::vector<std::string> clauses{fmt::format("{}{} [cut: {}]: {}", count_text(cut.weight.samples, "stacks"),
                                                cut.file ? " in " + *cut.file : "", text.name, text.cause)};
-  if (!text.remedy.empty()) clauses.emplace_back(text.remedy);
+  if (auto remedy = remedy_for(cut); !remedy.empty()) clauses.push_back(std::move(remedy));
   return clauses;
 }
 
 }  // namespace
+
+std::string remedy_for(const CountedCut& cut) {
+  if (cut.reason != CutReason::stack_too_short) return std::string{describe(cut.reason).remedy};
+  constexpr std::uint32_t most_kib = 64;
+  constexpr std::uint32_t room_for_fields_kib = 2;  // A sample's others come out of that.
+  const auto enough_kib = cut.need.enough / 1024;
+  const auto too_small_kib = (cut.need.too_small + 1023) / 1024;
+  if (enough_kib > most_kib) {
+    return fmt::format("the stack is {}K deep, and the kernel copies at most {}K", enough_kib, most_kib);
+  }
+  if (enough_kib != 0) return fmt::format("record with --stack-size {}K, which would have been enough", enough_kib);
+  if (too_small_kib == 0) return "the kernel's copy stopped at a page that was not in memory";
+  if (too_small_kib >= most_kib - room_for_fields_kib) return fmt::format("the kernel copies at most {}K", most_kib);
+  return fmt::format("record with a --stack-size above {}K, or perf's --call-graph dwarf,SIZE", too_small_kib);
+}
 
 std::vector<std::string> loss_phrases(const LossTally& losses) {
   std::vector<std::string> phrases;

@@ -31,6 +31,9 @@ void add_warnings(std::vector<std::string>& warnings, const std::vector<std::str
 // To standard error, made safe for a terminal.
 void print_warnings(const std::vector<std::string>& warnings, const std::string& opening = "");
 
+// For stacks that were too short it names a size. Empty if there is none.
+std::string remedy_for(const CountedCut& cut);
+
 // What happened, then any details and the remedy.
 std::vector<std::string> doubt_clauses(const CountedDoubt& counted);
 

@@ -4,15 +4,10 @@
 #include <tuple>
 #include <utility>
 
+#include <fmt/core.h>
+
 namespace sonde {
 namespace {
-
-std::string frame_label(const CodeName& name) {
-  if (name.symbol) return std::string{*name.symbol};
-  if (!name.file) return "[unknown]";
-  if (name.file->starts_with('[')) return std::string{*name.file};
-  return std::string{"["}.append(name.file->substr(name.file->rfind('/') + 1)).append("]");
-}
 
 Function cut_mark(CutReason reason) {
   Function mark;
@@ -92,7 +87,9 @@ std::uint32_t StackCollector::add(const Sample& sample, std::optional<std::int32
   stack_.reaches_entry = unwound.reaches_entry;
   stack_.methods = {};
   for (const UnwindMethod method : unwound.methods) ++stack_.methods.at(static_cast<std::size_t>(method));
-  return stacks_.intern(stack_);
+  const auto number = stacks_.intern(stack_);
+  if (unwound.cut == CutReason::stack_too_short) needs_[number].include(unwound.need);
+  return number;
 }
 
 NamedStacks StackCollector::name_all() {
@@ -110,6 +107,7 @@ NamedStacks StackCollector::name_all() {
   named.functions = functions_.take();
   named.source_files = source_files_.take();
   named.doubts = doubts_.take();
+  named.needs = std::move(needs_);
   named.warnings = symbolizer_.warnings();
   return named;
 }
@@ -139,10 +137,24 @@ Place StackCollector::name_place(const CodeLocation& location) {
   return place;
 }
 
-Function StackCollector::function_at(const CodeLocation& location, const CodeName& name) const {
+std::string StackCollector::label_at(const CodeLocation& location, const CodeName& name) {
+  if (name.symbol) return std::string{*name.symbol};
+  if (!name.file) return "[unknown]";
+  const bool is_special = name.file->starts_with('[');
+  const auto file = is_special ? *name.file : name.file->substr(name.file->rfind('/') + 1);
+  if (name.reason == UnknownReason::no_symbol && location.mode == CpuMode::user && !is_special) {
+    auto& symbols = symbolizer_.found_file(machine_.files().at(*location.file)).symbols;
+    // A start that has a symbol is that of an earlier function, which has ended.
+    const auto start = symbols ? unwinder_.function_start(location) : std::nullopt;
+    if (start && !symbols->function_at(*start)) return fmt::format("{}+{:#x}", file, *start);
+  }
+  return is_special ? std::string{file} : fmt::format("[{}]", file);
+}
+
+Function StackCollector::function_at(const CodeLocation& location, const CodeName& name) {
   Function function;
   function.file = name.file;
-  function.label = frame_label(name);
+  function.label = label_at(location, name);
   function.reason = name.reason;
   function.unverified = name.unverified();
   if (location.mode == CpuMode::kernel) function.kind = Function::Kind::kernel;
@@ -170,7 +182,7 @@ Shortfalls count_shortfalls(const NamedStacks& named, const std::vector<Weighed<
   doubts.reserve(named.doubts.size());
   for (const FileDoubt& doubt : named.doubts) doubts.push_back({doubt});
   std::vector<const void*> last_seen_in(doubts.size());  // A stack counts once, however many frames have the doubt.
-  std::map<std::pair<CutReason, std::optional<std::string>>, Weight> cuts;
+  std::map<std::pair<CutReason, std::optional<std::string>>, std::pair<Weight, StackNeed>> cuts;
   for (const auto& sampled : stacks) {
     const PlaceStack& stack = named.stacks[sampled.what];
     if (const auto doubt = named.places[stack.places.front()].doubt) doubts[*doubt].innermost += sampled.weight;
@@ -182,7 +194,9 @@ Shortfalls count_shortfalls(const NamedStacks& named, const std::vector<Weighed<
     if (stack.unchecked_caller) count_doubt(*stack.unchecked_caller);
     if (!stack.cut) continue;
     const NamedFrame outermost = named.places[stack.unchecked_caller.value_or(stack.places.back())].frames.front();
-    cuts[{*stack.cut, named.functions[outermost.function].file}] += sampled.weight;
+    auto& [weight, need] = cuts[{*stack.cut, named.functions[outermost.function].file}];
+    weight += sampled.weight;
+    if (const auto known = named.needs.find(sampled.what); known != named.needs.end()) need.include(known->second);
   }
 
   Shortfalls shortfalls;
@@ -193,7 +207,7 @@ Shortfalls count_shortfalls(const NamedStacks& named, const std::vector<Weighed<
     if (counted.stacks.samples == 0) continue;
     (counted.doubt.reason ? shortfalls.unknown : shortfalls.unverified).push_back(std::move(counted));
   }
-  for (const auto& [key, weight] : cuts) shortfalls.cuts.push_back({key.first, key.second, weight});
+  for (const auto& [key, sum] : cuts) shortfalls.cuts.push_back({key.first, key.second, sum.first, sum.second});
   std::ranges::stable_sort(shortfalls.cuts, std::greater{}, [](const CountedCut& cut) { return cut.weight.samples; });
   return shortfalls;
 }

@@ -14,13 +14,13 @@
 // A recording's distinct stacks with their names, as tables that refer to each other by index.
 namespace sonde {
 
-// A function of one file, all of a file's unnamed code, or the mark of a cut.
+// A function of one file, all of a file's code that cannot be divided into functions, or the mark of a cut.
 struct Function {
   enum class Kind : std::uint8_t { user, kernel, cut };
 
   std::optional<std::string> file;
   bool deleted = false;
-  std::string label;                    // The symbol, or "[libc.so.6]", "[unknown]" or "[cut: no_rule]".
+  std::string label;                    // The symbol, "busybox+0x1a2b4", "[busybox]", "[unknown]", "[cut: masked]".
   std::optional<UnknownReason> reason;  // Why there is no symbol.
   bool unverified = false;
   Kind kind = Kind::user;
@@ -78,6 +78,7 @@ struct NamedStacks {
   std::vector<Place> places;
   std::vector<PlaceStack> stacks;
   std::map<CutReason, std::uint32_t> cut_marks;  // Into `functions`.
+  std::map<std::uint32_t, StackNeed> needs;      // Of those `stacks` that were too short.
 
   // Replaces `frames` by the stack's, outermost first. A cut stack starts with the mark of its cut.
   void frames_of(const PlaceStack& stack, std::vector<NamedFrame>& frames) const;
@@ -121,7 +122,8 @@ class StackCollector {
 
   std::uint32_t place_of_caller(const Mapping& mapping, TargetAddress address);
   Place name_place(const CodeLocation& location);
-  Function function_at(const CodeLocation& location, const CodeName& name) const;
+  Function function_at(const CodeLocation& location, const CodeName& name);
+  std::string label_at(const CodeLocation& location, const CodeName& name);
 
   StackOptions options_;
   const Machine& machine_;
@@ -134,6 +136,7 @@ class StackCollector {
   HashInterner<Function, Hash> functions_;
   Interner<std::string> source_files_;
   Interner<FileDoubt> doubts_;
+  std::map<std::uint32_t, StackNeed> needs_;
   Stack unwound_;  // This and stack_ are reused, so that a repeated stack allocates nothing.
   PlaceStack stack_;
 };
@@ -149,6 +152,7 @@ struct CountedCut {
   CutReason reason{};
   std::optional<std::string> file;  // Of the last frame found.
   Weight weight;
+  StackNeed need{};
 };
 
 // What stayed unknown or unverified, and what was cut. The most frequent come first.

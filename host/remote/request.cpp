@@ -56,6 +56,12 @@ RequestTemplate::RequestTemplate(const RequestOptions& what, std::vector<std::st
 wire::Request RequestTemplate::fit_to(const wire::Greeting& daemon, const wire::Pmus& pmus, const Warn& warn) const {
   auto fitted = request;
   if (counters_) fitted.counters = choices_of(resolve_with_tables(*counters_, pmus, tables_, warn), warn);
+  if (fitted.optional_stacks && !daemon.can("optional-stacks")) {
+    fitted.stacks = fitted.optional_stacks = fitted.optional_samples = false;
+    warn(
+        "warning: the device's sonded would send whole stacks, secrets included, so they are left out; upgrade it, or "
+        "give --stacks");
+  }
   wire::Request::for_each_option([&](std::string_view name, std::uint32_t, auto field) {
     if (!is_set(fitted, field) || daemon.can(name)) return;
     if (!implied_.contains(name)) require_capability(daemon, name, "--" + std::string{name});

@@ -25,6 +25,10 @@ foreach(program floats secretive)
   target_link_libraries(${program} PRIVATE sonde_settings)
 endforeach()
 
+add_executable(deep programs/deep.c)
+target_compile_options(deep PRIVATE -fno-optimize-sibling-calls -fno-stack-clash-protection)
+target_link_libraries(deep PRIVATE sonde_settings)
+
 add_executable(held_up programs/held_up.cpp)
 target_link_libraries(held_up PRIVATE sonde_settings)
 

@@ -47,7 +47,7 @@ def test_a_deleted_program_is_fetched_and_unwound_with_no_sysroot(guest, chain, 
     guest.run(f"rm '{name}'; cp /opt/bin/replacement '{name}'")
     arguments = "--stacks", "--sample", 199, "--pid", pid, "--duration", 1, "--fetch"
     messages = guest.record(path, *arguments)
-    assert "copying 8.0 KiB of stack" in messages and "could not fetch" not in messages
+    assert "KiB of stack" in messages and "could not fetch" not in messages
     assert cached_copy(cache, guest.work / "opt/bin/chain") == (guest.work / "opt/bin/chain").read_bytes()
     assert cached_copy(cache, guest.work / "opt/bin/replacement") is None
     assert cached_copy(cache, guest.work / "opt/bin/sonded") is None  # It was mapped, but not sampled.

@@ -9,23 +9,55 @@ namespace sonde {
 namespace {
 
 StackSettings stack_settings_for(const wire::Request& request) {
-  constexpr std::size_t default_stack_size = 8192;
-  if (!request.stacks && !request.off_cpu) return {};
-  return {user_registers_of(kernel_arch()),
-          request.stack_size != 0 ? (request.stack_size + 7) / 8 * 8 : default_stack_size,
-          request.whole_stacks ? nullptr : std::make_shared<CodeMaps>()};
+  return {.registers = user_registers_of(kernel_arch()),
+          .stack_size = request.stack_size != 0 ? (request.stack_size + 7) / 8 * 8 : StackSettings::least_own_size,
+          .code_maps = request.whole_stacks ? nullptr : std::make_shared<CodeMaps>(),
+          .size_is_ours = request.stack_size == 0};
+}
+
+// The errno with which the kernel refuses a timer's samples, or 0.
+int try_samples(std::uint64_t registers) {
+  perf_event_attr attributes{};
+  attributes.type = PERF_TYPE_SOFTWARE;
+  attributes.config = PERF_COUNT_SW_CPU_CLOCK;
+  attributes.disabled = 1;
+  attributes.sample_period = 10'000'000;
+  attributes.sample_type = registers != 0 ? stack_sample_type : 0;
+  attributes.sample_regs_user = registers;
+  attributes.sample_stack_user = registers != 0 ? StackSettings::least_own_size : 0;
+  return try_perf_event(attributes);
+}
+
+bool can_copy_stacks() {
+  try {
+    return try_samples(user_registers_of(kernel_arch()).mask) == 0;
+  } catch (const SetupError&) {
+    return false;  // We do not know this machine's registers.
+  }
+}
+
+// What a preset has asked for, and the kernel cannot do.
+void leave_out_what_lacks(wire::Request& request, const Notify& notify) {
+  if (!request.optional_stacks || can_copy_stacks()) return;
+  request.stacks = false;
+  const int error = try_samples(0);
+  if (error == 0) return notify("this kernel cannot copy stacks, so samples have no callers in user space");
+  if (!request.optional_samples) return;
+  request.sample_hz = 0;
+  notify(std::string{"there are no samples: "} + PerfError{error}.what());
 }
 
 class PerfSource final : public Source {
  public:
   explicit PerfSource(SourceContext& context) : context_{context} {
-    const auto& request = context.request;
+    auto& request = context.request;
+    leave_out_what_lacks(request, context.notify);
     sampling_.frequency_hz = request.sample_hz;
     sampling_.counters = request.counters;
     sampling_.with_stacks = request.stacks;
     if (request.off_cpu) sampling_.switch_tracepoint = find_switch_tracepoint(find_tracefs());
     sampling_.pids = request.pids;
-    sampling_.stacks = stack_settings_for(request);
+    if (request.stacks || request.off_cpu) sampling_.stacks = stack_settings_for(request);
   }
 
   Needs needs() override {

@@ -6,13 +6,16 @@
 #include "daemon/sources/perf/code_maps.hpp"
 #include "daemon/sources/perf/perf_ring.hpp"
 #include "daemon/sources/perf/register_set.hpp"
+#include "daemon/sources/perf/stack_extents.hpp"
 
 namespace sonde {
 
 struct StackSettings {
-  // Of a block's two parts. The second is larger only if one copy needs that.
+  // Left to us, the size is at least this, and a thread's copies may be cut to it.
+  static constexpr std::size_t least_own_size = 8 * 1024;
+  // Of a block's two parts. The second is closed once the largest copy might not fit.
   static constexpr std::size_t samples_room = 24 * 1024;
-  std::size_t stacks_room() const { return std::max<std::size_t>(64 * 1024, shape().encoded_bound()); }
+  std::size_t stacks_room() const { return std::max<std::size_t>(64 * 1024, shape().encoded_bound() + 32 * 1024); }
   std::size_t block_size() const { return samples_room + stacks_room(); }
 
   wire::StackShape shape() const { return {8 * static_cast<std::size_t>(std::popcount(registers.mask)), stack_size}; }
@@ -26,6 +29,8 @@ struct StackSettings {
   RegisterSet registers;
   std::size_t stack_size = 0;
   std::shared_ptr<CodeMaps> code_maps{};  // To mask the copies by. Null keeps them whole.
+  bool size_is_ours = false;
+  std::shared_ptr<StackExtents> extents = std::make_shared<StackExtents>();
 };
 
 // Splits each sample in two: its other fields followed by its register ABI, and its registers and stack as a
@@ -49,13 +54,19 @@ class StackPacker final : public RecordPacker {
     ByteView head;  // The fields before the registers,
     ByteView tail;  // and those after the stack.
     wire::StackCopy copy;
+    std::size_t stack_room = 0;
     bool is_sound = false;
   };
   Parts parts_of(ByteView record) const;
+  // Returns the stack's depth, if that is known to be too much for any copy of ours, and else 0.
+  std::uint64_t add_copy(const Parts& parts);
 
   wire::StackShape shape_;
   RegisterSet registers_;
   std::shared_ptr<CodeMaps> code_maps_;
+  std::shared_ptr<StackExtents> extents_;
+  std::vector<Credit>
+      credits_;  // For long copies whose end is not known, by process. Empty if the user chose the size.
   Bytes masked_registers_;
   Threads threads_;
   wire::Stream stream_;

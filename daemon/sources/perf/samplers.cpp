@@ -231,9 +231,19 @@ Footprint Sampling::fit(const Allowance& allowance) {
   Footprint footprint{cpus * (plain_counters() * (sample_ring + page) + task_rings() * (task_ring + page))};
   if (stack_counters() == 0) return footprint;
 
-  // The kernel gives a copy its whole size in the ring, however little of it is used.
+  // The kernel gives a copy its whole size in the ring, however little of it is used. So there is a choice between
+  // depth and the time for which we can be kept from draining. Threads leave CPUs in bursts.
+  const std::uint64_t held = switch_tracepoint ? 480 : std::clamp(frequency_hz / 2, 120U, 240U);
+  if (stacks.size_is_ours) stacks.stack_size = wire::StackShape::largest_stack;
+  const auto room = share + less_by(share, task_rings() * task_ring) / stack_counters();
+  const auto wanted =
+      asked != 0 ? asked
+                 : std::min(room, std::clamp<std::uint64_t>(512 * stacks.largest_sample(), 512 * kib, 8192 * kib));
+  if (stacks.size_is_ours && ring_of(wanted) / held < stacks.largest_sample()) {
+    const auto size = less_by(ring_of(wanted) / held, stacks.largest_sample() - stacks.stack_size);
+    stacks.stack_size = std::max(static_cast<std::size_t>(size / kib * kib), StackSettings::least_own_size);
+  }
   const std::uint64_t sample = stacks.largest_sample();
-  const auto wanted = asked != 0 ? asked : std::min(share, std::clamp(512 * sample, 512 * kib, 8192 * kib));
   stack_ring = ring_of(std::max(wanted, std::bit_ceil(3 * sample)));
   stack_slots = static_cast<std::size_t>(
       std::clamp<std::uint64_t>(share / 4 / stacks.slot_memory(), 2, wire::StackShape::most_slots));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <string_view>
 #include <vector>
 
@@ -37,6 +38,17 @@ ReasonText describe(CutReason reason);
 
 constexpr std::size_t most_user_frames = 1024;
 
+// What is known of the size of copy that stacks cut by stack_too_short needed, in bytes. 0 is unknown.
+struct StackNeed {
+  std::uint32_t enough = 0;
+  std::uint32_t too_small = 0;
+
+  void include(const StackNeed& other) {
+    enough = std::max(enough, other.enough);
+    too_small = std::max(too_small, other.too_small);
+  }
+};
+
 struct Stack {
   std::vector<StackFrame> frames;     // Innermost first: the kernel's, then the user's.
   std::vector<UnwindMethod> methods;  // One for each user frame that we found a caller of, or found to be the entry.
@@ -44,6 +56,7 @@ struct Stack {
   // With no_file: a return address into the missing file. It is not among the frames, since it cannot be checked.
   std::optional<TargetAddress> unchecked_caller;
   bool reaches_entry = false;  // Without it and without a cut, the frames are only what the kernel recorded.
+  StackNeed need{};
 };
 
 }  // namespace sonde

@@ -66,6 +66,13 @@ struct RecentCall {
   Site* site = nullptr;
 };
 
+// A copy that ends with a page has met one that is not in memory, and no size would have helped.
+StackNeed need_of(const UserState& user, const CopiedStack& copy) {
+  if (user.stack_depth != 0) return {.enough = user.stack_depth};
+  const bool ends_with_page = (copy.start + user.stack.size()) % 4096 == 0;
+  return {.too_small = ends_with_page ? 0 : static_cast<std::uint32_t>(user.stack.size())};
+}
+
 }  // namespace
 
 class Unwinder::Walker {
@@ -80,6 +87,7 @@ class Unwinder::Walker {
     stack.cut.reset();
     stack.unchecked_caller.reset();
     stack.reaches_entry = false;
+    stack.need = {};
     if (!sample.user || (sample.mode != CpuMode::user && sample.mode != CpuMode::kernel)) return;
     const UserState& user = *sample.user;
     const auto first_user = std::ranges::find(stack.frames, CpuMode::user, &StackFrame::mode);
@@ -114,6 +122,15 @@ class Unwinder::Walker {
     stack.cut = sample.mode == CpuMode::kernel ? walk_from_kernel(registers, copy, stack)
                                                : walk(registers, copy, FrameStop::interrupted, stack);
     stack.reaches_entry = !stack.cut;
+    if (stack.cut == CutReason::stack_too_short) stack.need = need_of(user, copy);
+  }
+
+  std::optional<std::uint64_t> function_start(const CodeLocation& location) {
+    const MappedFile& mapped = machine_.files().at(*location.file);
+    const FoundFile& found = symbolizer_.found_file(mapped);
+    const Isa* isa = found.program ? isa_of(arch_that_runs(*found.program), found.program->abi().word_size) : nullptr;
+    if (isa == nullptr) return std::nullopt;
+    return rules_of(*isa, mapped, found, location.name->kind).function_start(*location.position);
   }
 
  private:
@@ -272,13 +289,17 @@ class Unwinder::Walker {
     if (!found.program) return code;
     code.problem = CutReason::no_unwinder;
     if (found.program->machine() != isa_->machine || found.program->abi().word_size != isa_->word_size) return code;
-    auto& rules = files_[mapped.id];
-    if (!rules || !rules->is_for(*isa_, found)) {
-      if (rules) recent_calls_ = {};
-      rules = std::make_unique<FileRules>(*isa_, options_, found, code.mapping->name->kind);
-    }
-    code.file = rules.get();
+    code.file = &rules_of(*isa_, mapped, found, code.mapping->name->kind);
     return code;
+  }
+
+  FileRules& rules_of(const Isa& isa, const MappedFile& mapped, const FoundFile& found, MapKind kind) {
+    auto& rules = files_[mapped.id];
+    if (!rules || !rules->is_for(isa, found)) {
+      if (rules) recent_calls_ = {};
+      rules = std::make_unique<FileRules>(isa, options_, found, kind);
+    }
+    return *rules;
   }
 
   // Whether .ARM.exidx was right between calls: the return address that it gave must follow a call to a function whose
@@ -324,6 +345,10 @@ Unwinder::~Unwinder() = default;
 
 void Unwinder::unwind(const Sample& sample, std::optional<std::int32_t> pid, Stack& stack) {
   walker_->unwind(sample, pid, stack);
+}
+
+std::optional<std::uint64_t> Unwinder::function_start(const CodeLocation& location) {
+  return walker_->function_start(location);
 }
 
 }  // namespace sonde

@@ -23,6 +23,8 @@ class Unwinder {
 
   // Replaces `stack`. The machine must stand at the sample's time. A sample without a stack copy gives its call chain.
   void unwind(const Sample& sample, std::optional<std::int32_t> pid, Stack& stack);
+  // For user code in a file: the linker's address of its function, found without symbols.
+  std::optional<std::uint64_t> function_start(const CodeLocation& location);
 
  private:
   class Walker;

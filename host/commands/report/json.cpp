@@ -191,6 +191,9 @@ Json shortfalls_json(const Report& report) {
     facts["cuts"].push_back(
         {{"samples", cut.weight.samples}, {"weight", cut.weight.amount}, {"file", or_null(cut.file)}});
     add_reason(facts["cuts"].back(), describe(cut.reason));
+    if (cut.reason != CutReason::stack_too_short) continue;
+    facts["cuts"].back()["remedy"] = remedy_for(cut);
+    facts["cuts"].back()["enough_bytes"] = cut.need.enough != 0 ? Json(cut.need.enough) : Json();
   }
   add_losses(facts, profile.recording.losses);
   facts["maps_may_be_stale"] = profile.recording.losses.may_hold(StreamKind::tasks);

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "common/abi/stack_depth.hpp"
 #include "common/abi/trace_page.hpp"
 #include "common/wire/page_codec.hpp"
 #include "common/wire/stack_codec.hpp"
@@ -185,7 +186,8 @@ class StackBlockRun final : public BlockRun {
     while (auto record = take_perf_record(samples_, layout_.byte_order)) {
       if (record->type != PERF_RECORD_SAMPLE || record->body.size() < 8) return false;
       const auto abi = Cursor{record->body.last(8), layout_.byte_order}.u64();
-      const auto user = abi != PERF_SAMPLE_REGS_ABI_NONE ? next_user_state(abi) : UserState{};
+      auto user = abi != PERF_SAMPLE_REGS_ABI_NONE ? next_user_state(abi) : UserState{};
+      user.stack_depth = stack_depth::from_misc(record->misc);
       record->body = record->body.first(record->body.size() - 8);
       if (decode_perf_record(*record, layout_, out) != PerfDecoded::ok) continue;
       auto& sample = std::get<Sample>(out.body);

@@ -85,9 +85,16 @@ TEST_CASE("a filter binds to the events named since the last one") {
 }
 
 TEST_CASE("the default choice applies only when nothing is chosen") {
-  CHECK(filtered_events({"--duration", "1"}) ==
-        Words{"sched:sched_switch|", "sched:sched_wakeup|", "sched:sched_wakeup_new|"});
-  CHECK(request_from({}).sample_hz == 99);
+  const auto overview = request_from({"--duration", "1"});
+  CHECK(overview.optional_events == request_from({"--preset", "overview"}).optional_events);
+  CHECK(std::ranges::count(overview.optional_events, "sched:sched_switch") == 1);
+  CHECK(std::ranges::count(overview.optional_events, "irq:irq_handler_e*") == 1);
+  CHECK((overview.events.empty() && overview.sample_hz == 99 && overview.stacks));
+  CHECK((overview.optional_stacks && overview.optional_samples));
+  CHECK_FALSE(request_from({"--preset", "overview", "--sample", "7"}).optional_samples);
+  CHECK_FALSE(request_from({"--preset", "overview", "--stacks", ""}).optional_stacks);
+  CHECK(request_from({"--preset", "overview,profile"}).sample_hz == 499);
+  CHECK(request_from({"--sample", "999"}).optional_events.empty());
   CHECK(request_from({"--sample", "999"}).events.empty());
   CHECK(request_from({"-e", "irq"}).sample_hz == 0);
 }
@@ -101,7 +108,7 @@ TEST_CASE("presets add to each other and to the other options") {
         Words{"sched:sched_wakeup|pid == 1", "sched:sched_switch|", "sched:sched_wakeup_new|", "irq:irq_handler_e*|",
               "irq:softirq_e*|"});
   CHECK(std::ranges::count(request_from({"--preset", "sched,power"}).optional_events, "power:cpu_idle") == 1);
-  CHECK_THROWS_WITH(request_from({"--preset", "shed"}), Catch::Contains("give sched, profile, io or power"));
+  CHECK_THROWS_WITH(request_from({"--preset", "shed"}), Catch::Contains("give overview, sched, profile, io or power"));
 }
 
 TEST_CASE("a request's values are checked") {
@@ -121,7 +128,7 @@ TEST_CASE("stacks imply a sample rate, and their size is one that the kernel tak
   CHECK(request_from({"--stacks", "", "--stack-size", "1001"}).stack_size == 1008);
   CHECK(request_from({"--off-cpu", "", "--stack-size", "64K"}).stack_size == 65528);
   CHECK_THROWS_AS(request_from({"--stacks", "", "--stack-size", "65K"}), UsageError);
-  CHECK_THROWS_WITH(request_from({"--stack-size", "8K"}), Catch::Contains("add --stacks"));
+  CHECK_THROWS_WITH(request_from({"-e", "irq", "--stack-size", "8K"}), Catch::Contains("add --stacks"));
 }
 
 }  // namespace

@@ -52,6 +52,11 @@ TEST_CASE_METHOD(Fitting, "a greeting without a list stands for the first releas
   CHECK(join(release.capabilities, " ") ==
         "event kprobe tracer function event-stacks take-over sample pid buffer duration max-size codec stacks off-cpu "
         "stack-size fetch resume counter optional-events whole-stacks");
+  const auto by_default = fit_to(release);
+  CHECK((!by_default.stacks && by_default.sample_hz == 99 && !by_default.optional_events.empty()));
+  REQUIRE(warnings.size() == 1);
+  CHECK_THAT(warnings.front(), Catch::Contains("would send whole stacks"));
+  warnings.clear();
   give("--preset", "sched");
   give("--whole-stacks");
   CHECK_FALSE(fit_to(release).side_by_side);
