@@ -11,7 +11,8 @@ from device_tables import Costs, device_targets, idle_targets, print_costs, same
 from idle import IdleFigures
 from lab import HERE, guest_root, output, script_library
 from memory_fall import RUNS, Fall, memory_targets
-from recorders import CODECS, RECORDERS
+from overview_cost import overview_targets
+from recorders import CODECS, OVERVIEW, RECORDERS
 from runner import PROJECT
 from same_events import Comparison
 from sample_cost import sample_targets
@@ -24,6 +25,7 @@ PLAN = {
     "pingpong": COSTED,
     "short-mixed": ("trace-cmd", "sonde-light", "sonde-dense"),
     "samples": ("untraced", "perf", "sonde-default"),
+    OVERVIEW: ("untraced", "perf", "sonde-default", "sonde-default-key"),
     "mixed": COSTED[2:],
     SAME_EVENTS: tuple(f"sonde-{codec}" for codec in CODECS),
     IDLE: ("sonde-default",),
@@ -89,6 +91,8 @@ def device(arguments: argparse.Namespace) -> list[Target]:
         else:
             costs.setdefault(load, {})[recorder] = Cost(**json.loads(file.read_text()))
     targets = device_targets(costs, stripped_daemon_size(work))
+    overview = costs.pop(OVERVIEW, {})
     print_costs(costs)
+    targets += overview_targets(overview)
     targets += sample_targets(costs.get("samples", {})) + memory_targets(falls)
     return targets + start + same_events_targets(comparisons) + (idle_targets(idle) if idle else [])

@@ -29,8 +29,11 @@ class Load:
     ring_kb: int  # For each CPU. perf needs a power of two.
     counted: bool = True  # One CPU on which a nanosecond is an instruction; else two, in real time.
     least_records: int = 0
+    is_default: bool = False  # Sonde gets no options, and perf those that come nearest.
 
     def sonde_options(self) -> list[str]:
+        if self.is_default:
+            return []
         what = ["-e", ",".join(self.events)] if self.events else ["--stacks", "--sample", str(SAMPLE_HZ)]
         return [*what, "--buffer", f"{self.ring_kb}K"]
 
@@ -39,12 +42,22 @@ class Load:
 
     def perf_options(self) -> str:
         events = " ".join(f"-e '{event}' --exclude-perf" for event in self.events)
+        if self.is_default:
+            events += " -e cpu-clock/freq=99,call-graph=dwarf,stack-size=65528/"
         return f"-m {self.ring_kb}K " + (events or f"-e cpu-clock -F {SAMPLE_HZ} --call-graph dwarf,8192")
 
 
 ROUNDS = 40_000
 SWITCHES = ("sched:sched_switch", "sched:sched_waking", "raw_syscalls:sys_enter", "raw_syscalls:sys_exit")
 SYSTEMS = ("sched:*", "irq:*", "raw_syscalls:*", "timer:*", "power:*")
+OVERVIEW = "overview"
+OVERVIEW_EVENTS = (
+    "sched:sched_switch",
+    "sched:sched_wak[ei][un]*",
+    "irq:irq_handler_e*",
+    "irq:softirq_e*",
+    "ipi:ipi_e*",
+)
 MIXED = f"sh -e /opt/loads/mixed.sh {DEBIAN_ROOT}"
 # hackbench's 80 tasks starve any recorder, so the ring has to hold all that they do.
 LOADS = {
@@ -52,6 +65,7 @@ LOADS = {
     "short-mixed": Load("Short mixed, one CPU under icount", f"{MIXED} 4", SYSTEMS, 65536, least_records=200_000),
     "mixed": Load("Mixed, two CPUs in real time", f"{MIXED} 12", SYSTEMS, 65536, False, least_records=500_000),
     "samples": Load("Stack samples", "sh -e /opt/loads/sampled.sh", (), 4096, least_records=400),
+    OVERVIEW: Load("Overview", "deep periodic 2000", OVERVIEW_EVENTS, 8192, least_records=10_000, is_default=True),
 }
 
 
