@@ -1,7 +1,6 @@
 #include "host/code/symbols/debuginfod.hpp"
 
 #include <dlfcn.h>
-#include <unistd.h>
 
 #include <cerrno>
 #include <cstdlib>
@@ -28,14 +27,21 @@ Function* client_function(const char* name) {
 }
 #define SONDE_CLIENT(name) client_function<decltype(debuginfod_##name)>("debuginfod_" #name)
 
-constexpr std::chrono::milliseconds progress_interval{250};
-
 }  // namespace
 
 Debuginfod::Download Debuginfod::find(Kind kind, ByteView build_id) {
   const char* urls = std::getenv(DEBUGINFOD_URLS_ENV_VAR);  // NOLINT(concurrency-mt-unsafe): nothing sets variables.
   constexpr std::size_t longest_id = 64;                    // libdebuginfod's.
   if (urls == nullptr || trim(urls).empty() || failure_ || build_id.empty() || build_id.size() > longest_id) return {};
+  try {
+    return ask(kind, build_id);
+  } catch (const SetupError& error) {
+    failure_ = error.what();
+    return {};
+  }
+}
+
+Debuginfod::Download Debuginfod::ask(Kind kind, ByteView build_id) {
   if (!client_) {
     client_.reset(SONDE_CLIENT(begin)(), SONDE_CLIENT(end));
     if (!client_) throw system_failure("start debuginfod's client", ENOMEM);
@@ -48,12 +54,12 @@ Debuginfod::Download Debuginfod::find(Kind kind, ByteView build_id) {
   }
 
   wanted_ = (kind == Kind::debug ? "the debug file of " : "the program ") + to_hex(build_id);
-  next_progress_ = std::chrono::steady_clock::now() + progress_interval;
+  progress_.emplace();
   char* path = nullptr;
-  const auto ask = kind == Kind::debug ? SONDE_CLIENT(find_debuginfo) : SONDE_CLIENT(find_executable);
-  const int result = ask(client_.get(), build_id.data(), static_cast<int>(build_id.size()), &path);
+  const auto request = kind == Kind::debug ? SONDE_CLIENT(find_debuginfo) : SONDE_CLIENT(find_executable);
+  const int result = request(client_.get(), build_id.data(), static_cast<int>(build_id.size()), &path);
   const std::unique_ptr<char, void (*)(void*)> owned_path{path, std::free};
-  if (std::exchange(progress_is_visible_, false)) fmt::print(stderr, "\r\033[K");
+  progress_.reset();
   if (result >= 0) return {File{result}, path};
   // A server that is down would otherwise cost its timeout for every file.
   if (result != -ENOENT && result != -EFBIG) {
@@ -64,12 +70,8 @@ Debuginfod::Download Debuginfod::find(Kind kind, ByteView build_id) {
 }
 
 void Debuginfod::show_progress(long done_bytes, long total_bytes) {
-  const auto now = std::chrono::steady_clock::now();
-  if (now < next_progress_ || ::isatty(STDERR_FILENO) == 0) return;
-  next_progress_ = now + progress_interval;
-  progress_is_visible_ = true;
-  fmt::print(stderr, "\r\033[Kdownloading {:.30}...: {} kB{}", wanted_, done_bytes / 1000,
-             total_bytes > 0 ? fmt::format(" of {}", total_bytes / 1000) : "");
+  progress_->show(fmt::format("downloading {:.30}...: {} kB{}", wanted_, done_bytes / 1000,
+                              total_bytes > 0 ? fmt::format(" of {}", total_bytes / 1000) : ""));
 }
 
 }  // namespace sonde

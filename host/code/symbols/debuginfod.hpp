@@ -1,10 +1,10 @@
 #pragma once
 
-#include <chrono>
 #include <memory>
 #include <string>
 
 #include "common/base/file.hpp"
+#include "common/base/status_line.hpp"
 
 struct debuginfod_client;
 
@@ -25,13 +25,13 @@ class Debuginfod {
   const std::optional<std::string>& failure() const { return failure_; }
 
  private:
+  Download ask(Kind kind, ByteView build_id);
   void show_progress(long done_bytes, long total_bytes);
 
   std::shared_ptr<debuginfod_client> client_;
   std::optional<std::string> failure_;
   std::string wanted_;
-  std::chrono::steady_clock::time_point next_progress_;
-  bool progress_is_visible_ = false;
+  std::optional<StatusLine> progress_;
 };
 
 }  // namespace sonde
