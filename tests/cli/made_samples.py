@@ -38,6 +38,14 @@ def by_build_id(root: Path, of: Path, suffix: str = "") -> Path:
     return place(root / ".build-id" / identity[:2] / (identity[2:] + suffix))
 
 
+def remove_section_headers(program: Path) -> None:
+    """As sstrip does."""
+    image = bytearray(program.read_bytes())
+    for at, size in [(0x28, 8), (0x3C, 4)] if image[4] == 2 else [(0x20, 4), (0x30, 4)]:
+        image[slice(at, at + size)] = bytes(size)
+    program.write_bytes(image)
+
+
 def instructions(path: Path, arch: str, *options: str) -> dict[int, str]:
     """Each instruction's address, with the label that objdump puts before it."""
     found, label = {}, ""
@@ -95,9 +103,11 @@ def source_frames(frame: NamedFrame) -> list[tuple[str, str]]:
     return [(each["symbol"], f"{each['source_file']}:{each['line']}") for each in [*frame["inlined"], frame]]
 
 
-def addr2line(path: Path, arch: str, addresses: list[int], *options: str) -> list[list[tuple[str, str]]]:
-    """In the form of source_frames."""
-    text = tool("addr2line", "-aifC", *options, "-e", path, *map(hex, addresses), arch=arch)
+def addr2line(path: Path, arch: str | None, addresses: list[int], *options: str) -> list[list[tuple[str, str]]]:
+    """In the form of source_frames. With no arch it is LLVM's, which reads more kinds of DWARF."""
+    text = tool(
+        "addr2line" if arch else "llvm-addr2line", "-aifC", *options, "-e", path, *map(hex, addresses), arch=arch
+    )
     text = re.sub(r" \(discriminator \d+\)", "", text)
     answers = [block.splitlines() for block in re.split(r"(?m)^0x[0-9a-f]+\n", text)[1:]]
     return [list(zip(lines[::2], lines[1::2])) for lines in answers]

@@ -3,9 +3,10 @@
 import re
 
 import pytest
-from made_samples import PREFIXES, Map, addr2line, instructions, place, replay_at, source_frames, tool
+from made_samples import PREFIXES, Map, addr2line, instructions, place, remove_section_headers, replay_at
+from made_samples import source_frames, tool
 from perf_data import KERNEL
-from runner import build_id, sonde
+from runner import build_id, require, sonde
 
 HEADER = """
 extern volatile int sink;
@@ -68,14 +69,6 @@ def code_of(program, arch, function):
     return code
 
 
-def remove_section_headers(program):
-    """As sstrip does."""
-    image = bytearray(program.read_bytes())
-    for at, size in [(0x28, 8), (0x3C, 4)] if image[4] == 2 else [(0x20, 4), (0x30, 4)]:
-        image[slice(at, at + size)] = bytes(size)
-    program.write_bytes(image)
-
-
 @pytest.mark.parametrize(
     "arch, flag",
     [*((arch, "-gdwarf-5") for arch in PREFIXES if arch != "i686"), ("arm", "-marm"), ("arm", "-gdwarf-4")],
@@ -130,10 +123,34 @@ def test_code_that_the_linker_dropped_names_nothing(tmp_path):
     assert 0 < max(frame["line"] or 0 for frame in frames) <= SOURCE.count("\n")
 
 
-def test_split_dwarf_gives_no_lines(tmp_path):
-    program = library(tmp_path, "arm", "-gsplit-dwarf")
-    frames = frames_at(tmp_path, program, code_of(program, "arm", "outer")).frames
-    assert {(frame["symbol"], frame["line"], len(frame["inlined"])) for frame in frames} == {("outer", None, 0)}
+RUST_SOURCE = """#![no_std]
+pub trait Work { fn run(&self, at: &mut u32); }
+pub struct Mixer<T>(T);
+impl<T: Copy + Into<u32>> Mixer<T> {
+    #[inline(always)]
+    fn mix(&self, at: &mut u32) { unsafe { core::ptr::write_volatile(at, self.0.into() * 7) } }
+}
+impl Work for Mixer<u8> {
+    #[inline(never)]
+    fn run(&self, at: &mut u32) { self.mix(at); self.mix(at) }
+}
+"""
+
+
+@pytest.mark.parametrize("flags", [[], ["-Csymbol-mangling-version=v0"]])
+def test_rust_names(tmp_path, flags):
+    (tmp_path / "chain.rs").write_text(RUST_SOURCE)
+    tool("rustc", "-O", "-g", "--crate-type=lib", "--emit=obj", *flags, "chain.rs", cwd=tmp_path)
+    program = place(tmp_path / "root/a.so")
+    tool("gcc", "-shared", "-nostdlib", "-Wl,--build-id", "chain.o", "-o", program, cwd=tmp_path)
+    (symbol,) = re.findall(r"(?m) T (\S+3run\S*)$", tool("nm", program))
+    code = [int(at, 16) for at in re.findall(r"(?m)^ +(\w+):\t", tool("objdump", f"--disassemble={symbol}", program))]
+    frames = frames_at(tmp_path, program, code).frames
+    assert {frame["symbol"] for frame in frames} == {"<chain::Mixer<u8> as chain::Work>::run"}
+    inlined = {each["symbol"] for frame in frames for each in frame["inlined"]}
+    linked = re.findall(r"DW_AT_linkage_name.*: (\S+)", tool("readelf", "--debug-dump=info", program))
+    assert inlined <= set(tool("c++filt", "--no-verbose", *linked).splitlines())
+    assert any(re.fullmatch(r"<?chain::Mixer<(T|u8)>>?::mix", name) for name in inlined)
 
 
 @pytest.mark.parametrize("sections", ["kept", "removed"])
@@ -255,6 +272,39 @@ def test_a_module_is_found_by_name_and_relocated(tmp_path, arch):
     assert [source_frames(frame) for frame in frames] == addr2line(module, arch, code, "-j", ".text")
     mapped.build_id = "abcdef"
     assert replay_at(tmp_path, mapped, code[:1], "--sysroot", tmp_path / "root").symbols == ["kernel_differs"]
+
+
+def test_a_kernel_and_a_module_are_found_under_any_name(tmp_path):
+    kernel = vmlinux(tmp_path, "arm", "root/images/release.7")
+    module = compile_to(tmp_path, "root/out/driver", "arm", "-r", "-nostdlib", "-Wl,--build-id")
+    for file, name, start, base, options in [
+        (kernel, "[kernel.kallsyms]", STEXT, STEXT, []),
+        (module, "[snd_a]", 0xBF00_0000, 0, ["-j", ".text"]),
+    ]:
+        code, mapped = code_of(file, "arm", "outer"), Map(name, build_id(file), start, mode=KERNEL)
+        frames = replay_at(tmp_path, mapped, [at - base for at in code], "--sysroot", tmp_path / "root").frames
+        assert [source_frames(frame) for frame in frames] == addr2line(file, "arm", code, *options)
+
+
+@pytest.mark.parametrize(
+    "arch, flags",
+    [
+        ("arm", "-Wl,-Ttext-segment=0x500000"),
+        ("arm", "-fuse-ld=gold"),
+        ("x86_64", "-fuse-ld=lld"),
+        ("x86_64", "-fuse-ld=lld -Wl,--image-base=0x7000000"),
+        ("aarch64", "-Wl,--section-start=.text=0x345670"),
+    ],
+)
+def test_a_debug_file_alone_names_code_wherever_it_was_linked(tmp_path, arch, flags):
+    if "lld" in flags:
+        require("ld.lld")
+    program = compile_to(tmp_path, "a.so", arch, "-shared", "-fPIC", "-Wl,--build-id", *flags.split())
+    tool("objcopy", "--only-keep-debug", program, place(tmp_path / "root/symbols"), arch=arch)
+    code = code_of(program, arch, "outer")
+    offset = int(re.search(r"<outer> \(File Offset: (\w+)\):", tool("objdump", "-dF", program, arch=arch))[1], 16)
+    frames = frames_at(tmp_path, program, [at - code[0] + offset for at in code]).frames
+    assert [source_frames(frame) for frame in frames] == addr2line(program, arch, code)
 
 
 def test_text_and_options(tmp_path):

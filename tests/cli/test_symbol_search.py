@@ -13,7 +13,8 @@ import threading
 import time
 
 import pytest
-from made_samples import BASE, Map, addr2line, by_build_id, instructions, place, replay_at, tool, write_samples
+from made_samples import BASE, Map, addr2line, by_build_id, instructions, place, remove_section_headers, replay_at
+from made_samples import tool, write_samples
 from runner import SONDE, build_id, sonde
 
 SOURCE = """volatile int sink;
@@ -34,12 +35,12 @@ def arm(name, *arguments):
 class Build:
     """A library, its debug file, and a stripped copy that links to that."""
 
-    def __init__(self, folder, name, number=1, id_style="sha1"):
+    def __init__(self, folder, name, number=1, id_style="sha1", *more_flags):
         self.folder, self.root = folder, folder / "root"
         self.root.mkdir(exist_ok=True)
         self.whole, self.debug, self.stripped = (place(folder / name / file) for file in ("whole", "a.dbg", "stripped"))
         (folder / "a.c").write_text(SOURCE + f"int only_in_build_{number};")
-        flags = ["-O2", "-g", "-shared", "-fPIC", f"-Wl,--build-id={id_style}"]
+        flags = ["-O2", "-g", "-shared", "-fPIC", f"-Wl,--build-id={id_style}", *more_flags]
         arm("gcc", *flags, folder / "a.c", "-o", self.whole)
         arm("objcopy", "--only-keep-debug", self.whole, self.debug)
         arm("objcopy", "--strip-all", f"--add-gnu-debuglink={self.debug}", self.whole, self.stripped)
@@ -157,6 +158,145 @@ def test_a_debug_link_stays_in_the_sysroot(tmp_path, build):
     assert build.named() == WHOLE
 
 
+@pytest.mark.parametrize("kind", ["debug", "whole"])
+def test_a_file_is_found_anywhere_under_any_name(tmp_path, build, kind):
+    build.install(Build(tmp_path, "other", 2).debug, "0-other.debug")
+    for path in ["liba.so.debug", "7", "notes.txt", ".hidden/a b/c/d/e/f/lib.o"]:
+        build.install(getattr(build, kind), path)
+        assert build.named() == WHOLE, path
+        assert build.result.warnings == ""
+        (build.root / path).unlink()
+
+
+def test_a_debug_file_without_a_build_id_is_found_anywhere_by_its_name_and_crc(tmp_path):
+    build, other = Build(tmp_path, "true", 1, "none"), Build(tmp_path, "other", 2, "none")
+    build.install(build.stripped, PATH)
+    build.install(other.debug, "first/a.dbg")
+    assert build.named() == BARE
+    build.install(build.debug, "second/a.dbg")
+    assert build.named() == WHOLE
+
+
+def test_links_in_a_sysroot(tmp_path, build):
+    build.install(build.stripped, PATH)
+    by_id = f"usr/lib/debug/.build-id/{build.id[:2]}/{build.id[2:]}.debug"
+    for link, target in [(by_id, build.debug), ("x", "../true/a.dbg"), ("x", tmp_path / "true"), ("x", "../true")]:
+        place(build.root / link).symlink_to(target)
+        assert build.named() == WHOLE, target
+        (build.root / link).unlink()
+
+    # An absolute link of the device's, in a part of its tree.
+    build.install(build.debug, "usr/lib/debug/real")
+    (build.root / by_id).symlink_to("/usr/lib/debug/real")
+    build.root /= "usr/lib/debug"
+    assert build.named() == WHOLE
+
+
+def test_no_link_gives_a_file_that_cannot_be_verified(build):
+    place(build.root / PATH[1:]).symlink_to(build.whole)
+    assert build.named(recorded_id="") == ("not_found", [])
+    assert build.named() == WHOLE
+
+
+def test_the_walk_passes_loops_fifos_and_links_to_what_is_above(tmp_path, build):
+    os.mkfifo(build.root / "a.dbg")
+    os.mkfifo(place(tmp_path / "outside/fifo"))
+    (tmp_path / "outside/back").symlink_to(build.root)
+    (tmp_path / "outside/further").symlink_to(tmp_path / "true")
+    for name, target in enumerate(["./0", ".", "..", tmp_path, build.root, "../outside", "../outside/fifo", "a/b"]):
+        (build.root / str(name)).symlink_to(target)
+    assert build.named() == ("not_found", [])
+    build.install(build.debug, "last")
+    assert build.named() == WHOLE
+
+
+def test_a_sysroot_that_gives_nothing_says_so(tmp_path, build, cache):
+    shutil.copy(build.stripped, by_build_id(cache, build.whole))
+    assert build.named() == BARE
+    assert f"--sysroot {build.root} gave no names: it holds no ELF file" in build.result.warnings
+    other = Build(tmp_path, "other", 2)
+    build.install(other.debug, "unrelated")
+    assert build.named() == BARE
+    assert "gave no names: of its ELF files (1), none has a build ID" in build.result.warnings
+    build.install(other.debug, "flat/liba.so.debug")
+    assert build.named() == ("build_id_differs", [])
+    assert build.unknown() == ("build_id_differs", build.id, other.id)
+    assert "it is not a folder" in sonde("report", tmp_path / "perf.data", "--sysroot", build.debug, status=1).stderr
+
+
+@pytest.mark.parametrize("sections", ["kept", "removed"])
+def test_a_library_that_was_prelinked_after_its_debug_file_was_made(tmp_path, sections):
+    """It is linked twice with one build ID, which is what prelink leaves."""
+    build = Build(tmp_path, "true", 1, "0x1234abcd")
+    moved = tmp_path / "moved"
+    flags = ["-O2", "-s", "-shared", "-fPIC", "-Wl,--build-id=0x1234abcd,-Ttext-segment=0x41000000"]
+    arm("gcc", *flags, tmp_path / "a.c", "-o", moved)
+    if sections == "removed":
+        remove_section_headers(moved)
+    build.install(moved, PATH)
+    build.install(build.debug, "a.dbg")
+    after_call = int(re.search(r"\tbl\t\w+ <hidden>\n +(\w+):", arm("objdump", "-d", build.whole))[1], 16)
+    write_samples(tmp_path / "perf.data", Map(PATH, build.id), [build.hidden], arm_link=BASE + after_call + 1)
+    stack = json.loads(sonde("replay", tmp_path / "perf.data", "--sysroot", build.root, "--json").stdout)["stack"]
+    assert [(frame["symbol"], frame["line"]) for frame in stack[:2]] == [("hidden", 4), ("exported", 5)]
+    assert (stack[0]["method"], stack[0]["inlined"][0]["symbol"]) == ("cfi", "inlined_with_a_long_name")
+
+
+def overwrite(file, section, content, skip=0):
+    header = re.search(rf" {section} +\w+ +\w+ (\w+) ", tool("readelf", "-SW", file))
+    with file.open("r+b") as image:
+        image.seek(int(header[1], 16) + skip)
+        image.write(content)
+
+
+@pytest.mark.parametrize(
+    "section, skip, left, why",
+    [
+        (".debug_info", 4, ("hidden", []), "some of its DWARF cannot be read"),
+        (".debug_info", 12, ("hidden", []), "some of its DWARF cannot be read"),
+        (".debug_line", 0, WHOLE, "some of its tables of lines cannot be read"),
+        (".debug_info", 14, ("hidden", []), "its .debug_info cannot be unpacked"),
+        (".symtab", 16, WHOLE, "the names of its symbols cannot be read"),
+    ],
+)
+def test_a_damaged_debug_file_costs_only_what_is_damaged_and_says_so(build, section, skip, left, why):
+    if "unpacked" in why:
+        arm("objcopy", "--compress-debug-sections", build.debug)
+    overwrite(build.debug, section, b"\x7f" * 4, skip)
+    build.install(build.stripped, PATH)
+    build.install(build.debug, "x")
+    assert build.named() == left
+    assert f"{build.root}/x is damaged, so names or lines may be missing: {why}" in build.result.warnings
+
+
+@pytest.mark.parametrize(
+    "path, size, why",
+    [("x", -100, "it is cut short"), ("flat/a.dbg", 30, "it is not ELF"), ("usr/lib/a.dbg", 0, "it is empty")],
+)
+def test_a_debug_file_that_is_cut_short_says_so_unless_another_serves(build, path, size, why):
+    build.install(build.stripped, PATH)
+    place(build.root / path).write_bytes(build.debug.read_bytes()[:size])
+    assert build.named() == BARE
+    assert f"{build.root}/{path} was not used: {why}" in build.result.warnings
+    build.install(build.debug, "z")
+    assert (build.named(), build.result.warnings) == (WHOLE, "")
+
+
+def test_what_may_not_be_read_says_so(tmp_path, build):
+    build.install(build.stripped, PATH)
+    build.named()
+    for path in "flat/a.dbg", "private/x":
+        build.install(build.debug, path)
+    for path in "flat/a.dbg", "private":
+        (build.root / path).chmod(0)
+    as_a_user = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] if os.geteuid() == 0 else []
+    command = [*as_a_user, SONDE, "replay", tmp_path / "perf.data", "--sysroot", build.root]
+    said = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    (build.root / "private").chmod(0o700)
+    assert f"{build.root}/flat/a.dbg was not used: it cannot be read: Permission denied" in said
+    assert f"1 of its folders could not be searched, such as {build.root}/private/: Permission denied" in said
+
+
 @pytest.mark.parametrize("is_cut", [False, True])
 def test_mini_debug_info(tmp_path, build, is_cut):
     mini = tmp_path / "mini"
@@ -168,16 +308,33 @@ def test_mini_debug_info(tmp_path, build, is_cut):
     build.install(build.stripped, PATH)
     result = replay_at(tmp_path, Map(PATH, build.id), [build.hidden, build.exported], "--sysroot", build.root)
     assert result.symbols == ["no_symbol" if is_cut else "hidden", "exported"]
+    assert ("its .gnu_debugdata does not unpack" in result.warnings) == is_cut
 
 
-def test_dwz_files_are_sought_only_in_the_sysroot(tmp_path, build):
+def test_dwz_files(tmp_path, build, cache):
     shared = tmp_path / "shared.dwz"
     tool("dwz", "-m", shared, "-M", shared, build.whole, Build(tmp_path, "other", 2).whole)
     assert b"inlined_with_a_long_name" not in build.whole.read_bytes()
-    build.install(build.whole, PATH)
+    # The path in a file from the device holds only within a sysroot.
+    shutil.copy(build.whole, by_build_id(cache, build.whole))
     assert build.named() == ("hidden", ["[unknown]"])
-    build.install(shared, str(shared))
-    assert build.named() == WHOLE
+    assert f"which dwz moved to {shared}" in build.result.warnings
+    for file, path in (shared, str(shared)), (shared, "renamed"), (build.whole, PATH):
+        build.install(file, path)
+        assert build.named() == WHOLE, path
+        (build.root / path.lstrip("/")).unlink()
+
+
+def test_a_dwz_file_that_holds_only_strings(tmp_path):
+    libraries = [place(tmp_path / "root" / name) for name in ("liba.so", "libb.so")]
+    for library in libraries:
+        (tmp_path / f"{library.stem}.c").write_text(SOURCE.replace("struct common", "// "))
+        arm("gcc", "-O2", "-g1", "-shared", "-fPIC", "-Wl,--build-id", tmp_path / f"{library.stem}.c", "-o", library)
+    code = [at for at, label in instructions(libraries[0], "arm").items() if label == "hidden"]
+    tool("dwz", "-m", tmp_path / "root/shared", *libraries)
+    assert ".debug_info" not in tool("readelf", "-SW", tmp_path / "root/shared")
+    frames = replay_at(tmp_path, Map("/liba.so", build_id(libraries[0])), code, "--sysroot", tmp_path / "root").frames
+    assert {each["symbol"] for frame in frames for each in frame["inlined"]} == {"inlined_with_a_long_name"}
 
 
 class Server(http.server.SimpleHTTPRequestHandler):

@@ -9,6 +9,8 @@
 #include <zlib.h>
 #include <zstd.h>
 
+#include "host/code/symbols/elf_image.hpp"
+
 namespace sonde {
 namespace {
 
@@ -50,6 +52,15 @@ DwarfParts parts_with(std::string_view name) {
   return is_for_others ? DwarfParts::all : DwarfParts::functions;
 }
 
+// Empty if it is damaged.
+std::string_view section_name(Elf* elf, Elf_Scn* section) {
+  std::size_t names = 0;
+  GElf_Shdr header{};
+  if (elf_getshdrstrndx(elf, &names) != 0 || gelf_getshdr(section, &header) == nullptr) return {};
+  const char* name = elf_strptr(elf, names, header.sh_name);
+  return name != nullptr ? name : "";
+}
+
 void set_section_type(Elf_Scn* section, std::uint32_t type) {
   GElf_Shdr header{};
   if (gelf_getshdr(section, &header) == nullptr) return;
@@ -89,24 +100,17 @@ std::optional<SharedDwarfLink> shared_dwarf_link(const ElfFile& elf) {
 
 // libdw passes over sections of type NOBITS, and knows each by several names (.zdebug, .dwo, .gnu.debuglto_).
 void hide_shared_dwarf_link(Elf* elf) {
-  std::size_t names = 0;
-  if (elf_getshdrstrndx(elf, &names) != 0) return;
   for (Elf_Scn* section = nullptr; (section = elf_nextscn(elf, section)) != nullptr;) {
-    GElf_Shdr header{};
-    const char* name = gelf_getshdr(section, &header) != nullptr ? elf_strptr(elf, names, header.sh_name) : nullptr;
-    if (name == nullptr || std::string_view{name}.find("gnu_debugaltlink") == std::string_view::npos) continue;
+    if (section_name(elf, section).find("gnu_debugaltlink") == std::string_view::npos) continue;
     set_section_type(section, SHT_NOBITS);
   }
 }
 
 HiddenSections::HiddenSections(Elf* elf, DwarfParts parts) : elf_{elf} {
   constexpr std::string_view mark = "debug_";
-  std::size_t names = 0;
-  if (elf_getshdrstrndx(elf, &names) != 0) return;
   for (Elf_Scn* section = nullptr; (section = elf_nextscn(elf, section)) != nullptr;) {
     GElf_Shdr header{};
-    const char* stored = gelf_getshdr(section, &header) != nullptr ? elf_strptr(elf, names, header.sh_name) : nullptr;
-    const std::string_view name = stored != nullptr ? stored : "";
+    const std::string_view name = gelf_getshdr(section, &header) != nullptr ? section_name(elf, section) : "";
     const auto at = name.find(mark);
     if (at == std::string_view::npos || parts_with(name.substr(at + mark.size())) <= parts) continue;
     types_.emplace_back(elf_ndxscn(section), header.sh_type);
@@ -118,10 +122,22 @@ HiddenSections::~HiddenSections() {
   for (const auto& [index, type] : types_) set_section_type(elf_getscn(elf_, index), type);
 }
 
+std::optional<ElfFile> wrap_shared_strings(const ElfFile& shared) {
+  if (shared.has_dwarf()) return std::nullopt;
+  const auto unpacked = unpack_sections(shared.handle());
+  const ByteView strings = unpacked_bytes(shared.handle(), ".debug_str");
+  if (strings.empty() || strings.size() > INT32_MAX) return std::nullopt;
+  return ElfFile::open(elf_image(shared.abi(), {{".debug_str", strings}, {".debug_line", as_bytes("-")}}));
+}
+
 std::optional<ElfFile> mini_debug_info(const ElfFile& elf) {
   const auto packed = elf.section_bytes(".gnu_debugdata");
   auto image = packed.empty() ? std::nullopt : unpack_xz(packed);
-  return image ? ElfFile::open(std::move(*image)) : std::nullopt;
+  auto mini = image ? ElfFile::open(std::move(*image)) : std::nullopt;
+  if (elf.section(".gnu_debugdata") && !(mini && mini->has_symtab())) {
+    elf.note_damage("its .gnu_debugdata does not unpack to a table of symbols within 256 MB");
+  }
+  return mini;
 }
 
 std::vector<Bytes> unpack_sections(Elf* elf) {
@@ -144,12 +160,41 @@ std::vector<Bytes> unpack_sections(Elf* elf) {
     if (!(packing.ch_type == compressed_with_zstd ? unpack_zstd : unpack_zlib)(packed, plain)) continue;
     header.sh_flags &= ~std::uint64_t{SHF_COMPRESSED};
     if (gelf_update_shdr(section, &header) == 0) continue;
-    data->d_buf = plain.data();
-    data->d_size = plain.size();
-    data->d_type = ELF_T_BYTE;
-    unpacked.push_back(std::move(plain));
+    replace_section_bytes(elf, elf_ndxscn(section), unpacked.emplace_back(std::move(plain)));
   }
   return unpacked;
+}
+
+ByteView unpacked_bytes(Elf* elf, std::size_t index) {
+  Elf_Scn* section = elf_getscn(elf, index);
+  GElf_Shdr header{};
+  if (gelf_getshdr(section, &header) == nullptr || (header.sh_flags & SHF_COMPRESSED) != 0) return {};
+  if (section_name(elf, section).starts_with(".zdebug_")) elf_compress_gnu(section, 0, 0);  // Fails the second time.
+  const Elf_Data* data = elf_getdata(section, nullptr);
+  if (data == nullptr || data->d_buf == nullptr) return {};
+  return {static_cast<const std::uint8_t*>(data->d_buf), data->d_size};
+}
+
+ByteView unpacked_bytes(Elf* elf, std::string_view plain_name) {
+  for (Elf_Scn* section = nullptr; (section = elf_nextscn(elf, section)) != nullptr;) {
+    if (plain_section_name(section_name(elf, section)) == plain_name) return unpacked_bytes(elf, elf_ndxscn(section));
+  }
+  return {};
+}
+
+std::string plain_section_name(std::string_view name) {
+  return name.starts_with(".zdebug_") ? std::string{name}.erase(1, 1) : std::string{name};
+}
+
+void replace_section_bytes(Elf* elf, std::size_t index, ByteView bytes) {
+  Elf_Scn* section = elf_getscn(elf, index);
+  // Which of the two libdw reads depends on its version. It writes to neither.
+  for (Elf_Data* data : {elf_getdata(section, nullptr), elf_rawdata(section, nullptr)}) {
+    if (data == nullptr) continue;
+    data->d_buf = const_cast<std::uint8_t*>(bytes.data());
+    data->d_size = bytes.size();
+    data->d_type = ELF_T_BYTE;
+  }
 }
 
 }  // namespace sonde

@@ -53,17 +53,25 @@ Bytes build_id_among(Elf_Data* notes) {
   return {};
 }
 
-// objcopy --only-keep-debug keeps the addresses of segments but not their offsets. Read-only segments that follow the
-// ELF header with no spare page between them can only have lain in the file as they lie in memory.
+// objcopy --only-keep-debug keeps the addresses of segments but not their offsets. Linkers put each segment at the
+// first free offset that agrees with its address within a page. The doubt is the size of that page, which can be above
+// the segment's alignment. It does not matter if no page is spare, or if just one is and the segment goes on where the
+// last one ended in its own, as with lld.
 std::vector<ElfSegment> segments_of_debug_file(const std::vector<GElf_Phdr>& loads) {
   std::vector<ElfSegment> segments;
   if (loads.front().p_offset != 0) return segments;
-  const auto base = loads.front().p_vaddr;
-  auto end = base;
+  constexpr std::uint64_t largest_page = 0x10000;
+  constexpr std::uint64_t most_padding = 0x1000;
+  auto end = loads.front().p_vaddr;
+  std::uint64_t end_offset = 0;
   for (const auto& load : loads) {
-    if ((load.p_flags & PF_W) != 0 || load.p_vaddr < end || load.p_vaddr - end >= load.p_align) break;
-    segments.push_back({load.p_vaddr - base, load.p_memsz, load.p_vaddr});
+    if ((load.p_flags & PF_W) != 0 || load.p_vaddr < end || load.p_align == 0) break;
+    const auto gap = load.p_vaddr - end;
+    const bool shares_page = gap - load.p_align < most_padding && load.p_vaddr % load.p_align != 0;
+    if (gap >= load.p_align && !shares_page && load.p_align < largest_page) break;
+    segments.push_back({end_offset + gap % load.p_align, load.p_memsz, load.p_vaddr});
     end = load.p_vaddr + load.p_memsz;
+    end_offset = segments.back().offset + load.p_memsz;
   }
   return segments;
 }
@@ -84,14 +92,25 @@ std::vector<ElfSymbol> symbols_in(const ElfFile& elf, const ElfSection& section)
   Elf_Scn* handle = elf_getscn(elf.handle(), section.index);
   Elf_Data* table = elf_getdata(handle, nullptr);
   GElf_Shdr header{};
-  if (table == nullptr || gelf_getshdr(handle, &header) == nullptr) return symbols;
+  if (table == nullptr || gelf_getshdr(handle, &header) == nullptr) {
+    elf.note_damage("its table of symbols cannot be read");
+    return symbols;
+  }
   symbols.reserve(table->d_size / gelf_fsize(elf.handle(), ELF_T_SYM, 1, EV_CURRENT));
   GElf_Sym symbol{};
   for (int i = 0; gelf_getsym(table, i, &symbol) != nullptr; ++i) {
     const char* name = elf_strptr(elf.handle(), header.sh_link, symbol.st_name);
-    symbols.push_back({name != nullptr ? name : "", symbol.st_value, symbol.st_size, symbol.st_info, symbol.st_shndx});
+    if (name == nullptr) elf.note_damage("the names of its symbols cannot be read");
+    const bool moves = symbol.st_shndx != SHN_UNDEF && symbol.st_shndx != SHN_ABS;
+    symbols.push_back({name != nullptr ? name : "", symbol.st_value + (moves ? elf.bias() : 0), symbol.st_size,
+                       symbol.st_info, symbol.st_shndx});
   }
   return symbols;
+}
+
+bool is_compressed(Elf* elf, std::size_t index) {
+  GElf_Shdr header{};
+  return gelf_getshdr(elf_getscn(elf, index), &header) != nullptr && (header.sh_flags & SHF_COMPRESSED) != 0;
 }
 
 // A caller that wants only its place saves the copy of the name.
@@ -167,7 +186,38 @@ bool ElfFile::is_cut_short() const {
   const auto ends_outside = [&](const GElf_Phdr& load) {
     return load.p_filesz != 0 && stored_bytes(load.p_offset + load.p_filesz - 1, 1).empty();
   };
-  return has_code() && std::ranges::any_of(program_headers(elf_.get(), PT_LOAD), ends_outside);
+  const auto loads = program_headers(elf_.get(), PT_LOAD);
+  if (has_code() && std::ranges::any_of(loads, ends_outside)) return true;
+  if (!lacks_its_sections()) return false;
+  // eu-strip's debug files keep the program's headers, so without their sections they seem to hold code.
+  return loads.empty() || !has_code() || (segment(PT_DYNAMIC) && DynamicTable{*this}.value(DT_STRTAB) == 0);
+}
+
+bool ElfFile::lacks_its_sections() const {
+  GElf_Ehdr header{};
+  return gelf_getehdr(elf_.get(), &header) != nullptr && header.e_shoff != 0 &&
+         std::ranges::all_of(sections(), &std::string_view::empty, &ElfSection::name);
+}
+
+void ElfFile::note_damage(const std::string& what) const {
+  if (damage_.empty()) damage_ = what;
+}
+
+// prelink can make room before the code, so the first segment's address would not tell. It moves only dynamic files.
+void ElfFile::align_with(const ElfFile& program) {
+  const auto code_start = [](const ElfFile& file) -> std::optional<std::uint64_t> {
+    const auto all = file.sections();
+    const auto text = std::ranges::find(all, ".text", &ElfSection::name);
+    return text != all.end() ? std::optional{text->address} : std::nullopt;
+  };
+  bias_ = 0;
+  const auto own = program_headers(elf_.get(), PT_DYNAMIC);
+  const auto moved = program_headers(program.handle(), PT_DYNAMIC);
+  if (const auto from = code_start(*this), to = code_start(program); from && to) {
+    bias_ = *to - *from;
+  } else if (!own.empty() && !moved.empty()) {
+    bias_ = moved.front().p_vaddr - own.front().p_vaddr;
+  }
 }
 
 std::vector<ElfSection> ElfFile::sections() const {
@@ -178,7 +228,8 @@ std::vector<ElfSection> ElfFile::sections() const {
     GElf_Shdr header{};
     if (gelf_getshdr(each, &header) == nullptr) continue;
     const char* name = elf_strptr(elf_.get(), names, header.sh_name);
-    all.push_back({name != nullptr ? name : "", header.sh_type, header.sh_addr, header.sh_size,
+    const std::uint64_t address = header.sh_addr + ((header.sh_flags & SHF_ALLOC) != 0 ? bias_ : 0);
+    all.push_back({name != nullptr ? name : "", header.sh_type, address, header.sh_size,
                    (header.sh_flags & SHF_EXECINSTR) != 0, elf_ndxscn(each)});
   }
   return all;
@@ -279,6 +330,12 @@ Dwarf* ElfFile::dwarf(DwarfParts parts) const {
   const HiddenSections hidden{elf_.get(), parts};
   for (Bytes& section : unpack_sections(elf_.get())) unpacked_sections_.push_back(std::move(section));
   Dwarf* dwarf = wanted.front().emplace(dwarf_begin_elf(elf_.get(), DWARF_C_READ, nullptr), dwarf_end).get();
+  for (const ElfSection& each : sections()) {
+    if (each.type != SHT_NOBITS && is_compressed(elf_.get(), each.index)) {
+      note_damage("its " + std::string{each.name} + " cannot be unpacked");
+    }
+  }
+  if (dwarf == nullptr && (has_dwarf() || section(".debug_frame"))) note_damage("its DWARF cannot be opened");
   if (dwarf != nullptr && shared_dwarf_) dwarf_setalt(dwarf, shared_dwarf_->dwarf(parts));
   return dwarf;
 }

@@ -14,6 +14,8 @@ struct Elf;
 
 namespace sonde {
 
+class SplitSearch;
+
 // A stretch of the file, and the address that the linker gave it.
 struct ElfSegment {
   std::uint64_t offset = 0;
@@ -50,7 +52,7 @@ struct ElfSection {
 // How much of a file's DWARF to read and unpack. Each includes those before it.
 enum class DwarfParts : std::uint8_t { call_frames, functions, lines, all };
 
-// An ELF file of any class and byte order, read through libelf. What is damaged reads as absent.
+// An ELF file of any class and byte order, read through libelf. What is damaged reads as absent, and is noted.
 class ElfFile {
  public:
   // Nothing if it is not ELF.
@@ -65,8 +67,13 @@ class ElfFile {
 
   // False for a separate debug file.
   bool has_code() const;
-  // It is a program, and ends before its segments do.
+  // It is a program and ends before its segments do, or a debug file and ends before its table of sections.
   bool is_cut_short() const;
+  // It claims a table of sections, which cannot be read.
+  bool lacks_its_sections() const;
+  // The first that was met, as in "its .debug_info cannot be unpacked". Empty if none was.
+  const std::string& damage() const { return damage_; }
+  void note_damage(const std::string& what) const;
   std::vector<ElfSection> sections() const;
   // The first of that name, unless the file holds none of its bytes.
   std::optional<ElfSection> section(std::string_view name) const;
@@ -95,10 +102,19 @@ class ElfFile {
   std::uint64_t entry() const { return entry_; }
 
   Elf* handle() const { return elf_.get(); }
+  bool has_dwarf() const { return section(".debug_info") || section(".zdebug_info"); }
   // Null if the file has no DWARF. It opens no other file.
   Dwarf* dwarf(DwarfParts parts = DwarfParts::all) const;
   // Gives the file that dwz moved shared DWARF to, before dwarf() is first called.
   void set_shared_dwarf(std::shared_ptr<const ElfFile> shared) { shared_dwarf_ = std::move(shared); }
+  // Finds the DWARF that lies in .dwo files. Null unless it was given.
+  SplitSearch* split_search() const { return split_search_.get(); }
+  void set_split_search(std::shared_ptr<SplitSearch> search) { split_search_ = std::move(search); }
+
+  // Takes this for a debug file of `program`, which prelink may have moved since the two were parted.
+  void align_with(const ElfFile& program);
+  // How far that was, modulo 2^64. The addresses of sections and symbols include it, and those in the DWARF do not.
+  std::uint64_t bias() const { return bias_; }
 
  private:
   using Handle = std::unique_ptr<Elf, int (*)(Elf*)>;
@@ -120,10 +136,13 @@ class ElfFile {
   TargetAbi abi_;
   std::uint64_t entry_;
   std::shared_ptr<const ElfFile> shared_dwarf_;
+  std::uint64_t bias_ = 0;
+  mutable std::string damage_;
   mutable std::vector<Bytes> unpacked_sections_;
   // Both are read on first use.
   mutable std::optional<std::vector<ElfRange>> loaded_;
   mutable std::array<std::optional<std::shared_ptr<Dwarf>>, 4> dwarf_;  // By DwarfParts.
+  std::shared_ptr<SplitSearch> split_search_;                           // Its units point into those.
 };
 
 // Longer names are cut. Heavy C++ templates reach a few thousand characters.

@@ -15,11 +15,16 @@
 
 namespace sonde {
 
+class SysrootIndexes;
+std::shared_ptr<SysrootIndexes> new_sysroot_indexes();
+
 // An ELF file on the host, and where it lay.
 struct HostFile {
-  std::shared_ptr<ElfFile> elf;  // Null if the file is not ELF, or is cut short.
+  std::shared_ptr<ElfFile> elf;  // Null if the file has a flaw.
   std::string root;
-  std::string path;  // Below the root.
+  std::string path;         // Below the root.
+  std::string flaw = {};    // As in "it is cut short".
+  bool is_foreign = false;  // It came from a device or a server, and not from the user.
 
   std::string host_path() const { return root.substr(0, root.find_last_not_of('/') + 1) + path; }
   // Nothing if no file is there.
@@ -39,15 +44,18 @@ class BuildFiles {
   // Takes the file on trust.
   void take(const HostFile& file);
 
+  bool is_whole() const { return program && symtab && debug; }
   const Bytes& build_id() const { return build_id_; }
   const std::optional<DebugLink>& link() const { return link_; }
 
   std::optional<HostFile> first;    // Of those taken.
   std::optional<HostFile> program;  // Has the code.
   std::optional<HostFile> symtab;
-  std::optional<HostFile> debug;        // Has .debug_info.
-  std::optional<HostFile> debug_frame;  // Has .debug_frame.
-  std::optional<HostFile> refused;      // The first.
+  std::optional<HostFile> debug;              // Has .debug_info.
+  std::optional<HostFile> debug_frame;        // Has .debug_frame.
+  std::optional<HostFile> refused;            // The first.
+  std::vector<HostFile> flawed;               // Those that could not be checked.
+  std::vector<std::string> roots_taken_from;  // One for each file.
 
  private:
   Bytes build_id_;
@@ -68,12 +76,14 @@ struct FoundFile {
   std::shared_ptr<const ElfFile> symtab;   // Holds .symtab, and may be MiniDebugInfo. Null if there is none.
 };
 
-// Finds the files of a build: in the recording, the sysroots, the cache, then by debuginfod. With no sysroot it looks
-// on the host itself, but only for a file whose build ID is known.
+// Finds the files of a build: in the recording, the usual places of the sysroots and the cache, anywhere in the
+// sysroots, then by debuginfod. With no sysroot it looks on the host itself, but only for a file whose build ID is
+// known.
 class FileSearch {
  public:
   // Throws if a sysroot is no folder. Keeps the reference.
-  FileSearch(const std::vector<std::string>& sysroots, const Device& device);
+  FileSearch(const std::vector<std::string>& sysroots, const Device& device,
+             std::shared_ptr<SysrootIndexes> indexes = new_sysroot_indexes());
 
   FoundFile find(const MappedFile& file);
 
@@ -83,23 +93,33 @@ class FileSearch {
   // A kernel that the user chose. It is unverified if `build_id` is empty.
   FoundFile check_kernel(const HostFile& vmlinux, const Bytes& build_id);
 
-  const std::optional<std::string>& download_failure() const { return debuginfod_.failure(); }
+  // The files and sysroots that gave less than they should have, as far as they have been read.
+  std::vector<std::string> warnings() const;
 
  private:
   FoundFile find_unverified(const std::vector<std::string>& paths);
   void look_for_debug_files(BuildFiles& build, const std::vector<std::string>& paths);
+  void look_everywhere(BuildFiles& build, const std::vector<std::string>& names);
   void download(BuildFiles& build, Debuginfod::Kind kind);
+  std::shared_ptr<const ElfFile> find_shared_dwarf(const HostFile& debug, const SharedDwarfLink& link);
   void attach_shared_dwarf(const HostFile& debug);
+  void attach_split_search(const BuildFiles& build);
+  void note_outcome(const BuildFiles& build);
+  bool may_lead_out(const HostFile& file) const;
   FoundFile outcome_of(BuildFiles& build);
   FoundFile with_symbols(BuildFiles& build);
 
   const Device& device_;
   bool has_sysroots_;
+  std::shared_ptr<SysrootIndexes> indexes_;
   std::vector<std::string> roots_;     // Searched by path.
   std::vector<std::string> id_roots_;  // Searched by build ID: those and the caches.
   Debuginfod debuginfod_;
   std::map<Bytes, std::shared_ptr<const ElfFile>> shared_dwarf_;
   std::map<std::string, std::multimap<std::string, std::string>> modules_by_root_;
+  std::vector<HostFile> used_;
+  std::set<std::string> warnings_;
+  bool lacks_names_ = false;  // Some file has no table of symbols, so the sysroots fell short.
 };
 
 }  // namespace sonde

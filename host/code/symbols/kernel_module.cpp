@@ -5,6 +5,7 @@
 #include <elfutils/libdwfl.h>
 
 #include "host/code/symbols/debug_sections.hpp"
+#include "host/code/symbols/demangle.hpp"
 
 namespace sonde {
 namespace {
@@ -27,17 +28,25 @@ std::optional<ElfSection> leading_text(const ElfFile& file) {
 
 }  // namespace
 
-KernelModule::KernelModule(const ElfFile& file) : session_{dwfl_begin(&offline_callbacks), dwfl_end} {
+KernelModule::KernelModule(const ElfFile& file) : file_{file}, session_{dwfl_begin(&offline_callbacks), dwfl_end} {
   File copy{::fcntl(file.file().descriptor(), F_DUPFD_CLOEXEC, 0)};
   Dwfl_Module* module = copy ? dwfl_report_offline(session_.get(), "module", "module", copy.descriptor()) : nullptr;
-  if (module == nullptr) return;
+  const auto note_failure = [&](const std::string& what) { file.note_damage(what + ": " + dwfl_errmsg(-1)); };
+  if (module == nullptr) {
+    note_failure("it cannot be laid out");
+    return;
+  }
   copy.release();
   dwfl_report_end(session_.get(), nullptr, nullptr);
   GElf_Addr bias = 0;
   Elf* elf = dwfl_module_getelf(module, &bias);
-  if (elf == nullptr) return;
+  if (elf == nullptr) {
+    note_failure("it cannot be laid out");
+    return;
+  }
   hide_shared_dwarf_link(elf);
   dwarf_ = dwfl_module_getdwarf(module, &dwarf_bias_);
+  if (dwarf_ == nullptr && file.has_dwarf()) note_failure("its DWARF cannot be relocated");
 
   GElf_Shdr header{};
   if (const auto text = leading_text(file); text && gelf_getshdr(elf_getscn(elf, text->index), &header) != nullptr) {
@@ -51,7 +60,7 @@ KernelModule::KernelModule(const ElfFile& file) : session_{dwfl_begin(&offline_c
     GElf_Addr address = 0;
     const char* name = dwfl_module_getsym_info(module, i, &symbol, &address, nullptr, nullptr, nullptr);
     if (name == nullptr || GELF_ST_TYPE(symbol.st_info) != STT_FUNC || symbol.st_shndx == SHN_UNDEF) continue;
-    if (const auto known = addresses_.emplace(name, address); !known.second) known.first->second.reset();
+    if (const auto known = addresses_.emplace(demangled(name), address); !known.second) known.first->second.reset();
     functions.push_back({address, symbol.st_size, name, GELF_ST_BIND(symbol.st_info) == STB_LOCAL});
   }
   symbols_ = {{}, std::move(functions)};
@@ -67,7 +76,7 @@ std::optional<std::uint64_t> KernelModule::text_address(std::uint64_t offset) co
 }
 
 std::vector<SourceFrame> KernelModule::frames_at(std::uint64_t address, std::string_view symbol) {
-  if (!source_) source_.emplace(dwarf_);
+  if (!source_) source_.emplace(file_, dwarf_, DwarfParts::all);
   return source_->frames_at(address - dwarf_bias_, symbol);
 }
 

@@ -12,7 +12,7 @@ namespace sonde {
 // A .ko file. It is not linked yet, so libdwfl gives its sections addresses and relocates its DWARF to match.
 class KernelModule {
  public:
-  // What cannot be read has no functions.
+  // What cannot be read has no functions. Keeps the reference.
   explicit KernelModule(const ElfFile& file);
 
   // Where a function starts, unless several have that name.
@@ -24,6 +24,7 @@ class KernelModule {
   std::vector<SourceFrame> frames_at(std::uint64_t address, std::string_view symbol);
 
  private:
+  const ElfFile& file_;
   std::shared_ptr<Dwfl> session_;
   Dwarf* dwarf_ = nullptr;
   std::uint64_t dwarf_bias_ = 0;

@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include "common/base/error.hpp"
+#include "host/code/symbols/demangle.hpp"
 #include "host/code/symbols/function_list.hpp"
 
 namespace sonde {
@@ -24,7 +25,8 @@ std::string_view module_name_of(const CodeLocation& location) {
 HostFile open_vmlinux(const std::string& path) {
   auto elf = ElfFile::open(File::open(path, O_RDONLY | O_NONBLOCK));
   if (!elf || !elf->has_symtab()) {
-    throw SetupError{"cannot use '" + path + "' as a vmlinux: " + (elf ? "it has no symbols" : "it is not ELF"),
+    const char* why = !elf ? "it is not ELF" : elf->lacks_its_sections() ? "it is cut short" : "it has no symbols";
+    throw SetupError{"cannot use '" + path + "' as a vmlinux: " + why,
                      "give --vmlinux the file of that name in the kernel's build folder, not the image that boots"};
   }
   return {std::make_shared<ElfFile>(std::move(*elf)), "", path};
@@ -75,7 +77,9 @@ CodeName KernelNames::name_from_kallsyms(const CodeLocation& location) {
   // The symbol knows its module better than the map: the size in /proc/modules includes parts that lie elsewhere.
   const std::string_view file =
       symbol->module.empty() ? label_of(location) : *kept_names_.insert(fmt::format("[{}]", symbol->module)).first;
-  return {file, symbol->name, *location.position - value_of(symbol->start), std::nullopt, nullptr};
+  const std::string_view name =
+      symbol->name.starts_with("_R") ? *kept_names_.insert(demangled(symbol->name)).first : symbol->name;
+  return {file, name, *location.position - value_of(symbol->start), std::nullopt, nullptr};
 }
 
 CodeName KernelNames::without_file(const FoundFile& found, std::string_view label) const {
@@ -113,7 +117,7 @@ std::vector<SourceFrame> KernelNames::source(const CodeLocation& location) {
     // With no build ID to go by, kallsyms must at least agree on where the function starts.
     const auto function = kernel.found.symbols->function_at(address);
     if (kernel.found.unverified && (!function || function->offset != named.offset)) return {};
-    if (!kernel.source) kernel.source.emplace(kernel.found.debug->dwarf(DwarfParts::lines));
+    if (!kernel.source) kernel.source.emplace(*kernel.found.debug, DwarfParts::lines);
     frames = kernel.source->frames_at(address, named.symbol);
   }
   // The names in kallsyms move when more arrive.

@@ -24,10 +24,11 @@ std::string below_variable(const char* variable, const char* path) {
 
 constexpr const char* debug_tree = "/usr/lib/debug";
 
-// With its last slash.
-std::string folder_of(const std::string& path) { return path.substr(0, path.rfind('/') + 1); }
-
 }  // namespace
+
+std::string file_name_of(const std::string& path) { return path.substr(path.rfind('/') + 1); }
+
+std::string folder_of(const std::string& path) { return path.substr(0, path.rfind('/') + 1); }
 
 // openat2's RESOLVE_IN_ROOT does this walk, but only from Linux 5.6, and container runtimes often bar it.
 std::optional<std::string> resolve_inside(const std::string& root, std::string_view path) {
@@ -62,10 +63,13 @@ std::optional<std::string> resolve_inside(const std::string& root, std::string_v
 
 File open_inside(const std::string& root, std::string_view path) {
   const auto resolved = resolve_inside(root, path);
-  if (!resolved) return {};
-  const auto found = root + *resolved;
+  const auto found = root + resolved.value_or("");
   struct stat status {};
-  if (::lstat(found.c_str(), &status) != 0 || !S_ISREG(status.st_mode) || status.st_size == 0) return {};
+  const bool is_regular = resolved && ::lstat(found.c_str(), &status) == 0 && S_ISREG(status.st_mode);
+  if (!is_regular || status.st_size == 0) {
+    errno = is_regular ? ENODATA : ENOENT;
+    return {};
+  }
   File file = File::try_open(found, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
   if (!file && errno == EMFILE) throw SetupError{"too many files are open", "raise the limit with 'ulimit -n'"};
   return file;
@@ -73,9 +77,9 @@ File open_inside(const std::string& root, std::string_view path) {
 
 void check_sysroot(const std::string& root) {
   std::error_code error;
-  if (std::filesystem::is_directory(root, error)) return;
+  if (std::filesystem::is_directory(root, error) && std::filesystem::is_directory(root + "/.", error)) return;
   throw SetupError{"cannot use '" + root + "' as a sysroot: " + (error ? error.message() : "it is not a folder"),
-                   "give --sysroot a folder that holds the device's files at their own paths"};
+                   "give --sysroot a folder that holds the device's programs or their debug files, at any depth"};
 }
 
 std::string file_cache_root() {
@@ -107,6 +111,7 @@ std::vector<std::string> debug_file_paths(const std::string& path, const std::st
   const auto folder = folder_of(path);
   const auto own_name = path.substr(folder.size());
   std::vector<std::string> paths;
+  if (link.starts_with('/')) paths.push_back(link);
   for (const auto& name : {link, own_name, own_name + ".debug"}) {
     if (name.empty()) continue;
     for (const auto& place : {folder, folder + ".debug/", debug_tree + folder}) paths.push_back(place + name);

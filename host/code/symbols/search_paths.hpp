@@ -12,15 +12,29 @@
 // Where on the host a device's files may lie: the roots, and the paths below a root.
 namespace sonde {
 
+// A path, and the folder that stands for "/" in it.
+struct HostPlace {
+  std::string root;
+  std::string path;
+
+  std::string host_path() const { return root.substr(0, root.find_last_not_of('/') + 1) + path; }
+  friend auto operator<=>(const HostPlace&, const HostPlace&) = default;
+};
+
+// The last part of a path, and what comes before that.
+std::string file_name_of(const std::string& path);
+std::string folder_of(const std::string& path);
+
 // The path below `root`, free of links and "..", that a process whose root folder it is would reach. Nothing if that
 // does not exist.
 std::optional<std::string> resolve_inside(const std::string& root, std::string_view path);
 
 // Opens `path` for reading as a process would whose root folder is `root`: neither ".." nor a symbolic link leads out.
 // Gives an empty File unless that is a regular file with content, since opening a device or a FIFO can block or act.
+// errno is then ENOENT if no regular file is there, ENODATA if it is empty, or else says why it cannot be opened.
 File open_inside(const std::string& root, std::string_view path);
 
-// Throws unless `root` is a folder.
+// Throws unless `root` is a folder that may be entered.
 void check_sysroot(const std::string& root);
 
 // The folder whose .build-id tree `record --fetch` fills: ${XDG_CACHE_HOME:-~/.cache}/sonde/files. It need not exist.

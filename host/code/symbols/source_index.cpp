@@ -8,8 +8,9 @@
 #include <elfutils/libdw.h>
 #include <gelf.h>
 
+#include "host/code/symbols/debug_sections.hpp"
 #include "host/code/symbols/demangle.hpp"
-#include "host/code/symbols/dwarf_entries.hpp"
+#include "host/code/symbols/split_search.hpp"
 #include "host/code/symbols/unit_ranges.hpp"
 
 namespace sonde {
@@ -21,18 +22,9 @@ constexpr std::string_view unknown_function = "[unknown]";
 std::vector<UnitRange> listed_unit_ranges(Dwarf* dwarf) {
   Elf* elf = dwarf_getelf(dwarf);
   GElf_Ehdr file{};
-  std::size_t names = 0;
-  if (gelf_getehdr(elf, &file) == nullptr || file.e_type == ET_REL || elf_getshdrstrndx(elf, &names) != 0) return {};
-  for (Elf_Scn* section = nullptr; (section = elf_nextscn(elf, section)) != nullptr;) {
-    GElf_Shdr header{};
-    const char* name = gelf_getshdr(section, &header) != nullptr ? elf_strptr(elf, names, header.sh_name) : nullptr;
-    if (name == nullptr || std::string_view{name} != ".debug_aranges") continue;
-    const Elf_Data* data = elf_getdata(section, nullptr);
-    if (data == nullptr || data->d_buf == nullptr) break;
-    return read_unit_ranges({static_cast<const std::uint8_t*>(data->d_buf), data->d_size},
-                            file.e_ident[EI_DATA] == ELFDATA2MSB ? std::endian::big : std::endian::little);
-  }
-  return {};
+  if (gelf_getehdr(elf, &file) == nullptr || file.e_type == ET_REL) return {};
+  return read_unit_ranges(unpacked_bytes(elf, ".debug_aranges"),
+                          file.e_ident[EI_DATA] == ELFDATA2MSB ? std::endian::big : std::endian::little);
 }
 
 }  // namespace
@@ -45,7 +37,8 @@ class SourceUnit {
     std::uint64_t end = 0;
   };
 
-  explicit SourceUnit(const Dwarf_Die& die) : die_{die} {}
+  SourceUnit(const ElfFile& file, const Dwarf_Die& die, bool has_lines)
+      : file_{file}, die_{die}, entries_{die}, has_lines_{has_lines} {}
 
   std::vector<CodeRange> ranges() { return ranges_of(die_); }
   std::vector<SourceFrame> frames_at(std::uint64_t address);
@@ -59,6 +52,8 @@ class SourceUnit {
   };
   enum class Search : std::uint8_t { not_yet, outer_functions, all_functions };
 
+  bool open();
+  void check(bool is_sound);
   std::vector<CodeRange> ranges_of(Dwarf_Die& die);
   void add_scope(Dwarf_Die& die, RangeMap<Scope*>& to);
   Scope* function_at(std::uint64_t address);
@@ -68,7 +63,12 @@ class SourceUnit {
   SourceFrame place_of_code(std::uint64_t address);
   SourceFrame place_of_call(Dwarf_Die& inlined);
 
-  Dwarf_Die die_;
+  const ElfFile& file_;
+  Dwarf_Die die_;      // Has the files and lines.
+  Dwarf_Die entries_;  // Has the functions. It is the same unless the unit is split.
+  bool has_lines_;
+  bool is_split_ = false;
+  std::optional<bool> is_usable_;  // Nothing until it is opened.
   Search search_ = Search::not_yet;
   std::forward_list<Scope> scopes_;
   RangeMap<Scope*> functions_;
@@ -77,15 +77,37 @@ class SourceUnit {
   std::unordered_map<const char*, std::string> paths_;
 };
 
+// Without all its entries, a unit would give a function the lines of what was inlined into it.
+bool SourceUnit::open() {
+  if (is_usable_) return *is_usable_;
+  is_usable_ = true;
+  ranges();  // They tell how far discarded code reaches.
+  if (split_file_name(die_) != nullptr) {
+    const SplitUnit* split = file_.split_search() != nullptr ? file_.split_search()->find(die_) : nullptr;
+    if (split == nullptr) return *(is_usable_ = false);
+    is_split_ = true;
+    die_ = split->lines();
+    entries_ = split->entries();
+  }
+  return *is_usable_;
+}
+
+void SourceUnit::check(bool is_sound) {
+  if (is_sound) return;
+  is_usable_ = false;
+  file_.note_damage(is_split_ ? "some of its split DWARF cannot be read" : "some of its DWARF cannot be read");
+}
+
 std::vector<SourceUnit::CodeRange> SourceUnit::ranges_of(Dwarf_Die& die) {
   std::vector<CodeRange> ranges;
-  for_each_range(die, [&](std::uint64_t start, std::uint64_t end) {
+  const bool is_sound = for_each_range(die, [&](std::uint64_t start, std::uint64_t end) {
     if (is_discarded(start)) {
       discarded_end_ = std::max(discarded_end_, end + 1);
     } else {
       ranges.push_back({start, end});
     }
   });
+  check(is_sound);
   return ranges;
 }
 
@@ -98,14 +120,13 @@ void SourceUnit::add_scope(Dwarf_Die& die, RangeMap<Scope*>& to) {
 
 // Most DIEs lie within functions and types, and few functions do: those of lambdas and local classes.
 SourceUnit::Scope* SourceUnit::function_at(std::uint64_t address) {
-  if (search_ == Search::not_yet) ranges();  // They tell how far discarded code reaches.
   while (functions_.find(address) == nullptr && search_ != Search::all_functions) {
     search_ = search_ == Search::not_yet ? Search::outer_functions : Search::all_functions;
-    walk_below(die_, [&](Dwarf_Die& die, std::size_t) {
+    check(walk_below(entries_, [&](Dwarf_Die& die, std::size_t) {
       const int tag = dwarf_tag(&die);
       if (tag == DW_TAG_subprogram) add_scope(die, functions_);
       return search_ == Search::all_functions || tag == DW_TAG_namespace || tag == DW_TAG_module;
-    });
+    }));
   }
   Scope* const* found = functions_.find(address);
   return found != nullptr ? *found : nullptr;
@@ -114,11 +135,11 @@ SourceUnit::Scope* SourceUnit::function_at(std::uint64_t address) {
 SourceUnit::Scope* SourceUnit::inlined_at(Scope& scope, std::uint64_t address) {
   if (!scope.inlined) {
     auto& inlined = scope.inlined.emplace();
-    walk_below(scope.die, [&](Dwarf_Die& die, std::size_t) {
+    check(walk_below(scope.die, [&](Dwarf_Die& die, std::size_t) {
       const int tag = dwarf_tag(&die);
       if (tag == DW_TAG_inlined_subroutine) add_scope(die, inlined);
       return tag == DW_TAG_lexical_block || tag == DW_TAG_try_block || tag == DW_TAG_catch_block;
-    });
+    }));
   }
   Scope* const* found = scope.inlined->find(address);
   return found != nullptr ? *found : nullptr;
@@ -129,7 +150,8 @@ std::string_view SourceUnit::name_of(Scope& scope) {
   // A C function's linkage name is an assembler alias, such as glibc's __GI_qsort.
   const char* linked = text_attribute(scope.die, DW_AT_linkage_name);
   if (linked == nullptr) linked = text_attribute(scope.die, DW_AT_MIPS_linkage_name);
-  if (linked != nullptr && std::string_view{linked}.starts_with("_Z")) {
+  const std::string_view mangling = std::string_view{linked != nullptr ? linked : ""}.substr(0, 2);
+  if (mangling == "_Z" || mangling == "_R") {
     const auto known = names_.try_emplace(linked);
     if (known.second) known.first->second = demangled(linked);
     return scope.name.emplace(known.first->second);
@@ -152,6 +174,11 @@ std::optional<std::string_view> SourceUnit::whole_path(const char* path) {
 
 SourceFrame SourceUnit::place_of_code(std::uint64_t address) {
   SourceFrame frame;
+  Dwarf_Lines* rows = nullptr;
+  std::size_t count = 0;
+  if (has_lines_ && dwarf_hasattr(&die_, DW_AT_stmt_list) != 0 && dwarf_getsrclines(&die_, &rows, &count) != 0) {
+    file_.note_damage("some of its tables of lines cannot be read");
+  }
   // libdw sorts the rows of dropped code in among the real ones, and nothing tells them apart.
   Dwarf_Line* row = address >= discarded_end_ ? dwarf_getsrc_die(&die_, address) : nullptr;
   int line = 0;
@@ -175,6 +202,7 @@ SourceFrame SourceUnit::place_of_call(Dwarf_Die& inlined) {
 
 std::vector<SourceFrame> SourceUnit::frames_at(std::uint64_t address) {
   std::vector<SourceFrame> frames;
+  if (!open()) return frames;
   const auto add_frame = [&](SourceFrame frame, Scope* scope) {
     frame.function = scope != nullptr ? name_of(*scope) : unknown_function;
     frame.inlined = !frames.empty();
@@ -187,6 +215,7 @@ std::vector<SourceFrame> SourceUnit::frames_at(std::uint64_t address) {
     add_frame(place_of_call(inner->die), scope);
     scope = inner;
   }
+  if (!open()) return {};  // The search met damage.
   const SourceFrame innermost = place_of_code(address);
   if (scope != nullptr || innermost.file) add_frame(innermost, scope);
   std::ranges::reverse(frames);
@@ -194,12 +223,12 @@ std::vector<SourceFrame> SourceUnit::frames_at(std::uint64_t address) {
 }
 
 // .debug_aranges spares reading each unit's abbreviations. But clang leaves it out, so it may cover only some units.
-SourceIndex::SourceIndex(Dwarf* dwarf) {
+SourceIndex::SourceIndex(const ElfFile& file, Dwarf* dwarf, DwarfParts parts) : bias_{file.bias()} {
   const auto listed = listed_unit_ranges(dwarf);
-  for_each_unit(dwarf, [&](Dwarf_Die die, std::uint8_t type) {
-    // Without its .dwo file, a skeleton would give a function the lines of what was inlined into it.
-    if (type != DW_UT_compile) return;
-    SourceUnit* added = units_.emplace_back(std::make_unique<SourceUnit>(die)).get();
+  const bool is_sound = for_each_unit(dwarf, [&](Dwarf_Die die, std::uint8_t type) {
+    // In DWARF 4, libdw takes a skeleton that has children, as Rust's do, for a split unit.
+    if (type != DW_UT_compile && type != DW_UT_skeleton && type != DW_UT_split_compile) return;
+    SourceUnit* added = units_.emplace_back(std::make_unique<SourceUnit>(file, die, parts >= DwarfParts::lines)).get();
     const std::uint64_t offset = dwarf_dieoffset(&die) - dwarf_cuoffset(&die);
     const std::span own{std::ranges::lower_bound(listed, offset, {}, &UnitRange::unit),
                         std::ranges::upper_bound(listed, offset, {}, &UnitRange::unit)};
@@ -209,11 +238,15 @@ SourceIndex::SourceIndex(Dwarf* dwarf) {
     if (!own.empty()) return;
     for (const auto& range : added->ranges()) units_by_address_.add(range.start, range.end, added);
   });
+  if (!is_sound && file.has_dwarf() && parts >= DwarfParts::functions) {
+    file.note_damage("some of its DWARF cannot be read");
+  }
 }
 
 SourceIndex::~SourceIndex() = default;
 
 std::vector<SourceFrame> SourceIndex::frames_at(std::uint64_t address, std::optional<std::string_view> symbol) {
+  address -= bias_;
   SourceUnit* const* unit = units_by_address_.find(address);
   auto frames = unit != nullptr ? (*unit)->frames_at(address) : std::vector<SourceFrame>{};
   if (!frames.empty() && symbol) frames.back().function = *symbol;

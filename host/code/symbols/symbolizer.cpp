@@ -53,7 +53,7 @@ Symbolizer::Symbolizer(const SymbolOptions& options, const Machine& machine, con
     : machine_{machine},
       device_{device},
       source_parts_{options.lines ? DwarfParts::lines : DwarfParts::functions},
-      files_{options.sysroots, device},
+      files_{options.sysroots, device, options.indexes},
       kernel_{std::make_unique<KernelNames>(options.vmlinux, files_, machine, kernel_symbols)} {}
 
 Symbolizer::~Symbolizer() = default;
@@ -73,7 +73,7 @@ std::vector<SourceFrame> Symbolizer::source(const CodeLocation& location) {
   auto& symbols = search.found.symbols;
   const auto address = search.found.debug ? symbols->address_of(*location.position) : std::nullopt;
   if (!address) return {};
-  if (!search.source) search.source = std::make_shared<SourceIndex>(search.found.debug->dwarf(source_parts_));
+  if (!search.source) search.source = std::make_shared<SourceIndex>(*search.found.debug, source_parts_);
   const auto function = symbols->function_at(*address);
   return search.source->frames_at(*address, function ? std::optional{function->name} : std::nullopt);
 }
@@ -96,7 +96,7 @@ FoundFile& Symbolizer::found_file(const MappedFile& file) { return search_of(fil
 
 std::vector<std::string> Symbolizer::warnings() const {
   auto warnings = kernel_->warnings();
-  if (files_.download_failure()) warnings.push_back(*files_.download_failure());
+  for (auto& warning : files_.warnings()) warnings.push_back(std::move(warning));
   return warnings;
 }
 

@@ -19,6 +19,7 @@ struct SymbolOptions {
   std::vector<std::string> sysroots;
   std::optional<std::string> vmlinux = {};
   bool lines = true;  // If not, source frames may lack their files and lines.
+  std::shared_ptr<SysrootIndexes> indexes = new_sysroot_indexes();  // Copies of the options share them.
 };
 
 class JitNames;

@@ -3,8 +3,7 @@
 namespace sonde {
 
 ReasonText describe(UnknownReason reason) {
-  constexpr std::string_view give_the_build =
-      "give --sysroot DIR with the build that ran, at its path or in .build-id, or record with --fetch";
+  constexpr std::string_view give_the_build = "give --sysroot DIR with the build that ran, or record with --fetch";
   constexpr std::string_view give_the_files =
       "give --sysroot DIR with a copy of the device's files, or record with --fetch";
   switch (reason) {
@@ -21,7 +20,7 @@ ReasonText describe(UnknownReason reason) {
     case UnknownReason::not_found:
       return {"not_found", "the file was not found", give_the_files};
     case UnknownReason::not_elf:
-      return {"not_elf", "the file found is not ELF, or is cut short", give_the_build};
+      return {"not_elf", "the file found is not ELF, is cut short, or cannot be read", give_the_build};
     case UnknownReason::wrong_machine:
       return {"wrong_machine", "the file found is for another kind of machine", give_the_build};
     case UnknownReason::build_id_differs:

@@ -6,7 +6,7 @@
 #include <gelf.h>
 
 #include "common/abi/btf_enums.hpp"
-#include "host/code/symbols/dwarf_entries.hpp"
+#include "host/code/symbols/split_search.hpp"
 
 namespace sonde {
 namespace {
@@ -71,9 +71,7 @@ EnumValues KernelEnums::values_of(const EnumNames& names) {
 
 KernelEnums::Table KernelEnums::read_dwarf() const {
   Table table;
-  Dwarf* dwarf = vmlinux_.dwarf();
-  if (dwarf == nullptr) return table;
-  for_each_unit(dwarf, [&](Dwarf_Die& unit, std::uint8_t) {
+  for_each_whole_unit(vmlinux_, [&](Dwarf_Die& unit, std::uint8_t) {
     walk_below(unit, [&](Dwarf_Die& die, std::size_t) {
       const int tag = dwarf_tag(&die);
       if (const char* name = tag == DW_TAG_enumerator ? dwarf_diename(&die) : nullptr) {

@@ -21,9 +21,7 @@ std::optional<std::size_t> ReadFunction::item_before(std::size_t item) const {
   return before.kind != isa::Item::Kind::data && runs_on ? std::optional{item - 1} : std::nullopt;
 }
 
-bool has_dwarf(const FoundFile& file) {
-  return file.debug && (file.debug->section(".debug_info") || file.debug->section(".zdebug_info"));
-}
+bool has_dwarf(const FoundFile& file) { return file.debug && file.debug->has_dwarf(); }
 
 std::optional<UnknownReason> CodeReader::obstacle(const FoundFile& file) {
   if (!file.program) return UnknownReason::no_code;
@@ -35,7 +33,9 @@ std::optional<UnknownReason> CodeReader::obstacle(const FoundFile& file) {
 ReadFunction CodeReader::read(const FoundFile& file, const ElfFunction& function) {
   if (obstacle(file)) return {};
   Tools& tools = tools_.at(&file);
-  if (!tools.typer) tools.typer.emplace(*file.program, has_dwarf(file) ? file.debug.get() : nullptr);
+  // The tracker takes DWARF's addresses for the program's, which prelink can have moved.
+  const bool can_type = has_dwarf(file) && file.debug->bias() == 0;
+  if (!tools.typer) tools.typer.emplace(*file.program, can_type ? file.debug.get() : nullptr);
   ReadFunction read{tools.lister->list(function), {}, {}};
   read.accesses = tools.typer->accesses_in(read.listing);
   for (const isa::Item& item : read.listing.items) {

@@ -2,6 +2,8 @@
 
 #include <dwarf.h>
 
+#include "host/code/symbols/split_search.hpp"
+
 namespace sonde::types {
 namespace {
 
@@ -21,7 +23,7 @@ std::optional<std::uint64_t> fixed_address(Dwarf_Die& variable) {
   if (count == 0 || count > 2 || (count == 2 && operations[1].atom != DW_OP_plus_uconst)) return {};
   Dwarf_Addr address = operations->number;
   Dwarf_Attribute indexed{};
-  const bool is_indexed = operations->atom == DW_OP_addrx &&
+  const bool is_indexed = (operations->atom == DW_OP_addrx || operations->atom == DW_OP_GNU_addr_index) &&
                           dwarf_getlocation_attr(&location, operations, &indexed) == 0 &&
                           dwarf_formaddr(&indexed, &address) == 0;
   if ((operations->atom != DW_OP_addr && !is_indexed) || is_discarded(address)) return {};
@@ -30,16 +32,13 @@ std::optional<std::uint64_t> fixed_address(Dwarf_Die& variable) {
 
 }  // namespace
 
-DwarfIndex::DwarfIndex(Dwarf* dwarf) {
-  if (dwarf == nullptr) return;
-  read_units(dwarf);
-  if (Dwarf* shared = dwarf_getalt(dwarf)) read_units(shared);
-}
-
-void DwarfIndex::read_units(Dwarf* dwarf) {
-  for_each_unit(dwarf, [&](Dwarf_Die& die, std::uint8_t type) {
+DwarfIndex::DwarfIndex(const ElfFile* debug) {
+  if (debug == nullptr || debug->dwarf() == nullptr) return;
+  const auto read = [&](Dwarf_Die& die, std::uint8_t type) {
     if (type == DW_UT_compile || type == DW_UT_partial || type == DW_UT_type) read_unit(die);
-  });
+  };
+  for_each_whole_unit(*debug, read);
+  for_each_unit(dwarf_getalt(debug->dwarf()), read);
 }
 
 void DwarfIndex::read_unit(Dwarf_Die& unit) {

@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "host/code/symbols/dwarf_entries.hpp"
+#include "host/code/symbols/elf_file.hpp"
 #include "host/code/symbols/range_map.hpp"
 
 namespace sonde::types {
@@ -18,7 +19,7 @@ class DwarfIndex {
   };
 
   // Takes null for a file without DWARF.
-  explicit DwarfIndex(Dwarf* dwarf);
+  explicit DwarfIndex(const ElfFile* debug);
 
   std::optional<Dwarf_Die> function_at(std::uint64_t address);
   // The last variable that starts at or before the address.
@@ -31,7 +32,6 @@ class DwarfIndex {
   std::string full_name(Dwarf_Die& type) const;
 
  private:
-  void read_units(Dwarf* dwarf);
   void read_unit(Dwarf_Die& unit);
   void add_variable(Dwarf_Die& die);
   void add_definition(Dwarf_Die& die);

@@ -55,7 +55,7 @@ constexpr std::string_view guard_symbol = "__stack_chk_guard";
 struct Program {
   Program(const ElfFile& file, const ElfFile* debug)
       : image{file, debug},
-        index{debug != nullptr ? debug->dwarf() : nullptr},
+        index{debug},
         types{index, file.abi()},
         members{file.abi().word_bytes()},
         word_bytes{file.abi().word_bytes()} {}

@@ -137,11 +137,15 @@ CfiTable CfiTable::debug_frame(const Isa& isa, const ElfFile& program, const Elf
   auto section = debug.section(".debug_frame");
   if (!section) section = debug.section(".zdebug_frame");
   Dwarf_CFI* table = section ? dwarf_getcfi(debug.dwarf(DwarfParts::call_frames)) : nullptr;  // The file owns it.
-  return {isa, program, {table, [](Dwarf_CFI*) {}}, table != nullptr ? end_of_discarded_entries(debug, *section) : 0};
+  CfiTable made{
+      isa, program, {table, [](Dwarf_CFI*) {}}, table != nullptr ? end_of_discarded_entries(debug, *section) : 0};
+  made.bias_ = debug.bias();
+  return made;
 }
 
 std::optional<Rule> CfiTable::rule_at(std::uint64_t address) const {
   Dwarf_Frame* row = nullptr;
+  address -= bias_;
   if (!table_ || address < trusted_from_ || dwarf_cfi_addrframe(table_.get(), address, &row) != 0) return std::nullopt;
   const std::unique_ptr<Dwarf_Frame, void (*)(void*)> owner{row, std::free};
   const Isa& isa = *isa_;
@@ -184,7 +188,7 @@ std::optional<Rule> CfiTable::rule_at(std::uint64_t address) const {
       if (saved.place.kind == RegisterRule::Kind::at_cfa && saved.place.number > -1024) saved.place.number -= 16;
     }
   }
-  rule.keeps_red_zone = isa.machine != EM_X86_64 || !follows_pop(*program_, start);
+  rule.keeps_red_zone = isa.machine != EM_X86_64 || !follows_pop(*program_, start + bias_);
   return rule;
 }
 

@@ -25,6 +25,7 @@ class CfiTable {
   const ElfFile* program_;
   std::shared_ptr<Dwarf_CFI_s> table_;
   std::uint64_t trusted_from_;
+  std::uint64_t bias_ = 0;  // From the table's addresses to the program's.
 };
 
 }  // namespace sonde::unwind

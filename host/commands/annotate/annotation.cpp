@@ -87,7 +87,7 @@ class Annotator {
 
   std::vector<SourceFrame> frames_at(const SampledFunction& sampled, std::uint64_t address) {
     if (!sampled.file->debug) return {};
-    auto& index = sources_.try_emplace(sampled.file, sampled.file->debug->dwarf()).first->second;
+    auto& index = sources_.try_emplace(sampled.file, *sampled.file->debug).first->second;
     return index.frames_at(address, sampled.function->name);
   }
 

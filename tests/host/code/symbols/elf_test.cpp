@@ -74,7 +74,7 @@ TEST_CASE("DWARF that was first opened in part can then be opened whole") {
   const auto elf = open_elf(program.path);
   const auto address = table_of(program.path).address_of(program.offset_of("main")).value();
   const auto frame_with = [&](DwarfParts parts) {
-    SourceIndex index{elf.dwarf(parts)};
+    SourceIndex index{elf, parts};
     const auto frames = index.frames_at(address, std::nullopt);
     return frames.empty() ? "" : std::string{frames[0].function} + ":" + std::to_string(frames[0].line.value_or(0));
   };
