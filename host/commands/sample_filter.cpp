@@ -11,7 +11,7 @@ namespace sonde {
 std::vector<Option> filter_options(SampleFilter& filter) {
   return {
       pid_option("Only this process or thread", filter.pid),
-      optional_text("--comm", "NAME", "Only threads of this name", filter.comm),
+      optional_text("--comm", "NAME", "Only processes and threads of this name, which may be a glob", filter.comm),
       optional_text("--counter", "NAME", "Only this counter", filter.counter),
       cpu_option(filter.cpu),
       from_option([&filter](std::uint64_t time_ns) { filter.from_ns = time_ns; }),
@@ -41,7 +41,7 @@ std::string why_no_samples(const Summary& recording, const Device& device, const
   }
   std::vector<std::string> terms;
   if (filter.pid) terms.push_back("of a process or thread " + std::to_string(*filter.pid) + " (--pid)");
-  if (filter.comm) terms.push_back("of a thread named '" + *filter.comm + "' (--comm)");
+  if (filter.comm) terms.push_back("of a process or thread named '" + *filter.comm + "' (--comm)");
   if (filter.cpu)
     terms.push_back("from CPU " + std::to_string(*filter.cpu) +
                     " (--cpu; perf records a sample's CPU only with -a or --sample-cpu)");

@@ -6,6 +6,7 @@
 
 #include "common/base/text.hpp"
 #include "host/model/record.hpp"
+#include "host/output/ranked_warnings.hpp"
 #include "host/output/wording.hpp"
 
 namespace sonde {
@@ -60,22 +61,23 @@ std::vector<std::string> loss_sentences(const LossTally& losses) {
   return sentences;
 }
 
-std::vector<std::string> input_warnings(const Input& input) {
+std::vector<RankedWarning> ranked_input_warnings(const Input& input) {
   const ReadStatus& status = input.status();
-  std::vector<std::string> warnings = status.notices;
-  if (input.kernel_symbols().hidden()) {
-    warnings.emplace_back(
-        "the device hid its kernel's addresses, so kernel code has no names; record as root after "
-        "'sysctl kernel.kptr_restrict=1' on the device");
-  }
-  for (const auto& [what, count] : status.irregular) warnings.push_back(fmt::format("{}: {}", what, count));
+  std::vector<RankedWarning> warnings;
+  warnings.reserve(status.notices.size());
+  for (const auto& notice : status.notices) warnings.push_back({notice});
+  if (input.kernel_symbols().hidden()) warnings.push_back({std::string{hidden_kernel_warning}});
+  for (const auto& [what, count] : status.irregular) warnings.push_back({fmt::format("{}: {}", what, count)});
   if (!status.complete) {
-    warnings.push_back(fmt::format("the recording is {}{}{}; all that is whole was read",
-                                   status.damaged ? "damaged" : "cut", status.cut_reason.empty() ? "" : ": ",
-                                   status.cut_reason));
+    warnings.push_back(
+        {fmt::format("the recording is {}{}{}; all that is whole was read", status.damaged ? "damaged" : "cut",
+                     status.cut_reason.empty() ? "" : ": ", status.cut_reason),
+         RankedWarning::affects_all});
   }
   return warnings;
 }
+
+std::vector<std::string> input_warnings(const Input& input) { return texts_of(ranked_input_warnings(input)); }
 
 std::vector<std::string> payload_warnings(std::uint64_t without_format, std::uint64_t damaged) {
   std::vector<std::string> warnings;

@@ -43,7 +43,8 @@ def test_folded_stacks_have_inlined_frames_unless_declined(report):
         "app;main;render;[kernel.kallsyms] 2",
         "tool;[unknown];main;lex 20",
     ]
-    assert "cpu-clock alone" in result.stderr and "no name for 20 samples with a frame: no recorded" in result.stderr
+    assert "cpu-clock alone" in result.stderr and "no names (0.00% self, 20.00% total): no recorded" in result.stderr
+    assert "no name for 20 samples with a frame: no recorded" in report("--folded", "--all").stderr
     assert "app;main;host 8\n" in report("--folded", "--no-inline").stdout
     assert report("--folded", "--counter", "page-faults").stdout == "app;main;f0 3\n"
 
@@ -70,7 +71,7 @@ def test_lines_are_those_of_addr2line(report, program):
     rows = counter_of(report("--json", "--lines"))["lines"]
     ours = {f"{row['source']}:{row['line']}": row["samples"] for row in rows if row["line"]}
     assert ours == {line_of("lex"): 70, line_of("render"): 15, line_of("tucked_here"): 8, line_of("parse"): 5}
-    assert re.search(rf"70.00% +70 +{line_of('lex')} +lex ", report("--lines").stdout)
+    assert re.search(rf"70.00% +70 +{line_of('lex')} +lex ", report("--lines", "--full-names").stdout)
 
 
 def test_rows_stay_by_symbol_and_tell_their_inlined_parts(report):
@@ -109,7 +110,10 @@ def test_a_time_copied_from_replay_chooses_its_sample():
 
 def test_a_filter_that_leaves_nothing_is_named(report):
     assert counter_of(report("--json", "--comm", "tool"))["samples"] == 20
-    assert "no sample is of a thread named 'x' (--comm) and from CPU 1" in report("--comm", "x", "--cpu", 1).stderr
+    assert (
+        "no sample is of a process or thread named 'x' (--comm) and from CPU 1"
+        in report("--comm", "x", "--cpu", 1).stderr
+    )
     assert "the recording's 1.000000 to 1.102000 s" in report("--from", 5).stderr
 
 
@@ -127,9 +131,10 @@ def test_a_comparison_is_by_share(report, program, tmp_path):
 
 def test_names_from_a_device_stay_text(report, program, tmp_path):
     path = Profile(program).process(7, HOSTILE_COMM).add(7, ["main", "hostile"]).write(tmp_path / "perf.data")
-    for options in [], ["--callers", "--callees", "--lines"], ["--folded"], ["--json"], ["--diff", path, "--folded"]:
+    trees, compared = ["--callers", "--callees", "--lines"], ["--diff", path, "--folded"]
+    for options in [], ["--full-names"], trees, ["--folded"], ["--json"], compared:
         text = report(*options, path=path).stdout
-        assert "onerror" in text and text.isascii() and "\x1b" not in text
+        assert "(a+[b" in text and text.isascii() and "\x1b" not in text
     (line,) = report("--folded", path=path).stdout.splitlines()
     assert line.count(";") == 2
 
@@ -140,6 +145,9 @@ def test_names_from_a_device_stay_text(report, program, tmp_path):
         ("--json --folded", 2, "choose one"),
         ("--callers --html out", 2, "do not go with"),
         ("--folded --min-percent 1", 2, "always hold every stack"),
+        ("--json --threads", 2, "always hold every thread"),
+        ("--callers --rows 3", 2, "a tree has no --rows"),
+        ("--lines --threads", 2, "does not go with"),
         ("--min-percent 101", 2, "from 0 to 100"),
         ("--min-percent nan", 2, "from 0 to 100"),
         ("--from 2 --to 1", 2, "swap them"),

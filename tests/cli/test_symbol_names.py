@@ -250,7 +250,7 @@ def test_a_vmlinux_that_does_not_fit_is_refused(tmp_path):
     other = replay_at(tmp_path, Map("[kernel.kallsyms]", "abcdef", STEXT, mode=KERNEL), [8], "--vmlinux", kernel)
     assert other.symbols == ["kernel_differs"]
     assert "abcdef" in other.warnings and build_id(kernel) in other.warnings
-    report = sonde("report", tmp_path / "perf.data", "--vmlinux", kernel)
+    report = sonde("report", tmp_path / "perf.data", "--vmlinux", kernel, "--all")
     for text in (report.stdout, report.stderr):
         assert "abcdef" in text and build_id(kernel) in text
 

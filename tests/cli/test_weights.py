@@ -30,8 +30,8 @@ def even(program, path, period):
 def test_tables_and_trees_go_by_periods(program, tmp_path):
     arguments = lopsided(program, tmp_path / "perf.data")
     text = sonde("report", *arguments).stdout
-    assert re.search(r"90.00% +810 +app +10 +/app +render .*\n *10.00% +90 +app +10 +/app +lex ", text)
-    assert re.search(r"10.00% +90 +0.00% +/app +parse ", text)
+    assert re.search(r"90.00% +810 +app +app +render .*\n *10.00% +10.00% +90 +app +app +lex ", text)
+    assert re.search(r"10.00% +90 +0.00% +app +parse ", sonde("report", *arguments, "--all").stdout)
     for view in "--callers", "--callees", "--lines":
         text = sonde("report", *arguments, view, "--min-percent", 50).stdout
         assert re.search(r"90.00% +810 .*render", text) and "lex" not in text

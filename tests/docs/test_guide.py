@@ -92,8 +92,8 @@ def first_recording(reader):
 def cpu_time(reader):
     (reader.folder / "board.html").unlink(missing_ok=True)
     output = reader.type()
-    assert re.search(r"^ share .*\n.* mix$", output, re.M), output
-    assert figure(r"([\d.]+)% .* main$", output) > 90
+    assert figure(r"([\d.]+)% +player +mix < decode_frame < main", output) > 1
+    assert len(reader.desk.type("sonde report board.sonde").splitlines()) <= 50
     assert (reader.folder / "board.html").exists()
 
 

@@ -43,6 +43,9 @@ def test_a_held_up_thread_is_the_worst_and_its_times_are_the_kernels(guest, path
     assert "irq" in {holder["kind"] for holder in worst["holders"]}
     assert (schedule["filtered"], schedule["spans_left_out"]) == (False, 0)
 
+    for pattern, chosen in ("hog", {"hog", "victim"}), ("h?g", {"hog", "victim"}), ("vic*", {"victim"}):
+        assert {thread["comm"] for thread in document("sched", path, "--comm", pattern)["threads"]} == chosen
+
     text = sonde("sched", path, "--worst", 1, *guest.sysroots).stdout
     assert re.search(r"1\. victim \(\d+\), rt 50, waited .*\n.* by hog (.*\n)+.* hog .*, rt 90.*\n.* hog_the_cpu", text)
 

@@ -6,6 +6,7 @@
 #include "host/code/symbols/demangle.hpp"
 #include "host/code/symbols/search_paths.hpp"
 #include "host/code/symbols/source_index.hpp"
+#include "host/output/short_name.hpp"
 
 namespace sonde {
 namespace {
@@ -80,6 +81,7 @@ class Annotator {
 
  private:
   bool is_wanted(std::string_view label) const {
+    if (short_name(label) == name_) return true;
     if (!label.starts_with(name_)) return false;
     label.remove_prefix(name_.size());
     return label.empty() || label.starts_with('(') || label.starts_with('.') || label.starts_with(" [clone ");

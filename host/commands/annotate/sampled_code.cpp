@@ -31,7 +31,7 @@ void SampledCode::on_map(const Record&, const MapAdded& map) {
 
 void SampledCode::on_sample(const Record& record, const Sample& sample) {
   const Task& task = pass_.task();
-  if (!options.filter.chooses(record, sample, task, device)) return;
+  if (!options.filter.chooses(record, sample, task, device, &pass_.machine())) return;
   if (sample.leaves_cpu) {
     has_off_cpu_samples = true;
     return;

@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "host/commands/c2c/output.hpp"
+#include "host/output/short_name.hpp"
 #include "host/output/table.hpp"
 #include "host/output/wording.hpp"
 
@@ -83,7 +84,7 @@ void write_level_table(const Contention& contention, Writer& out) {
 }
 
 std::string accessing_code_text(const AccessingCode& code) {
-  std::string text = code.symbol ? fmt::format("{}+{:#x}", *code.symbol, code.symbol_offset)
+  std::string text = code.symbol ? fmt::format("{}+{:#x}", short_name(*code.symbol), code.symbol_offset)
                                  : fmt::format("[unknown: {}]", code.reason ? describe(*code.reason).name : "");
   if (code.unverified) text += " (unverified)";
   if (code.source_file && code.source_line)

@@ -20,7 +20,9 @@ struct Branch {
 class TreeBuilder {
  public:
   TreeBuilder(const Profile& profile, const TreeOptions& options)
-      : profile_{profile}, options_{options}, to_callees_{options.direction == TreeDirection::callees} {}
+      : profile_{profile}, options_{options}, to_callees_{options.direction == TreeDirection::callees} {
+    if (options.symbol) is_root_ = are_called(profile.functions, *options.symbol);
+  }
 
   std::vector<TreeNode> build(const CounterProfile& counter) {
     std::vector<TreeWalk> walks;
@@ -44,7 +46,7 @@ class TreeBuilder {
     if (!options_.symbol) return to_callees_ ? 0 : path.size();
     for (std::size_t i = 0; i < path.size(); ++i) {
       const std::size_t at = to_callees_ ? i : path.size() - 1 - i;
-      if (is_called(profile_.functions[path[at].function], *options_.symbol)) return at + 1;
+      if (is_root_[path[at].function]) return at + 1;
     }
     return std::nullopt;
   }
@@ -79,6 +81,7 @@ class TreeBuilder {
   const Profile& profile_;
   const TreeOptions& options_;
   bool to_callees_;
+  std::vector<bool> is_root_;    // By function, if there is a symbol.
   std::vector<Branch> pending_;  // The next is at the back. A stack can be too deep for recursion.
 };
 

@@ -16,6 +16,7 @@
 #include "host/commands/sample_filter.hpp"
 #include "host/commands/shared_options.hpp"
 #include "host/formats/perf_data/reader.hpp"
+#include "host/output/short_name.hpp"
 #include "host/output/warnings.hpp"
 
 namespace sonde {
@@ -35,6 +36,7 @@ struct ReportArguments {
   std::vector<Option> declare();
   // After they are set. Throws UsageError for flags that do not go together.
   void settle();
+  bool is_text() const { return !folded && !json && !html_path; }
 };
 
 constexpr std::uint64_t usual_timeline_limit = 3'000'000;
@@ -64,8 +66,14 @@ std::vector<Option> ReportArguments::declare() {
       count_option<std::uint64_t>("--timeline-limit",
                                   "The most events and samples in that timeline (3000000); 0 leaves it out",
                                   timeline_limit, 0, highest_timeline_limit),
-      {"--min-percent", "PERCENT", "Leave out smaller rows and branches (0.5, but no self rows)",
+      flag_option("--all", "Show every row and every warning, and not one screen", view.all),
+      count_option<std::size_t>("--rows", "Show this many rows of each table, and not one screen", view.rows, 1,
+                                INT32_MAX),
+      {"--min-percent", "PERCENT", "Show all rows and branches from this share up, and not one screen",
        [this](const std::string& text) { view.least_share = parse_share(text); }},
+      flag_option("--threads", "Give each thread's name and process ID its own rows", view.by_thread),
+      flag_option("--full-names", "Keep functions' parameters and templates, and files' paths, however long",
+                  view.full_names),
       {"--no-inline", "", "Count inlined functions as part of their callers",
        [this](const std::string&) { options.stacks.inlined_frames = false; }},
       optional_text("--symbol", "NAME", "Only stacks through this function, and trees that start from it",
@@ -88,6 +96,15 @@ void ReportArguments::settle() {
   if (view.least_share && (folded || html_path)) {
     throw UsageError{"--folded and --html always hold every stack", "leave out --min-percent"};
   }
+  if (!is_text() && (view.rows || view.by_thread || view.full_names)) {
+    throw UsageError{"--folded, --json and --html always hold every thread and whole names",
+                     "leave out --rows, --threads and --full-names"};
+  }
+  if (view.rows && (view.callers || view.callees)) throw UsageError{"a tree has no --rows", "give --min-percent"};
+  if (view.by_thread && (!view.has_overview() || before_path)) {
+    throw UsageError{"--threads does not go with --callers, --callees, --lines or --diff",
+                     "choose threads with --comm"};
+  }
   const bool has_timeline = html_path && !before_path;
   if (timeline_limit && !has_timeline) {
     throw UsageError{"only --html without --diff has a timeline", "leave out --timeline-limit"};
@@ -101,13 +118,18 @@ void ReportArguments::settle() {
   if (has_timeline) options.timeline_limit = timeline_limit.value_or(usual_timeline_limit);
   options.stacks.symbols.lines = view.lines;
   options.ends_program = !before_path && !html_path;  // Those still need much memory.
-  view.symbol = options.filter.symbol;
+  const SampleFilter& filter = options.filter;
+  view.symbol = filter.symbol;
+  view.width = screen_width();
+  // Whoever names a thread or a function wants it, idle or not.
+  const bool names_thread = filter.pid || (filter.comm && filter.comm->find_first_of("*?") == std::string::npos);
+  options.sets_idle_apart = is_text() && !names_thread && !filter.symbol;
 }
 
 std::string why_report_is_empty(const Report& report, const SampleFilter& filter) {
   if (filter.symbol && !report.profile.functions.empty()) {
     std::vector<std::string> labels;
-    for (const Function& function : report.profile.functions) labels.push_back(function.label);
+    for (const Function& function : report.profile.functions) labels.push_back(short_name(function.label));
     return "no stack passes through '" + *filter.symbol + "'; " +
            did_you_mean(near_names(*filter.symbol, labels), "leave out --symbol to see the functions");
   }
@@ -118,15 +140,17 @@ Report read_report(const std::string& path, const ProfileOptions& options, bool 
   Reading reading{path};
   Input& input = reading.input();
   if (may_guess) guess_build_ids(input);
-  Report report{path, build_profile(input, options), input.device(), input.status(), input_warnings(input)};
+  Report report{path, build_profile(input, options), input.device(), input.status(), ranked_input_warnings(input)};
   reading.end_progress();
-  add_warnings(report.warnings, report.profile.symbol_warnings);
+  for (const auto& warning : report.profile.symbol_warnings) report.warnings.push_back({warning});
   // A timeline of events is a whole result, where no samples were asked for.
   const Summary& recording = report.profile.recording;
   const bool shows_only_events =
       report.profile.timeline && recording.events != 0 && recording.samples == 0 && report.device.counters.empty();
-  if (report.profile.counters.empty() && !shows_only_events)
-    report.warnings.insert(report.warnings.begin(), why_report_is_empty(report, options.filter));
+  if (report.profile.counters.empty() && !shows_only_events) {
+    report.warnings.insert(report.warnings.begin(),
+                           {why_report_is_empty(report, options.filter), RankedWarning::affects_all});
+  }
   return report;
 }
 
@@ -141,18 +165,19 @@ Report read_report(const std::string& path, const ProfileOptions& options) {
 }
 
 // The samples of two counters do not add up, and the format has no room for a unit.
-std::vector<std::string> folding_warnings(const Profile& profile, const CounterProfile& folded, bool in_events) {
-  std::vector<std::string> warnings;
+std::vector<RankedWarning> folding_warnings(const Profile& profile, const CounterProfile& folded, bool in_events) {
+  std::vector<RankedWarning> warnings;
   if (profile.counters.size() > 1) {
     const CounterProfile& other = profile.counters[&folded == profile.counters.data() ? 1 : 0];
-    warnings.push_back("these are the stacks of " + folded.name +
-                       " alone; choose another counter with --counter, such as " + other.name);
+    warnings.push_back({"these are the stacks of " + folded.name +
+                            " alone; choose another counter with --counter, such as " + other.name,
+                        RankedWarning::affects_all});
   }
-  if (folded.timed) warnings.emplace_back("the counts are microseconds off the CPU");
-  if (in_events) warnings.emplace_back("the counts are events, and not samples");
-  if (folded.waits_into_losses + folded.waits_at_end > 0) {
-    warnings.push_back("waits whose end was not recorded count only as far as is known: " +
-                       std::to_string(folded.waits_into_losses + folded.waits_at_end));
+  if (folded.timed) warnings.push_back({"the counts are microseconds off the CPU", RankedWarning::affects_all});
+  if (in_events) warnings.push_back({"the counts are events, and not samples", RankedWarning::affects_all});
+  if (const auto waits = folded.waits_into_losses + folded.waits_at_end; waits > 0) {
+    warnings.push_back({"waits whose end was not recorded count only as far as is known: " + std::to_string(waits),
+                        std::max(share_of(waits, folded.weight.samples), RankedWarning::affects_little)});
   }
   return warnings;
 }
@@ -176,47 +201,91 @@ struct ReportOutput {
   std::optional<OutputFile> page;
 };
 
-// Returns what the form has no room for.
+// What one recording lacks, as far as the form shows these counters and does not say so itself.
+void add_report_warnings(const ReportArguments& arguments, const Report& report,
+                         std::span<const CounterProfile> counters, const std::string& opening,
+                         std::vector<RankedWarning>& warnings) {
+  const bool is_empty = report.profile.counters.empty();
+  const bool tells_caveats = !is_empty && (arguments.json || (arguments.is_text() && arguments.view.all));
+  std::vector<RankedWarning> own;
+  if (!tells_caveats && !arguments.view.all) {
+    own = ranked_caveats(report, counters);
+  } else {
+    if (!tells_caveats) {
+      for (auto& caveat : report_caveats(report.profile)) own.push_back({std::move(caveat)});
+    }
+    own.insert(own.end(), report.warnings.begin(), report.warnings.end());
+  }
+  for (const RankedWarning& warning : own) warnings.push_back({opening + warning.text, warning.harm});
+}
+
+// Returns those to print, and takes their lines from the screen.
+std::vector<std::string> choose_warnings(std::vector<RankedWarning> warnings, ReportView& view) {
+  if (view.all) return texts_of(warnings);
+  auto worst = worst_warnings(std::move(warnings), view.width);
+  view.height -= lines_of_warnings(worst, view.width);
+  return worst;
+}
+
+// Returns the warnings.
 std::vector<std::string> write_report(const ReportArguments& arguments, const Report& report, ReportOutput& out) {
   const Profile& profile = report.profile;
+  ReportView view = arguments.view;
+  std::span<const CounterProfile> counters = arguments.is_text() ? view.shown(profile.counters) : profile.counters;
+  std::vector<RankedWarning> warnings;
+  if (arguments.folded && !counters.empty()) {
+    counters = counters.first(1);
+    warnings = folding_warnings(profile, counters[0], counters[0].by_period);
+  }
+  if (profile.timeline && profile.timeline->limit_hit) {
+    warnings.push_back({timeline_limit_sentence(*profile.timeline->limit_hit, profile.timeline->time.last_ns),
+                        RankedWarning::affects_all});
+  }
+  add_report_warnings(arguments, report, counters, "", warnings);
+  auto chosen = choose_warnings(std::move(warnings), view);
+
   if (arguments.html_path) {
     out.write_page(report_page(report));
-    if (profile.timeline && profile.timeline->limit_hit)
-      return {timeline_limit_sentence(*profile.timeline->limit_hit, profile.timeline->time.last_ns)};
   } else if (arguments.json) {
-    write_report_json(report, arguments.view, out.text);
+    write_report_json(report, view, out.text);
   } else if (!arguments.folded) {
-    write_report_text(profile, arguments.view, out.text);
-  } else if (!profile.counters.empty()) {
-    write_folded(profile, profile.counters.front(), out.text);
-    return folding_warnings(profile, profile.counters.front(), profile.counters.front().by_period);
+    write_report_text(profile, view, out.text);
+  } else if (!counters.empty()) {
+    write_folded(profile, counters[0], out.text);
   }
-  return {};
+  return chosen;
 }
 
 std::vector<std::string> write_diff(const ReportArguments& arguments, const Report& before, const Report& after,
                                     ReportOutput& out) {
   for (const Report* report : {&before, &after}) {
-    if (report->profile.counters.empty()) throw SetupError{"cannot compare " + report->path, report->warnings.front()};
+    if (report->profile.counters.empty()) {
+      throw SetupError{"cannot compare " + report->path, report->warnings.front().text};
+    }
   }
   const Comparison comparison{before, after, diff_profiles(before.profile, after.profile)};
   if (comparison.counters.empty()) {
     throw SetupError{before.path + " and " + after.path + " have no counter in common",
                      "record both with the same flags"};
   }
+  ReportView view = arguments.view;
+  const CounterDiff& first = comparison.counters.front();
+  std::vector<RankedWarning> warnings;
+  if (arguments.folded) warnings = folding_warnings(after.profile, *first.after, folds_events(first));
+  add_report_warnings(arguments, before, before.profile.counters, "before: ", warnings);
+  add_report_warnings(arguments, after, after.profile.counters, "after: ", warnings);
+  auto chosen = choose_warnings(std::move(warnings), view);
+
   if (arguments.folded) {
     write_diff_folded(comparison, out.text);
-    const CounterDiff& folded = comparison.counters.front();
-    return folding_warnings(after.profile, *folded.after, folds_events(folded));
-  }
-  if (arguments.html_path) {
+  } else if (arguments.html_path) {
     out.write_page(diff_page(comparison));
   } else if (arguments.json) {
     write_diff_json(comparison, out.text);
   } else {
-    write_diff_text(comparison, arguments.view, out.text);
+    write_diff_text(comparison, view, out.text);
   }
-  return {};
+  return chosen;
 }
 
 void run_report(ReportArguments& arguments) {
@@ -227,24 +296,17 @@ void run_report(ReportArguments& arguments) {
   if (arguments.before_path) reports.push_back(read_report(*arguments.before_path, arguments.options));
   reports.push_back(read_report(arguments.path, arguments.options));
 
-  const auto form_warnings = reports.size() == 1 ? write_report(arguments, reports[0], out)
-                                                 : write_diff(arguments, reports[0], reports[1], out);
+  const auto warnings = reports.size() == 1 ? write_report(arguments, reports[0], out)
+                                            : write_diff(arguments, reports[0], reports[1], out);
   out.text.flush();
-  print_warnings(form_warnings);
-  for (const Report& report : reports) {
-    std::vector<std::string> warnings;
-    if (arguments.folded || arguments.html_path || report.profile.counters.empty())
-      warnings = report_caveats(report.profile);
-    add_warnings(warnings, report.warnings);
-    print_warnings(warnings, reports.size() > 1 ? report.path + ": " : "");
-  }
+  print_warnings(warnings);
 }
 
 }  // namespace
 
 Command report_command() {
   const auto arguments = std::make_shared<ReportArguments>();
-  return {"report", "Show where the samples fell: tables, call trees, flame graphs and a timeline",
+  return {"report", "Show where the samples fell: one screen, call trees, flame graphs and a timeline",
           "sonde report board.sonde --sysroot rootfs/ --html flame.html", arguments->declare(),
           [arguments] { run_report(*arguments); }};
 }

@@ -4,6 +4,7 @@
 #include "common/base/text.hpp"
 #include "host/commands/report/output.hpp"
 #include "host/output/json_value.hpp"
+#include "host/output/short_name.hpp"
 #include "host/output/warnings.hpp"
 #include "host/output/wording.hpp"
 #include "host/viewer/page_template.hpp"
@@ -89,7 +90,7 @@ std::vector<std::string> device_phrases(const Device& device) {
 Json page_notes(const Report& report) {
   std::vector<ShortfallList> lists{{"Losses", "", {}}, {"Warnings", "", {}}};
   for (const auto& sentence : loss_sentences(report.profile.recording.losses)) lists[0].entries.push_back({sentence});
-  for (const auto& warning : report.warnings) lists[1].entries.push_back({warning});
+  for (const auto& warning : report.warnings) lists[1].entries.push_back({warning.text});
   for (auto& list : shortfall_lists(report.profile.shortfalls)) lists.push_back(std::move(list));
   Json notes = Json::array();
   for (const ShortfallList& list : lists) {
@@ -116,6 +117,9 @@ Json page_recording(const Report& report) {
   for (const Function& function : profile.functions) {
     data["functions"].push_back(
         {printable(function.label), page_kind(function), printable(function.file.value_or(""))});
+    if (const auto name = short_name(function.label); name != function.label) {
+      data["functions"].back().push_back(printable(name));
+    }
   }
   for (std::uint32_t i = 0; i < profile.threads.size(); ++i) {
     data["threads"].push_back(Json::array({printable(profile.comm_of(i)), or_null(profile.threads[i].pid)}));

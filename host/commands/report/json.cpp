@@ -58,6 +58,8 @@ Json counter_facts(const CounterProfile& counter) {
     facts["waits_at_end"] = counter.waits_at_end;
   }
   if (counter.by_period) facts["events"] = weight_json(counter.weight.amount, counter.unit);
+  facts["idle"] = counter.idle.samples;
+  facts["idle_weight"] = weight_json(counter.idle.amount, counter.unit);
   facts["reach_entry"] = counter.reach_entry.samples;
   facts["reach_entry_weight"] = weight_json(counter.reach_entry.amount, counter.unit);
   facts["cut"] = counter.cut.samples;
@@ -98,6 +100,7 @@ struct CounterRows {
       inlined.push_back(weighed(part.weight, {{"symbol", profile.functions[part.what].label}}));
     return weighed(row.weight, {{"comm", or_null(profile.threads[row.threads].comm)},
                                 {"pid", or_null(profile.threads[row.threads].pid)},
+                                {"process", or_null(profile.processes[row.threads])},
                                 {"file", or_null(function.file)},
                                 {"symbol", symbol_json(function)},
                                 {"reason", reason_or_null(function.reason)},
@@ -133,6 +136,7 @@ struct CounterRows {
     const ThreadGroup& threads = profile.threads[row.what.threads];
     return weighed(row.weight, {{"comm", or_null(threads.comm)},
                                 {"pid", or_null(threads.pid)},
+                                {"process", or_null(profile.processes[row.what.threads])},
                                 {"frames", std::move(frames)},
                                 {"inlined", std::move(inlined)}});
   }
@@ -198,6 +202,7 @@ Json shortfalls_json(const Report& report) {
   add_losses(facts, profile.recording.losses);
   facts["maps_may_be_stale"] = profile.recording.losses.may_hold(StreamKind::tasks);
   facts["complete"] = report.status.complete;
+  facts["warnings"] = texts_of(report.warnings);
   return facts;
 }
 

@@ -4,6 +4,8 @@
 #include <tuple>
 #include <utility>
 
+#include "host/commands/report/idle.hpp"
+#include "host/output/short_name.hpp"
 #include "host/pass/interner.hpp"
 
 namespace sonde {
@@ -68,18 +70,52 @@ struct CounterSums {
   std::map<LineKey, Weight> lines;
   std::map<ThreadStack, Weight> stacks;
 
-  void add(const StackTally& tally, const Place& innermost, std::uint32_t path) {
-    Self& row = rows[{tally.threads, innermost.frames.front().function}];
+  void add(const StackTally& tally, const Place& innermost, ThreadStack stack) {
+    Self& row = rows[{stack.threads, innermost.frames.front().function}];
     row.weight += tally.weight;
     if (innermost.frames.back().inlined) row.inlined[innermost.frames.back().function] += tally.weight;
     lines[{innermost.frames.back().function, innermost.lines.back()}] += tally.weight;
-    stacks[{tally.threads, path}] += tally.weight;
+    stacks[stack] += tally.weight;
   }
+};
+
+// Tells idle samples from the others.
+class IdleSorter {
+ public:
+  IdleSorter(Profile& profile, const NamedStacks& named) : profile_{profile}, named_{named} {}
+
+  // Adds them to the counter's idle samples if they are such. Returns the group under which to list them, if any.
+  std::optional<std::uint32_t> sort(const StackTally& tally, CounterProfile& counter) {
+    if (!counter.timed && profile_.threads[tally.threads].pid != 0) return tally.threads;
+    named_.frames_of(named_.stacks[tally.stack], path_);
+    if (counter.timed && !waits_for_work(named_.functions, path_)) return tally.threads;
+    const auto work = counter.timed ? IdleTaskWork::none : idle_task_work(named_.functions, path_);
+    if (work == IdleTaskWork::interrupt || work == IdleTaskWork::other_task) {
+      return counter.idle_is_apart ? group_for(work) : tally.threads;
+    }
+    counter.idle += tally.weight;
+    if (work == IdleTaskWork::unknown) counter.idle_is_certain = false;
+    return counter.idle_is_apart ? std::nullopt : std::optional{tally.threads};
+  }
+
+ private:
+  std::uint32_t group_for(IdleTaskWork work) {
+    const auto [known, is_new] = groups_.try_emplace(work, static_cast<std::uint32_t>(profile_.threads.size()));
+    if (is_new) {
+      profile_.threads.push_back({work == IdleTaskWork::interrupt ? "[interrupts]" : "[unknown]", 0});
+      profile_.processes.emplace_back();
+    }
+    return known->second;
+  }
+
+  Profile& profile_;
+  const NamedStacks& named_;
+  std::map<IdleTaskWork, std::uint32_t> groups_;
+  std::vector<NamedFrame> path_;
 };
 
 void add_totals(CounterProfile& counter, const StackTally& tally, const PlaceStack& stack) {
   const std::uint64_t samples = tally.weight.samples;
-  counter.weight += tally.weight;
   counter.waits_into_losses += tally.waits_into_losses;
   counter.waits_at_end += tally.waits_at_end;
   if (stack.reaches_entry) counter.reach_entry += tally.weight;
@@ -120,34 +156,48 @@ std::vector<FunctionRow> function_rows(const Profile& profile, const CounterProf
 
 }  // namespace
 
-bool is_called(const Function& function, std::string_view name) {
-  const std::string& label = function.label;
-  return label.starts_with(name) && (label.size() == name.size() || label[name.size()] == '(');
+std::vector<bool> are_called(const std::vector<Function>& functions, std::string_view name) {
+  std::vector<bool> called;
+  called.reserve(functions.size());
+  for (const Function& function : functions) {
+    const std::string& label = function.label;
+    called.push_back((label.starts_with(name) && (label.size() == name.size() || label[name.size()] == '(')) ||
+                     short_name(label) == name);
+  }
+  return called;
 }
 
 void fill_tables(Profile& profile, const NamedStacks& named, const std::vector<StackTally>& tallies,
-                 const std::optional<std::string>& symbol) {
+                 const std::optional<std::string>& symbol, bool sets_idle_apart) {
+  profile.processes.resize(profile.threads.size());
+  for (CounterProfile& counter : profile.counters) counter.idle_is_apart = sets_idle_apart;
   std::vector<CounterSums> sums(profile.counters.size());
   std::vector<Weighed<std::uint32_t>> in_events;  // Of all counters, so in a unit of 1.
   in_events.reserve(tallies.size());
   PathFinder paths{named};
-  const auto is_symbol = [&](const NamedFrame& frame) { return is_called(named.functions[frame.function], *symbol); };
+  IdleSorter idle{profile, named};
+  const auto called = symbol ? are_called(named.functions, *symbol) : std::vector<bool>{};
+  const auto is_symbol = [&](const NamedFrame& frame) -> bool { return called[frame.function]; };
   const auto is_wanted = [&](const auto& path) { return !symbol || std::ranges::any_of(path, is_symbol); };
   for (const StackTally& tally : tallies) {
     if (tally.weight.samples == 0) continue;
     const PlaceStack& stack = named.stacks[tally.stack];
     const auto path = paths.number_of(stack, is_wanted);
     if (!path) continue;
+    profile.counters[tally.counter].weight += tally.weight;
+    const auto threads = idle.sort(tally, profile.counters[tally.counter]);
+    if (!threads) continue;
     add_totals(profile.counters[tally.counter], tally, stack);
-    sums[tally.counter].add(tally, named.places[stack.places.front()], *path);
+    sums[tally.counter].add(tally, named.places[stack.places.front()], {*threads, *path});
     for (const SampleTime& moment : tally.moments)
-      profile.counters[tally.counter].moments.emplace_back(ThreadStack{tally.threads, *path}, moment);
+      profile.counters[tally.counter].moments.emplace_back(ThreadStack{*threads, *path}, moment);
     const std::uint64_t unit = profile.counters[tally.counter].unit;
     in_events.push_back({tally.stack, {std::min(tally.weight.amount, UINT64_MAX / unit) * unit, tally.weight.samples}});
   }
   profile.shortfalls = count_shortfalls(named, in_events);
   profile.paths = paths.take();
   profile.functions = named.functions;
+  for (const auto& [reason, mark] : named.cut_marks) profile.cut_reasons[mark] = reason;
   profile.source_files = named.source_files;
   profile.symbol_warnings = named.warnings;
 

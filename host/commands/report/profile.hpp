@@ -51,6 +51,9 @@ struct CounterProfile {
   bool by_period = false;  // Their periods vary.
   std::uint64_t unit = 1;  // As in Periods.
   Weight weight;
+  Weight idle;                  // The part in which the CPU, or for waits a thread of the kernel, had nothing to do.
+  bool idle_is_certain = true;  // Otherwise it may hold interrupts.
+  bool idle_is_apart = false;   // It is in nothing below.
   std::vector<SelfRow> rows;
   std::vector<FunctionRow> functions;  // By total.
   std::vector<Weighed<LineKey>> lines;
@@ -64,13 +67,20 @@ struct CounterProfile {
   // Waits whose end was not seen, and which count only as far as is known.
   std::uint64_t waits_into_losses = 0;
   std::uint64_t waits_at_end = 0;
+
+  // What the tables add up to.
+  Weight listed() const {
+    return idle_is_apart ? Weight{weight.amount - idle.amount, weight.samples - idle.samples} : weight;
+  }
 };
 
 struct Profile {
   std::vector<Function> functions;
   std::vector<std::string> source_files;
   std::vector<ThreadGroup> threads;
-  std::vector<std::vector<NamedFrame>> paths;  // The distinct stacks, outermost frame first.
+  std::vector<std::optional<std::string>> processes;  // For each of those, its leader's name when it was last sampled.
+  std::map<std::uint32_t, CutReason> cut_reasons;     // By the function that marks the cut.
+  std::vector<std::vector<NamedFrame>> paths;         // The distinct stacks, outermost frame first.
 
   std::vector<CounterProfile> counters;  // Those with a chosen sample.
   Shortfalls shortfalls;
@@ -81,10 +91,13 @@ struct Profile {
   std::string_view comm_of(std::uint32_t group) const {
     return threads[group].comm ? std::string_view{*threads[group].comm} : "[unknown]";
   }
+  std::string_view process_of(std::uint32_t group) const {
+    return processes[group] ? std::string_view{*processes[group]} : comm_of(group);
+  }
 };
 
-// Whether `name` is the function's label, or that without its parameters.
-bool is_called(const Function& function, std::string_view name);
+// Whether `name` is the function's label, that without its parameters, or its short name. One for each function.
+std::vector<bool> are_called(const std::vector<Function>& functions, std::string_view name);
 
 // The samples of one counter that share their threads and their stack.
 struct StackTally {
@@ -98,8 +111,9 @@ struct StackTally {
 };
 
 // Fills in a profile that has its threads and the names of its counters, and drops the counters that stay empty.
-// With `symbol`, only stacks that pass through such a function count.
+// With `symbol`, only stacks that pass through such a function count. With `sets_idle_apart`, idle samples
+// count only in their counter's sums, and the other samples of the idle task get threads of their own.
 void fill_tables(Profile& profile, const NamedStacks& named, const std::vector<StackTally>& tallies,
-                 const std::optional<std::string>& symbol);
+                 const std::optional<std::string>& symbol, bool sets_idle_apart = false);
 
 }  // namespace sonde

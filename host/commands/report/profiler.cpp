@@ -32,12 +32,14 @@ std::uint32_t Profiler::row_of(const Key& key) {
 
 void Profiler::on_sample(const Record& record, const Sample& sample) {
   const Task& task = pass_.task();
-  if (!filter_.chooses(record, sample, task, pass_.device())) return;
+  if (!filter_.chooses(record, sample, task, pass_.device(), &pass_.machine())) return;
 
   if (!group_number_ || group_.pid != task.pid || group_.comm != task.comm) {
     group_.comm = task.comm;
     group_.pid = task.pid;
     group_number_ = groups_.intern(group_);
+    if (*group_number_ == processes_.size()) processes_.emplace_back();
+    if (const auto process = pass_.machine().task_of(task.pid, task.pid).comm) processes_[*group_number_] = *process;
   }
   const std::uint32_t threads = *group_number_;
   const std::uint32_t stack = pass_.stack_number();
@@ -70,7 +72,7 @@ void Profiler::add_wait(const Wait& wait) {
   if (wait.end == Wait::End::recording) ++rows_[row].waits_at_end;
 }
 
-Profile Profiler::finish() {
+Profile Profiler::finish(bool sets_idle_apart) {
   Profile profile;
   profile.recording = pass_.summary();
   if (timeline_) profile.timeline = std::make_shared<const TimelineWindow>(timeline_->finish(last_wait_ns_));
@@ -88,7 +90,8 @@ Profile Profiler::finish() {
     rows_[row].weight = tally_.weight_of(row);
   }
   profile.threads = groups_.take();
-  fill_tables(profile, pass_.named_stacks(), rows_, filter_.symbol);
+  profile.processes = std::move(processes_);
+  fill_tables(profile, pass_.named_stacks(), rows_, filter_.symbol, sets_idle_apart);
   return profile;
 }
 
@@ -96,7 +99,7 @@ Profile build_profile(Input& input, const ProfileOptions& options) {
   auto pass = std::make_unique<Pass>(input, options.stacks);
   Profiler profiler{*pass, options.filter, options.timeline_limit};
   pass->run();
-  Profile profile = profiler.finish();
+  Profile profile = profiler.finish(options.sets_idle_apart);
   [[maybe_unused]] static const Pass* volatile left_behind = nullptr;  // Where a leak checker finds it.
   if (options.ends_program) left_behind = pass.release();
   return profile;

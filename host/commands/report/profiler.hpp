@@ -12,6 +12,7 @@ struct ProfileOptions {
   StackOptions stacks;
   SampleFilter filter;
   std::uint64_t timeline_limit = 0;  // The most events and samples in Profile::timeline. With 0 there is none.
+  bool sets_idle_apart = false;      // As for fill_tables().
   bool ends_program = false;         // So the pass need not be freed, which would take a twentieth of the time.
 };
 
@@ -23,7 +24,7 @@ class Profiler final : public Observer {
   Profiler(Pass& pass, SampleFilter filter, std::uint64_t timeline_limit = 0);
 
   void on_sample(const Record& record, const Sample& sample) override;
-  Profile finish();
+  Profile finish(bool sets_idle_apart = false);
 
  private:
   using Key = std::array<std::uint32_t, 4>;                                       // CounterId, threads and stack.
@@ -43,9 +44,10 @@ class Profiler final : public Observer {
   Pass& pass_;
   SampleFilter filter_;
   Interner<ThreadGroup> groups_;
-  ThreadGroup group_;                          // That of the last sample, which the next is likely to share,
-  std::optional<std::uint32_t> group_number_;  // and its number.
-  std::vector<FirstRow> first_rows_;           // By stack. Few have more than one.
+  std::vector<std::optional<std::string>> processes_;  // By group.
+  ThreadGroup group_;                                  // That of the last sample, which the next is likely to share,
+  std::optional<std::uint32_t> group_number_;          // and its number.
+  std::vector<FirstRow> first_rows_;                   // By stack. Few have more than one.
   std::unordered_map<Key, std::uint32_t, KeyHash> further_rows_;
   std::vector<StackTally> rows_;  // Numbered as those of tally_ are.
   SampleTally tally_;

@@ -17,11 +17,30 @@ void settle_range(Schedule& schedule, const SampleFilter& filter) {
   schedule.to_ns = std::min(filter.to_ns, last_ns);
 }
 
-std::vector<bool> chosen_threads(const Timeline& timeline, const SampleFilter& filter) {
+// A process has its leader's name. The timeline knows a leader that ran, and the machine one that is still there.
+std::vector<std::string_view> process_names(const Timeline& timeline, const Machine& machine) {
+  std::map<std::int32_t, std::string_view> leaders;  // The first life of each ID, until the walk comes to a later one.
+  for (const auto& thread : timeline.threads) {
+    if (thread.pid == thread.tid) leaders.emplace(thread.tid, thread.name);
+  }
+  std::vector<std::string_view> names;
+  for (const auto& thread : timeline.threads) {
+    if (thread.pid == thread.tid) leaders[thread.tid] = thread.name;
+    const auto leader = thread.pid ? leaders.find(*thread.pid) : leaders.end();
+    names.push_back(leader != leaders.end() ? leader->second
+                                            : machine.task_of(thread.pid, thread.pid).comm.value_or(thread.name));
+  }
+  return names;
+}
+
+std::vector<bool> chosen_threads(const Timeline& timeline, const Machine& machine, const SampleFilter& filter) {
+  const auto processes = process_names(timeline, machine);
   std::vector<bool> chosen;
   for (const auto& thread : timeline.threads) {
     const bool has_id = !filter.pid || thread.pid == filter.pid || thread.tid == filter.pid;
-    chosen.push_back(thread.tid != 0 && has_id && (!filter.comm || thread.name == filter.comm));
+    const bool has_name =
+        !filter.comm || comm_matches(*filter.comm, thread.name) || comm_matches(*filter.comm, processes[chosen.size()]);
+    chosen.push_back(thread.tid != 0 && has_id && has_name);
   }
   return chosen;
 }
@@ -53,7 +72,7 @@ Schedule ScheduleBuilder::finish() {
   if (schedule.from_ns > schedule.to_ns) return schedule;
 
   const ScheduleIndex index{schedule.timeline};
-  const auto chosen = chosen_threads(schedule.timeline, filter_);
+  const auto chosen = chosen_threads(schedule.timeline, pass_.machine(), filter_);
   schedule.has_wake_ups = std::ranges::any_of(schedule.timeline.delays, &Timeline::Delay::is_wake_up);
   add_times(schedule, index, chosen);
   schedule.worst = choose_worst(schedule, chosen, worst_);

@@ -5,6 +5,8 @@
 #include <fmt/core.h>
 
 #include "host/commands/sched/output.hpp"
+#include "host/output/screen.hpp"
+#include "host/output/short_name.hpp"
 #include "host/output/table.hpp"
 #include "host/output/warnings.hpp"
 #include "host/output/wording.hpp"
@@ -59,13 +61,15 @@ std::string holder_text(const Timeline& timeline, const Holder& holder) {
 // Innermost first. A deep kernel stack must not crowd out the program's functions.
 std::string short_stack_text(const Profile& profile, std::uint32_t path) {
   constexpr std::size_t most_of_a_kind = 4;
+  constexpr std::size_t longest_name = 60;
   std::vector<std::string> labels;
   std::map<Function::Kind, std::size_t> seen;
   const auto& frames = profile.paths[path];
   for (std::size_t i = frames.size(); i-- > 0;) {
     const Function& function = profile.functions[frames[i].function];
     const auto rank = seen[function.kind]++;
-    if (rank <= most_of_a_kind) labels.push_back(rank < most_of_a_kind ? function.label : "...");
+    if (rank <= most_of_a_kind)
+      labels.push_back(rank < most_of_a_kind ? fitted(short_name(function.label), longest_name) : "...");
   }
   return join(labels, " < ");
 }

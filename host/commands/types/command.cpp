@@ -10,6 +10,7 @@
 #include "host/commands/sample_filter.hpp"
 #include "host/commands/shared_options.hpp"
 #include "host/commands/types/type_profile.hpp"
+#include "host/output/short_name.hpp"
 #include "host/output/table.hpp"
 #include "host/output/warnings.hpp"
 #include "host/output/wording.hpp"
@@ -71,7 +72,8 @@ void write_variables(const TypeUse& use, Writer& out) {
       break;
     }
     parts.push_back(fmt::format("{} {}{}{} ({})", name_of(variable.storage), variable.name,
-                                variable.function.empty() ? "" : " in ", variable.function, weight.samples));
+                                variable.function.empty() ? "" : " in ", short_name(variable.function),
+                                weight.samples));
   }
   if (!parts.empty()) out.write("Variables: " + printable(join(parts, ", ")) + "\n");
 }

@@ -8,9 +8,9 @@ class Names {
     this.byFile = byFile; // Two builds are compared by name alone.
   }
 
-  frameOf(label, kind, file) {
+  frameOf(label, kind, file, short = label) {
     const key = `${kind}\n${this.byFile ? file : ""}\n${label}`;
-    if (!this.indexes.has(key)) this.indexes.set(key, this.list.push({ label, kind, file }) - 1);
+    if (!this.indexes.has(key)) this.indexes.set(key, this.list.push({ label, kind, file, short }) - 1);
     return 2 * this.indexes.get(key);
   }
 
@@ -21,7 +21,7 @@ class Names {
 
 // Undoes the packing of report_html.cpp. A stack's frames start with its thread's name.
 function unpackStacks(recording, counter, side, names) {
-  const functions = recording.functions.map(([label, kind, file]) => names.frameOf(label, kind, file));
+  const functions = recording.functions.map(([label, kind, file, short]) => names.frameOf(label, kind, file, short));
   const threads = recording.threads.map(([comm]) => names.frameOf(comm, "thread", ""));
   const packed = counter.stacks;
   const stacks = [];

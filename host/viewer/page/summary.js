@@ -86,7 +86,7 @@ function showFunctions(stacks, wholes, names, compares, onChoose) {
   byId("functions").tHead.replaceChildren(element("tr", "", ...headings));
   byId("functions").tBodies[0].replaceChildren(
     ...rows.slice(0, mostRows).map(({ name, self, total }) => {
-      const cells = [text(self), text(total), name.label].map((cell) => element("td", "", cell));
+      const cells = [text(self), text(total), name.short].map((cell) => element("td", "", cell));
       const row = element("tr", "", ...cells, element("td", "quiet", name.file.split("/").pop()));
       row.title = `${name.label}\n${name.file}`;
       row.onclick = () => onChoose(name.label);

@@ -3,6 +3,7 @@
 #include <catch2/catch.hpp>
 
 #include "common/base/text.hpp"
+#include "host/commands/report/overview.hpp"
 #include "host/output/warnings.hpp"
 #include "tests/host/code/symbols/toolchain.hpp"
 #include "tests/host/commands/report/kernel_stacks.hpp"
@@ -15,6 +16,12 @@ using Catch::Contains;
 using test::at;
 using test::printed_by;
 using test::sample_at;
+
+ReportView view_of_all() {
+  ReportView view;
+  view.all = true;
+  return view;
+}
 
 TEST_CASE("folded stacks run from the outermost frame, with harmless names") {
   Bytes chain;
@@ -40,7 +47,7 @@ TEST_CASE("a report tells of losses, and of both build IDs of a wrong file") {
   ProfileOptions options;
   options.stacks.symbols.sysroots = {root.path()};
   const auto profile = build_profile(input, options);
-  CHECK_THAT(printed_by([&](Writer& out) { write_report_text(profile, {}, out); }),
+  CHECK_THAT(printed_by([&](Writer& out) { write_report_text(profile, view_of_all(), out); }),
              Contains("1 sample of cpu-clock") && Contains("100.00%") && Contains("lost 1 task record in 1 gap") &&
                  Contains("may be stale") && Contains("ran build ID 74727565") && Contains("/bin/a has 66616b65") &&
                  Contains("--sysroot") && !Contains("main"));
@@ -56,11 +63,14 @@ TEST_CASE("a hidden kernel is counted but unnamed, with one message that names t
       {at(1, 10, 10, sample_at(CpuMode::kernel, 0xc0000110)), at(2, 10, 10, sample_at(CpuMode::kernel, 0xc0000210))},
       "00000000 T entry\n00000000 T copy\n"};
   const auto profile = build_profile(input, {});
-  CHECK_THAT(printed_by([&](Writer& out) { write_report_text(profile, {}, out); }),
+  CHECK_THAT(printed_by([&](Writer& out) { write_report_text(profile, view_of_all(), out); }),
              Contains("2 samples in [kernel.kallsyms]") && !Contains("copy") && !Contains("kptr_restrict"));
   CHECK_THAT(join(report_caveats(profile), "\n"), !Contains("kptr_restrict"));
   REQUIRE(input_warnings(input).size() == 1);
   CHECK_THAT(input_warnings(input)[0], Contains("kernel.kptr_restrict"));
+  const auto ranked = ranked_caveats({"", profile, {}, {}, ranked_input_warnings(input)}, profile.counters);
+  REQUIRE(ranked.size() == 1);
+  CHECK_THAT(ranked[0].text, Contains("100.00% self") && Contains("kernel.kptr_restrict"));
 }
 
 TEST_CASE("a tree indents only where it forks") {
@@ -88,9 +98,9 @@ TEST_CASE("a cut stack is marked in every form, and told by its file") {
   const Profile& profile = report.profile;
   CHECK(printed_by([&](Writer& out) { write_folded(profile, profile.counters.at(0), out); }) ==
         "x;[cut: stack_shed];[x] 1\n");
-  ReportView trees;
+  ReportView trees = view_of_all();
   trees.callers = true;
-  for (const ReportView& view : {ReportView{}, trees}) {
+  for (const ReportView& view : {view_of_all(), trees}) {
     CHECK_THAT(
         printed_by([&](Writer& out) { write_report_text(profile, view, out); }),
         Contains("  [cut: stack_shed]\n") && Contains("1 stack in /bin/x [cut: stack_shed]") && Contains("--memory"));
@@ -101,6 +111,21 @@ TEST_CASE("a cut stack is marked in every form, and told by its file") {
   CHECK_THAT(report_page(report), Contains(R"(["[cut: stack_shed]","cut",""])") && Contains("1 stack in /bin/x"));
 }
 
+TEST_CASE("samples that are spread thin are shown by the caller that they share") {
+  const auto profile = test::profile_of_stacks({{"abc", 50}, {"aec", 10}, {"aed", 10}, {"aef", 10}, {"a", 20}});
+  const Overview overview{profile, profile.counters.at(0), false, 1};
+  const auto paths = [&](std::size_t most) {
+    std::string text;
+    for (const PathRow& row : overview.paths(most)) {
+      for (const auto function : row.functions) text += profile.functions[function].label;
+      text += (row.is_rest ? " rest " : " ") + std::to_string(row.weight.samples) + ", ";
+    }
+    return text;
+  };
+  CHECK(paths(5) == "cba 50, a rest 20, cea 10, dea 10, fea 10, ");
+  CHECK(paths(3) == "cba 50, ea 30, a rest 20, ");
+}
+
 TEST_CASE("a folded comparison has both counts on each line") {
   const Report before{"old", test::profile_of_stacks({{"ab", 3}, {"ac", 1}}), {}, {}, {}};
   const Report after{"new", test::profile_of_stacks({{"ad", 2}, {"ab", 6}}), {}, {}, {}};
@@ -108,7 +133,7 @@ TEST_CASE("a folded comparison has both counts on each line") {
   CHECK(printed_by([&](Writer& out) { write_diff_folded(comparison, out); }) ==
         "app;a;b 3 6\napp;a;c 1 0\napp;a;d 0 2\n");
   CHECK_THAT(printed_by([&](Writer& out) { write_diff_text(comparison, {}, out); }),
-             Contains("Before, old: 4 samples") && Contains("25.00%   0.00%  -25.00%") && !Contains("75.00%"));
+             Contains("Before: 4 samples") && Contains("25.00%   0.00%  -25.00%") && !Contains("75.00%"));
 }
 
 TEST_CASE("time off the CPU is shown as time, and folded as microseconds") {
@@ -117,7 +142,7 @@ TEST_CASE("time off the CPU is shown as time, and folded as microseconds") {
   const auto profile = build_profile(input, {});
   CHECK(printed_by([&](Writer& out) { write_folded(profile, profile.counters.at(0), out); }) == "app;copy 2500\n");
   CHECK_THAT(printed_by([&](Writer& out) { write_report_text(profile, {}, out); }),
-             Contains("0.002500 s off the CPU in 1 wait") && Contains("100.00%  0.002500  app"));
+             Contains("0.002500 s off the CPU in 1 wait") && Contains("100.00%  0.002500   10  app"));
   CHECK_THAT(printed_by([&](Writer& out) {
                write_report_json({"", profile, {}, {}, {}}, {}, out);
              }),
