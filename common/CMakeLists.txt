@@ -1,5 +1,6 @@
 sonde_library(common/base)
 sonde_library(common/abi common_base)
+target_link_libraries(common_abi PRIVATE lib::xxhash)
 sonde_library(common/wire common_abi lib::cereal lib::xxhash lib::zstd)
 # The device's one hot loop is built for speed, whatever the rest is built for.
 set_source_files_properties(wire/page_packer.cpp wire/stack_codec.cpp PROPERTIES COMPILE_OPTIONS -O2)

@@ -71,7 +71,7 @@ void Session::take(const wire::Frame& frame) {
     if (exit_deadline_ && acknowledged() != before) extend_exit_deadline();
   } else if (frame.type == wire::FrameType::fetch) {
     if (files() == nullptr) {
-      throw SetupError{"this recording has no files to give", "record with --fetch, and wait for its end"};
+      throw SetupError{"this recording has no files to give", "record without --no-fetch, and wait for its end"};
     }
     files()->begin(host_message<wire::Fetch>(frame));
   }

@@ -7,6 +7,7 @@
 #include <set>
 #include <variant>
 
+#include "common/abi/file_identity.hpp"
 #include "common/wire/messages.hpp"
 #include "daemon/capture/pump.hpp"
 #include "daemon/serve/file_sender.hpp"
@@ -41,27 +42,45 @@ class MappedFileSearch {
  private:
   void search(const wire::Frame& frame) {
     if (const auto scan = wire::decode<wire::Scan>(frame)) {
+      std::size_t index = 0;
       for (const auto& process : scan->processes) {
-        for (const auto& map : process.maps) try_path(map.path);
+        for (const auto& map : process.maps)
+          try_path(map.path, index < scan->stamps.size() ? scan->stamps[index++] : 0);
       }
     }
     const auto block = wire::decode<wire::Block>(frame);
     if (!block || block->stream.kind != StreamKind::tasks) return;
     const auto records = wire::decompress(block->data).value_or(Bytes{});
+    std::uint64_t stamp = 0;
     for (ByteView rest = records; const auto record = take_perf_record(rest, std::endian::native);) {
-      if (const auto mapped = read_code_map(*record)) try_path(mapped->second.path);
+      if (const auto mapped = read_code_map(*record)) try_path(mapped->second.path, stamp);
+      stamp = record->type == wire::stamp_record_type ? Cursor{record->body, std::endian::native}.u64() : 0;
     }
   }
 
-  void try_path(const std::string& path) {
+  // After a reboot the stamp is another. The size must do then, and the host checks the content.
+  bool is_wanted(std::uint64_t stamp, const struct stat& file) const {
+    return std::ranges::any_of(fetch_.build_ids, [&](const Bytes& id) {
+      const auto wanted = FileIdentity::decode(id);
+      if (!wanted || wanted->stamp != stamp) return false;
+      return wanted->content ? wanted->content->size == static_cast<std::uint64_t>(file.st_size)
+                             : stamp_of(file) == stamp;
+    });
+  }
+
+  // `stamp` is 0 unless the file had no build ID.
+  void try_path(const std::string& path, std::uint64_t stamp) {
     constexpr std::size_t most_remembered = 1024;
     if (tried_.size() == most_remembered) tried_.clear();
-    if (!path.starts_with('/') || !tried_.insert(path).second) return;
+    if (!path.starts_with('/') || !tried_.emplace(path, stamp).second) return;
     // Opening anything but a regular file could block, or act on a device. So could reading one of /proc, of size 0.
     struct stat status {};
     if (::stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode) || status.st_size == 0) return;
     File file = File::try_open(path, O_RDONLY | O_NONBLOCK);
-    const auto id = file ? elf_build_id(file) : Bytes{};
+    if (!file || !ElfLayout::open(ranges_of(file))) return;
+    const auto id = elf_build_id(file);
+    if (id.empty() && stamp != 0 && is_wanted(stamp, status))
+      return found_.keep(FileIdentity{stamp}.encode(), std::move(file));
     if (!id.empty() && std::ranges::count(fetch_.build_ids, id) != 0) found_.keep(id, std::move(file));
   }
 
@@ -69,7 +88,7 @@ class MappedFileSearch {
   wire::Fetch fetch_;
   std::uint64_t offset_ = wire::preamble_size;
   wire::FrameParser parser_;
-  std::set<std::string> tried_;
+  std::set<std::pair<std::string, std::uint64_t>> tried_;
   KeptFiles found_;
 };
 

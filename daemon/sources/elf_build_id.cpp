@@ -4,7 +4,9 @@
 
 #include <algorithm>
 
-#include "common/abi/target.hpp"
+#include "common/base/ids.hpp"
+#include "common/wire/cached_parts.hpp"
+#include "daemon/sources/clock.hpp"
 
 namespace sonde {
 
@@ -29,38 +31,38 @@ Bytes build_id_in_notes(ByteView notes, std::endian order, std::size_t alignment
 }
 
 Bytes elf_build_id(const ReadRange& read) {
-  constexpr std::size_t most_segments = 64;
-  constexpr std::size_t most_note_bytes = 4096;
-  const Bytes header = read(0, sizeof(Elf64_Ehdr));
-  if (header.size() < sizeof(Elf32_Ehdr) || !as_text(header).starts_with(ELFMAG)) return {};
-  const bool wide = header[EI_CLASS] == ELFCLASS64;
-  const TargetAbi abi{wide ? WordSize::bits64 : WordSize::bits32,
-                      header[EI_DATA] == ELFDATA2MSB ? std::endian::big : std::endian::little};
-  const auto word = [&](ByteView bytes, std::size_t offset32, std::size_t offset64, std::size_t width) {
-    return TargetReader{bytes, abi}.unsigned_at(wide ? offset64 : offset32, width).value_or(0);
+  constexpr std::uint64_t most_note_bytes = 4096;
+  const auto layout = ElfLayout::open(read);
+  if (!layout) return {};
+  const auto id_among = [&](const std::vector<ElfLayout::Part>& parts, std::uint64_t note_type) {
+    Bytes id;
+    for (auto part = parts.begin(); part != parts.end() && id.empty(); ++part) {
+      if (part->type != note_type) continue;
+      const Bytes notes = read(part->offset, static_cast<std::size_t>(std::min(part->size, most_note_bytes)));
+      id = build_id_in_notes(notes, layout->byte_order(), part->alignment == 8 ? 8 : 4);
+    }
+    return id;
   };
-  const auto size = abi.word_bytes();
-  const auto table = word(header, offsetof(Elf32_Ehdr, e_phoff), offsetof(Elf64_Ehdr, e_phoff), size);
-  const auto count = word(header, offsetof(Elf32_Ehdr, e_phnum), offsetof(Elf64_Ehdr, e_phnum), 2);
-  const std::size_t entry_size = wide ? sizeof(Elf64_Phdr) : sizeof(Elf32_Phdr);
-  const Bytes segments = read(table, std::min(static_cast<std::size_t>(count), most_segments) * entry_size);
-  for (ByteView rest = segments; rest.size() >= entry_size; rest = rest.subspan(entry_size)) {
-    if (word(rest, 0, 0, 4) != PT_NOTE) continue;
-    const auto offset = word(rest, offsetof(Elf32_Phdr, p_offset), offsetof(Elf64_Phdr, p_offset), size);
-    const auto length = word(rest, offsetof(Elf32_Phdr, p_filesz), offsetof(Elf64_Phdr, p_filesz), size);
-    const auto alignment = word(rest, offsetof(Elf32_Phdr, p_align), offsetof(Elf64_Phdr, p_align), size);
-    const Bytes notes = read(offset, static_cast<std::size_t>(std::min<std::uint64_t>(length, most_note_bytes)));
-    if (auto id = build_id_in_notes(notes, abi.byte_order, alignment == 8 ? 8 : 4); !id.empty()) return id;
-  }
-  return {};
+  // Go's linker lets PT_NOTE cover only Go's own note.
+  auto id = id_among(layout->segments(), PT_NOTE);
+  return id.empty() ? id_among(layout->sections(), SHT_NOTE) : id;
 }
 
-Bytes elf_build_id(const File& file) {
-  return elf_build_id([&](std::uint64_t offset, std::size_t size) {
-    Bytes bytes(size);
-    bytes.resize(file.read_at(offset, bytes).value_or(0));
-    return bytes;
-  });
+Bytes elf_build_id(const File& file) { return elf_build_id(ranges_of(file)); }
+
+// The images of two devices can agree in all that stat tells, so the boot is part of it.
+std::uint64_t stamp_of(const struct stat& file) {
+  static const std::string boot = [] {
+    auto id = boot_id();
+    return id.empty() ? new_uuid() : id;
+  }();
+  Bytes key{boot.begin(), boot.end()};
+  for (const auto number :
+       {std::uint64_t{file.st_dev}, std::uint64_t{file.st_ino}, static_cast<std::uint64_t>(file.st_size),
+        static_cast<std::uint64_t>(as_ns(file.st_ctim))}) {
+    append_unsigned(key, number, 8, std::endian::little);
+  }
+  return wire::long_hash(as_text(key)) | 1;
 }
 
 }  // namespace sonde

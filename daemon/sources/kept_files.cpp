@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "common/abi/file_identity.hpp"
 #include "common/wire/control.hpp"
 #include "daemon/sources/clock.hpp"
 
@@ -44,7 +45,8 @@ bool KeptFiles::has(const Bytes& build_id) const {
 }
 
 const KeptFiles::Kept* KeptFiles::find(const Bytes& build_id) const {
-  const auto found = files_.find(build_id);
+  const auto identity = FileIdentity::decode(build_id);
+  const auto found = files_.find(identity ? FileIdentity{identity->stamp}.encode() : build_id);
   return found != files_.end() ? &found->second : nullptr;
 }
 

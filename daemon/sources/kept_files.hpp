@@ -7,8 +7,8 @@
 
 namespace sonde {
 
-// The files that a recording saw mapped as code, by build ID. They are held open, so they can be read even when their
-// name, their process or their container has gone.
+// The files that a recording saw mapped as code, by build ID or stamp. They are held open, so they can be read even
+// when their name, their process or their container has gone.
 class KeptFiles {
  public:
   // Takes a quarter of the descriptors that the process may have, at most. Those of all recordings together take half.

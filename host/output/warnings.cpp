@@ -116,7 +116,9 @@ std::vector<std::string> doubt_clauses(const CountedDoubt& counted) {
   }
   const ReasonText text = describe(*doubt.reason);
   std::vector<std::string> clauses{fmt::format("{}: {}", doubt_subject(counted), text.cause)};
-  if (doubt.reason == UnknownReason::build_id_differs || doubt.reason == UnknownReason::kernel_differs) {
+  if (doubt.reason == UnknownReason::build_id_differs && doubt.build_id.empty()) {
+    clauses.push_back(doubt.host_path + " has other content than the file that ran");
+  } else if (doubt.reason == UnknownReason::build_id_differs || doubt.reason == UnknownReason::kernel_differs) {
     clauses.push_back(fmt::format("the device ran build ID {}", doubt.build_id));
     clauses.push_back(
         fmt::format("{} has {}", doubt.host_path, doubt.host_build_id.empty() ? "none" : doubt.host_build_id));

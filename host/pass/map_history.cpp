@@ -4,6 +4,8 @@
 #include <set>
 #include <tuple>
 
+#include "common/abi/file_identity.hpp"
+
 namespace sonde {
 
 void MapCollector::on_record(const Record& record) {
@@ -19,8 +21,10 @@ void MapCollector::on_map(const Record& record, const MapAdded& map) {
   const Task task = map.kernel ? Task{} : pass_.task();
   const Mapping& mapping = pass_.machine().last_mapping();
   MapInLife& added = maps_.emplace_back();
-  added.seen.facts = {map.start, map.end,        map.offset,           *mapping.name,  map.major,      map.minor,
-                      map.inode, map.generation, to_hex(map.build_id), map.executable, map.synthesized};
+  added.seen.facts = {map.start,      map.end,        map.offset,
+                      *mapping.name,  map.major,      map.minor,
+                      map.inode,      map.generation, to_hex(gnu_build_id(map.build_id)),
+                      map.executable, map.synthesized};
   added.seen.time_ns = record.time_ns;
   added.seen.pid = task.pid;
   const auto leader_name = pass_.machine().task_of(task.pid, task.pid).comm;

@@ -6,6 +6,9 @@
 
 #include <fmt/core.h>
 
+#include "common/abi/file_identity.hpp"
+#include "common/abi/jit_map.hpp"
+
 namespace sonde {
 namespace {
 
@@ -71,7 +74,10 @@ std::uint32_t StackCollector::add(const Sample& sample, std::optional<std::int32
       return map != nullptr && address >= map->start && address < map->end;
     };
     const bool is_user_call = frame.mode == CpuMode::user && frame.is_return && maps != nullptr;
-    if (is_user_call && !holds(recent[0])) recent = {holds(recent[1]) ? recent[1] : maps->find(address), recent[0]};
+    if (is_user_call && !holds(recent[0])) {
+      recent = {holds(recent[1]) ? recent[1] : maps->find(address), recent[0]};
+      if (recent[0] != nullptr && is_jit_memory(recent[0]->name->path)) recent[0] = nullptr;  // It needs its process.
+    }
     stack_.places.push_back(is_user_call && recent[0] != nullptr
                                 ? place_of_caller(*recent[0], address)
                                 : locations_.intern(locate(machine_, pid, frame.mode, address)));
@@ -170,7 +176,7 @@ FileDoubt doubt_about(const Machine& machine, const CodeLocation& location, cons
   doubt.file = name.file;
   doubt.reason = name.reason;
   if (name.search != nullptr) {
-    if (location.file) doubt.build_id = to_hex(machine.files().at(*location.file).build_id);
+    if (location.file) doubt.build_id = to_hex(gnu_build_id(machine.files().at(*location.file).build_id));
     doubt.host_path = name.search->host_path;
     doubt.host_build_id = to_hex(name.search->host_build_id);
   }

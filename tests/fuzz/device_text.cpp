@@ -50,7 +50,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   build_id_in_notes(bytes, std::endian::little);
   build_id_in_notes(bytes, std::endian::big, 8);
   elf_build_id([&](std::uint64_t offset, std::size_t wanted) {
-    if (wanted > 4096) std::abort();  // A forged header must not size the daemon's memory.
+    if (wanted > 32768) std::abort();  // A forged header must not size the daemon's memory.
     const auto rest = bytes.subspan(std::min<std::uint64_t>(offset, size));
     return Bytes{rest.data(), rest.data() + std::min(wanted, rest.size())};
   });

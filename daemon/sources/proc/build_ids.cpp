@@ -7,7 +7,7 @@
 
 #include <charconv>
 
-#include "common/base/file.hpp"
+#include "common/abi/file_identity.hpp"
 #include "daemon/sources/clock.hpp"
 #include "daemon/sources/elf_build_id.hpp"
 
@@ -94,7 +94,8 @@ Bytes BuildIds::read_cached(const std::string& path, const struct stat& status) 
   struct stat opened {};
   if (!file || ::fstat(file.descriptor(), &opened) != 0 || version_of(opened) != version_of(status)) return {};
   if (known_.size() == most_known) known_.clear();
-  const auto& id = known_[version_of(status)] = elf_build_id(file);
+  auto& id = known_[version_of(status)] = elf_build_id(file);
+  if (id.empty() && stamps && ElfLayout::open(ranges_of(file))) id = FileIdentity{stamp_of(status)}.encode();
   if (files != nullptr && !id.empty()) files->keep(id, std::move(file));
   return id;
 }
@@ -108,11 +109,7 @@ void VdsoImages::observe(std::int32_t task, const wire::Mapping& map) {
   // The process may have gone, or run another program by now. The next one will do.
   if (!memory || memory.read_at(map.start, bytes) != bytes.size() || bytes.size() < EI_NIDENT) return;
   if (!as_text(bytes).starts_with(ELFMAG) || (bytes[EI_CLASS] == ELFCLASS64) != wide) return;
-  auto build_id = elf_build_id([&](std::uint64_t offset, std::size_t size) {
-    const auto rest = ByteView{bytes}.subspan(static_cast<std::size_t>(std::min<std::uint64_t>(offset, bytes.size())));
-    const auto range = rest.first(std::min(size, rest.size()));
-    return Bytes{range.begin(), range.end()};
-  });
+  auto build_id = elf_build_id(ranges_of(bytes));
   known_[wide ? 1 : 0] = true;
   found_.push_back({wide, std::move(build_id), std::move(bytes)});
 }

@@ -30,6 +30,8 @@ class BuildIds {
   // `task` had `map` at `time_ns`. Empty if that cannot be known any more, or the file has none.
   Bytes find(std::int32_t task, const wire::Mapping& map, std::uint64_t time_ns);
 
+  // An ELF file without a build ID then gets a FileIdentity, with its stamp.
+  bool stamps = false;
   // Where present, these are shown each map that passes.
   KeptFiles* files = nullptr;
   std::optional<VdsoImages> vdso;

@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include "common/base/file.hpp"
+#include "host/code/symbols/content_search.hpp"
 #include "host/code/symbols/function_list.hpp"
 #include "host/code/symbols/machine_family.hpp"
 #include "host/code/symbols/split_search.hpp"
@@ -122,7 +123,20 @@ FoundFile FileSearch::find(const MappedFile& file) {
   const auto kind = file.names.front()->kind;
   if (kind == MapKind::anonymous) return refusal(UnknownReason::anonymous);
   const auto paths = recorded_paths(file);
-  if (file.build_id.empty()) {
+  if (const auto identity = FileIdentity::decode(file.build_id)) {
+    std::vector<HostPlace> places;
+    for (const auto& root : roots_) {
+      for (const auto& path : paths) places.push_back({root, path});
+      if (!has_sysroots_ || paths.empty()) continue;
+      std::ranges::copy(indexes_->of(root).named(file_name_of(paths.front())), std::back_inserter(places));
+    }
+    BuildFiles build{{}};
+    take_by_content(build, *identity, places);
+    if (build.first) look_for_debug_files(build, paths);
+    if (build.first || (identity->content && identity->content->size != 0)) return with_symbols(build);
+    if (identity->content || std::ranges::any_of(file.names, &MapName::deleted)) return refusal(UnknownReason::deleted);
+  }
+  if (gnu_build_id(file.build_id).empty()) {
     if (paths.empty()) return refusal(kind == MapKind::file ? UnknownReason::deleted : UnknownReason::no_file);
     return has_sysroots_ ? find_unverified(paths) : refusal(UnknownReason::no_build_id);
   }

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "host/code/symbols/jit_names.hpp"
 #include "host/code/symbols/kernel_names.hpp"
 
 namespace sonde {
@@ -41,7 +42,11 @@ CodeLocation locate(const Machine& machine, std::optional<std::int32_t> pid, Cpu
     location.module_era = machine.module_era();
   }
   if (mapping == nullptr) return location;
-  if (mode == CpuMode::user) return locate_in(*mapping, *address);
+  if (mode == CpuMode::user) {
+    location = locate_in(*mapping, *address);
+    if (is_jit_memory(mapping->name->path)) location.jit = {*pid, machine.began_ns(*pid), value_of(*address)};
+    return location;
+  }
   location.file = mapping->file;
   location.name = mapping->name;
   location.map_start = value_of(mapping->start);
@@ -54,7 +59,8 @@ Symbolizer::Symbolizer(const SymbolOptions& options, const Machine& machine, con
       device_{device},
       source_parts_{options.lines ? DwarfParts::lines : DwarfParts::functions},
       files_{options.sysroots, device, options.indexes},
-      kernel_{std::make_unique<KernelNames>(options.vmlinux, files_, machine, kernel_symbols)} {}
+      kernel_{std::make_unique<KernelNames>(options.vmlinux, files_, machine, kernel_symbols)},
+      jit_{std::make_shared<JitNames>(options.sysroots, device)} {}
 
 Symbolizer::~Symbolizer() = default;
 
@@ -117,6 +123,7 @@ CodeName Symbolizer::name_user_code(const CodeLocation& location) {
   FoundFile& found = found_file(machine_.files().at(*location.file));
   const std::string_view path = location.name->path;
   if (!found.symbols) {
+    if (const auto named = location.jit ? jit_->name(*location.jit, path) : std::nullopt) return *named;
     const auto in_page = *location.position % 0x1000;
     for (const auto& part : kernel_page_parts) {
       if (path != part.page || in_page < part.start || in_page >= part.end) continue;

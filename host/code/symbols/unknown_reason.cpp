@@ -3,9 +3,9 @@
 namespace sonde {
 
 ReasonText describe(UnknownReason reason) {
-  constexpr std::string_view give_the_build = "give --sysroot DIR with the build that ran, or record with --fetch";
+  constexpr std::string_view give_the_build = "give --sysroot DIR with the build that ran, or let record fetch it";
   constexpr std::string_view give_the_files =
-      "give --sysroot DIR with a copy of the device's files, or record with --fetch";
+      "give --sysroot DIR with a copy of the device's files, or let record fetch them";
   switch (reason) {
     case UnknownReason::no_address:
       return {"no_address", "the sample has no address", ""};
@@ -14,7 +14,8 @@ ReasonText describe(UnknownReason reason) {
     case UnknownReason::no_map:
       return {"no_map", "no recorded map holds the address", ""};
     case UnknownReason::anonymous:
-      return {"anonymous", "the code is in anonymous memory, as a JIT compiler's is", ""};
+      return {"anonymous", "the code is in anonymous memory, as a JIT compiler's is",
+              "have the compiler write /tmp/perf-PID.map"};
     case UnknownReason::no_file:
       return {"no_file", "the kernel supplies this code, and it has no file", ""};
     case UnknownReason::not_found:
@@ -29,7 +30,7 @@ ReasonText describe(UnknownReason reason) {
       return {"no_build_id", "no build ID was recorded, so this machine's files cannot stand in",
               "give --sysroot DIR with a copy of the device's files"};
     case UnknownReason::deleted:
-      return {"deleted", "the file was deleted and no build ID was recorded, so its path may name another",
+      return {"deleted", "the file was deleted or replaced and no build ID was recorded, so its path may name another",
               "link it with -Wl,--build-id, or restart it, and record again"};
     case UnknownReason::outside_segments:
       return {"outside_segments", "the file found does not say where that part was loaded",
@@ -55,7 +56,7 @@ ReasonText describe(UnknownReason reason) {
               "record with sonded, as root and with kernel.kptr_restrict below 2"};
     case UnknownReason::no_code:
       return {"no_code", "only a debug file was found, which holds no instructions",
-              "give --sysroot DIR with the file itself too, or record with --fetch"};
+              "give --sysroot DIR with the file itself too, or let record fetch it"};
     case UnknownReason::no_vmlinux:
       return {"no_vmlinux", "the kernel's instructions are not in the recording",
               "give --vmlinux FILE from the build that ran"};

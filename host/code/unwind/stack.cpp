@@ -29,7 +29,7 @@ ReasonText describe(CutReason reason) {
       return {"anonymous_code", "the code has no file, as with a JIT compiler's", ""};
     case CutReason::no_file:
       return {"no_file", "the file that holds the code or its caller is missing, another build, or only a debug file",
-              "give --sysroot, or record with --fetch"};
+              "give --sysroot, or let record fetch it"};
     case CutReason::no_rule:
       return {"no_rule", "nothing in the file tells how to leave this code",
               "give its debug file with --sysroot, or build it with -fasynchronous-unwind-tables"};

@@ -1,5 +1,7 @@
 #include "host/commands/annotate/sampled_code.hpp"
 
+#include "common/abi/file_identity.hpp"
+
 namespace sonde {
 
 ChargedItems charge_items(const SampledFunction& sampled, const ReadFunction& read, bool skid) {
@@ -82,7 +84,8 @@ void SampledCode::place(const CodeLocation& location, const Weight& samples) {
 std::vector<SampledFunction> SampledCode::all_files() {
   std::vector<SampledFunction> files;
   const auto add = [&](const std::string& path, FoundFile& found, const Bytes& build_id) {
-    const FileDoubt about{path, std::nullopt, to_hex(build_id), found.host_path, to_hex(found.host_build_id)};
+    const FileDoubt about{path, std::nullopt, to_hex(gnu_build_id(build_id)), found.host_path,
+                          to_hex(found.host_build_id)};
     files.push_back({path, &found, nullptr, about, {}, {}});
   };
   std::set<FileId> seen;

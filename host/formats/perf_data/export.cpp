@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include "common/abi/file_identity.hpp"
 #include "common/base/error.hpp"
 #include "host/formats/perf_data/build_ids.hpp"
 #include "host/formats/perf_data/writer.hpp"
@@ -117,6 +118,7 @@ class PerfDataExporter final : public Exporter {
 
   void on_map(const Record& record, const MapAdded& recorded) override {
     MapAdded map = recorded;
+    map.build_id = gnu_build_id(map.build_id);
     if (map.kernel && map.path == perf_kernel_path && map.anchor.empty()) {
       // By this perf finds how far the kernel was moved from its vmlinux. 0 stands for unknown.
       map.offset = value_of(input_.kernel_symbols().text_start().value_or(TargetAddress{}));

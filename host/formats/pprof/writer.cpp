@@ -5,6 +5,7 @@
 
 #include <zlib.h>
 
+#include "common/abi/file_identity.hpp"
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
 #include "host/pass/interner.hpp"
@@ -44,7 +45,7 @@ void write_mapping(std::uint64_t id, const UsedMapping& used, const FileTable& f
     message.add_uint64(MappingField::memory_limit, value_of(mapping.end));
     message.add_uint64(MappingField::file_offset, mapping.offset);
     message.add_int64(MappingField::filename, out.text(mapping.name->path));
-    message.add_int64(MappingField::build_id, out.text(to_hex(files.at(mapping.file).build_id)));
+    message.add_int64(MappingField::build_id, out.text(to_hex(gnu_build_id(files.at(mapping.file).build_id))));
     // Even where there are no names: pprof would take them from the workstation's file at the device's path.
     message.add_bool(MappingField::has_functions, true);
     for (const auto field :

@@ -146,7 +146,7 @@ class RecordingInput final : public Input {
   void take(const wire::Frame& frame);
   template <class Message>
   void take_as(const wire::Frame& frame);
-  void take(const wire::Texts& texts) { texts_.add(texts, *catalog_); }
+  void take(const wire::Texts& texts);
   void take(wire::Notice notice);
   void take(wire::Scan scan);
   void take(wire::Image image);
@@ -170,6 +170,8 @@ class RecordingInput final : public Input {
   RecordingLedger ledger_{status_};
   RecordingTexts texts_{kernel_symbols_, status_, [this] { announce_change(); }};
   Bytes last_texts_;
+  StampTable stamps_{*source_};
+  RecordedJitMaps jit_maps_;
 
   RunContext context_;
   Merge merge_;
@@ -190,6 +192,7 @@ class RecordingInput final : public Input {
 
 RecordingInput::RecordingInput(std::unique_ptr<ByteSource> source) : source_{std::move(source)} {
   context_.status = &status_;
+  context_.stamps = &stamps_;
   Bytes preamble(wire::preamble_size);
   if (source_->read(0, preamble) == preamble.size()) {
     const auto first = frames_.next();
@@ -293,11 +296,17 @@ void RecordingInput::take_as(const wire::Frame& frame) {
   take(std::move(*message));
 }
 
+void RecordingInput::take(const wire::Texts& texts) {
+  texts_.add(texts, *catalog_);
+  if (!jit_maps_.add(texts, device_)) ++status_.irregular["damaged or excess pieces of JIT maps"];
+}
+
 void RecordingInput::take(wire::Notice notice) {
   if (status_.notices.size() < most_notices) status_.notices.push_back(std::move(notice.text));
 }
 
 void RecordingInput::take(wire::Scan scan) {
+  stamps_.identify_files(scan);
   for (auto& process : scan.processes) {
     if (process.pid == wire::Process::kernel_pid && texts_.take_modules(process, watermark_ns_.has_value())) {
       add_run(loss_run(module_change(process.time_ns), context_), process.time_ns);

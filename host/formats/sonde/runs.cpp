@@ -147,6 +147,8 @@ class PerfBlockRun final : public BlockRun {
       }
       const bool is_build_id = record->type == wire::build_id_record_type && record->misc <= record->body.size();
       build_id = is_build_id ? record->body.first(record->misc) : ByteView{};
+      if (record->type == wire::stamp_record_type && context_.stamps != nullptr)
+        build_id = context_.stamps->identity_of(Cursor{record->body, layout.byte_order}.u64());
     }
     hold(records_.size() * sizeof(Record));
     // An interrupt can write its record between another's taking the time and taking its place.

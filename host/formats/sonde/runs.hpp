@@ -6,6 +6,7 @@
 #include "common/wire/messages.hpp"
 #include "host/formats/input.hpp"
 #include "host/formats/merge.hpp"
+#include "host/formats/sonde/user_code.hpp"
 
 // The messages of a recording as runs of records.
 namespace sonde {
@@ -29,6 +30,7 @@ struct RunContext {
     Bytes build_id;
   };
   std::array<std::optional<Vdso>, 2> vdsos{};  // Narrow, and wide. Each is set once.
+  StampTable* stamps = nullptr;
 };
 
 // Null if the block's stream or codec is unknown.

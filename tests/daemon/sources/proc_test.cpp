@@ -141,6 +141,17 @@ TEST_CASE("a real program's build ID is the one that readelf prints") {
   CHECK_THAT(read_file(notes).value(), Catch::Contains("Build ID: " + id + "\n"));
 }
 
+TEST_CASE("a build ID is found in a section that no PT_NOTE covers, as in a Go program") {
+  const test::ScratchFolder folder;
+  const auto note = folder.write("note", {"\4\0\0\0\4\0\0\0\3\0\0\0GNU\0went", 20});
+  const auto program = folder.path() + "/program";
+  const auto link = "echo 'int main() {}' | gcc -x c - -Wl,--build-id=none -o " + program;
+  REQUIRE(std::system(link.c_str()) == 0);
+  CHECK(id_in_memory(test::read_bytes(program)).empty());
+  REQUIRE(std::system(("objcopy --add-section .note.gnu.build-id=" + note + " " + program).c_str()) == 0);
+  CHECK(as_text(id_in_memory(test::read_bytes(program))) == "went");
+}
+
 TEST_CASE("a file that took another's name or inode never lends it its build ID") {
   const test::ScratchFolder folder;
   const auto path = folder.write("lib.so", as_text(elf_with_id("old!")));

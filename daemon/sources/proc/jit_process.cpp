@@ -1,0 +1,97 @@
+#include "daemon/sources/proc/jit_process.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "common/abi/jit_map.hpp"
+#include "common/base/text.hpp"
+#include "daemon/sources/clock.hpp"
+#include "daemon/sources/line_reader.hpp"
+
+namespace sonde {
+namespace {
+
+constexpr std::int64_t second_ns = 1'000'000'000;
+
+// Nothing if it has gone.
+std::optional<std::int64_t> age_of_process(const std::string& folder) {
+  constexpr int fields_before_start = 19;  // After the name, which may hold anything.
+  const auto stat = read_file(folder + "/stat").value_or("");
+  auto rest = std::string_view{stat}.substr(stat.rfind(')') + 1);
+  for (int field = 0; field < fields_before_start; ++field) take_word(rest);
+  const auto ticks = parse_number<std::int64_t>(take_word(rest));
+  if (!ticks) return std::nullopt;
+  return clock_ns(CLOCK_BOOTTIME) - *ticks * (second_ns / ::sysconf(_SC_CLK_TCK));
+}
+
+// Some images make /tmp a link. We would follow it from our own root, so that must be the process's too.
+File open_tmp_of(const std::string& folder) {
+  struct stat theirs {};
+  struct stat ours {};
+  const bool shares_root = ::stat((folder + "/root").c_str(), &theirs) == 0 && ::stat("/", &ours) == 0 &&
+                           theirs.st_dev == ours.st_dev && theirs.st_ino == ours.st_ino;
+  return File::try_open(folder + "/root/tmp", O_PATH | O_DIRECTORY | (shares_root ? 0 : O_NOFOLLOW));
+}
+
+}  // namespace
+
+JitProcess::JitProcess(std::int32_t pid, std::uint64_t time_ns, std::uint64_t not_before_ns)
+    : pid_{pid}, name_{jit_map_name(pid)} {
+  const auto process = "/proc/" + std::to_string(pid);
+  const auto status = read_file(process + "/status").value_or("");
+  for (auto ids = value_in(status, "Uid"); const auto id = parse_number<uid_t>(take_word(ids));) owners_.push_back(*id);
+  folder_ = open_tmp_of(process);
+  if (folder_) {
+    // The last is the one that it knows itself by.
+    for (auto ids = value_in(status, "NSpid"); const auto id = parse_number<std::int32_t>(take_word(ids));)
+      name_ = jit_map_name(*id);
+  } else {
+    folder_ = File::try_open("/tmp", O_PATH | O_DIRECTORY);
+  }
+
+  const auto age_ns = age_of_process(process);
+  const auto now = static_cast<std::int64_t>(now_ns());
+  was_gone_ = !age_ns;
+  // One that has gone can only have named its code after it had mapped it.
+  const auto began_ns = age_ns ? now - *age_ns : static_cast<std::int64_t>(time_ns);
+  const auto not_before = static_cast<std::int64_t>(not_before_ns);
+  began_wall_ns_ = wall_ns() - now + (not_before != 0 ? std::max(began_ns, not_before) : began_ns);
+  from_ns_ = static_cast<std::uint64_t>(std::max(age_ns ? began_ns - second_ns : 0, not_before));
+}
+
+std::string_view JitProcess::fault_of(const struct stat& status) const {
+  if (!S_ISREG(status.st_mode) || status.st_nlink > 1) return "it is a link, or no regular file";
+  if (std::ranges::count(owners_, status.st_uid) == 0) return "neither the process's user nor root is known to own it";
+  // Files are dated by a coarse clock, and on some file systems in seconds. A board without a battery may boot into a
+  // time before a file of its last boot.
+  const auto written_ns = as_ns(status.st_mtim);
+  const auto slack_ns = status.st_mtim.tv_nsec == 0 ? 2 * second_ns : second_ns / 50;
+  const bool is_stale = written_ns < began_wall_ns_ - slack_ns || written_ns > wall_ns() + 2 * second_ns;
+  return is_stale ? "it was not written in the life of that process" : "";
+}
+
+void JitProcess::look() {
+  struct stat status {};
+  const bool is_there = folder_ && ::fstatat(folder_.descriptor(), name_.c_str(), &status, AT_SYMLINK_NOFOLLOW) == 0;
+  if (is_there && (!file_ || status.st_ino != inode_)) {
+    // Opening anything but a regular file could block, or act on a device. It may be swapped meanwhile.
+    refusal_ = fault_of(status);
+    constexpr int flags = O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC;
+    File file{refusal_.empty() ? ::openat(folder_.descriptor(), name_.c_str(), flags) : -1};
+    if (refusal_.empty())
+      refusal_ = file && ::fstat(file.descriptor(), &status) == 0 ? fault_of(status) : "sonded cannot open it";
+    if (refusal_.empty()) {
+      file_ = std::move(file);
+      inode_ = status.st_ino;
+    }
+  }
+  if (!file_ || ::fstat(file_.descriptor(), &status) != 0) return;
+  const auto size = static_cast<std::uint64_t>(status.st_size);
+  if (size != size_ || as_ns(status.st_mtim) != written_ns_) ++changes_;
+  size_ = size;
+  written_ns_ = as_ns(status.st_mtim);
+}
+
+}  // namespace sonde
