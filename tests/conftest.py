@@ -66,5 +66,5 @@ def fixtures_cache(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Path]:
 
 @pytest.fixture(autouse=True)
 def cache(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Path]:
-    """Where --fetch keeps files. Those that the user or another test has fetched must not name anything."""
+    """Where fetched files are kept. Those that the user or another test has fetched must not name anything."""
     yield from isolate(tmp_path_factory.mktemp("cache"))

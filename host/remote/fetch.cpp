@@ -1,32 +1,16 @@
 #include "host/remote/fetch.hpp"
 
-#include <fcntl.h>
-
-#include <filesystem>
 #include <unordered_map>
 
+#include "common/abi/jit_map.hpp"
 #include "common/base/error.hpp"
+#include "common/base/text.hpp"
 #include "common/options/values.hpp"
-#include "host/code/symbols/elf_file.hpp"
 #include "host/code/symbols/search_paths.hpp"
 #include "host/pass/pass.hpp"
 
 namespace sonde {
 namespace {
-
-bool has_build_id(const std::string& path, const Bytes& build_id) {
-  File file = File::try_open(path, O_RDONLY | O_NONBLOCK);
-  const auto elf = file ? ElfFile::open(std::move(file)) : std::nullopt;
-  return elf && elf->build_id() == build_id;
-}
-
-void create_folder_of(const std::string& path) {
-  const auto folder = std::filesystem::path{path}.parent_path();
-  std::error_code error;
-  std::filesystem::create_directories(folder, error);
-  if (!error) return;
-  throw SetupError{"cannot create " + folder.string() + ": " + error.message(), "set XDG_CACHE_HOME to another folder"};
-}
 
 class SampledMaps final : public Observer {
  public:
@@ -38,21 +22,31 @@ class SampledMaps final : public Observer {
     std::vector<SampledFile> files;
     for (const auto& [id, name] : found_) {
       const MappedFile& file = machine_.files().at(id);
+      if (file.build_id.empty() && is_jit_memory(name->path)) continue;
       if (listed.insert(file.id).second) files.push_back({file.build_id, name->path});
     }
     return files;
   }
 
  private:
-  void on_sample(const Record& record, const Sample&) override {
+  void on_sample(const Record& record, const Sample& sample) override {
     const AddressSpace* maps = record.pid ? machine_.maps_of(record.pid) : nullptr;
     if (maps == nullptr) return;
-    const auto [known, is_first] = new_maps_.try_emplace(*record.pid);
-    for (const auto& mapping : is_first ? maps->mappings() : std::exchange(known->second, {})) {
-      if (mapping.name->kind == MapKind::file) found_.try_emplace(mapping.file, mapping.name);
+    if (!sample.user && !sample.memory.address) {
+      const Mapping* mapping = sample.mode == CpuMode::user && sample.address ? maps->find(*sample.address) : nullptr;
+      if (mapping != nullptr) add(*mapping);
+      return;
     }
+    const auto [known, is_first] = new_maps_.try_emplace(*record.pid);
+    for (const auto& mapping : is_first ? maps->mappings() : std::exchange(known->second, {})) add(mapping);
   }
-  void on_map(const Record& record, const MapAdded&) override {
+  // A program whose data is mapped has a map of code too.
+  void add(const Mapping& mapping) {
+    if (mapping.name->kind == MapKind::file && !data_maps_.contains(mapping.origin))
+      found_.try_emplace(mapping.file, mapping.name);
+  }
+  void on_map(const Record& record, const MapAdded& map) override {
+    if (!map.executable) data_maps_.insert(machine_.last_mapping().origin);
     const auto known = record.pid ? new_maps_.find(*record.pid) : new_maps_.end();
     if (known != new_maps_.end()) known->second.push_back(machine_.last_mapping());
   }
@@ -65,6 +59,7 @@ class SampledMaps final : public Observer {
 
   const Machine& machine_;
   std::map<FileId, const MapName*> found_;
+  std::set<std::uint64_t> data_maps_;
   // For a process that has been sampled, the maps that it has made since: so each map is looked at once.
   std::unordered_map<std::int32_t, std::vector<Mapping>> new_maps_;
 };
@@ -78,28 +73,78 @@ std::vector<SampledFile> sampled_files(Input& input) {
   return maps.files();
 }
 
-Option fetch_option(bool& fetch) {
-  return flag_option("--fetch", "Then copy the sampled programs and libraries from the device, for report", fetch);
+void add_fetch_options(std::vector<Option>& options, FetchChoice& choice) {
+  const auto set_to = [&choice](FetchChoice value) {
+    return [&choice, value](const std::string&) {
+      if (choice != FetchChoice::by_default && choice != value)
+        throw UsageError{"--fetch and --no-fetch contradict each other", "give one of them"};
+      choice = value;
+    };
+  };
+  options.push_back({"--no-fetch", "", "Do not copy the sampled programs and libraries from the device afterwards",
+                     set_to(FetchChoice::refused)});
+  options.push_back(
+      {"--fetch", "", "Fail if the device or the cache does not allow that copying", set_to(FetchChoice::asked)});
 }
 
-void check_fetch(const std::string& recording) {
-  std::error_code ignored;
-  const auto status = std::filesystem::status(recording, ignored);
-  if (recording == "-" || (exists(status) && !is_regular_file(status))) {
-    throw UsageError{"--fetch reads the recording again, to learn which files it needs", "give -o a plain file"};
+bool can_fetch(FetchChoice choice, const Warn& warn) {
+  if (choice == FetchChoice::refused) return false;
+  try {
+    FileCache{file_cache_root()}.check();
+    return true;
+  } catch (const SetupError& error) {
+    if (choice == FetchChoice::asked) throw;
+    warn(std::string{"warning: no files will be fetched: "} + error.what());
+    return false;
   }
-  if (file_cache_root().empty()) throw SetupError{"--fetch has no folder for its files", "set XDG_CACHE_HOME or HOME"};
 }
 
-FileFetch::FileFetch(std::string root, const std::vector<SampledFile>& files) : root_{std::move(root)} {
+void FetchOutcome::add(const FetchOutcome& other) {
+  root = other.root;
+  fetched += other.fetched;
+  bytes += other.bytes;
+  cached.insert(other.cached.begin(), other.cached.end());
+  for (const auto& [reason, paths] : other.failures) failures[reason].insert(paths.begin(), paths.end());
+}
+
+std::vector<std::string> FetchOutcome::summary(FetchChoice choice) const {
+  constexpr std::size_t most_reasons = 4;
+  constexpr std::size_t most_paths = 3;
+  std::vector<std::string> lines;
+  if (fetched != 0 || choice == FetchChoice::asked) {
+    lines.push_back("fetched " + std::to_string(fetched) + (fetched == 1 ? " file (" : " files (") + size_text(bytes) +
+                    ") into " + root + ", which had " + std::to_string(cached.size()) + " already");
+  }
+  std::size_t unlisted = 0;
+  for (std::size_t reasons = 0; const auto& [reason, paths] : failures) {
+    if (++reasons > most_reasons) {
+      unlisted += paths.size();
+      continue;
+    }
+    const auto shown = std::min(paths.size(), most_paths);
+    auto line = "could not fetch " + join({paths.begin(), std::next(paths.begin(), static_cast<int>(shown))}, ", ");
+    if (shown < paths.size()) line += " and " + std::to_string(paths.size() - shown) + " more";
+    lines.push_back(line.append(": ").append(reason));
+  }
+  if (unlisted != 0) lines.push_back("could not fetch " + std::to_string(unlisted) + " more, for other reasons");
+  if (!failures.empty()) lines.emplace_back("give 'sonde report' a --sysroot for those");
+  return lines;
+}
+
+FileFetch::FileFetch(std::string root, const std::vector<SampledFile>& files) : cache_{std::move(root)} {
   constexpr std::size_t longest_id = 64;
+  outcome_.root = cache_.root();
   for (const auto& file : files) {
     if (file.build_id.size() < 2 || file.build_id.size() > longest_id) {
-      failures_.emplace_back(file.path, "it has no build ID, or was gone before sonded could read that");
-    } else if (has_build_id(root_ + build_id_path(file.build_id), file.build_id)) {
-      ++cached_;
+      outcome_
+          .failures
+              ["sonded did not identify it: it was gone too soon or is no ELF file, or it has no build ID and "
+               "sonded is of the first release"]
+          .insert(file.path);
+    } else if (cache_.holds(file.build_id)) {
+      outcome_.cached.insert(file.build_id);
     } else if (wanted_.size() == wire::Fetch::most_files) {
-      failures_.emplace_back(file.path, "one recording fetches at most " + std::to_string(wanted_.size()) + " files");
+      outcome_.failures["one recording fetches at most " + std::to_string(wanted_.size()) + " files"].insert(file.path);
     } else {
       wanted_.push_back(file);
     }
@@ -108,7 +153,8 @@ FileFetch::FileFetch(std::string root, const std::vector<SampledFile>& files) : 
 
 wire::Fetch FileFetch::request() {
   file_.reset();
-  bytes_ -= std::exchange(file_bytes_, 0);
+  file_bytes_ = 0;
+  failure_.clear();
   wire::Fetch fetch;
   for (const auto& file : std::span{wanted_}.subspan(next_)) fetch.build_ids.push_back(file.build_id);
   return fetch;
@@ -120,51 +166,59 @@ void FileFetch::take(const wire::FilePiece& piece) {
   };
   if (ended() || piece.build_id != wanted_[next_].build_id) throw refuse("a file that was not asked for");
   if (!piece.failure.empty()) return finish_file(piece.failure);
-  if (!file_) {
-    if (piece.file_size > wire::Fetch::largest_file)
-      throw refuse("a file over " + size_text(wire::Fetch::largest_file));
-    if (piece.file_size > most_bytes - bytes_) throw refuse("files of over " + size_text(most_bytes) + " in all");
-    const auto path = root_ + build_id_path(wanted_[next_].build_id);
-    create_folder_of(path);
-    file_.emplace(path);
-    file_size_ = piece.file_size;
-  }
+  if (file_bytes_ == 0) file_size_ = piece.file_size;
+  if (file_size_ > wire::Fetch::largest_file) throw refuse("a file over " + size_text(wire::Fetch::largest_file));
   if (piece.data.empty() || piece.data.size() > file_size_ - file_bytes_) throw refuse("a piece of the wrong size");
-  file_->write(piece.data);
   file_bytes_ += piece.data.size();
-  bytes_ += piece.data.size();
+  try {
+    if (failure_.empty()) store(piece);
+  } catch (const SetupError& error) {
+    failure_ = error.what();
+    file_.reset();
+  }
+  if (file_bytes_ == file_size_) finish_file(std::exchange(failure_, {}));
+}
+
+void FileFetch::store(const wire::FilePiece& piece) {
+  if (!file_) {
+    if (file_size_ > most_bytes - outcome_.bytes)
+      throw SetupError{"one recording fetches at most " + size_text(most_bytes), "record fewer processes"};
+    cache_.prepare(piece.build_id, file_size_);
+    file_.emplace(cache_.path_of(piece.build_id));
+  }
+  file_->write(piece.data);
   if (file_bytes_ < file_size_) return;
-  if (!has_build_id(file_->current_path(), piece.build_id)) return finish_file("what came has another build ID");
+  if (!FileCache::has_id(file_->current_path(), piece.build_id)) {
+    failure_ = "what came has another build ID or content";
+    return;
+  }
   file_->commit();
-  finish_file("");
+  cache_.note_added(piece.build_id);
+}
+
+void FileFetch::give_up(const std::string& reason) {
+  while (!ended()) finish_file(reason);
 }
 
 void FileFetch::finish_file(const std::string& failure) {
-  constexpr std::size_t longest_reason = 200;
-  if (failure.empty()) ++fetched_;
-  if (!failure.empty()) failures_.emplace_back(wanted_[next_].path, failure.substr(0, longest_reason));
+  constexpr std::size_t longest_reason = 300;
+  if (failure.empty()) {
+    ++outcome_.fetched;
+    outcome_.bytes += file_size_;
+  } else {
+    outcome_.failures[failure.substr(0, longest_reason)].insert(wanted_[next_].path);
+  }
   file_.reset();
   file_bytes_ = 0;
+  failure_.clear();
   ++next_;
+  if (ended() && outcome_.fetched != 0) cache_.trim({});
 }
 
 std::string FileFetch::progress() const {
-  return "fetched " + std::to_string(next_) + " of " + std::to_string(wanted_.size()) + " files, " + size_text(bytes_);
-}
-
-std::vector<std::string> FileFetch::summary() const {
-  constexpr std::size_t most_listed = 20;
-  std::vector<std::string> lines{"fetched " + std::to_string(fetched_) + (fetched_ == 1 ? " file (" : " files (") +
-                                 size_text(bytes_) + ") into " + root_ + ", which had " + std::to_string(cached_) +
-                                 " already"};
-  for (const auto& [path, reason] : std::span{failures_}.first(std::min(failures_.size(), most_listed))) {
-    lines.push_back(std::string{"could not fetch "}.append(path).append(": ").append(reason));
-  }
-  if (failures_.size() > most_listed) {
-    lines.push_back("could not fetch " + std::to_string(failures_.size() - most_listed) + " more files");
-  }
-  if (!failures_.empty()) lines.emplace_back("give 'sonde report' a --sysroot for those");
-  return lines;
+  return "fetching file " + std::to_string(std::min(next_ + 1, wanted_.size())) + " of " +
+         std::to_string(wanted_.size()) + ", " + size_text(outcome_.bytes + file_bytes_) +
+         " so far; Ctrl-C skips the rest";
 }
 
 }  // namespace sonde

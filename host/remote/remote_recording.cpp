@@ -62,8 +62,9 @@ std::optional<std::string> RemoteRecording::receive(wire::RecordingWriter& write
   return loss;
 }
 
-void RemoteRecording::fetch(FileFetch& files, const std::function<void()>& on_progress) {
+void RemoteRecording::fetch(FileFetch& files, FetchChoice choice, const std::function<void()>& on_progress) {
   if (files.ended()) return;
+  if (choice != FetchChoice::asked) client_.retry_for(std::min(timeouts_.retry, retry_when_stopping));
   bool resume = !client_.is_linked();
   DaemonClient::Handlers handlers;
   handlers.on_greeting = [&](const wire::Greeting& greeting) {

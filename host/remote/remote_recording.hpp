@@ -19,7 +19,8 @@ class RemoteRecording {
   // Fills the file up to the End. If the device loses the recording before that, returns how.
   std::optional<std::string> receive(wire::RecordingWriter& writer, RequestTemplate what,
                                      const std::function<void(const wire::Frame&, ByteView written)>& on_frame);
-  void fetch(FileFetch& files, const std::function<void()>& on_progress);
+  // By default it waits only briefly for a broken link.
+  void fetch(FileFetch& files, FetchChoice choice, const std::function<void()>& on_progress);
   // Frees the device, if it can be told within a few seconds. Never throws.
   void release();
 

@@ -15,6 +15,11 @@ bool is_set(const wire::Request& request, auto field) {
   }
 }
 
+bool samples_user_space(const wire::Request& request) {
+  return request.stacks || request.off_cpu || request.counters.empty() ||
+         !std::ranges::all_of(request.counters, &wire::CounterChoice::exclude_user);
+}
+
 }  // namespace
 
 Option table_option(std::vector<std::string>& paths) {
@@ -39,16 +44,16 @@ void require_capability(const wire::Greeting& daemon, std::string_view capabilit
   throw SetupError{"the device's sonded does not offer " + what, "upgrade it, or leave that out"};
 }
 
-RequestTemplate::RequestTemplate(const RequestOptions& what, std::vector<std::string> tables, bool fetch)
-    : counters_{what.counters()}, tables_{std::move(tables)} {
+RequestTemplate::RequestTemplate(const RequestOptions& what, std::vector<std::string> tables, FetchChoice fetch)
+    : counters_{what.counters()}, tables_{std::move(tables)}, fetch_{fetch} {
   if (!counters_ && !tables_.empty())
     throw UsageError{"--table holds names for --counter", "add that, or leave it out"};
   request = what.request();
   wire::Request::for_each_option([&](std::string_view name, std::uint32_t, auto field) {
     if (is_set(request, field) && !is_set(what.named(), field)) implied_.insert(name);
   });
-  request.fetch = fetch;
-  if (fetch && request.sample_hz == 0 && !request.off_cpu) {
+  request.fetch = fetch != FetchChoice::refused && (request.sample_hz != 0 || request.off_cpu);
+  if (fetch == FetchChoice::asked && !request.fetch) {
     throw UsageError{"--fetch brings the files that were sampled", "add --stacks, --off-cpu or --sample"};
   }
 }
@@ -61,6 +66,12 @@ wire::Request RequestTemplate::fit_to(const wire::Greeting& daemon, const wire::
     warn(
         "warning: the device's sonded would send whole stacks, secrets included, so they are left out; upgrade it, or "
         "give --stacks");
+  }
+  if (fitted.fetch && fetch_ == FetchChoice::by_default) {
+    const bool is_wanted = samples_user_space(fitted);
+    fitted.fetch = is_wanted && daemon.can("fetch");
+    if (is_wanted && !fitted.fetch)
+      warn("warning: the device's sonded does not offer its files; name them by --sysroot");
   }
   wire::Request::for_each_option([&](std::string_view name, std::uint32_t, auto field) {
     if (!is_set(fitted, field) || daemon.can(name)) return;

@@ -9,6 +9,9 @@ namespace sonde {
 
 using Warn = std::function<void(const std::string&)>;
 
+// Files are fetched unless the user refuses. Only if they were asked for is it an error that they cannot be.
+enum class FetchChoice : std::uint8_t { by_default, asked, refused };
+
 Option table_option(std::vector<std::string>& paths);
 
 // Reads the tables that suit the device. Throws SetupError for what it lacks.
@@ -22,7 +25,7 @@ void require_capability(const wire::Greeting& daemon, std::string_view capabilit
 class RequestTemplate {
  public:
   // Throws UsageError if the options do not fit together.
-  RequestTemplate(const RequestOptions& what, std::vector<std::string> tables, bool fetch);
+  RequestTemplate(const RequestOptions& what, std::vector<std::string> tables, FetchChoice fetch);
 
   // Its counters go by names, for which the device must be asked for its PMUs.
   bool needs_pmus() const { return counters_.has_value(); }
@@ -30,11 +33,14 @@ class RequestTemplate {
   // only a preset asked for it; else this throws, as it does if the device lacks a counter.
   wire::Request fit_to(const wire::Greeting& daemon, const wire::Pmus& pmus, const Warn& warn) const;
 
+  FetchChoice fetch_choice() const { return fetch_; }
+
   wire::Request request;
 
  private:
   std::optional<CounterWish> counters_;
   std::vector<std::string> tables_;
+  FetchChoice fetch_;
   std::set<std::string_view> implied_;  // The options that are set, though the user did not name them.
 };
 

@@ -79,7 +79,7 @@ def record_cases(name: str, cases: list[Case]) -> None:
         guest.serve()
         for case in cases:
             say(f"recording {case.name}")
-            with guest.recording(case.recording, "--sample", SAMPLE_HZ, "--counter", "cpu-clock"):
+            with guest.recording(case.recording, "--sample", SAMPLE_HZ, "--counter", "cpu-clock", "--no-fetch"):
                 guest.run(
                     f"""read -r _ start _ </proc/stat; now=$start
                     while [ $((now - start)) -lt {USER_CENTISECONDS} ]; do

@@ -47,7 +47,7 @@ def measure_idle(guest: Guest, seconds: int = 10, markers: int = 30) -> IdleFigu
     rates = {"no recording": wake_ups_a_second(guest, seconds)}
     with tempfile.TemporaryDirectory() as folder:
         for number, (name, (options, meanwhile)) in enumerate(QUIET_RECORDINGS.items()):
-            with guest.recording(Path(folder, f"{number}.sonde"), *options, *MARKERS, "--live") as live:
+            with guest.recording(Path(folder, f"{number}.sonde"), *options, *MARKERS, "--live", "--no-fetch") as live:
                 delay_of(guest, live, "the-symbols-are-sent")  # They go ahead of all events.
                 time.sleep(1)
                 rates[name] = wake_ups_a_second(guest, seconds, meanwhile)

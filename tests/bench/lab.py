@@ -164,6 +164,7 @@ class Lab:
         say(f"booting the {self.arch} guest")
         os.environ.update(GUEST_CPUS="1", QEMU_ARGS=EVERY_INSTRUCTION)
         guest = Guest(self.arch, share)
+        guest.spares_fetching = True
         try:
             yield guest
         finally:

@@ -35,7 +35,7 @@ class Load:
         if self.is_default:
             return []
         what = ["-e", ",".join(self.events)] if self.events else ["--stacks", "--sample", str(SAMPLE_HZ)]
-        return [*what, "--buffer", f"{self.ring_kb}K"]
+        return [*what, "--buffer", f"{self.ring_kb}K", "--no-fetch"]
 
     def trace_cmd_options(self) -> str:
         return f"-C mono -b {self.ring_kb} " + " ".join(f"-e {event.removesuffix(':*')}" for event in self.events)

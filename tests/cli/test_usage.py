@@ -83,7 +83,7 @@ def test_a_peer_that_is_no_fitting_daemon_leaves_no_file(tmp_path, answer, expec
         ("sonde replay", "file is required"),
         ("sonde record 127.0.0.1:1 -o /dev/null", "pass --insecure"),
         ("sonde record 127.0.0.1:1 --insecure -o x -e sched --fetch", "add --stacks, --off-cpu or --sample"),
-        ("sonde record 127.0.0.1:1 --insecure -o /dev/null --stacks --fetch", "give -o a plain file"),
+        ("sonde record 127.0.0.1:1 --insecure -o /dev/null --no-fetch --fetch", "contradict each other"),
         ("sonde list 127.0.0.1:1", "pass --insecure"),
         ("sonde record 127.0.0.1:1 --insecure", "--output is required"),
         ("sonde record 127.0.0.1:99999 --insecure -o /dev/null", "the port cannot be '99999'"),

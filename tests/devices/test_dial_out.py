@@ -42,7 +42,7 @@ def via(bench, name="simulated"):
 
 
 def test_commands_wait_for_the_call_of_a_device_that_proves_the_key(bench, path, program, fetched):
-    host = bench.start(SONDE, "snapshot", "listen://127.0.0.1:0", *bench.trust, "-o", path)
+    host = bench.start(SONDE, "snapshot", "listen://127.0.0.1:0", *bench.trust, "-o", path, "--no-fetch")
     stranger = dial(bench, host.address(), trust=["--key", bench.keygen(bench.folder / "other.key")])
     host.wait_for("did not prove a key")
     stranger.kill()

@@ -29,6 +29,17 @@ add_executable(deep programs/deep.c)
 target_compile_options(deep PRIVATE -fno-optimize-sibling-calls -fno-stack-clash-protection)
 target_link_libraries(deep PRIVATE sonde_settings)
 
+# Without build IDs, and alike in all but one function's name.
+foreach(name first other)
+  add_executable(${name}_unmarked programs/workload.cpp)
+  target_link_libraries(${name}_unmarked PRIVATE spin sonde_settings)
+  target_compile_definitions(${name}_unmarked PRIVATE SPIN_IN_PROGRAM=spin_in_${name})
+  target_link_options(${name}_unmarked PRIVATE -Wl,--build-id=none)
+endforeach()
+
+add_executable(jit programs/jit.c)
+target_link_libraries(jit PRIVATE sonde_settings)
+
 add_executable(held_up programs/held_up.cpp)
 target_link_libraries(held_up PRIVATE sonde_settings)
 

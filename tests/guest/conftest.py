@@ -34,6 +34,7 @@ def guest_name(request: pytest.FixtureRequest) -> str:
 @pytest.fixture(scope="session")
 def booted(guest_name: str, tmp_path_factory: pytest.TempPathFactory) -> Iterator[Guest]:
     guest = Guest(guest_name, tmp_path_factory.mktemp(guest_name))
+    guest.spares_fetching = True
     yield guest
     guest.close()
 

@@ -74,6 +74,7 @@ class Capture:
 
 class Guest:
     trust: Sequence[object] = ["--insecure"]
+    spares_fetching = False  # Then only a recording with --fetch copies files, which is slow in an emulator.
 
     def __init__(self, name: str, work: Path, **settings: str) -> None:
         """The settings are those of `boot`: GUEST_CPUS and QEMU_ARGS."""
@@ -152,10 +153,14 @@ class Guest:
             sonde("keygen", path)
         return path
 
+    def options_for(self, path: Path, arguments: Sequence[object]) -> list[object]:
+        spare = self.spares_fetching and "--fetch" not in arguments and "--no-fetch" not in arguments
+        return [*self.trust, "-o", path, *["--no-fetch"] * spare]
+
     @contextmanager
     def recording(self, path: Path, *arguments: object, via: str = "") -> Iterator[Capture]:
         """Records while the block runs, and then stops as Ctrl-C does."""
-        capture = Capture(via or self.target, path, (*self.trust, "-o", path, *arguments))
+        capture = Capture(via or self.target, path, (*self.options_for(path, arguments), *arguments))
         try:
             capture.wait_for_start()
             yield capture
@@ -166,7 +171,7 @@ class Guest:
             capture.process.kill()
 
     def record(self, path: Path, *arguments: object, status: int = 0) -> str:
-        return sonde("record", self.target, *self.trust, "-o", path, *arguments, status=status).stderr
+        return sonde("record", self.target, *self.options_for(path, arguments), *arguments, status=status).stderr
 
     def tracing_state(self) -> str:
         files = (

@@ -351,7 +351,7 @@ void Collector::list_files(Upload& upload) {
 void Collector::fetch_files(Upload& upload) {
   auto& files = *std::get<Upload::Fetching>(upload.stage);
   if (!files.ended()) return upload.send(wire::encode(files.request()));
-  for (const auto& line : files.summary()) handlers_.log(upload.name + ": " + line);
+  for (const auto& line : files.outcome().summary(what_.fetch_choice())) handlers_.log(upload.name + ": " + line);
   release(upload);
 }
 

@@ -76,7 +76,7 @@ class Collector {
       Alarm expiry;
     };
     struct Streaming {};
-    struct ListingFiles {};  // For --fetch, the whole file is read again.
+    struct ListingFiles {};  // To fetch, the whole file is read again.
     using Fetching = std::shared_ptr<FileFetch>;
 
     std::string name;

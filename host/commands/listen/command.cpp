@@ -22,7 +22,7 @@ struct ListenArguments {
   std::string folder;
   std::size_t files = 0;
   std::chrono::milliseconds link_timeout = Link::default_timeout;
-  bool fetch = false;
+  FetchChoice fetch = FetchChoice::by_default;
   RequestOptions what;
   std::vector<std::string> tables;
 };
@@ -36,8 +36,8 @@ void run_listen(const ListenArguments& arguments) {
   constexpr std::size_t most_handshakes = 512;
   CaptureStatus status{"sonde", true};
   const auto log = [&](const std::string& text) { status.say(text); };
-  const RequestTemplate what{arguments.what, arguments.tables, arguments.fetch};
-  if (arguments.fetch) check_fetch();
+  RequestTemplate what{arguments.what, arguments.tables, arguments.fetch};
+  what.request.fetch = what.request.fetch && can_fetch(arguments.fetch, log);
   const auto trust = arguments.trust.trust("sonde");
   raise_open_file_limit();  // Each device takes a socket and a file.
   asio::io_context io;
@@ -46,7 +46,7 @@ void run_listen(const ListenArguments& arguments) {
   std::optional<Collector> collector;
   std::size_t files = 0;
   const auto stop = [&] {
-    if (!arguments.fetch) listener.reset();  // Else a device may have to call again, for its files.
+    if (!what.request.fetch) listener.reset();  // Else a device may have to call again, for its files.
     collector->stop();
     if (collector->is_done()) io.stop();
   };
@@ -91,9 +91,9 @@ Command listen_command() {
                    Option::Count::required),
        {"--count", "N", "Stop when this many recordings have ended",
         [&own](Value count) { own.files = static_cast<std::size_t>(parse_count("--count", count, 1, 1'000'000)); }},
-       fetch_option(own.fetch),
        link_timeout_option(own.link_timeout)},
       [arguments] { run_listen(*arguments); }};
+  add_fetch_options(command.options, own.fetch);
   own.trust.add_to(command.options, TrustOptions::Keys::one_or_folder);
   own.what.add_to(command.options);
   command.options.push_back(table_option(own.tables));

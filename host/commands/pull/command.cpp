@@ -9,10 +9,10 @@
 #include "common/base/text.hpp"
 #include "common/options/values.hpp"
 #include "host/commands/snapshot/download.hpp"
+#include "host/commands/snapshot/snapshot_files.hpp"
 #include "host/output/warnings.hpp"
 #include "host/output/wording.hpp"
 #include "host/output/writer.hpp"
-#include "host/remote/fetch.hpp"
 
 namespace sonde {
 namespace {
@@ -22,7 +22,7 @@ struct PullArguments {
   std::string folder = ".";
   bool list = false;
   bool remove = false;
-  bool fetch = false;
+  FetchChoice fetch = FetchChoice::by_default;
 };
 
 void list_snapshots(DaemonClient& client) {
@@ -51,13 +51,17 @@ void remove_from_device(DaemonClient& client, const wire::SnapshotId& id, const 
 }
 
 void pull_snapshots(DaemonClient& client, const PullArguments& arguments) {
+  SnapshotFiles files{client, arguments.fetch};
   const auto snapshots = ask_for_snapshots(client, wire::encode(wire::ListSnapshots{})).snapshots;
   Writer out = Writer::standard_output();
   std::size_t collected = 0;
   std::size_t failed = 0;
+  // Their files come when all are here. By default, an earlier pull's get another try only if it is the last.
+  std::vector<std::pair<wire::SnapshotId, std::string>> unfinished;
   for (const auto& snapshot : snapshots) {
     const std::string path = std::filesystem::path{arguments.folder} / snapshot.id.file_name();
-    if (!has_copy(path, snapshot)) {
+    const bool is_new = !has_copy(path, snapshot);
+    if (is_new) {
       OutputFile file{path};
       if (const auto failure = download_snapshot(client, snapshot, file)) {
         ++failed;
@@ -68,24 +72,32 @@ void pull_snapshots(DaemonClient& client, const PullArguments& arguments) {
       out.write(printable(path) + '\n');
       out.flush();
     }
-    if (arguments.fetch) fetch_snapshot_files(client, snapshot.id, path);
-    if (arguments.remove) remove_from_device(client, snapshot.id, path, arguments.folder);
+    if (is_new || arguments.remove || arguments.fetch == FetchChoice::asked) unfinished.emplace_back(snapshot.id, path);
   }
-  const auto removed = arguments.remove ? fmt::format("; removed {} from it", snapshots.size() - failed) : "";
+  std::size_t finished = 0;
+  for (const auto& [id, path] : unfinished) {
+    files.fetch(id, path);
+    if (files.has_failed()) break;
+    if (arguments.remove) remove_from_device(client, id, path, arguments.folder);
+    ++finished;
+  }
+  files.print_summary();
+  const auto removed = arguments.remove ? fmt::format("; removed {} from it", finished) : "";
   fmt::print(stderr, "sonde: collected {} of the device's {}{}\n", collected, count_text(snapshots.size(), "snapshots"),
              removed);
   if (failed != 0) throw SetupError{count_text(failed, "snapshots") + " did not arrive", "pull again"};
+  if (arguments.remove && files.has_failed()) throw SetupError{"the rest were not removed", "pull again"};
 }
 
 void run_pull(const PullArguments& arguments) {
   if (arguments.list && arguments.remove) throw UsageError{"--list removes nothing", "give one of --list and --remove"};
-  if (arguments.list && arguments.fetch) throw UsageError{"--list brings nothing", "give one of --list and --fetch"};
+  if (arguments.list && arguments.fetch == FetchChoice::asked)
+    throw UsageError{"--list brings nothing", "give one of --list and --fetch"};
   DaemonClient client{arguments.target};
   if (arguments.list) return list_snapshots(client);
   std::error_code error;
   std::filesystem::create_directories(arguments.folder, error);
   if (error) throw system_failure("create the folder '" + arguments.folder + "'", error.value());
-  if (arguments.fetch) check_snapshot_fetch(client);
   pull_snapshots(client, arguments);
 }
 
@@ -96,7 +108,7 @@ Command pull_command() {
   Command command{"pull",
                   "Collect the snapshots of a device's flight recorder",
                   "sonde pull board --key board.key --dir snapshots --remove\n"
-                  "  sonde pull listen://0.0.0.0:7447 --key board.key --dir snapshots --fetch",
+                  "  sonde pull listen://0.0.0.0:7447 --key board.key --dir snapshots",
                   {},
                   [arguments] { run_pull(*arguments); }};
   arguments->target.add_to(command.options);
@@ -104,8 +116,8 @@ Command pull_command() {
       command.options.end(),
       {text_option("--dir", "DIR", "Collect those that this folder lacks (the current one)", arguments->folder),
        flag_option("--list", "Only list them, oldest first, with their causes", arguments->list),
-       flag_option("--remove", "Remove each from the device once it is safe here", arguments->remove),
-       fetch_option(arguments->fetch)});
+       flag_option("--remove", "Remove each from the device once it is safe here", arguments->remove)});
+  add_fetch_options(command.options, arguments->fetch);
   return command;
 }
 

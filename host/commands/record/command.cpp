@@ -1,5 +1,8 @@
 #include "common/options/command.hpp"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <filesystem>
 
 #include "common/base/error.hpp"
@@ -7,8 +10,10 @@
 #include "common/options/capture_status.hpp"
 #include "common/options/values.hpp"
 #include "host/code/symbols/search_paths.hpp"
+#include "host/commands/progress.hpp"
 #include "host/commands/reading.hpp"
 #include "host/commands/record/live_view.hpp"
+#include "host/commands/record/sample_watch.hpp"
 #include "host/commands/replay/replay.hpp"
 #include "host/commands/shared_options.hpp"
 #include "host/remote/remote_recording.hpp"
@@ -21,7 +26,7 @@ struct RecordArguments {
   std::string path;
   bool resume = false;
   bool live = false;
-  bool fetch = false;
+  FetchChoice fetch = FetchChoice::by_default;
   ReplayOptions view;
   RequestOptions what;
   std::vector<std::string> tables;
@@ -44,7 +49,6 @@ struct RecordArguments {
          {"--resume", "FILE", "In place of -o: go on with the recording that was begun in this file",
           [set_path](Value name) { set_path(name, true); }},
          flag_option("--live", "Also print the events as they come, as replay would", live),
-         fetch_option(fetch),
          flag_option("--json", "Print the live view as JSON", view.json),
          sysroot_option(view.symbols.sysroots),
          {"--retry", "SECONDS", "How long to try to replace a broken link (600)",
@@ -55,6 +59,7 @@ struct RecordArguments {
             target.daemon_options.insert(target.daemon_options.end(), {"--memory", size});
           }},
          target.all_option()});
+    add_fetch_options(options, fetch);
     what.add_to(options);
     options.push_back(table_option(tables));
   }
@@ -67,9 +72,7 @@ struct RecordArguments {
     if (!live && (view.json || !view.symbols.sysroots.empty())) {
       throw UsageError{"--json and --sysroot shape the live view", "add --live, or leave them out"};
     }
-    RequestTemplate request{what, tables, fetch};
-    if (fetch) check_fetch(path);
-    return request;
+    return {what, tables, fetch};
   }
 };
 
@@ -87,15 +90,16 @@ class RecordRun {
   explicit RecordRun(const RecordArguments& arguments) : arguments_{arguments} {}
 
   void run() {
+    what_.request.fetch = what_.request.fetch && can_fetch(arguments_.fetch, say_);
     open_first_file();
+    bool fetches = false;
     try {
       while (const auto loss = receive()) go_on_in_a_new_file(*loss);
       writer_->close();
       stage_ = Stage::whole;
-      const bool fetches = writer_->description() && writer_->description()->keeps_files;
+      fetches = what_.request.fetch && writer_->description() && writer_->description()->keeps_files;
       if (!fetches) remote_.release();
       end_file();
-      if (fetches) fetch_files();
     } catch (const Refused& error) {
       throw std::runtime_error{error.what() + what_is_saved()};
     } catch (const Interrupted& error) {
@@ -103,6 +107,7 @@ class RecordRun {
     } catch (const std::exception& error) {
       throw std::runtime_error{error.what() + leave(true)};
     }
+    if (fetches) fetch_files();
   }
 
  private:
@@ -126,9 +131,11 @@ class RecordRun {
       view_.emplace(arguments_.view, [this] { remote_.request_stop(); });
       view_->write_file(writer_->path(), writer_->size());
     }
+    if (what_.request.fetch && !writer_->is_plain_file()) watch_.emplace();
     return remote_.receive(*writer_, what_, [this](const wire::Frame& frame, ByteView written) {
       if (!began_ && writer_->started()) began_ = std::chrono::steady_clock::now();
       if (view_) view_->write(written);
+      if (watch_) watch_->write(written);
       status_.update(frame, *writer_);
     });
   }
@@ -160,13 +167,32 @@ class RecordRun {
     stage_ = Stage::receiving;
   }
 
+  // The recording is whole, so only a user who asked for the files is told of a failure by the exit status.
   void fetch_files() {
-    Reading reading{writer_->path()};
-    FileFetch files{file_cache_root(), sampled_files(reading.input())};
-    reading.end_progress();
-    remote_.fetch(files, [&] { status_.show(files.progress()); });
-    remote_.release();
-    for (const auto& line : files.summary()) status_.say(line);
+    const auto path = writer_->path();
+    close_output();
+    std::optional<FileFetch> files;
+    std::optional<std::string> failure;
+    try {
+      files.emplace(file_cache_root(), watch_ ? watch_->finish() : sampled_files(Reading{path}.input()));
+      fetch_progress_.emplace();
+      remote_.fetch(*files, arguments_.fetch, [&] { fetch_progress_->show(files->progress()); });
+    } catch (const std::exception& error) {
+      failure = error.what();
+    }
+    if (!failure || remote_.is_linked()) remote_.release();
+    if (failure && arguments_.fetch == FetchChoice::asked)
+      throw std::runtime_error{*failure + ". The recording is whole, in " + path};
+    if (!files) return say_("warning: no files were fetched: " + failure.value_or(""));
+    if (failure) files->give_up(*failure);
+    for (const auto& line : files->outcome().summary(arguments_.fetch)) say_(line);
+  }
+
+  // Whoever reads a pipe need not wait for the files.
+  void close_output() {
+    writer_.reset();
+    const File nowhere = arguments_.path == "-" ? File::try_open("/dev/null", O_WRONLY) : File{};
+    if (nowhere) ::dup2(nowhere.descriptor(), STDOUT_FILENO);
   }
 
   std::string what_is_saved() {
@@ -188,10 +214,15 @@ class RecordRun {
   std::string path_ = arguments_.path;
   CaptureStatus status_{"sonde", !arguments_.live || results_go_to_a_file()};
   RequestTemplate what_ = arguments_.request();
-  RemoteRecording remote_{arguments_.target, arguments_.timeouts,
-                          [this](const std::string& text) { status_.say(text); }};
+  std::optional<ProgressLine> fetch_progress_;
+  Warn say_ = [this](const std::string& text) {
+    if (fetch_progress_) fetch_progress_->clear();
+    status_.say(text);
+  };
+  RemoteRecording remote_{arguments_.target, arguments_.timeouts, say_};
   std::unique_ptr<wire::RecordingWriter> writer_;
   std::optional<LiveView> view_;
+  std::optional<SampleWatch> watch_;
   std::optional<std::chrono::steady_clock::time_point> began_;
   Stage stage_ = Stage::receiving;
 };
@@ -203,7 +234,7 @@ Command record_command() {
   Command command{"record",
                   "Record a device, until Ctrl-C",
                   "sonde record board --key board.key -o board.sonde -e sched --sample 999 --duration 10\n"
-                  "  sonde record ssh://root@board -o app.sonde --stacks --fetch -- ./app",
+                  "  sonde record ssh://root@board -o app.sonde --stacks -- ./app",
                   {},
                   [arguments] { RecordRun{*arguments}.run(); },
                   {},

@@ -1,11 +1,13 @@
 #include "host/remote/fetch.hpp"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 
 #include <filesystem>
 
 #include <catch2/catch.hpp>
 
+#include "common/abi/file_identity.hpp"
 #include "common/base/text.hpp"
 #include "host/code/symbols/elf_file.hpp"
 #include "host/code/symbols/search_paths.hpp"
@@ -13,6 +15,8 @@
 
 namespace sonde::test {
 namespace {
+
+std::string summary_of(const FileFetch& fetch) { return join(fetch.outcome().summary(FetchChoice::by_default), "\n"); }
 
 struct Fetching {
   std::size_t files_in_cache() const {
@@ -36,7 +40,7 @@ TEST_CASE_METHOD(Fetching, "a file enters the cache only when whole, by its ID a
   CHECK(fetch.ended());
   CHECK((read_bytes(cache.path() + build_id_path(id)) == program));
   CHECK(files_in_cache() == 1);
-  CHECK_THAT(join(fetch.summary(), "\n"), Catch::Contains("fetched 1 file") && Catch::Contains("/bin/old: it has no"));
+  CHECK_THAT(summary_of(fetch), Catch::Contains("fetched 1 file") && Catch::Contains("/bin/old: sonded did not"));
   CHECK(FileFetch{cache.path(), files}.ended());
 }
 
@@ -47,8 +51,54 @@ TEST_CASE_METHOD(Fetching, "a file with another build ID, or one that fails midw
   fetch.take({id, 0, {}, "it melted"});
   CHECK(fetch.ended());
   CHECK(files_in_cache() == 0);
-  CHECK_THAT(join(fetch.summary(), "\n"),
+  CHECK_THAT(summary_of(fetch),
              Catch::Contains("/bin/a: what came has another build ID") && Catch::Contains("/bin/b: it melted"));
+}
+
+TEST_CASE_METHOD(Fetching, "a file that cannot be stored costs no other") {
+  cache.write(".build-id/2e", "in the way of a folder");
+  FileFetch fetch{cache.path(), {{other_id, "/bin/a"}, {id, "/bin/b"}}};
+  fetch.take({other_id, 20, Bytes(10), ""});
+  fetch.take({other_id, 20, Bytes(10), ""});
+  fetch.take({id, program.size(), program, ""});
+  CHECK_THAT(summary_of(fetch), Catch::Contains("fetched 1 file") && Catch::Contains("/bin/a: cannot write in"));
+}
+
+TEST_CASE_METHOD(Fetching, "a file that is known by its content must have that") {
+  const auto identity = FileIdentity{7, content_of(File::open("/proc/self/exe", O_RDONLY))}.encode();
+  Bytes changed = program;
+  changed[changed.size() / 2] ^= 1;
+  FileFetch fetch{cache.path(), {{identity, "/bin/a"}, {identity, "/bin/b"}}};
+  fetch.take({identity, changed.size(), changed, ""});
+  CHECK(files_in_cache() == 0);
+  fetch.take({identity, program.size(), program, ""});
+  CHECK_THAT(summary_of(fetch), Catch::Contains("fetched 1 file") && Catch::Contains("/bin/a: what came has another"));
+
+  // As in another boot.
+  const auto later = FileIdentity{9, FileIdentity::decode(identity).value().content}.encode();
+  CHECK(FileFetch{cache.path(), {{later, "/bin/b"}}}.ended());
+}
+
+TEST_CASE_METHOD(Fetching, "many failures take few lines") {
+  std::vector<SampledFile> files;
+  for (std::uint8_t i = 0; i < 100; ++i) files.push_back({Bytes(20, i), "/lib/" + std::to_string(i)});
+  FileFetch fetch{cache.path(), files};
+  for (std::size_t i = 0; i < 50; ++i) fetch.take({files[i].build_id, 0, {}, "reason " + std::to_string(i)});
+  fetch.give_up("a break");
+  CHECK(fetch.outcome().summary(FetchChoice::by_default).size() == 6);
+  CHECK_THAT(summary_of(fetch),
+             Catch::Contains("/lib/52 and 47 more: a break") && Catch::Contains("47 more, for other"));
+}
+
+TEST_CASE_METHOD(Fetching, "the cache drops what was used longest ago") {
+  for (const long day : {3, 1, 2}) {
+    const std::array<timespec, 2> times{{{day * 86400, 0}, {0, 0}}};
+    ::utimensat(AT_FDCWD, cache.write("a/" + std::to_string(day), "1234").c_str(), times.data(), 0);
+  }
+  FileCache{cache.path()}.trim({.bytes = 11});
+  CHECK(join(list_folder(cache.path() + "/a"), " ") == "2 3");
+  FileCache{cache.path()}.trim({.files = 1});
+  CHECK(join(list_folder(cache.path() + "/a"), " ") == "3");
 }
 
 TEST_CASE_METHOD(Fetching, "pieces that were not asked for, or pass a limit, are refused") {

@@ -15,7 +15,7 @@ struct Fitting {
     std::ranges::find(options, name, &Option::names)->set(value);
   }
   wire::Request fit_to(const wire::Greeting& daemon) {
-    return RequestTemplate{what, {}, false}.fit_to(daemon, {}, [this](const auto& text) { warnings.push_back(text); });
+    return RequestTemplate{what, {}, fetch}.fit_to(daemon, {}, [this](const auto& text) { warnings.push_back(text); });
   }
   static wire::Greeting daemon_without(std::string_view capability) {
     wire::Greeting greeting;
@@ -25,6 +25,7 @@ struct Fitting {
   }
 
   RequestOptions what;
+  FetchChoice fetch = FetchChoice::by_default;
   std::vector<Option> options;
   std::vector<std::string> warnings;
 };
@@ -40,6 +41,21 @@ TEST_CASE_METHOD(Fitting, "what a daemon lacks is left out of a preset, and refu
   CHECK_THAT(join(warnings, "\n"), Catch::Contains("preset's stacks"));
   give("--stacks");
   CHECK_THROWS_WITH(fit_to(daemon_without("stacks")), Catch::Contains("does not offer --stacks; upgrade"));
+}
+
+TEST_CASE_METHOD(Fitting, "files are held for samples unless refused, and only --fetch insists on it") {
+  give("-e,--event", "sched");
+  CHECK_FALSE(fit_to(daemon_without("")).fetch);
+  CHECK_FALSE(fit_to(daemon_without("fetch")).fetch);
+  give("--sample", "99");
+  CHECK(fit_to(daemon_without("")).fetch);
+  CHECK(warnings.empty());
+  CHECK_FALSE(fit_to(daemon_without("fetch")).fetch);
+  CHECK_THAT(join(warnings, "\n"), Catch::Contains("does not offer its files"));
+  fetch = FetchChoice::asked;
+  CHECK_THROWS_WITH(fit_to(daemon_without("fetch")), Catch::Contains("does not offer --fetch"));
+  fetch = FetchChoice::refused;
+  CHECK_FALSE(fit_to(daemon_without("")).fetch);
 }
 
 TEST_CASE_METHOD(Fitting, "a greeting without a list stands for the first release") {

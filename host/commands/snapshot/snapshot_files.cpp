@@ -1,0 +1,61 @@
+#include "host/commands/snapshot/snapshot_files.hpp"
+
+#include <cstdio>
+
+#include "common/base/text.hpp"
+#include "host/code/symbols/search_paths.hpp"
+#include "host/commands/progress.hpp"
+#include "host/commands/reading.hpp"
+#include "host/output/warnings.hpp"
+
+namespace sonde {
+namespace {
+
+void say_of_files(const std::string& text) { std::fprintf(stderr, "sonde: %s\n", printable(text).c_str()); }
+
+}  // namespace
+
+SnapshotFiles::SnapshotFiles(DaemonClient& client, FetchChoice choice)
+    : client_{client}, choice_{choice}, is_on_{can_fetch(choice, say_of_files)} {
+  outcome_.root = file_cache_root();
+  if (choice == FetchChoice::asked)
+    require_capability(client.connect(), wire::capability::snapshot_fetch, "--fetch for snapshots");
+}
+
+void SnapshotFiles::fetch(const wire::SnapshotId& id, const std::string& path) {
+  fetch_listed(id, [&] { return sampled_files(Reading{path}.input()); });
+}
+
+void SnapshotFiles::fetch(const wire::SnapshotId& id, Bytes copy) {
+  fetch_listed(id, [&] { return sampled_files(*open_input(memory_source(std::move(copy)))); });
+}
+
+void SnapshotFiles::fetch_listed(const wire::SnapshotId& id, const std::function<std::vector<SampledFile>()>& list) {
+  if (!is_on_ || has_failed_) return;
+  std::vector<SampledFile> sampled;
+  try {
+    sampled = list();
+  } catch (const std::runtime_error& error) {
+    return print_warnings({error.what()});  // A damaged snapshot is no reason to give up the others.
+  }
+  FileFetch files{file_cache_root(), sampled};
+  if (!client_.greeting()->can(wire::capability::snapshot_fetch))
+    files.give_up("this sonded does not offer the files of snapshots; upgrade it");
+  try {
+    if (!files.ended()) client_.send(wire::encode(wire::Fetch{files.request().build_ids, id}));
+    for (ProgressLine progress; !files.ended(); progress.show(files.progress())) {
+      files.take(client_.receive<wire::FilePiece>());
+    }
+  } catch (const std::runtime_error& error) {
+    if (choice_ == FetchChoice::asked) throw;
+    has_failed_ = true;
+    files.give_up(error.what());
+  }
+  outcome_.add(files.outcome());
+}
+
+void SnapshotFiles::print_summary() const {
+  for (const auto& line : outcome_.summary(choice_)) say_of_files(line);
+}
+
+}  // namespace sonde
