@@ -137,7 +137,8 @@ def test_the_paths_in_a_fetched_file_do_not_lead_out_of_a_sysroot(tmp_path, cach
     identity = build_id(split.library)
     split.library = split.library.rename(place(cache / ".build-id" / identity[:2] / identity[2:]))
     assert {len(frames) for frames in split.frames()} == {1}
-    split.check(split.built)
+    split.move_away()
+    split.check()
 
 
 @pytest.mark.parametrize("version", ["-gdwarf-4", "-gdwarf-5"])

@@ -213,15 +213,25 @@ def test_the_walk_passes_loops_fifos_and_links_to_what_is_above(tmp_path, build)
 def test_a_sysroot_that_gives_nothing_says_so(tmp_path, build, cache):
     shutil.copy(build.stripped, by_build_id(cache, build.whole))
     assert build.named() == BARE
-    assert f"--sysroot {build.root} gave no names: it holds no ELF file" in build.result.warnings
+    assert f"--sysroot {build.root} holds no ELF file" in build.result.warnings
     other = Build(tmp_path, "other", 2)
     build.install(other.debug, "unrelated")
     assert build.named() == BARE
-    assert "gave no names: of its ELF files (1), none has a build ID" in build.result.warnings
+    assert "holds no build that was sought (ELF files: 1)" in build.result.warnings
     build.install(other.debug, "flat/liba.so.debug")
     assert build.named() == ("build_id_differs", [])
     assert build.unknown() == ("build_id_differs", build.id, other.id)
     assert "it is not a folder" in sonde("report", tmp_path / "perf.data", "--sysroot", build.debug, status=1).stderr
+
+
+def test_a_sysroot_is_useless_if_only_lines_are_missing_but_not_if_it_repeats_another(tmp_path, build):
+    arm("objcopy", "--strip-debug", build.whole, place(build.root / PATH[1:]))
+    (tmp_path / "second").mkdir()
+    assert build.named("--sysroot", tmp_path / "second") == ("hidden", [])
+    assert f"--sysroot {tmp_path}/second holds no ELF file" in build.result.warnings
+    shutil.copy(build.stripped, tmp_path / "second/copy")
+    assert build.named("--sysroot", tmp_path / "second") == ("hidden", [])
+    assert build.result.warnings == ""
 
 
 @pytest.mark.parametrize("sections", ["kept", "removed"])

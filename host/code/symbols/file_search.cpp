@@ -272,6 +272,7 @@ void FileSearch::attach_split_search(const BuildFiles& build) {
 }
 
 void FileSearch::note_outcome(const BuildFiles& build) {
+  indexes_->mark_sought(build.build_id());
   for (const auto& root : build.roots_taken_from) indexes_->mark_useful(root);
   for (const auto& file : {build.first, build.program, build.symtab, build.debug, build.debug_frame}) {
     if (file) used_.push_back(*file);
@@ -298,8 +299,7 @@ std::vector<std::string> FileSearch::warnings() const {
   }
   std::vector<std::string> all;
   for (const auto& root : roots_) {
-    if (!lacks_names_) break;
-    for (auto& warning : indexes_->warnings(root)) all.push_back(std::move(warning));
+    for (auto& warning : indexes_->warnings(root, lacks_names_)) all.push_back(std::move(warning));
   }
   all.insert(all.end(), of_files.begin(), of_files.end());
   if (debuginfod_.failure()) all.push_back(*debuginfod_.failure());

@@ -214,21 +214,30 @@ void SysrootIndexes::mark_useful(const std::string& root) {
   useful_.insert(root);
 }
 
-std::vector<std::string> SysrootIndexes::warnings(const std::string& root) {
+void SysrootIndexes::mark_sought(const Bytes& build_id) {
+  const std::scoped_lock lock{mutex_};
+  sought_.insert(build_id);
+}
+
+std::vector<std::string> SysrootIndexes::warnings(const std::string& root, bool with_gaps) {
   const std::scoped_lock lock{mutex_};
   const auto found = indexes_.find(root);
   if (found == indexes_.end()) return {};
   const SysrootIndex& index = found->second;
+  const auto is_there = [&](const Bytes& id) { return !index.with_build_id(id).empty(); };
+  const bool is_useful = useful_.contains(root) || std::ranges::any_of(sought_, is_there);
   std::vector<std::string> warnings;
-  if (!useful_.contains(root)) {
+  if (!is_useful && index.elf_files() == 0) {
     warnings.push_back(fmt::format(
-        "--sysroot {} gave no names: {}", root,
-        index.elf_files() == 0
-            ? "it holds no ELF file; give it the device's programs or their debug files, with any archive unpacked"
-            : fmt::format("of its ELF files ({}), none has a build ID that was sought; give it the files of the build "
-                          "that ran",
-                          index.elf_files())));
+        "--sysroot {} holds no ELF file; give a folder with the device's programs or their debug files, unpacked",
+        root));
+  } else if (!is_useful) {
+    warnings.push_back(
+        fmt::format("--sysroot {} holds no build that was sought (ELF files: {}); give a folder with the files of the "
+                    "build that ran",
+                    root, index.elf_files()));
   }
+  if (is_useful && !with_gaps) return warnings;
   for (const auto& gap : index.gaps()) warnings.push_back(fmt::format("--sysroot {}: {}", root, gap));
   return warnings;
 }

@@ -60,13 +60,16 @@ class SysrootIndexes {
  public:
   const SysrootIndex& of(const std::string& root);
   void mark_useful(const std::string& root);
-  // Why the sysroot gave less than it was meant to. Nothing unless it was walked.
-  std::vector<std::string> warnings(const std::string& root);
+  // A sysroot that has this build is of use too, though another was quicker or its copy is damaged.
+  void mark_sought(const Bytes& build_id);
+  // Why the sysroot gave nothing and, `with_gaps`, what its walk could not see. Nothing unless it was walked.
+  std::vector<std::string> warnings(const std::string& root, bool with_gaps);
 
  private:
   std::mutex mutex_;
   std::map<std::string, SysrootIndex> indexes_;
   std::set<std::string> useful_;
+  std::set<Bytes> sought_;
 };
 
 }  // namespace sonde
