@@ -28,14 +28,15 @@ struct DaemonKind {
   std::string_view folder;
   unsigned elf_machine;
   bool has_preset;
+  std::string_view features{};  // Those that it needs of the line "Features" in /proc/cpuinfo.
 };
 
 // A machine's best kind comes first.
 constexpr auto daemon_kinds = std::to_array<DaemonKind>({
     {"armv5tel", "armel", EM_ARM, true},
     {"armv5tejl", "armel", EM_ARM, true},
-    {"armv6l", "armel", EM_ARM, true},  // Debian's armhf needs ARMv7.
-    {"armv7l", "armhf", EM_ARM, true},
+    {"armv6l", "armel", EM_ARM, true},                 // Debian's armhf needs ARMv7.
+    {"armv7l", "armhf", EM_ARM, true, "thumb vfpv3"},  // The processor may lack them, or its kernel.
     {"armv7l", "armel", EM_ARM, true},
     {"armv8l", "armhf", EM_ARM, true},
     {"aarch64", "arm64", EM_AARCH64, true},
@@ -84,14 +85,24 @@ struct DaemonFile {
   std::string bytes;
 };
 
+// A board that lists no features is taken to have all.
+bool has_features(std::string_view listed, std::string_view needed) {
+  const auto words = ' ' + std::string{trim(listed)} + ' ';
+  for (auto word = take_word(needed); !word.empty(); word = take_word(needed)) {
+    if (words.find(' ' + std::string{word} + ' ') == std::string::npos) return trim(listed).empty();
+  }
+  return true;
+}
+
 // The sonded for a board whose `uname -m` is `machine`. Throws, saying where it looked and how to build one.
-DaemonFile find_daemon(const std::string& machine, std::endian byte_order) {
+DaemonFile find_daemon(const std::string& machine, std::endian byte_order, std::string_view features) {
   // The board's word becomes part of a path.
   if (machine.empty() || machine.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_") != std::string::npos) {
     throw SetupError{"the board's 'uname -m' gave '" + printable(machine) + "'", "check that it runs Linux"};
   }
   std::vector<DaemonKind> kinds;
-  std::ranges::copy_if(daemon_kinds, std::back_inserter(kinds), [&](auto kind) { return kind.machine == machine; });
+  std::ranges::copy_if(daemon_kinds, std::back_inserter(kinds),
+                       [&](auto kind) { return kind.machine == machine && has_features(features, kind.features); });
   // A folder with the machine's own name serves any machine.
   if (std::ranges::count(kinds, machine, &DaemonKind::folder) == 0)
     kinds.push_back({machine, machine, kinds.empty() ? EM_NONE : kinds.front().elf_machine, false});
@@ -120,17 +131,41 @@ DaemonFile find_daemon(const std::string& machine, std::endian byte_order) {
 
 // One compound command, which the shell reads whole before it runs any of it. A folder is tried with a file of the
 // daemon's size, since the daemon is sent only once. mkdir fails if the name exists, so the folder is ours alone.
+// Yocto's BusyBox has no `head -c`, and its dd cannot wait for whole blocks. So `take` may copy less than it is asked
+// for, though never more, and `fill` asks again.
 constexpr std::string_view script_body = R"sh(
 folder=
 trap '[ -z "$folder" ] || rm -rf "$folder"' EXIT
 trap 'exit 1' HUP INT TERM PIPE
 say() { echo; echo "$mark $*"; }
-usable() {
-  echo : > "$1" && chmod 700 "$1" && [ -x "$1" ] && "$1" && head -c "$size" /dev/zero > "$1"
+if [ "$(echo ab | head -c 1 2> /dev/null)" = a ]; then
+  take() { head -c "$1"; }
+else
+  take() {
+    if [ "$1" -lt 4096 ]; then dd bs="$1" count=1; else dd bs=4096 count=$(($1 / 4096)); fi 2> /dev/null
+  }
+fi
+fill() {
+  true > "$1" || return
+  have=0
+  while [ "$have" -lt "$size" ]; do
+    take $((size - have)) >> "$1" || return
+    had=$have
+    have=$(($(wc -c < "$1")))
+    [ "$have" -gt "$had" ] || return
+  done
 }
-say machine "$(uname -m)" "$(head -c 6 /proc/self/exe)"
+usable() {
+  echo : > "$1" && chmod 700 "$1" && [ -x "$1" ] && "$1" && fill "$1" < /dev/zero
+}
+features() {
+  while read -r name colon list; do
+    [ "$name" != Features ] || { echo "$list"; return; }
+  done < /proc/cpuinfo
+}
+say machine "$(uname -m)" "$(take 6 < /proc/self/exe)" "$(features 2> /dev/null)"
 read -r size || exit 1
-for place in "${TMPDIR:-/tmp}" /tmp /dev/shm /run /var/tmp "${HOME:-/tmp}"; do
+for place in "${TMPDIR:-/tmp}" /tmp /dev/shm /run /var/run /var/tmp "${HOME:-/tmp}" /dev; do
   mkdir -m 700 "$place/$mark" 2> /dev/null || continue
   folder=$place/$mark
   usable "$folder/sonded" 2> /dev/null && break
@@ -139,7 +174,7 @@ for place in "${TMPDIR:-/tmp}" /tmp /dev/shm /run /var/tmp "${HOME:-/tmp}"; do
 done
 [ -n "$folder" ] || { say no-folder; exit 1; }
 say send
-head -c "$size" > "$folder/sonded" && [ $(wc -c < "$folder/sonded") -eq "$size" ] || { say cut; exit 1; }
+fill "$folder/sonded" || { say cut; exit 1; }
 say start
 "$folder/sonded" "$@"
 exit
@@ -155,10 +190,10 @@ std::string shell_word(std::string_view text) {
 
 // What the board's shell reads from its standard input. It asks for each thing and the host waits to be asked, so
 // neither reads ahead into what follows. Its lines start with `mark`, which tells them from a login script's:
-//   MARK machine UNAME ELF   (ELF: a program's first six bytes); the host sends the daemon's size on a line
-//   MARK send                the host sends the daemon
-//   MARK start               the rest is between the host and the daemon
-//   MARK no-folder, MARK cut it has failed
+//   MARK machine UNAME ELF FEATURES  (ELF: a program's first six bytes); the host sends the daemon's size on a line
+//   MARK send                        the host sends the daemon
+//   MARK start                       the rest is between the host and the daemon
+//   MARK no-folder, MARK cut         it has failed
 std::string ssh_script(const std::string& mark, const std::vector<std::string>& daemon_arguments) {
   std::string script = "{\nmark=" + shell_word(mark) + "\nset --";
   for (const auto& argument : daemon_arguments) script += ' ' + shell_word(argument);
@@ -237,8 +272,9 @@ class SshSetup : public std::enable_shared_from_this<SshSetup> {
     if (word == "machine" && daemon_.path.empty()) return offer_daemon(line);
     if (word == "send" && !daemon_.bytes.empty()) return send(std::exchange(daemon_.bytes, {}));
     if (word == "no-folder") {
-      return fail("none of $TMPDIR, /tmp, /dev/shm, /run, /var/tmp and $HOME can hold and run it; free " +
-                  std::to_string(daemon_.bytes.size() / 1024 + 1) + " KiB in one that is not mounted noexec");
+      return fail(
+          "none of $TMPDIR, /tmp, /dev/shm, /run, /var/run, /var/tmp, $HOME and /dev can hold and run it; free " +
+          std::to_string(daemon_.bytes.size() / 1024 + 1) + " KiB in one that is not mounted noexec");
     }
     if (word != "start") return fail("the copy did not arrive whole; check the link, and the free space there");
     connected_ = true;
@@ -249,9 +285,9 @@ class SshSetup : public std::enable_shared_from_this<SshSetup> {
     const std::string machine{take_word(line)};
     const auto header = take_word(line);
     if (header.size() != 6 || !header.starts_with("\177ELF"))
-      return fail("'head -c 6 /proc/self/exe' fails there; it needs Linux with /proc, and a head that has -c");
+      return fail("/proc/self/exe cannot be read there; it needs Linux with /proc, and dd or a head that has -c");
     try {
-      daemon_ = find_daemon(machine, header.back() == 2 ? std::endian::big : std::endian::little);
+      daemon_ = find_daemon(machine, header.back() == 2 ? std::endian::big : std::endian::little, line);
     } catch (const SetupError& error) {
       return fail(error.what());
     }
