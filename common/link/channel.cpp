@@ -2,6 +2,7 @@
 
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <termios.h>
 
 #include <utility>
 
@@ -48,11 +49,18 @@ class PlainChannel final : public Channel {
   bool has_read_ = false;
 };
 
+bool is_raw_terminal(const File& file) {
+  termios modes{};
+  return ::tcgetattr(file.descriptor(), &modes) == 0 && (modes.c_lflag & (ICANON | ECHO | ISIG)) == 0 &&
+         (modes.c_oflag & OPOST) == 0;
+}
+
 asio::posix::stream_descriptor pipe_end(asio::io_context& io, File file, const std::string& name) {
   struct stat status {};
-  if (::fstat(file.descriptor(), &status) != 0 || !(S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode))) {
+  if (::fstat(file.descriptor(), &status) != 0 ||
+      !(S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode) || is_raw_terminal(file))) {
     throw UsageError{"the link's " + name + " is not a pipe or a socket",
-                     "let sonde start this program, through an ssh:// or exec: target and without a terminal"};
+                     "let sonde start this program, through an ssh:// or exec: target"};
   }
   return {io, file.release()};
 }

@@ -48,7 +48,7 @@ bool begins_like_tls(ByteView start);
 // For --insecure. If the peer opens with TLS, it calls `on_tls` and the read fails with LinkError::peer_has_key.
 std::shared_ptr<Channel> plain_channel(std::shared_ptr<Channel> below, std::function<void()> on_tls = {});
 
-// Over pipes, or sockets. Throws if either is a terminal or a plain file.
+// Over pipes, or sockets. Throws if either is a plain file, or a terminal that is not raw.
 std::shared_ptr<Channel> pipe_channel(asio::io_context& io, File input, File output);
 
 }  // namespace sonde

@@ -63,6 +63,40 @@ std::vector<pid_t> with_descendants(pid_t pid) {
   return family;
 }
 
+// Sends nothing until the peer has spoken. A terminal on the way would echo and alter it, until the daemon has made
+// that raw.
+class ListenFirstChannel final : public Channel {
+ public:
+  explicit ListenFirstChannel(std::shared_ptr<Channel> below) : below_{std::move(below)} {}
+
+  void read_some(std::span<std::uint8_t> into, Done done) override {
+    if (has_heard_) return below_->read_some(into, std::move(done));
+    below_->read_some(into, [this, done = std::move(done)](const std::error_code& error, std::size_t size) {
+      has_heard_ = true;
+      done(error, size);
+      release_write();
+    });
+  }
+  void write(ByteView bytes, Done done) override {
+    if (has_heard_) return below_->write(bytes, std::move(done));
+    held_write_ = [this, bytes, done = std::move(done)] { below_->write(bytes, done); };
+  }
+  void finish() override { below_->finish(); }
+  void close() override {
+    below_->close();
+    release_write();
+  }
+
+ private:
+  void release_write() {
+    if (const auto write = std::exchange(held_write_, nullptr)) write();
+  }
+
+  std::shared_ptr<Channel> below_;
+  bool has_heard_ = false;
+  std::function<void()> held_write_;
+};
+
 class ExecRoute final : public Route {
  public:
   ExecRoute(asio::io_context& io, std::string command) : io_{io}, command_{std::move(command)} {}
@@ -74,7 +108,8 @@ class ExecRoute final : public Route {
     end_child();
     child_ = ExecChild::start(io_, command_, {}, SIGTERM);
     asio::post(io_, [this, weak = std::weak_ptr{child_}, handlers = std::move(handlers)] {
-      if (!weak.expired()) handlers.on_connection({child_->channel(), name(), ""});
+      if (!weak.expired())
+        handlers.on_connection({std::make_shared<ListenFirstChannel>(child_->channel()), name(), ""});
     });
   }
 
