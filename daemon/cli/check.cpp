@@ -44,9 +44,13 @@ class KernelCheck {
   explicit KernelCheck(const KernelAccess& kernel) : kernel_{kernel} {}
 
   std::vector<Finding> run() {
+    // Without ftrace, only that clock can be read.
+    const bool samples_alone = kernel_.try_event(probe_event(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK)) == 0 &&
+                               probe_perf_features(kernel_.try_event).clock_choice;
+    const auto without_ftrace = samples_alone ? "all events, and --off-cpu" : every_recording;
     add("tracing not locked down", !lists_name(read("/sys/kernel/security/lockdown"), "[confidentiality]"),
-        every_recording, "boot without lockdown=confidentiality or CONFIG_LOCK_DOWN_KERNEL_FORCE_CONFIDENTIALITY");
-    check_tracefs();
+        without_ftrace, "boot without lockdown=confidentiality or CONFIG_LOCK_DOWN_KERNEL_FORCE_CONFIDENTIALITY");
+    check_tracefs(without_ftrace);
     check_perf();
     check_kallsyms();
     check_processes();
@@ -72,16 +76,16 @@ class KernelCheck {
     return (bits.value_or(0) >> capability & 1U) != 0;
   }
 
-  void check_tracefs() {
+  void check_tracefs(std::string_view cost) {
     try {
       top_ = kernel_.find_tracefs();
     } catch (const SetupError& error) {
-      add("tracefs", false, every_recording, error.what());
+      add("tracefs", false, cost, error.what());
       return;
     }
     const auto has = [this](std::string_view file) { return top_->has(file); };
     const auto tracers = top_->try_read("available_tracers").value_or("");
-    add("tracefs", true, every_recording, "");
+    add("tracefs", true, cost, "");
     add("trace events", has("events/header_page"), every_recording,
         build_with("CONFIG_FTRACE=y and CONFIG_ENABLE_DEFAULT_TRACERS=y"));
     // Only making one shows whether it has options of its own. Those came together with set_event_pid.
@@ -92,7 +96,7 @@ class KernelCheck {
     add("events of one process", has("set_event_pid") && has("options/event-fork"),
         "with --pid or a command, events are of all processes or miss new threads", "use Linux 4.7 or later");
     add("buffer_percent", has("buffer_percent"), "sonded wakes more often", "use Linux 5.0 or later");
-    add("scheduler events", has("events/sched/sched_switch"), "the default recording, and --off-cpu",
+    add("scheduler events", has("events/sched/sched_switch"), "'sonde sched', and --off-cpu",
         build_with("CONFIG_ENABLE_DEFAULT_TRACERS=y"));
     add("system call events", has("events/syscalls"), "-e syscalls", build_with("CONFIG_FTRACE_SYSCALLS=y"));
     add("markers", has("trace_marker") && has("events/ftrace/print"), "-e ftrace:print", build_with("CONFIG_FTRACE=y"));

@@ -1,8 +1,11 @@
 #include "daemon/sources/tracefs.hpp"
 
 #include <fcntl.h>
+#include <sched.h>
+#include <sys/mount.h>
 
 #include <cerrno>
+#include <thread>
 
 #include "common/base/file.hpp"
 #include "common/base/text.hpp"
@@ -40,17 +43,51 @@ bool is_tracefs(const std::string& root, const std::string& path) {
   return false;
 }
 
+std::optional<TraceFolder> mounted_tracefs(const std::string& root) {
+  for (const char* path : {"/sys/kernel/tracing", "/sys/kernel/debug/tracing"}) {
+    if (is_tracefs(root, path)) return TraceFolder{root + path};
+  }
+  for (const auto& path : mounted_tracefs_paths(root)) {
+    if (is_tracefs(root, path)) return TraceFolder{root + path};
+  }
+  return std::nullopt;
+}
+
+// A thread takes a mount namespace of its own, which ends with it. The open folder keeps the file system, which is then
+// mounted nowhere. Unlike fsmount, this works on every kernel, and our other threads go on seeing the device's mounts.
+// /proc is a mount point that every device has. Empty if the kernel lacks the type, or does not let us.
+File mount_unseen(const char* type, const char* folder) {
+  File top;
+  std::thread{[&] {
+    if (::unshare(CLONE_NEWNS) == 0 && ::mount("none", "/proc", nullptr, MS_PRIVATE, nullptr) == 0 &&
+        ::mount(type, "/proc", type, MS_NOSUID | MS_NODEV | MS_NOEXEC, nullptr) == 0)
+      top = File::try_open(folder, O_RDONLY | O_DIRECTORY);
+  }}.join();
+  return top;
+}
+
+constexpr std::string_view own_files = "/proc/self/fd/";
+
+bool is_debugfs_mounted(const std::string& root) {
+  return lists_name(read_file(root + "/proc/mounts").value_or(""), "debugfs");
+}
+
+SetupError no_ftrace() {
+  return {"this kernel has no ftrace", "build it with CONFIG_FTRACE=y and CONFIG_ENABLE_DEFAULT_TRACERS=y"};
+}
+
 // Before Linux 4.1, the folder is a part of debugfs.
 SetupError tracefs_missing(const std::string& root) {
   const auto known = read_file(root + "/proc/filesystems").value_or("tracefs");
   if (lists_name(known, "tracefs")) {
-    return {"no tracefs at /sys/kernel/tracing", "mount it with: mount -t tracefs nodev /sys/kernel/tracing"};
+    return {"no tracefs at /sys/kernel/tracing, and sonded may not mount one",
+            "mount it with: mount -t tracefs nodev /sys/kernel/tracing"};
   }
-  if (lists_name(known, "debugfs") && !lists_name(read_file(root + "/proc/mounts").value_or(""), "debugfs")) {
+  if (lists_name(known, "debugfs") && !is_debugfs_mounted(root)) {
     return {"this kernel has no tracefs, and debugfs is not mounted",
             "mount it with: mount -t debugfs nodev /sys/kernel/debug"};
   }
-  return {"this kernel has no tracefs", "build it with CONFIG_FTRACE=y and CONFIG_ENABLE_DEFAULT_TRACERS=y"};
+  return no_ftrace();
 }
 
 }  // namespace
@@ -93,14 +130,27 @@ bool TraceFolder::try_write_lines(std::string_view file, std::string_view lines)
 }
 
 TraceFolder find_tracefs_under(const std::string& root) {
-  for (const char* path : {"/sys/kernel/tracing", "/sys/kernel/debug/tracing"}) {
-    if (is_tracefs(root, path)) return TraceFolder{root + path};
-  }
-  for (const auto& path : mounted_tracefs_paths(root)) {
-    if (is_tracefs(root, path)) return TraceFolder{root + path};
-  }
+  if (auto top = mounted_tracefs(root)) return std::move(*top);
   throw tracefs_missing(root);
 }
+
+TraceFolder find_tracefs() {
+  if (auto top = mounted_tracefs("")) return std::move(*top);
+  static File own;
+  if (!own) own = mount_unseen("tracefs", "/proc");
+  // On older kernels, another mount would reset the owner and mode of one that is there.
+  if (!own && !is_debugfs_mounted("") && mount_unseen("debugfs", "/proc")) {
+    own = mount_unseen("debugfs", "/proc/tracing");
+    if (!own) throw no_ftrace();
+  }
+  if (!own) throw tracefs_missing("");
+  auto path = std::string{own_files} + std::to_string(own.descriptor());
+  if (is_tracefs("", path)) return TraceFolder{std::move(path)};
+  // A kernel that is locked down from its start leaves the folder empty (tracing_init_dentry).
+  throw SetupError{"the kernel's tracefs is empty", "boot it without lockdown=confidentiality"};
+}
+
+bool is_mounted_for_all(const TraceFolder& top) { return !top.path().starts_with(own_files); }
 
 bool lists_name(std::string_view text, std::string_view name) {
   for (auto word = take_word(text); !word.empty(); word = take_word(text)) {

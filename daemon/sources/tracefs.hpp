@@ -34,7 +34,11 @@ class TraceFolder {
 
 // Or the same folder in debugfs. Throws if neither is mounted, or it is closed to us. `root` goes before every path.
 TraceFolder find_tracefs_under(const std::string& root);
-inline TraceFolder find_tracefs() { return find_tracefs_under(""); }
+// The same for this device, for the main thread. Where neither is mounted, it mounts one that no other program sees,
+// and that goes with this process.
+TraceFolder find_tracefs();
+// Whether other programs see it too.
+bool is_mounted_for_all(const TraceFolder& top);
 
 // Whether a control file such as trace_clock has this word, be it the chosen one, in brackets.
 bool lists_name(std::string_view text, std::string_view name);

@@ -34,8 +34,9 @@ def test_an_ordinary_user_is_told_each_capability(bare_guest):
 
 
 @pytest.mark.guests("armhf")
-def test_a_missing_mount_and_a_strict_sysctl_are_named(bare_guest):
+def test_a_read_only_tracefs_and_a_strict_sysctl_are_named(bare_guest):
     restrict = "/proc/sys/kernel/kptr_restrict"
-    undo = f"echo 0 > {restrict}; mount -t tracefs tracefs {TRACEFS}"
-    fixes = lacking(bare_guest.run(f"trap '{undo}' EXIT; umount {TRACEFS}; echo 2 > {restrict}; sonded --check", 1))
-    assert "mount -t tracefs" in fixes["tracefs"] and "kernel.kptr_restrict is 2" in fixes["kernel addresses"]
+    undo = f"echo 0 > {restrict}; mount -o remount,bind,rw {TRACEFS}"
+    change = f"mount -o remount,bind,ro {TRACEFS}; echo 2 > {restrict}"
+    fixes = lacking(bare_guest.run(f"trap '{undo}' EXIT; {change}; sonded --check"))
+    assert "remount,rw" in fixes["tracefs"] and "kernel.kptr_restrict is 2" in fixes["kernel addresses"]

@@ -103,13 +103,18 @@ def test_a_second_daemon_is_told_that_the_device_is_taken(guest, path):
     assert document("info", path)["complete"]
 
 
-def test_missing_tracefs_reaches_the_host(guest, path):
+def test_root_mounts_a_missing_tracefs_and_another_user_tells_the_host_how_to(bare_guest, path):
+    guest = bare_guest
     guest.run(f"umount {TRACEFS}")
     try:
+        guest.run("sonded --output /w/unmounted.sonde -e sched:sched_switch -- workload pingpong 50")
+        guest.trust = ["--insecure"]
+        guest.start("workload as-nobody /opt/bin/sonded --listen 0.0.0.0:7447 --insecure", ready="listening")
         message = guest.record(path, status=1)
     finally:
         guest.run(f"mount -t tracefs nodev {TRACEFS}")
-    assert f"no tracefs at {TRACEFS}; mount it with: mount -t tracefs nodev {TRACEFS}" in message
+    assert document("info", guest.work / "unmounted.sonde")["events"] > 50
+    assert f"sonded may not mount one; mount it with: mount -t tracefs nodev {TRACEFS}" in message
 
 
 def test_an_ordinary_user_is_told_to_be_root(bare_guest):

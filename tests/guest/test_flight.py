@@ -222,13 +222,13 @@ def test_it_waits_for_tracefs_and_the_next_daemon_clears_up_after_a_kill(device)
     Flight(device, "-e ftrace:print").on()
     device.end("sonded")
     clean = state()
-    device.run(f"umount {TRACEFS}")
+    device.run(f"mount -o remount,bind,ro {TRACEFS}")
     try:
         flight = Flight(device, f"--after 600 --kprobe vfs_rename --trigger sonde:vfs_rename {ALARM}")
-        flight.wait_for("will try again: no tracefs")
-        assert "no tracefs" in flight.ask("snapshot", status=1).stderr
+        flight.wait_for(f"will try again: {TRACEFS} is read-only")
+        assert "is read-only" in flight.ask("snapshot", status=1).stderr
     finally:
-        device.run(f"mount -t tracefs tracefs {TRACEFS}")
+        device.run(f"mount -o remount,bind,rw {TRACEFS}")
     flight.on()
     device.run("touch /tmp/a; mv /tmp/a /tmp/b")
     flight.wait_for("taking a snapshot for sonde:vfs_rename")

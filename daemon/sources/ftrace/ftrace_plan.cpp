@@ -1,5 +1,6 @@
 #include "daemon/sources/ftrace/ftrace_plan.hpp"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -33,6 +34,13 @@ void check_tracer(const TraceFolder& top, const wire::Request& request) {
   check_functions(top, request.functions);
 }
 
+bool is_same_file(const std::string& one, const std::string& other) {
+  struct stat first {};
+  struct stat second {};
+  return ::stat(one.c_str(), &first) == 0 && ::stat(other.c_str(), &second) == 0 && first.st_dev == second.st_dev &&
+         first.st_ino == second.st_ino;
+}
+
 // A reader of its pipes would take our pages, and no loss would show. 0 if there is none.
 std::int32_t reader_of(const TraceFolder& top) {
   for (const auto pid : ids_in("/proc")) {
@@ -41,8 +49,11 @@ std::int32_t reader_of(const TraceFolder& top) {
       std::array<char, 128> target{};
       if (::readlink((files + number).c_str(), target.data(), target.size() - 1) <= 0) continue;
       const std::string_view path = target.data();
-      if (path.find("/trace_pipe") == std::string_view::npos) continue;
-      if (path == top.path("trace_pipe") || path.starts_with(top.path("per_cpu/"))) return pid;
+      const auto pipe = path.rfind("/trace_pipe");
+      if (pipe == std::string_view::npos) continue;
+      // It may have tracefs at another path than we do.
+      const auto within_top = path.substr(std::min(pipe, path.rfind("/per_cpu/")) + 1);
+      if (is_same_file(files + number, top.path(within_top))) return pid;
     }
   }
   return 0;

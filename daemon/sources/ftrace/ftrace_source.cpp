@@ -8,6 +8,7 @@
 #include "common/base/text.hpp"
 #include "daemon/sources/clock.hpp"
 #include "daemon/sources/ftrace/formats.hpp"
+#include "daemon/sources/ftrace/without_ftrace.hpp"
 #include "daemon/sources/perf/perf_event.hpp"
 #include "daemon/sources/task_list.hpp"
 
@@ -196,6 +197,9 @@ void FtraceSource::open() {
 
 void FtraceSource::arm() {
   if (plan_.buffers.empty()) return;
+  const auto is_marker = [](const ChosenEvent& event) { return event.top_level() && event.name == "print"; };
+  if (!is_mounted_for_all(plan_.top) && std::ranges::any_of(plan_.events, is_marker))
+    context_.notify("programs can write no markers until this is done: mount -t tracefs nodev /sys/kernel/tracing");
   if (!has_buffer_percent_)
     context_.notify("this kernel has no buffer_percent (Linux 5.0 has), so sonded takes larger rings, or wakes more");
   const auto fill_ns = [this] {
@@ -292,7 +296,8 @@ void FtraceSource::settle(Sink& sink) {
 
 SourceType ftrace_source() {
   return {"ftrace",
-          [](SourceContext& context) {
+          [](SourceContext& context) -> std::unique_ptr<Source> {
+            if (auto stand_in = stand_in_for_ftrace(context)) return stand_in;
             return std::make_unique<FtraceSource>(context, TracingLease::acquire(context.notify),
                                                   kernel_perf_features().clock_choice);
           },

@@ -6,7 +6,7 @@
 
 namespace sonde {
 
-// The kernel's events, markers and tracers. It also chooses the recording's clock, so every capture has it, and first.
+// The kernel's events, markers and tracers. It also chooses the recording's clock, so it comes first.
 class FtraceSource final : public Source, private RingReader {
  public:
   FtraceSource(SourceContext& context, std::shared_ptr<TracingLease> lease, bool perf_takes_clock);

@@ -29,6 +29,12 @@ std::shared_ptr<Value> on_loan(Value* value, std::function<void()> give_back) {
           }};
 }
 
+// It stays if the service has taken it over meanwhile, or keeps something in it.
+void remove_run_folder() {
+  struct stat status {};
+  if (::stat(run_folder, &status) == 0 && status.st_uid == ::geteuid()) ::rmdir(run_folder);
+}
+
 // "sonde", "sonde-2" or "sonde-triggers".
 bool is_own_instance(std::string_view name) {
   if (take_until(name, '-') != TracingLease::own_name) return false;
@@ -40,9 +46,10 @@ bool is_own_instance(std::string_view name) {
 std::shared_ptr<TracingLease> TracingLease::acquire(const Notify& notify) {
   static std::weak_ptr<TracingLease> held;  // The lock is the whole process's.
   if (auto lease = held.lock()) return lease;
-  auto lease = std::make_shared<TracingLease>(find_tracefs(),
-                                              std::vector<std::string>{run_folder, "/run", "/dev/shm", "/tmp"}, notify);
-  ::mkdir(run_folder, 0700);
+  auto* own = new TracingLease{find_tracefs(), {run_folder, "/run", "/dev/shm", "/tmp", "/var/run", "/dev"}, notify};
+  auto lease = on_loan(own, [is_ours = ::mkdir(run_folder, 0700) == 0] {
+    if (is_ours) remove_run_folder();
+  });
   reset_clock_offset(0);
   held = lease;
   return lease;

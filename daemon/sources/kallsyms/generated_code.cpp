@@ -53,10 +53,14 @@ std::optional<std::string> bpf_identity() {
 std::optional<std::string> generated_code_identity(std::string_view arch) {
   auto identity = bpf_identity();
   if (!identity) return std::nullopt;
-  const auto top = find_tracefs();
-  *identity += top.try_read("kprobe_events").value_or("");
-  // Only x86 gives tracers trampolines, and this file goes through every function.
-  if (arch.find("86") != std::string_view::npos) *identity += LineReader{top.path("enabled_functions")}.next_lines(1);
+  try {
+    const auto top = find_tracefs();
+    *identity += top.try_read("kprobe_events").value_or("");
+    // Only x86 gives tracers trampolines, and this file goes through every function.
+    if (arch.find("86") != std::string_view::npos) *identity += LineReader{top.path("enabled_functions")}.next_lines(1);
+  } catch (const SetupError&) {
+    return std::nullopt;  // There may be probes that we cannot see.
+  }
   return identity;
 }
 
