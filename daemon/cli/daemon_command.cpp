@@ -1,6 +1,5 @@
 #include "daemon/cli/daemon_command.hpp"
 
-#include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -15,6 +14,8 @@
 #include "common/options/values.hpp"
 #include "daemon/capture/file_output.hpp"
 #include "daemon/cli/check.hpp"
+#include "daemon/cli/standard_streams.hpp"
+#include "daemon/cli/state_files.hpp"
 #include "daemon/serve/local_backend.hpp"
 #include "daemon/serve/service.hpp"
 #include "daemon/serve/service_manager.hpp"
@@ -38,7 +39,6 @@ struct SetupOptions {
   // Does --check, --print-config or --clean-up. False if none was asked for. `validate` throws if the settings do not
   // fit together.
   bool run_instead(const std::vector<SourceType>& sources, const std::function<void()>& validate) const;
-  void make_key_if_missing(const TrustOptions& trust) const;
 };
 
 void SetupOptions::add_to(Command& command) {
@@ -65,14 +65,6 @@ bool SetupOptions::run_instead(const std::vector<SourceType>& sources, const std
   if (check) run_check();
   if (const auto problem = clean_up ? clear_leftovers(sources) : std::nullopt) throw std::runtime_error{*problem};
   return true;
-}
-
-void SetupOptions::make_key_if_missing(const TrustOptions& trust) const {
-  const auto& path = trust.key_path();
-  if (!make_key || path_exists(path)) return;
-  make_key_file(path);
-  log_line("made a new key in " + path + "; copy it to the host as a file of mode 0600, such as with: (umask 077; " +
-           "ssh root@DEVICE cat " + path + " > device.key)");
 }
 
 struct DaemonOptions {
@@ -122,13 +114,9 @@ FlightSettings fitted_to_memory(FlightSettings settings) {
   return settings;
 }
 
-// The command reads nothing, and writes to standard error.
 void serve_stdio(const DaemonOptions& options) {
   own_the_carrier();
-  File input{::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 3)};
-  File output{::fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 3)};
-  ::dup2(File::open("/dev/null", O_RDONLY).descriptor(), STDIN_FILENO);
-  ::dup2(STDERR_FILENO, STDOUT_FILENO);
+  auto streams = take_standard_streams();
   std::optional<Workload> command;
   if (!options.output.command.empty()) command.emplace(options.output.command, true, options.output.whole_device);
   asio::io_context io;
@@ -136,14 +124,15 @@ void serve_stdio(const DaemonOptions& options) {
       options.sources);  // If that fails, so does a request to trace, and it gives the reason. Counting still works.
   LocalBackend backend{io, options.sources, options.output.memory, command ? &*command : nullptr};
   Service service{io, options.service, {}, backend};
-  service.serve_pipes(std::move(input), std::move(output));
+  service.serve_pipes(std::move(streams.input), std::move(streams.output));
   io.run();
 }
 
 void serve_network(DaemonOptions& options, ServiceManager& manager) {
-  options.setup.make_key_if_missing(options.service.trust);
+  const auto key_path = options.setup.make_key ? provide_key(options.service.trust.key_path()) : "";
   const bool reachable = options.service.listen || options.service.connect || manager.has_sockets();
-  const auto trust = reachable ? options.service.trust.trust("sonded") : Trust{};
+  Trust trust;
+  if (reachable) trust = key_path.empty() ? options.service.trust.trust("sonded") : Trust{{read_key_file(key_path)}};
   options.service.server.on_status = [&](const std::string& text) { manager.status(text); };
   options.service.on_stopping = [&] { manager.stopping(); };
   asio::io_context io;
@@ -151,7 +140,8 @@ void serve_network(DaemonOptions& options, ServiceManager& manager) {
     log_line("warning: " + *problem);  // It may be mended before a host asks.
   LocalBackend backend{io, options.sources, options.output.memory, nullptr};
   if (options.flight.wanted())
-    backend.start_flight_recorder(fitted_to_memory(options.flight.settings(own_request(options.what))));
+    backend.start_flight_recorder(
+        fitted_to_memory(with_writable_folder(options.flight.settings(own_request(options.what)))));
   Service service{io, options.service, trust, backend};
   for (auto& socket : manager.take_sockets()) service.listen(std::move(socket), trust);
   manager.ready();

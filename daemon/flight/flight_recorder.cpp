@@ -8,6 +8,7 @@
 #include "common/options/values.hpp"
 #include "daemon/flight/snapshot_writer.hpp"
 #include "daemon/sources/log.hpp"
+#include "daemon/sources/storage.hpp"
 
 namespace sonde {
 namespace {
@@ -36,6 +37,7 @@ class RestartingFlightRecorder final : public FlightRecorder {
     if (const auto why = why_not_recording(); !why.empty()) notices.push_back(why);
     if (!last_failure_.empty()) notices.push_back(last_failure_);
     if (skipped_ != 0) notices.push_back(skipped_text());
+    if (auto text = in_ram_text()) notices.push_back(std::move(*text));
     return notices;
   }
 
@@ -108,6 +110,12 @@ class RestartingFlightRecorder final : public FlightRecorder {
     return "triggers without a snapshot since the last one: " + std::to_string(skipped_);
   }
 
+  std::optional<std::string> in_ram_text() const {
+    if (!storage_at(store_.folder()).in_ram) return std::nullopt;
+    return "the snapshots in " + store_.folder() +
+           " lie in RAM, and a reboot or a power cut loses them; set snapshot-dir to a folder on flash";
+  }
+
   std::string why_not_recording() const {
     if (std::holds_alternative<Paused>(state_))
       return "the flight recorder is paused while a host records the device; end that recording first";
@@ -177,6 +185,7 @@ class RestartingFlightRecorder final : public FlightRecorder {
   void announce() {
     trouble_.clear();
     retry_delay_ = first_retry;
+    if (const auto text = in_ram_text()) log_line("warning: " + *text);
     log_line("the flight recorder is on, and keeps its snapshots in " + store_.folder());
   }
 
@@ -260,6 +269,7 @@ class RestartingFlightRecorder final : public FlightRecorder {
       taken = {{{draft.id(), draft.size(), "", 0}}, writer.notices()};
       store_.describe(taken.snapshots.front());
       for (const auto& notice : taken.notices) log_line("warning: " + notice);
+      if (auto text = in_ram_text()) taken.notices.push_back(std::move(*text));
       log_line("wrote " + store_.path_of(draft.id()) + " (" + size_text(draft.size()) + ")");
     } else {
       skipped_ += writer.summary().skipped_before + writer.summary().skipped_during;

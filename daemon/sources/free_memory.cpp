@@ -1,9 +1,7 @@
 #include "daemon/sources/free_memory.hpp"
 
 #include <fcntl.h>
-#include <linux/magic.h>
 #include <malloc.h>
-#include <sys/statfs.h>
 #include <sys/sysinfo.h>
 #include <unistd.h>
 
@@ -15,6 +13,7 @@
 #include "common/base/file.hpp"
 #include "common/base/text.hpp"
 #include "daemon/sources/line_reader.hpp"
+#include "daemon/sources/storage.hpp"
 
 namespace sonde {
 namespace {
@@ -138,13 +137,7 @@ FreeMemory read_free_memory() {
 }
 
 std::optional<std::uint64_t> room_for_files_at(std::string path) {
-  struct statfs system {};
-  while (::statfs(path.empty() ? "/" : path.c_str(), &system) != 0 && !path.empty() && path != ".") {
-    const auto slash = path.rfind('/');
-    path = slash == std::string::npos ? "." : path.substr(0, slash);
-  }
-  const auto type = static_cast<std::uint32_t>(system.f_type);
-  if (type != TMPFS_MAGIC && type != RAMFS_MAGIC) return std::nullopt;
+  if (!storage_at(std::move(path)).in_ram) return std::nullopt;
   return std::max<std::uint64_t>(read_free_memory().total / 4, 64 * 1024);
 }
 

@@ -99,9 +99,10 @@ def marks(path):
 
 def test_the_first_start_makes_a_key_and_keeps_it_out_of_the_journal(board, path):
     assert board.show("StatusText") == "listening on 0.0.0.0:7447"
-    assert board.run(f"stat -c '%a %U' /var/lib/sonde {KEY}") == "700 sonde\n600 sonde\n"
-    (made,) = [(priority, text) for priority, text in board.journal() if KEY in text]
+    assert board.run(f"stat -c '%a %U' /var/lib/sonde {KEY}") == "700 root\n600 sonde\n"
+    made, warning = [(priority, text) for priority, text in board.journal() if KEY in text]
     assert made[0] == 6 and made[1].startswith("made a new key")
+    assert warning[0] == 4 and "lies in RAM" in warning[1]  # As this guest's /var does.
     (secret,) = re.findall(r"[0-9a-f]{64}", board.key_file.read_text())
     assert secret not in board.run("journalctl")
     sonde("keygen", path.with_suffix(".key"))
@@ -193,6 +194,31 @@ def test_the_watchdog_restarts_a_daemon_that_hangs(board):
     wait_until(lambda: board.show("MainPID") not in ("0", pid), "the restart")
     assert "Failed with result 'watchdog'" in board.run("journalctl -u sonded")
     board.run(f"systemctl stop sonded; rm {DROP_IN}; systemctl daemon-reload")
+
+
+def test_the_c_library_falls_back_from_calls_that_systemd_does_not_know(board, path):
+    """Such calls get the same answer as those that are struck from the list."""
+    unknown = "clock_gettime64 futex_time64 ppoll_time64 timerfd_settime64 clock_nanosleep_time64 statx"
+    board.run(f"printf '[Service]\\nSystemCallFilter=~{unknown}\\n' > {DROP_IN}; systemctl daemon-reload")
+    try:
+        board.run("systemctl restart sonded")
+        sonde("record", board.target, "--key", board.key_file, "-o", path, "--duration", 0.1)
+        assert document("info", path)["complete"]
+    finally:
+        board.run(f"systemctl stop sonded; rm {DROP_IN}; systemctl daemon-reload")
+
+
+def test_with_a_read_only_var_lib_it_starts_and_takes_the_images_key(installed):
+    with installed.configured("s/^#flight/flight/"):
+        installed.run("mount -t tmpfs -o ro tmpfs /var/lib")
+        try:
+            installed.run("systemctl start sonded; systemctl stop sonded; rm /run/sonde/sonded.key")
+            assert any(p == 4 and "key /run/sonde/sonded.key lies in RAM" in text for p, text in installed.journal())
+            installed.run("cp /w/board.key /etc/sonde/sonded.key; chmod 600 /etc/sonde/*.key; systemctl start sonded")
+            installed.run("until journalctl -t sonded | grep -q 'snapshots in /run/sonde/snapshots$'; do sleep 1; done")
+            assert "lie in RAM" in sonde("snapshot", installed.target, "--key", installed.key_file).stderr
+        finally:
+            installed.run("systemctl stop sonded; umount /var/lib; rm -rf /etc/sonde/sonded.key /run/sonde/snapshots")
 
 
 def test_a_connection_to_the_socket_unit_starts_it(installed, path):
