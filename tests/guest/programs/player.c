@@ -41,7 +41,8 @@ static void become(const char* name, int priority) {
   CPU_SET(0, &cpus);
   const struct sched_param parameters = {priority};
   prctl(PR_SET_NAME, name);
-  if (sched_setaffinity(0, sizeof cpus, &cpus) != 0 || sched_setscheduler(0, SCHED_FIFO, &parameters) != 0) abort();
+  if (sched_setaffinity(0, sizeof cpus, &cpus) != 0) abort();
+  if (pthread_setschedparam(pthread_self(), SCHED_FIFO, &parameters) != 0) abort();
 }
 
 KEPT unsigned mix(const struct voice* voice) {
