@@ -277,6 +277,8 @@ def test_a_damaged_debug_file_costs_only_what_is_damaged_and_says_so(build, sect
     build.install(build.debug, "x")
     assert build.named() == left
     assert f"{build.root}/x is damaged, so names or lines may be missing: {why}" in build.result.warnings
+    if section == ".debug_info":
+        assert why in sonde("types", build.folder / "perf.data", "--sysroot", build.root).stderr
 
 
 @pytest.mark.parametrize(

@@ -50,8 +50,8 @@ class SplitSearch {
 
 // Calls `visit(die, type)` as for_each_unit() does, but with a skeleton's split unit and its types in its place.
 template <class Visit>
-void for_each_whole_unit(const ElfFile& file, Visit visit) {
-  for_each_unit(file.dwarf(), [&](Dwarf_Die& die, std::uint8_t type) {
+bool for_each_whole_unit(const ElfFile& file, Visit visit) {
+  return for_each_unit(file.dwarf(), [&](Dwarf_Die& die, std::uint8_t type) {
     if (split_file_name(die) == nullptr) return visit(die, type);
     const SplitUnit* split = file.split_search() != nullptr ? file.split_search()->find(die) : nullptr;
     if (split == nullptr) return;

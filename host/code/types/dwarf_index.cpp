@@ -34,19 +34,21 @@ std::optional<std::uint64_t> fixed_address(Dwarf_Die& variable) {
 
 DwarfIndex::DwarfIndex(const ElfFile* debug) {
   if (debug == nullptr || debug->dwarf() == nullptr) return;
+  bool is_sound = true;
   const auto read = [&](Dwarf_Die& die, std::uint8_t type) {
-    if (type == DW_UT_compile || type == DW_UT_partial || type == DW_UT_type) read_unit(die);
+    if (type == DW_UT_compile || type == DW_UT_partial || type == DW_UT_type) is_sound = read_unit(die) && is_sound;
   };
-  for_each_whole_unit(*debug, read);
+  if (!for_each_whole_unit(*debug, read)) is_sound = false;
   for_each_unit(dwarf_getalt(debug->dwarf()), read);
+  if (!is_sound) debug->note_damage("some of its DWARF cannot be read");
 }
 
-void DwarfIndex::read_unit(Dwarf_Die& unit) {
+bool DwarfIndex::read_unit(Dwarf_Die& unit) {
   const int language = dwarf_srclang(&unit);
   const bool is_c =
       language == DW_LANG_C89 || language == DW_LANG_C || language == DW_LANG_C99 || language == DW_LANG_C11;
   std::vector<Dwarf_Die> path;
-  walk_below(unit, [&](Dwarf_Die& die, std::size_t depth) {
+  return walk_below(unit, [&](Dwarf_Die& die, std::size_t depth) {
     path.resize(depth);
     const int tag = dwarf_tag(&die);
     const bool is_scope = is_record_tag(tag) || tag == DW_TAG_namespace;

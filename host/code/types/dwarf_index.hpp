@@ -32,7 +32,8 @@ class DwarfIndex {
   std::string full_name(Dwarf_Die& type) const;
 
  private:
-  void read_unit(Dwarf_Die& unit);
+  // False if it is damaged.
+  bool read_unit(Dwarf_Die& unit);
   void add_variable(Dwarf_Die& die);
   void add_definition(Dwarf_Die& die);
 
