@@ -21,6 +21,7 @@ include(${PROJECT_SOURCE_DIR}/cmake/page.cmake)
 embed_page(host_viewer)
 sonde_library(host/formats/export host_output)
 sonde_library(host/formats/sonde host_formats)
+sonde_library(host/formats/packed host_formats_sonde host_pass lib::protozero lib::xxhash lib::zstd)
 sonde_library(host/formats/trace_dat host_formats_export lib::zstd lib::z)
 sonde_library(host/formats/perf_data host_formats_trace_dat)
 sonde_library(host/formats/perfetto host_formats_export lib::protozero)
@@ -28,7 +29,7 @@ sonde_library(host/formats/pprof host_formats_export lib::protozero lib::z)
 sonde_library(host/formats/sqlite host_formats_export lib::protozero lib::sqlite3)
 sonde_library(host/remote host_pass host_decode_pmu common_link common_options)
 
-sonde_library(host/commands host_formats_perf_data host_formats_sonde host_output)
+sonde_library(host/commands host_formats_packed host_formats_perf_data host_output)
 
 # In the order of `sonde --help`.
 sonde_command(record host_remote host_commands_replay)
@@ -52,6 +53,7 @@ sonde_command(c2c host_code_types)
 sonde_command(annotate host_code_types)
 sonde_command(types host_commands_annotate)
 
+sonde_command(pack)
 sonde_command(export host_formats_perfetto host_formats_pprof host_formats_sqlite)
 
 sonde_command(pmu host_remote)

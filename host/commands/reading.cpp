@@ -10,6 +10,7 @@
 #include "common/base/error.hpp"
 #include "common/wire/frame.hpp"
 #include "host/commands/progress.hpp"
+#include "host/formats/packed/reader.hpp"
 #include "host/formats/perf_data/reader.hpp"
 #include "host/formats/sonde/reader.hpp"
 #include "host/formats/trace_dat/reader.hpp"
@@ -44,8 +45,9 @@ class ProgressSource final : public ByteSource {
 }  // namespace
 
 std::unique_ptr<Input> open_input(std::unique_ptr<ByteSource> source) {
-  std::array<std::uint8_t, 16> buffer{};
+  std::array<std::uint8_t, 20> buffer{};
   const auto start = as_text(ByteView{buffer}.first(source->read(0, buffer)));
+  if (is_packed_recording(as_bytes(start))) return open_packed_recording(std::move(source));
   if (wire::has_magic(as_bytes(start)) || wire::has_first_frame(as_bytes(start)))
     return open_recording(std::move(source));
   if (start.starts_with(tracing_data_magic)) return open_trace_dat(std::move(source));

@@ -6,6 +6,7 @@
 
 #include "common/base/text.hpp"
 #include "host/model/record.hpp"
+#include "host/output/cut_down_text.hpp"
 #include "host/output/ranked_warnings.hpp"
 #include "host/output/wording.hpp"
 
@@ -68,6 +69,9 @@ std::vector<RankedWarning> ranked_input_warnings(const Input& input) {
   for (const auto& notice : status.notices) warnings.push_back({notice});
   if (input.kernel_symbols().hidden()) warnings.push_back({std::string{hidden_kernel_warning}});
   for (const auto& [what, count] : status.irregular) warnings.push_back({fmt::format("{}: {}", what, count)});
+  if (status.packed && status.packed->is_cut_down()) {
+    warnings.push_back({cut_down_warning(*status.packed), RankedWarning::affects_all});
+  }
   if (!status.complete) {
     warnings.push_back(
         {fmt::format("the recording is {}{}{}; all that is whole was read", status.damaged ? "damaged" : "cut",
@@ -109,7 +113,10 @@ std::string filtered_switches_sentence() {
 }
 
 std::vector<std::string> doubt_clauses(const CountedDoubt& counted) {
-  const FileDoubt& doubt = counted.doubt;
+  FileDoubt doubt = counted.doubt;
+  const bool is_other_build =
+      doubt.reason == UnknownReason::build_id_differs || doubt.reason == UnknownReason::kernel_differs;
+  if (doubt.host_path.empty() && is_other_build) doubt.host_path = "the packer's file";
   if (!doubt.reason) {
     return {fmt::format("{}: named from {}, which is unverified because no build ID was recorded",
                         doubt_subject(counted), doubt.host_path)};

@@ -41,6 +41,7 @@ void Pass::take(const Record& record) {
   current_.task.reset();
   current_.stack = nullptr;
   current_.stack_number.reset();
+  if (stored_ != nullptr && std::holds_alternative<Sample>(record.body)) stored_->locate_new_code(machine_, task().pid);
   for (Observer* observer : observers_) observer->observe(record);
 }
 
@@ -64,6 +65,15 @@ std::uint32_t Pass::stack_number() {
 const NamedStacks& Pass::named_stacks() {
   if (!named_stacks_) named_stacks_ = stacks().name_all();
   return *named_stacks_;
+}
+
+std::vector<std::string> Pass::code_warnings() {
+  auto warnings = symbolizer().warnings();
+  if (stored_ != nullptr && !stacks().was_given_files()) {
+    warnings.emplace_back(
+        "a packed recording holds no instructions or types; for those, give --sysroot DIR with the programs that ran");
+  }
+  return warnings;
 }
 
 StackCollector& Pass::stacks() {

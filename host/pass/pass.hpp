@@ -39,7 +39,18 @@ class Pass {
   const Device& device() const { return input_.device(); }
   const Machine& machine() const { return machine_; }
   const Summary& summary() const { return summary_; }
+
+  // For the code of a sample. A packed recording has the answers, and any other gets them from the files at hand.
+  CodeName name(const CodeLocation& location) { return stacks().name(location); }
+  std::vector<SourceFrame> source(const CodeLocation& location) { return stacks().source(location); }
+  std::optional<std::uint64_t> function_start(const CodeLocation& location, const CodeName& name) {
+    return stacks().function_start(location, name);
+  }
+  std::string portable_path(const CodeName& name) { return stacks().portable_path(name); }
+  std::vector<std::string> naming_warnings() { return stacks().warnings(); }
+  // For instructions and types, which only the files have.
   Symbolizer& symbolizer() { return stacks().symbolizer(); }
+  std::vector<std::string> code_warnings();
 
   // Who the record is about.
   const Task& task() {
@@ -66,6 +77,7 @@ class Pass {
   StackCollector& stacks();
 
   Input& input_;
+  StoredStacks* stored_ = dynamic_cast<StoredStacks*>(&input_);
   Machine machine_;
   Summary summary_;
   std::optional<StackCollector> stacks_;

@@ -8,6 +8,7 @@
 
 #include "common/abi/file_identity.hpp"
 #include "common/abi/jit_map.hpp"
+#include "common/base/error.hpp"
 
 namespace sonde {
 namespace {
@@ -47,10 +48,59 @@ std::size_t StackCollector::Hash::operator()(const Function& function) const {
 StackCollector::StackCollector(StackOptions options, const Machine& machine, const Input& input)
     : options_{std::move(options)},
       machine_{machine},
+      stored_{dynamic_cast<const StoredStacks*>(&input)},
       symbolizer_{options_.symbols, machine, input.device(), input.kernel_symbols()},
-      unwinder_{options_.unwind, symbolizer_, machine, input.device()} {}
+      unwinder_{options_.unwind, symbolizer_, machine, input.device()} {
+  const UnwindOptions& methods = options_.unwind;
+  if (stored_ != nullptr && !(methods.cfi && methods.exidx && methods.code)) {
+    throw SetupError{"the recording's stacks were unwound when it was packed, and it holds no stack copies",
+                     "leave out --unwind, or use the original"};
+  }
+}
+
+CodeName StackCollector::name(const CodeLocation& location) {
+  return stored_ != nullptr ? stored_->name(location) : symbolizer_.name(location);
+}
+
+std::vector<SourceFrame> StackCollector::source(const CodeLocation& location) {
+  return stored_ != nullptr ? stored_->source(location) : symbolizer_.source(location);
+}
+
+std::string StackCollector::portable_path(const CodeName& name) const {
+  if (name.search == nullptr) return {};
+  const std::string& path = name.search->host_path;
+  if (stored_ != nullptr) return path;
+  if (!name.search->unverified) return {};
+  if (path == options_.symbols.vmlinux) return "VMLINUX";
+  const auto& sysroots = options_.symbols.sysroots;
+  for (std::size_t index = 0; index < sysroots.size(); ++index) {
+    const auto root = sysroots[index].substr(0, sysroots[index].find_last_not_of('/') + 1);
+    if (!path.starts_with(root + "/")) continue;
+    return "SYSROOT" + (index == 0 ? "" : std::to_string(index + 1)) + path.substr(root.size());
+  }
+  return path.substr(path.rfind('/') + 1);
+}
+
+std::vector<std::string> StackCollector::warnings() const {
+  if (stored_ == nullptr) return symbolizer_.warnings();
+  if (!was_given_files()) return {};
+  return {
+      "a packed recording keeps the names that it was packed with; give --sysroot and --vmlinux to 'sonde pack', with "
+      "the original"};
+}
+
+std::optional<std::uint64_t> StackCollector::function_start(const CodeLocation& location, const CodeName& name) {
+  if (stored_ != nullptr) return stored_->function_start(location);
+  if (name.reason != UnknownReason::no_symbol || location.mode != CpuMode::user) return std::nullopt;
+  if (!name.file || name.file->starts_with('[')) return std::nullopt;
+  auto& symbols = symbolizer_.found_file(machine_.files().at(*location.file)).symbols;
+  // A start that has a symbol is that of an earlier function, which has ended.
+  const auto start = symbols ? unwinder_.function_start(location) : std::nullopt;
+  return start && !symbols->function_at(*start) ? start : std::nullopt;
+}
 
 const Stack& StackCollector::unwind(const Sample& sample, std::optional<std::int32_t> pid) {
+  if (stored_ != nullptr) return stored_->stack();
   unwinder_.unwind(sample, pid, unwound_);
   return unwound_;
 }
@@ -114,20 +164,24 @@ NamedStacks StackCollector::name_all() {
   named.source_files = source_files_.take();
   named.doubts = doubts_.take();
   named.needs = std::move(needs_);
-  named.warnings = symbolizer_.warnings();
+  named.warnings = warnings();
   return named;
 }
 
 Place StackCollector::name_place(const CodeLocation& location) {
-  const CodeName name = symbolizer_.name(location);
+  const CodeName name = this->name(location);
   Function function = function_at(location, name);
   Place place{{{functions_.intern(function)}}, {{}}, {}};
   if (location.file) place.file = static_cast<std::uint32_t>(*location.file);
   place.position = location.position;
-  if (name.reason || name.unverified()) place.doubt = doubts_.intern(doubt_about(machine_, location, name));
+  if (name.reason || name.unverified()) {
+    FileDoubt doubt = doubt_about(machine_, location, name);
+    if (name.search != nullptr && (name.symbol || name.search->symbols)) doubt.host_path = portable_path(name);
+    place.doubt = doubts_.intern(doubt);
+  }
   if (!options_.inlined_frames && !options_.symbols.lines) return place;
 
-  std::vector<SourceFrame> source = symbolizer_.source(location);
+  std::vector<SourceFrame> source = this->source(location);
   std::ranges::reverse(source);
   for (const SourceFrame& frame : source) {
     const SourceLine line{frame.file ? source_files_.intern(std::string{*frame.file}) : 0, frame.line.value_or(0)};
@@ -148,12 +202,7 @@ std::string StackCollector::label_at(const CodeLocation& location, const CodeNam
   if (!name.file) return "[unknown]";
   const bool is_special = name.file->starts_with('[');
   const auto file = is_special ? *name.file : name.file->substr(name.file->rfind('/') + 1);
-  if (name.reason == UnknownReason::no_symbol && location.mode == CpuMode::user && !is_special) {
-    auto& symbols = symbolizer_.found_file(machine_.files().at(*location.file)).symbols;
-    // A start that has a symbol is that of an earlier function, which has ended.
-    const auto start = symbols ? unwinder_.function_start(location) : std::nullopt;
-    if (start && !symbols->function_at(*start)) return fmt::format("{}+{:#x}", file, *start);
-  }
+  if (const auto start = function_start(location, name)) return fmt::format("{}+{:#x}", file, *start);
   return is_special ? std::string{file} : fmt::format("[{}]", file);
 }
 

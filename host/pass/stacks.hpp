@@ -9,6 +9,7 @@
 #include "host/code/unwind/unwinder.hpp"
 #include "host/formats/input.hpp"
 #include "host/pass/interner.hpp"
+#include "host/pass/stored_stacks.hpp"
 #include "host/pass/weights.hpp"
 
 // A recording's distinct stacks with their names, as tables that refer to each other by index.
@@ -47,7 +48,7 @@ struct FileDoubt {
   std::optional<std::string> file;
   std::optional<UnknownReason> reason;  // Nothing if named but unverified.
   std::string build_id;                 // As recorded, in hex.
-  std::string host_path;                // The file that was used or refused.
+  std::string host_path;                // The file that was refused, or used unverified.
   std::string host_build_id;
   friend auto operator<=>(const FileDoubt&, const FileDoubt&) = default;
 };
@@ -95,10 +96,21 @@ FileDoubt doubt_about(const Machine& machine, const CodeLocation& location, cons
 // Turns samples into numbered stacks, and names them at the end: each place once, with all that is known of its file.
 class StackCollector {
  public:
-  // Keeps the references to the machine and the input.
+  // Keeps the references to the machine and the input. Throws for options that a packed recording cannot follow.
   StackCollector(StackOptions options, const Machine& machine, const Input& input);
 
   Symbolizer& symbolizer() { return symbolizer_; }
+  bool was_given_files() const { return !options_.symbols.sysroots.empty() || options_.symbols.vmlinux; }
+  // As the symbolizer's, but a packed recording answers for itself.
+  CodeName name(const CodeLocation& location);
+  std::vector<SourceFrame> source(const CodeLocation& location);
+  std::vector<std::string> warnings() const;
+  // What a report says of a file that was used, so that it is the same on every machine: "SYSROOT/bin/sh" if it is
+  // unverified, and else nothing, since it is the right file wherever it lay.
+  std::string portable_path(const CodeName& name) const;
+  // As the linker saw it, for a function that has no symbol.
+  std::optional<std::uint64_t> function_start(const CodeLocation& location, const CodeName& name);
+
   // The machine must stand at the sample's time. The stack lasts until the next call.
   const Stack& unwind(const Sample& sample, std::optional<std::int32_t> pid);
   // The index that the sample's stack will have in NamedStacks::stacks.
@@ -127,6 +139,7 @@ class StackCollector {
 
   StackOptions options_;
   const Machine& machine_;
+  const StoredStacks* stored_;  // Null unless the input is packed.
   Symbolizer symbolizer_;
   Unwinder unwinder_;
   HashInterner<CodeLocation, Hash> locations_;

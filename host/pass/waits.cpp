@@ -6,18 +6,18 @@
 namespace sonde {
 namespace {
 
-bool may_hold_switches(const Loss& loss) {
-  if (loss.cause == LossCause::throttled) return false;
-  return may_hold(loss.source, StreamKind::samples) || may_hold(loss.source, StreamKind::resumes) ||
-         may_hold(loss.source, StreamKind::tasks);
-}
-
 void shorten(Wait& wait, std::uint64_t to_ns) {
   wait.to_ns = std::clamp(to_ns, wait.from_ns, wait.to_ns);
   wait.end = Wait::End::lost_data;
 }
 
 }  // namespace
+
+bool may_hold_switches(const Loss& loss) {
+  if (loss.cause == LossCause::throttled) return false;
+  return may_hold(loss.source, StreamKind::samples) || may_hold(loss.source, StreamKind::resumes) ||
+         may_hold(loss.source, StreamKind::tasks);
+}
 
 void WaitTracker::begin(std::int32_t tid, std::uint64_t time_ns, std::uint32_t tag) {
   open_[tid] = {tag, time_ns, UINT64_MAX, Wait::End::resumed};
@@ -54,6 +54,7 @@ void WaitTracker::on_loss(const Record& record, const Loss& loss) {
 // Only a switch shows that switches were still being recorded. A recording that is cut may lack some CPUs' last
 // records, so its open waits get no time.
 void WaitTracker::on_end(const ReadStatus& status) {
+  if (status.packed) last_switch_ns_ = std::max(last_switch_ns_, status.packed->last_switch_ns);
   while (!open_.empty()) close(open_.begin()->first, status.complete ? last_switch_ns_ : 0, Wait::End::recording);
   for (const Held& held : std::exchange(held_, {})) on_wait_(held.wait);
 }

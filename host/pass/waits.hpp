@@ -20,6 +20,9 @@ struct Wait {
   End end = End::resumed;
 };
 
+// Whether the start or the end of a wait may be among what was lost.
+bool may_hold_switches(const Loss& loss);
+
 // Pairs each switch away from a thread with its return. A wait stops where lost data may have held its end.
 class WaitTracker final : public Observer {
  public:

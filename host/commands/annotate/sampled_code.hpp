@@ -66,7 +66,7 @@ class SampledCode final : public Observer {
   DoubtTally unplaced;                                   // The samples in none of them.
   std::map<std::string, DoubtTally> unplaced_by_symbol;  // The same. Those without a name are under "".
   CodeReader& reader() { return reader_; }
-  std::vector<std::string> warnings() const { return pass_.symbolizer().warnings(); }
+  std::vector<std::string> warnings() const { return pass_.code_warnings(); }
 
  private:
   void place(const CodeLocation& location, const Weight& samples);

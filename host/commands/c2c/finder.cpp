@@ -7,15 +7,15 @@
 namespace sonde {
 namespace {
 
-AccessingCode name_accessing_code(Symbolizer& symbolizer, const CodeLocation& location) {
-  const CodeName name = symbolizer.name(location);
+AccessingCode name_accessing_code(Pass& pass, const CodeLocation& location) {
+  const CodeName name = pass.name(location);
   AccessingCode code;
   code.file = name.file;
   code.symbol = name.symbol;
   code.symbol_offset = name.offset;
   code.reason = name.reason;
   code.unverified = name.unverified();
-  if (const auto source = symbolizer.source(location); !source.empty()) {
+  if (const auto source = pass.source(location); !source.empty()) {
     code.source_file = source.front().file;
     code.source_line = source.front().line;
   }
@@ -136,7 +136,7 @@ void ContentionFinder::name_and_judge() {
     line.sharing = judge_sharing(line.details);
     for (LineDetail& detail : line.details) {
       const auto [found, is_new] = named.try_emplace(detail.location);
-      if (is_new) found->second = name_accessing_code(pass_.symbolizer(), detail.location);
+      if (is_new) found->second = name_accessing_code(pass_, detail.location);
     }
   }
   name_members(pass_.symbolizer(), named);
@@ -147,7 +147,7 @@ void ContentionFinder::name_and_judge() {
       detail.code.address = address;
     }
   }
-  result_.warnings = pass_.symbolizer().warnings();
+  result_.warnings = pass_.code_warnings();
 }
 
 Contention ContentionFinder::finish() {

@@ -8,6 +8,7 @@
 
 #include "common/base/text.hpp"
 #include "host/output/clock_text.hpp"
+#include "host/output/cut_down_text.hpp"
 #include "host/output/json_value.hpp"
 #include "host/output/warnings.hpp"
 #include "host/output/wording.hpp"
@@ -77,7 +78,10 @@ void write_info_text(Input& input, const Summary& summary, Writer& out) {
     if (!value.empty()) out.write(fmt::format("{:<10}{}\n", label, printable(value)));
   };
   const Device& device = input.device();
-  line("format", input.format_name());
+  const auto& packed = input.status().packed;
+  line("format",
+       std::string{input.format_name()} + (packed ? ", packed: its stacks are named, and it has no stack copies" : ""));
+  if (packed && packed->is_cut_down()) line("cut down", "to " + cut_down_text(*packed));
   line("recorder", device.recorder);
   line("hostname", device.hostname);
   line("kernel", device.kernel_release);
@@ -146,6 +150,10 @@ void write_info_json(Input& input, const Summary& summary, Writer& out) {
                         {"until_ns", snapshot->until_ns},
                         {"skipped_before", snapshot->skipped_before},
                         {"skipped_during", snapshot->skipped_during}};
+  }
+  info["packed"] = nullptr;
+  if (const auto& packed = status.packed) {
+    info["packed"] = {{"from_ns", or_null(packed->from_ns)}, {"to_ns", or_null(packed->to_ns)}, {"pids", packed->ids}};
   }
   info["host_clock"] = nullptr;
   if (const auto facts = host_clock_facts(input.clock_log())) {

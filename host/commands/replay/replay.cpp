@@ -252,7 +252,7 @@ class Replayer final : public Observer {
       warnings.push_back(fmt::format("none of the {} events and samples fits the options given", passed_over_));
     }
     add_warnings(warnings, payload_warnings(without_format_, damaged_));
-    add_warnings(warnings, pass_.symbolizer().warnings());
+    add_warnings(warnings, pass_.naming_warnings());
     for (const auto& warning : enums_.warnings()) {
       if (std::ranges::count(warnings, warning) == 0) warnings.push_back(warning);
     }
@@ -278,17 +278,15 @@ class Replayer final : public Observer {
   }
 
   CodeName name_at(std::optional<std::int32_t> pid, CpuMode mode, std::optional<TargetAddress> address) {
-    return pass_.symbolizer().name(locate(pass_.machine(), pid, mode, address));
+    return pass_.name(locate(pass_.machine(), pid, mode, address));
   }
 
   void name_frames(const Stack& stack, std::optional<std::int32_t> pid) {
-    Symbolizer& symbolizer = pass_.symbolizer();
     frames_.clear();
     auto method = stack.methods.begin();
     for (const auto& frame : stack.frames) {
       const auto location = locate(pass_.machine(), pid, frame.mode, frame.instruction());
-      auto& shown =
-          frames_.emplace_back(ReplayFrame{frame, symbolizer.name(location), symbolizer.source(location), {}});
+      auto& shown = frames_.emplace_back(ReplayFrame{frame, pass_.name(location), pass_.source(location), {}});
       shown.name.offset += value_of(frame.address) - value_of(frame.instruction());
       if (frame.mode == CpuMode::user && method != stack.methods.end()) shown.method = *method++;
     }

@@ -142,7 +142,6 @@ Report read_report(const std::string& path, const ProfileOptions& options, bool 
   if (may_guess) guess_build_ids(input);
   Report report{path, build_profile(input, options), input.device(), input.status(), ranked_input_warnings(input)};
   reading.end_progress();
-  for (const auto& warning : report.profile.symbol_warnings) report.warnings.push_back({warning});
   // A timeline of events is a whole result, where no samples were asked for.
   const Summary& recording = report.profile.recording;
   const bool shows_only_events =
@@ -215,6 +214,10 @@ void add_report_warnings(const ReportArguments& arguments, const Report& report,
       for (auto& caveat : report_caveats(report.profile)) own.push_back({std::move(caveat)});
     }
     own.insert(own.end(), report.warnings.begin(), report.warnings.end());
+  }
+  // These are about this machine's files, and so stay out of the result.
+  if (!report.status.packed) {
+    for (const auto& warning : report.profile.symbol_warnings) own.push_back({warning});
   }
   for (const RankedWarning& warning : own) warnings.push_back({opening + warning.text, warning.harm});
 }
@@ -300,6 +303,10 @@ void run_report(ReportArguments& arguments) {
                                             : write_diff(arguments, reports[0], reports[1], out);
   out.text.flush();
   print_warnings(warnings);
+  // That options were of no use must not take a line from a packed recording's report.
+  for (const Report& report : reports) {
+    if (report.status.packed) print_warnings(report.profile.symbol_warnings);
+  }
 }
 
 }  // namespace

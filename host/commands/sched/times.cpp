@@ -138,7 +138,7 @@ class TimeAccounts {
     if (sleeps && slice.thread != 0 && !timeline_.threads[slice.thread].partly_seen) account.asleep_after = &slice;
     if (!counts(account, slice)) return;
     CpuTimes& cpu = schedule_.cpus[slice.cpu];
-    (slice.thread == 0 ? cpu.idle_ns : cpu.busy_ns) += part_in_range(slice);
+    if (!timeline_.lacks_other_threads) (slice.thread == 0 ? cpu.idle_ns : cpu.busy_ns) += part_in_range(slice);
     account.times.running_ns += part_in_range(slice);
     ++account.times.slices;
     if (state.starts_with('R') && slice.to_ns <= schedule_.to_ns) ++account.times.preemptions;

@@ -52,13 +52,15 @@ class UnwoundChains {
 
   void append_warnings(std::vector<std::string>& warnings) const {
     if (count_ == 0) return;
-    warnings.push_back("the registers and stack copies of " + count_text(count_, "samples") +
-                       " became call chains; --stack-copies keeps them as they are");
+    if (!pass_.input().status().packed) {
+      warnings.push_back("the registers and stack copies of " + count_text(count_, "samples") +
+                         " became call chains; --stack-copies keeps them as they are");
+    }
     for (const auto& [reason, count] : cuts_) {
       warnings.push_back(fmt::format("{} cut short, which perf.data cannot mark: {}", count_text(count, "stacks"),
                                      cause_and_remedy(describe(reason))));
     }
-    add_warnings(warnings, pass_.symbolizer().warnings());
+    add_warnings(warnings, pass_.naming_warnings());
   }
 
  private:
@@ -260,6 +262,10 @@ class PerfDataExporter final : public Exporter {
 }  // namespace
 
 ExportResult export_perf_data(const ExportJob& job) {
+  if (job.keep_stack_copies && job.sources.front().input.status().packed) {
+    throw SetupError{job.sources.front().name + " is packed, and so holds no registers or stack copies",
+                     "leave out --stack-copies, or export the original"};
+  }
   Pass pass{job.sources.front().input, job.stacks};
   PerfDataExporter exporter{pass, job};
   pass.run();

@@ -2,6 +2,7 @@
 
 #include "host/formats/perfetto/trace.hpp"
 #include "host/output/wording.hpp"
+#include "host/pass/cut_down.hpp"
 
 namespace sonde::perfetto {
 
@@ -173,6 +174,13 @@ void Events::write(const Record& record, std::uint32_t cpu, const EventWithForma
     }
     if (event.format == nullptr) notes_.count("events", "written as bytes: the recording has no format for them");
     if (!is_written && !add_generic_event(out, event)) notes_.count("events", "written in part: they are damaged");
+  }
+  if (is_typed && format->known.role == EventRole::switched && has_only_some_threads(pass_.input().status())) {
+    // Another thread's switches were cut away, so it is not known how long it stayed.
+    const auto next = KnownEvent{format->known, *event.catalog, reader_of(event.payload)}.int32(5);
+    if (!has_all_of(pass_.input().status(), pass_.machine().task_of(std::nullopt, next))) {
+      switches_.lose(cpu, record.time_ns);
+    }
   }
   constexpr std::size_t full_bundle = 32 * 1024;
   if (pending.size() >= full_bundle) flush(cpu, false);

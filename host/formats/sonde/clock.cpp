@@ -4,7 +4,6 @@
 
 #include "common/base/error.hpp"
 #include "common/wire/archive.hpp"
-#include "common/wire/clocks.hpp"
 #include "common/wire/messages.hpp"
 #include "host/formats/sonde/frames.hpp"
 
@@ -17,7 +16,9 @@ constexpr std::size_t most_trips_of_a_host = std::size_t{1} << 22;
 // 36 years since a boot. Sums of a few such times cannot overflow.
 constexpr std::uint64_t latest_trip_ns = std::uint64_t{1} << 60;
 
-bool add_trip(const wire::RoundTrip& trip, ClockLog& log) {
+}  // namespace
+
+bool add_round_trip(const wire::RoundTrip& trip, ClockLog& log) {
   if (trip.asked_ns > trip.returned_ns || trip.heard_ns > trip.answered_ns) return false;
   if (std::max(trip.returned_ns, trip.answered_ns) > latest_trip_ns) return false;
   auto host = std::ranges::find(log.hosts, trip.host_clock, &ClockLog::Host::clock);
@@ -34,8 +35,6 @@ bool add_trip(const wire::RoundTrip& trip, ClockLog& log) {
   return true;
 }
 
-}  // namespace
-
 bool add_to_clock_log(const wire::Frame& frame, ClockLog& log) {
   if (const auto block = wire::decode<wire::BlockHeader>(frame); block && block->count != 0) {
     log.first_ns = std::min(log.first_ns, block->first_ns);
@@ -44,13 +43,17 @@ bool add_to_clock_log(const wire::Frame& frame, ClockLog& log) {
   if (frame.type != wire::FrameType::round_trip) return true;
   // A numbered one came from the device, which cannot speak for the host's clock.
   const auto trip = frame.sequence == 0 ? wire::decode<wire::RoundTrip>(frame) : std::nullopt;
-  return trip && add_trip(*trip, log);
+  return trip && add_round_trip(*trip, log);
 }
 
-ClockLog scan_clock_log(ByteSource& source) {
+void require_file_for_clocks(const ByteSource& source) {
   if (!source.size()) {
     throw SetupError{source.name() + " is a stream, and lining recordings up reads each twice", "save it to a file"};
   }
+}
+
+ClockLog scan_clock_log(ByteSource& source) {
+  require_file_for_clocks(source);
   ClockLog log;
   FrameReader frames{source};
   while (const auto frame = frames.next()) {

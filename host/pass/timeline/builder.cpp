@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "host/formats/input.hpp"
+#include "host/pass/cut_down.hpp"
 
 namespace sonde {
 namespace {
@@ -72,6 +73,9 @@ void TimelineBuilder::on_loss(const Record& record, const Loss& loss) {
   first_ns_ = std::min(first_ns_, record.time_ns);
   draft_.tables.last_ns = std::max(draft_.tables.last_ns, record.time_ns);
   draft_.tables.gaps.push_back({std::max(from_ns, first_ns_), record.time_ns, cpu, loss, hides_events(input_, loss)});
+  Timeline::Gap& gap = draft_.tables.gaps.back();
+  gap.type = std::make_shared<const StreamType>(loss.type());
+  gap.loss.declared = gap.type.get();
   if (!hides_events(input_, loss)) return;
   scheduler_.lose(cpu);
   for (auto each = cpu.value_or(0); each < (cpu ? *cpu + 1 : draft_.tables.cpus); ++each) {
@@ -112,7 +116,11 @@ Timeline TimelineBuilder::finish() {
   sort_by_start(tables.gaps, &Timeline::Gap::from_ns);
   sort_interrupts(tables);
   mark_losses(tables);
-  allow_for_hidden_switches(tables, edges, input_.device().hides_recorder);
+  if (has_only_some_threads(input_.status())) {
+    keep_own_threads(tables, input_.status());
+  } else {
+    allow_for_hidden_switches(tables, edges, input_.device().hides_recorder);
+  }
   sort_by_start(tables.slices, &Timeline::Span::from_ns);
   return std::move(tables);
 }

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <set>
 
+#include "host/pass/cut_down.hpp"
 #include "host/pass/timeline/scheduler.hpp"
 
 // A recording of some threads only, or one that hides its recorder, lacks switches that no loss explains.
@@ -8,6 +9,8 @@ namespace sonde {
 namespace {
 
 using SlicesByCpu = std::vector<std::vector<Timeline::Slice*>>;
+
+constexpr std::uint64_t least_for_a_filter = 3;  // One switch is also missing where a thread's exec changes its ID.
 
 bool is_recorder(const Timeline::Thread& thread) { return thread.name.starts_with("sonded"); }
 
@@ -44,7 +47,6 @@ void mark_recorder_threads(std::vector<Timeline::Thread>& threads) {
 // (kernel/trace/trace_events.c). So a thread is listed if it is seen to switch with one that is not, as idle and the
 // recorder never are. So is the child of a listed thread, unless a missing switch shows that forks are not followed.
 void mark_unlisted_threads(Timeline& timeline, const SlicesByCpu& cpus) {
-  constexpr std::uint64_t least_for_a_filter = 3;  // One is also missing where a thread's exec changes its ID.
   const GapIndex gaps{timeline.gaps};
   const auto for_each_pair = [&](const auto& visit) {
     for (const auto& slices : cpus) {
@@ -130,6 +132,24 @@ void allow_for_hidden_switches(Timeline& timeline, const std::vector<EdgeSightin
   mark_unlisted_threads(timeline, cpus);
   cut_doubtful_delays(timeline, cpus);
   for (std::size_t cpu = 0; cpu < edges.size(); ++cpu) cut_edge_slices(timeline, cpus[cpu], edges[cpu]);
+}
+
+void keep_own_threads(Timeline& timeline, const ReadStatus& status) {
+  auto& threads = timeline.threads;
+  const auto is_another = [&](Timeline::ThreadIndex thread) {
+    return !has_all_of(status, {threads[thread].pid, threads[thread].tid, std::nullopt});
+  };
+  std::erase_if(timeline.slices, [&](const auto& slice) { return is_another(slice.thread); });
+  std::erase_if(timeline.delays, [&](const auto& delay) { return is_another(delay.thread); });
+  std::erase_if(timeline.levels, [](const auto& level) { return level.kind != Timeline::Level::Kind::marker; });
+  // The original may have had a filter of its own. A thread's first and last slices can be open without one.
+  std::vector<std::uint64_t> open(threads.size());
+  for (const auto& slice : timeline.slices) open[slice.thread] += slice.is_open && !slice.crosses_loss ? 1 : 0;
+  for (Timeline::ThreadIndex thread = 1; thread < threads.size(); ++thread) {
+    threads[thread].partly_seen = is_another(thread) || open[thread] >= 2 + least_for_a_filter;
+  }
+  timeline.is_filtered = timeline.lacks_other_threads = true;
+  timeline.missing_switches = 0;
 }
 
 }  // namespace sonde

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "host/formats/input.hpp"
 #include "host/pass/timeline/draft.hpp"
 
 namespace sonde {
@@ -82,5 +83,9 @@ class SchedulerTracker {
 // order of their starts, with their losses marked, and may leave them out of order. `edges` is by CPU, and
 // `hides_recorder` is the Device's.
 void allow_for_hidden_switches(Timeline& timeline, const std::vector<EdgeSightings>& edges, bool hides_recorder);
+
+// In its place, for a recording that was cut down to some threads. Leaves only their slices and delays: between two
+// switches of theirs anything may have run, so no time is another thread's, or idle.
+void keep_own_threads(Timeline& timeline, const ReadStatus& status);
 
 }  // namespace sonde

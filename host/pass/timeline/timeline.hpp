@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -90,7 +91,8 @@ struct Timeline {
     std::uint64_t to_ns = 0;
     std::optional<std::uint32_t> cpu;
     Loss loss;
-    bool hides_events = false;  // Otherwise only samples, stacks or task records were lost.
+    bool hides_events = false;                 // Otherwise only samples, stacks or task records were lost.
+    std::shared_ptr<const StreamType> type{};  // What `loss` points to, since a timeline can outlast its reader.
   };
 
   std::uint64_t first_ns = 0;  // Of events, samples and losses.
@@ -98,6 +100,7 @@ struct Timeline {
   std::uint32_t cpus = 0;              // Records of a CPU from most_cpus on are passed over.
   std::uint64_t missing_switches = 0;  // Those that no loss explains: a filter left them out.
   bool is_filtered = false;            // It was recorded for some threads only.
+  bool lacks_other_threads = false;    // And only those have slices, so no CPU's load is known.
   std::vector<std::string> texts;      // The first is empty.
   std::vector<Thread> threads;
   std::vector<Slice> slices;
