@@ -45,7 +45,7 @@ void check_time_order(std::uint64_t from_ns, std::uint64_t to_ns) {
 }
 
 Option sysroot_option(std::vector<std::string>& sysroots) {
-  return {"--sysroot", "DIR", "A copy of the device's files, for the names of functions (repeatable)",
+  return {"--sysroot", "DIR", "A folder with the device's programs or debug files, for names (repeatable)",
           [&sysroots](const std::string& folder) { sysroots.push_back(folder); }, Option::Count::repeated};
 }
 

@@ -108,14 +108,14 @@ wire::EventNames offered_names(const TraceFolder& top) {
   return names;
 }
 
-EventCandidates event_candidates(const TraceFolder& top, const wire::Request& request) {
+EventCandidates event_candidates(const TraceFolder& top, const wire::Request& request, bool counts_all) {
   auto patterns = words_of(join(request.optional_events, " "));
   for (const auto& choice : request.events) patterns.push_back(choice.pattern);
   EventCandidates found;
   const File events = File::try_open(top.path("events"), O_RDONLY | O_DIRECTORY);
   for (const auto& system : list_folder(top.path("events"))) {
     if (std::ranges::none_of(patterns, [&](const auto& pattern) { return event_may_match(pattern, system); })) {
-      found.offered += count_events_of_system(top, events, system);
+      if (counts_all) found.offered += count_events_of_system(top, events, system);
       continue;
     }
     for (const auto& name : events_of_system(top, system)) {

@@ -28,9 +28,9 @@ wire::EventNames offered_names(const TraceFolder& top);
 // them all, and most requests name a few.
 struct EventCandidates {
   std::vector<std::string> names;  // Sorted.
-  std::size_t offered = 0;
+  std::size_t offered = 0;         // Of all systems only with `counts_all`.
 };
-EventCandidates event_candidates(const TraceFolder& top, const wire::Request& request);
+EventCandidates event_candidates(const TraceFolder& top, const wire::Request& request, bool counts_all);
 
 // The events that the patterns name, each once. Throws, with near names, for a pattern that names none.
 std::vector<ChosenEvent> choose_events(const std::vector<wire::EventChoice>& choices,

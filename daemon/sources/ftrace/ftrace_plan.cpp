@@ -122,7 +122,7 @@ FtracePlan::FtracePlan(std::shared_ptr<TracingLease> lease, const wire::Request&
     : lease_{std::move(lease)},
       top{lease_->top()},
       clock{choose_trace_clock(top.read("trace_clock"), perf_takes_clock)} {
-  add_events(request, notify);
+  add_events(request, free, notify);
   check_tracer(top, request);
   if (clock != monotonic_trace_clock || !events.empty() || !request.tracer.empty()) place(request, free, notify);
   if (!buffers.empty() && !request.pids.empty() && in_pid_namespace()) {
@@ -131,7 +131,7 @@ FtracePlan::FtracePlan(std::shared_ptr<TracingLease> lease, const wire::Request&
   }
 }
 
-void FtracePlan::add_events(const wire::Request& request, const Notify& notify) {
+void FtracePlan::add_events(const wire::Request& request, const FreeMemory& free, const Notify& notify) {
   const auto own_prefix = std::string{TracingLease::own_name} + ':';
   auto choices = request.events;
   std::map<std::string, std::vector<std::string>> probes;
@@ -141,9 +141,13 @@ void FtracePlan::add_events(const wire::Request& request, const Notify& notify) 
     choices.push_back({own_prefix + probe.event, ""});
   }
   if (choices.empty() && request.optional_events.empty()) return;
-  auto candidates = event_candidates(top, request);
+  // The count only tells what an instance takes, and costs a lookup for each system. Where memory is plentiful, a bound
+  // that few kernels reach will do.
+  constexpr std::size_t many_events = 4096;
+  const bool counts_all = free.for_kernel < 512 << 20;
+  auto candidates = event_candidates(top, request, counts_all);
   auto& offered = candidates.names;
-  offered_events_ = candidates.offered;
+  offered_events_ = counts_all ? candidates.offered : std::max(candidates.offered, many_events);
   std::erase_if(offered, [&](const std::string& name) { return name.starts_with(own_prefix); });  // Others' probes.
   for (const auto& [name, lines] : probes) offered.push_back(own_prefix + name);
   std::ranges::move(available_choices(request.optional_events, offered, notify), std::back_inserter(choices));

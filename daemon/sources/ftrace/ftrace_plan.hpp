@@ -28,7 +28,7 @@ class FtracePlan {
   TracingLease& lease() const { return *lease_; }
 
  private:
-  void add_events(const wire::Request& request, const Notify& notify);
+  void add_events(const wire::Request& request, const FreeMemory& free, const Notify& notify);
   void add_kprobe_event(ChosenEvent& event, std::vector<std::string> lines);
   void place(const wire::Request& request, const FreeMemory& free, const Notify& notify);
   std::string use_of_top_level(bool is_only_place) const;

@@ -37,7 +37,7 @@ File open_inside(const std::string& root, std::string_view path);
 // Throws unless `root` is a folder that may be entered.
 void check_sysroot(const std::string& root);
 
-// The folder whose .build-id tree `record --fetch` fills: ${XDG_CACHE_HOME:-~/.cache}/sonde/files. It need not exist.
+// The folder whose .build-id tree `record` fills: ${XDG_CACHE_HOME:-~/.cache}/sonde/files. It need not exist.
 // Empty if the environment names no home.
 std::string file_cache_root();
 
