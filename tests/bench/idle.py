@@ -51,7 +51,7 @@ def measure_idle(guest: Guest, seconds: int = 10, markers: int = 30) -> IdleFigu
                 delay_of(guest, live, "the-symbols-are-sent")  # They go ahead of all events.
                 time.sleep(1)
                 rates[name] = wake_ups_a_second(guest, seconds, meanwhile)
-        with guest.recording(Path(folder, "delays.sonde"), *MARKERS, "--live") as live:
+        with guest.recording(Path(folder, "delays.sonde"), *MARKERS, "--live", "--no-fetch") as live:
             delay_of(guest, live, "the-symbols-are-sent")
             pauses = random.Random(1)
             delays = []

@@ -33,7 +33,7 @@ class Load:
 
     def sonde_options(self) -> list[str]:
         if self.is_default:
-            return []
+            return ["--no-fetch"]  # Files come after the recording, and once.
         what = ["-e", ",".join(self.events)] if self.events else ["--stacks", "--sample", str(SAMPLE_HZ)]
         return [*what, "--buffer", f"{self.ring_kb}K", "--no-fetch"]
 

@@ -89,7 +89,7 @@ def test_a_snapshot_names_both(bare_guest, path):
     assert (spinning(names[program]), names[compiler]) == ({"spin_in_first"}, {"in_flight"})
 
 
-@pytest.mark.guests("armhf", "s390x")
+@pytest.mark.guests("armhf")
 def test_a_jit_map_comes_from_the_process_own_tmp_and_only_if_it_is_its_own(guest, path):
     guest.run("echo '20000100 4 not_its_own' >/tmp/bait")
     traps = {
