@@ -90,6 +90,8 @@ class Desk:
     def type(self, commands: str, status: int = 0) -> str:
         """Runs them as written, but for the length of a recording and the address behind a bare `board`."""
         commands = re.sub(r"--duration \d+", f"--duration {DURATION_S}", commands)
+        # The reader ends this one with Ctrl-C, as tests/guest/test_image.py does.
+        commands = re.sub(r"(?m)^sonde record \S+ -o \S+(?= *(#|$))", rf"\g<0> --duration {DURATION_S}", commands)
         commands = re.sub(r"(?<= )board(?= )", self.boards["board"].target, commands)
         # The daemon must never run on this machine.
         script = f'ssh() {{ command {self.ssh} "$@"; }}; sonded() {{ exit 99; }}\n{commands}'

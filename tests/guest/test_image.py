@@ -107,7 +107,7 @@ def test_the_image_lacks_what_such_images_lack(board):
     assert not re.search("tracefs|debugfs", board.run("cat /proc/mounts"))
 
 
-def test_a_recording_with_no_options_has_whole_named_stacks_and_leaves_no_trace(board, tmp_path, cache):
+def test_the_readmes_recording_has_whole_named_stacks_and_leaves_no_trace(board, tmp_path, cache):
     def play():
         assert "tracefs" not in board.run("cat /proc/mounts")
         board.run("n=0; while [ $n -lt 5000 ]; do n=$((n + 1)); done; sleep 2")
@@ -115,6 +115,7 @@ def test_a_recording_with_no_options_has_whole_named_stacks_and_leaves_no_trace(
     board.run("player > /dev/null 2>&1 &")
     before = board.run(f"until [ -e /tmp/playlist ]; do sleep 0.1; done; {STATE}")
     assert not cache.exists()
+    assert f" sonde record {URL} -o board.sonde" in (PROJECT / "README.md").read_text()
     record_until_ctrl_c(["record", URL, "-o", "board.sonde"], tmp_path, play)
     assert board.run(STATE) == before
     with board.mounted("-t tracefs tracefs", TRACEFS):
@@ -127,6 +128,7 @@ def test_a_recording_with_no_options_has_whole_named_stacks_and_leaves_no_trace(
         own = {stack: int(count) for stack, count in folded if stack.startswith(f"{comm};")}
         assert sum(count for stack, count in own.items() if callers in stack) > sum(own.values()) / 2
         assert sum(count for stack, count in own.items() if "[cut" in stack) <= sum(own.values()) / 20, own
+    assert any(re.match(r"sh;(busybox\+0x\w+;)+libc.so\+0x\w+;busybox\+0x", stack) for stack, _ in folded)
     assert " mix" in sonde("report", path).stdout
     worst = document("sched", path, "--comm", "audio")["worst"][0]
     assert worst["comm"] == "audio" and worst["delay_ns"] > 50e6
