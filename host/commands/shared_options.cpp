@@ -56,8 +56,8 @@ std::vector<Option> symbol_options(SymbolOptions& options) {
 }
 
 Option unwind_option(UnwindOptions& options) {
-  return {"--unwind", "METHODS", "Unwind only by these, of cfi,exidx,code", [&options](std::string_view list) {
-            options.cfi = options.exidx = options.code = false;
+  return {"--unwind", "METHODS", "Unwind only by these, of cfi,exidx,code,go", [&options](std::string_view list) {
+            options.cfi = options.exidx = options.code = options.go = false;
             for_each_item(list, [&options](const std::string& method) {
               if (method == "cfi") {
                 options.cfi = true;
@@ -65,9 +65,11 @@ Option unwind_option(UnwindOptions& options) {
                 options.exidx = true;
               } else if (method == "code") {
                 options.code = true;
+              } else if (method == "go") {
+                options.go = true;
               } else {
                 throw UsageError{"--unwind knows no method '" + method + "'",
-                                 "give one or more of cfi, exidx and code, with commas between them"};
+                                 "give one or more of cfi, exidx, code and go, with commas between them"};
               }
             });
           }};

@@ -8,6 +8,7 @@
 #include "common/base/file.hpp"
 #include "host/code/symbols/content_search.hpp"
 #include "host/code/symbols/function_list.hpp"
+#include "host/code/symbols/go_table.hpp"
 #include "host/code/symbols/machine_family.hpp"
 #include "host/code/symbols/split_search.hpp"
 
@@ -342,6 +343,7 @@ FoundFile FileSearch::with_symbols(BuildFiles& build) {
   lacks_names_ = lacks_names_ || (!found.symtab && (!found.program || found.program->file()));
   if (!build.first) return found;
   const ElfFile& layout = found.program ? *found.program : *build.first->elf;
+  if (found.program) found.go = GoTable::find(*found.program);
   found.symbols.emplace(layout.segments(), list_functions(found.program.get(), found.symtab.get()));
   return found;
 }

@@ -15,6 +15,7 @@
 
 namespace sonde {
 
+class GoTable;
 class SysrootIndexes;
 std::shared_ptr<SysrootIndexes> new_sysroot_indexes();
 
@@ -74,6 +75,7 @@ struct FoundFile {
   std::shared_ptr<const ElfFile> program;  // Holds the code as it ran. Null if only a debug file was found.
   std::shared_ptr<const ElfFile> debug;    // Holds the DWARF, or at least .debug_frame. Null if there is none.
   std::shared_ptr<const ElfFile> symtab;   // Holds .symtab, and may be MiniDebugInfo. Null if there is none.
+  std::shared_ptr<const GoTable> go;       // Of `program`. Null if it holds no Go.
 };
 
 // Finds the files of a build: in the recording, the usual places of the sysroots and the cache, anywhere in the

@@ -6,6 +6,7 @@
 #include <array>
 
 #include "host/code/symbols/dynamic_table.hpp"
+#include "host/code/symbols/go_table.hpp"
 
 namespace sonde {
 namespace {
@@ -251,6 +252,7 @@ std::vector<ElfFunction> list_functions(const ElfFile* program, const ElfFile* s
       functions.insert(functions.end(), std::move_iterator{exported.begin()}, std::move_iterator{exported.end()});
     }
     follow_descriptors(functions, *program);
+    fill_gaps(functions, list_go_functions(*program));
     fill_gaps(functions, plt_stubs(*program, functions));
   }
   fill_gaps(functions, std::move(labels));

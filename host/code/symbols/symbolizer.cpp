@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "host/code/symbols/go_table.hpp"
 #include "host/code/symbols/jit_names.hpp"
 #include "host/code/symbols/kernel_names.hpp"
 
@@ -77,11 +78,16 @@ std::vector<SourceFrame> Symbolizer::source(const CodeLocation& location) {
   if (location.mode != CpuMode::user || !location.file) return {};
   Search& search = search_of(machine_.files().at(*location.file));
   auto& symbols = search.found.symbols;
-  const auto address = search.found.debug ? symbols->address_of(*location.position) : std::nullopt;
+  const auto address = search.found.debug || search.found.go ? symbols->address_of(*location.position) : std::nullopt;
   if (!address) return {};
-  if (!search.source) search.source = std::make_shared<SourceIndex>(*search.found.debug, source_parts_);
   const auto function = symbols->function_at(*address);
-  return search.source->frames_at(*address, function ? std::optional{function->name} : std::nullopt);
+  const auto symbol = function ? std::optional{function->name} : std::nullopt;
+  if (!search.source && search.found.debug) {
+    search.source = std::make_shared<SourceIndex>(*search.found.debug, source_parts_);
+  }
+  auto frames = search.source ? search.source->frames_at(*address, symbol) : std::vector<SourceFrame>{};
+  if (frames.empty() && search.found.go) frames = search.found.go->frames_at(*address, symbol);
+  return frames;
 }
 
 LinkedCode Symbolizer::linked(const CodeLocation& location) {
@@ -113,7 +119,7 @@ Symbolizer::Search& Symbolizer::search_of(const MappedFile& file) {
   const bool is_final = search.had_build_id && search.found.program;
   const bool has_new_image = has_build_id && search.images != device_.images.size();
   if (!is_final && (search.had_build_id != has_build_id || search.names != file.names.size() || has_new_image)) {
-    if (search.source) replaced_.push_back(std::move(search));
+    if (search.source || search.found.go) replaced_.push_back(std::move(search));
     search = {files_.find(file), nullptr, has_build_id, file.names.size(), device_.images.size()};
   }
   return search;

@@ -2,6 +2,7 @@
 
 #include <elf.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "host/code/symbols/dynamic_table.hpp"
@@ -17,6 +18,26 @@ constexpr std::uint64_t longest_entry_code = 256;
 // dynamic loader, or a static program.
 bool needs_libraries(const ElfFile& program) { return DynamicTable{program}.value(DT_NEEDED) != 0; }
 
+// A call overwrites the link register, so a rule that relies on it there is from incomplete assembly.
+bool needs_link(const Isa& isa, const Rule& rule) {
+  return isa.link && rule.return_address == RegisterRule::in_register(*isa.link);
+}
+
+// Before version 15, LLVM describes a frame only once it is complete, and does not take that back in an epilogue.
+bool arm64_row_is_stale(const Rule& table, const Rule& code) {
+  constexpr std::uint8_t frame_pointer = 29;
+  if (table.kind != Rule::Kind::called || table.cfa_expression) return false;
+  if (table.cfa_slot == code.cfa_slot) return table.cfa_offset != code.cfa_offset;
+  const bool is_callers = std::ranges::find(code.saved, frame_pointer, &Saved::slot) == code.saved.end();
+  return table.cfa_slot == frame_pointer && is_callers;
+}
+
+// B, BR or RET.
+bool arm64_run_ends_at(const ElfFile& program, std::uint64_t address) {
+  const auto code = code_at(program, address - 4, 4, std::endian::little).value_or(0);
+  return address % 4 == 0 && (code >> 26 == 5 || (code & 0xffbf'fc1f) == 0xd61f'0000);
+}
+
 }  // namespace
 
 FileRules::FileRules(const Isa& isa, UnwindOptions options, const FoundFile& file, MapKind kind)
@@ -26,7 +47,10 @@ FileRules::FileRules(const Isa& isa, UnwindOptions options, const FoundFile& fil
       program_{file.program},
       debug_{file.debug},
       segments_{program_->segments()},
-      eh_frame_{CfiTable::eh_frame(isa, *program_)} {}
+      eh_frame_{CfiTable::eh_frame(isa, *program_)},
+      go_table_{file.go} {
+  if (go_table_) go_.emplace(isa, options, *program_, *go_table_);
+}
 
 std::optional<std::uint64_t> FileRules::address_of(std::uint64_t file_offset) const {
   // The second round is for the return address of a call that ends its segment.
@@ -78,22 +102,27 @@ Site FileRules::study(std::uint64_t pointer, FrameStop stop) {
   site.rule = known_rule(site.address, stop);
   // A trampoline may lie just after a call that never returns.
   if (site.rule && site.rule->kind == Rule::Kind::signal) site.follows_call = false;
+  if (const auto function = go_ && !site.rule ? go_->function_at(inside) : std::nullopt) {
+    if (in_call && !site.follows_call && !GoRules::is_landing(*function)) return site;
+    site.rule = go_->rule_at(*function, site.address, stop, options_.cfi ? cfi_rule(inside) : std::nullopt);
+    if (site.rule && in_call && needs_link(isa_, *site.rule)) site.rule.reset();
+    return site;
+  }
   if (is_arm && stop == FrameStop::in_kernel) {
     site.float_trap = float_trap_at(*program_, site.address, [this]() -> const arm::CodeMap& { return code_map(); });
   }
   if (site.rule || (in_call && !site.follows_call)) return site;
 
-  // A call has overwritten the link register, so a rule that relies on it there is from incomplete assembly.
   const auto take = [&](std::optional<Rule> rule) {
-    const bool is_stale = rule && in_call && isa_.link && rule->return_address == RegisterRule::in_register(*isa_.link);
-    if (!is_stale) site.rule = std::move(rule);
+    if (!rule || !in_call || !needs_link(isa_, *rule)) site.rule = std::move(rule);
     return site.rule.has_value();
   };
   const auto exidx = [&] { return is_arm && options_.exidx ? exidx_rule_at(*program_, inside) : std::nullopt; };
   const auto order = isa_.code_order.value_or(program_->abi().byte_order);
   if (options_.cfi && take(cfi_rule(inside))) {
-    auto by_code = is_arm && !in_call ? code_rule(pointer, stop) : std::nullopt;
-    if (by_code && lags_behind(*site.rule, *by_code)) site.rule = std::move(by_code);
+    const bool may_lag = !in_call && (is_arm || isa_.machine == EM_AARCH64);
+    auto by_code = may_lag ? code_rule(pointer, stop) : std::nullopt;
+    if (by_code && (is_arm ? lags_behind : arm64_row_is_stale)(*site.rule, *by_code)) site.rule = std::move(by_code);
     return site;
   }
   if (in_call && take(exidx())) {
@@ -136,7 +165,11 @@ std::optional<Rule> FileRules::cfi_rule(std::uint64_t address) {
 
 std::optional<Rule> FileRules::code_rule(std::uint64_t pointer, FrameStop stop) {
   if (!options_.code) return std::nullopt;
-  if (isa_.machine == EM_AARCH64) return follow_arm64_code(*program_, pointer);
+  if (isa_.machine == EM_AARCH64) {
+    const bool in_call = stop == FrameStop::in_call;
+    auto rule = follow_arm64_code(*program_, pointer);
+    return rule && !(in_call && needs_link(isa_, *rule)) ? rule : arm64_frames_.rule_at(pointer - (in_call ? 4 : 0));
+  }
   // In other files a call may never return, and nothing in x86 code shows that.
   if (isa_.machine == EM_386 && kind_ == MapKind::special) return follow_i386_code(*program_, pointer);
   if (isa_.machine != EM_ARM) return std::nullopt;
@@ -146,8 +179,17 @@ std::optional<Rule> FileRules::code_rule(std::uint64_t pointer, FrameStop stop) 
 
 const arm::CodeMap& FileRules::code_map() { return code_map_ ? *code_map_ : code_map_.emplace(*program_); }
 
-// For an entry point without CFI. A program's ends with its first call. The loader's makes several, and ends where the
-// first function with CFI begins.
+bool FileRules::starts_process(std::uint64_t address) {
+  if (isa_.machine != EM_AARCH64) return false;
+  if (!start_up_code_) {
+    const auto entry = program_->entry();
+    start_up_code_ = arm64_start_up_code(*program_, is_entry_code(entry) ? std::optional{entry} : std::nullopt);
+  }
+  return start_up_code_->contains(address);
+}
+
+// For an entry point without CFI. A program's ends with its first call or jump. The loader's makes several, and ends
+// where the first function with CFI begins.
 bool FileRules::is_entry_code(std::uint64_t address) {
   const auto entry = program_->entry();
   const auto start = entry & ~std::uint64_t{isa_.machine == EM_ARM ? 1U : 0U};
@@ -158,6 +200,7 @@ bool FileRules::is_entry_code(std::uint64_t address) {
   const bool is_loader = !is_linked && program_->segment(PT_DYNAMIC) && !eh_frame_.empty() && isa_.machine != EM_ARM;
   for (std::uint64_t distance = 0; distance <= address - start; ++distance) {
     if (eh_frame_.rule_at(start + distance)) return false;
+    if (isa_.machine == EM_AARCH64 && distance != 0 && arm64_run_ends_at(*program_, start + distance)) return false;
     const bool is_aligned = isa_.machine != EM_ARM || distance % (entry == start ? 4 : 2) == 0;
     if (!is_loader && distance != 0 && is_aligned && isa_.call_precedes(*program_, entry + distance)) return false;
   }

@@ -6,6 +6,7 @@
 #include "host/code/unwind/arm_rules.hpp"
 #include "host/code/unwind/cfi.hpp"
 #include "host/code/unwind/function_starts.hpp"
+#include "host/code/unwind/go_rules.hpp"
 #include "host/code/unwind/quick_step.hpp"
 #include "host/code/unwind/unwinder.hpp"
 
@@ -38,6 +39,8 @@ class FileRules {
   Site* site_at(std::uint64_t file_offset, FrameStop stop);
   // The linker's address.
   std::optional<std::uint64_t> function_start(std::uint64_t file_offset);
+  // Whether the code at that address is called by nothing, and so may have a null return address.
+  bool starts_process(std::uint64_t address);
 
  private:
   // A place in the table of sites, which is flat so that a search misses the CPU's cache only once.
@@ -63,6 +66,10 @@ class FileRules {
   std::shared_ptr<const ElfFile> debug_;
   std::vector<ElfSegment> segments_;
   CfiTable eh_frame_;
+  std::shared_ptr<const GoTable> go_table_;
+  std::optional<GoRules> go_;
+  Arm64Frames arm64_frames_{*program_};
+  std::optional<std::set<std::uint64_t>> start_up_code_;
   std::optional<std::uint64_t> last_address_;  // A site asks for the same row twice.
   std::optional<Rule> last_rule_;
   // These three are costly, and wait until they are needed.

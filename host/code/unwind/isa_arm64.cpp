@@ -43,6 +43,10 @@ const Isa& arm64_isa() {
     isa.idioms.push_back({{hint, next_context, resume}, Rule::thread_entry(UnwindMethod::stub), 0});
     isa.idioms.push_back({{next_context, resume}, Rule::thread_entry(UnwindMethod::stub), 0});
 
+    // The child of musl's __clone: ldp x1, x0, [sp], #16; blr x1; mov x8, #93.
+    isa.idioms.push_back(
+        {{{4, 0xa8c1'03e1}, {4, 0xd63f'0020}, {4, 0xd280'0ba8}}, Rule::thread_entry(UnwindMethod::stub), 2});
+
     // The start and the end of glibc's _dl_runtime_resolve, whose CFI forgets the 16 bytes that the PLT has pushed.
     Rule resolving = isa.leaf_rule(UnwindMethod::stub, 16);
     resolving.return_address = RegisterRule::at_cfa(-8);

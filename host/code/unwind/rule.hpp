@@ -69,6 +69,7 @@ struct Rule {
   std::int32_t cfa_offset = 0;
   std::optional<std::uint8_t> cfa_expression;  // Replaces the slot and the offset.
   bool keeps_red_zone = true;                  // If not, whatever lies below the stack pointer has been popped.
+  bool may_change_stack = false;               // This is an entry, unless the CFA is near the stack pointer.
   RegisterRule return_address;
   std::vector<Saved> saved;  // A callee-saved register that is not listed has kept its value.
   std::vector<Expression> expressions;

@@ -5,7 +5,7 @@
 namespace sonde {
 
 std::string_view name_of(UnwindMethod method) {
-  constexpr std::array<std::string_view, unwind_method_count> names{"cfi", "exidx", "code", "signal", "stub"};
+  constexpr std::array<std::string_view, unwind_method_count> names{"cfi", "exidx", "code", "signal", "stub", "go"};
   return names.at(static_cast<std::size_t>(method));
 }
 

@@ -10,8 +10,8 @@
 namespace sonde {
 
 // How a frame's caller was found.
-enum class UnwindMethod : std::uint8_t { cfi, exidx, code, signal, stub };
-constexpr std::size_t unwind_method_count = 5;
+enum class UnwindMethod : std::uint8_t { cfi, exidx, code, signal, stub, go };
+constexpr std::size_t unwind_method_count = 6;
 
 // Why a stack stops short of its thread's entry.
 enum class CutReason : std::uint8_t {

@@ -8,6 +8,7 @@
 #include "host/code/symbols/machine_family.hpp"
 #include "host/code/unwind/arm_rules.hpp"
 #include "host/code/unwind/file_rules.hpp"
+#include "host/code/unwind/kernel_entries.hpp"
 #include "host/code/unwind/landings.hpp"
 
 namespace sonde {
@@ -88,6 +89,10 @@ class Unwinder::Walker {
     stack.unchecked_caller.reset();
     stack.reaches_entry = false;
     stack.need = {};
+    const bool lacks_user_state = sample.user ? !sample.user->word_size : pid == 0;
+    if (sample.mode == CpuMode::kernel && (lacks_user_state || !sample.user)) {
+      stack.reaches_entry = kernel_entries_.complete(stack.frames, lacks_user_state);
+    }
     if (!sample.user || (sample.mode != CpuMode::user && sample.mode != CpuMode::kernel)) return;
     const UserState& user = *sample.user;
     const auto first_user = std::ranges::find(stack.frames, CpuMode::user, &StackFrame::mode);
@@ -107,7 +112,10 @@ class Unwinder::Walker {
       return;
     }
     // The kernel's own threads, such as io_uring's, can have blank user registers.
-    if (sample.mode == CpuMode::kernel && registers.values[isa_->pc] == 0) return;
+    if (sample.mode == CpuMode::kernel && registers.values[isa_->pc] == 0) {
+      stack.reaches_entry = kernel_entries_.complete(stack.frames, true);
+      return;
+    }
 
     stack.frames.erase(first_user, stack.frames.end());
     stack.frames.push_back({TargetAddress{without_mode(registers.values[isa_->pc])}, CpuMode::user, false});
@@ -190,7 +198,8 @@ class Unwinder::Walker {
     for (std::size_t depth = 1;; ++depth) {
       // Until a function has made its frame, the back chain is its caller's.
       const bool owns_frame = code.follows_call || code.rule == nullptr || code.rule->method == UnwindMethod::stub;
-      const bool is_outermost = owns_frame && ends_back_chain(registers, copy);
+      const bool is_outermost = (owns_frame && ends_back_chain(registers, copy)) ||
+                                (code.rule != nullptr && changed_stack(*code.rule, registers));
       if (is_outermost || (code.rule != nullptr && code.rule->kind == Rule::Kind::entry)) {
         stack.methods.push_back(is_outermost ? UnwindMethod::stub : code.rule->method);
         return std::nullopt;
@@ -210,7 +219,8 @@ class Unwinder::Walker {
       if (!is_return) pointer = without_mode(pointer);
       if (needs_check && !table_holds(code, pointer, link)) return CutReason::between_calls;
       // PowerPC's _start jumps into libc, and leaves it a null return address in a frame with a null back chain.
-      if (pointer == 0 && ends_back_chain(registers, copy)) {
+      if (pointer == 0 && (ends_back_chain(registers, copy) ||
+                           (code.site != nullptr && code.file->starts_process(code.site->address)))) {
         stack.methods.push_back(rule.method);
         return std::nullopt;
       }
@@ -226,6 +236,14 @@ class Unwinder::Walker {
       // A trampoline is returned to at its first instruction, and the bytes before that are another function's.
       stack.frames.emplace_back() = {address, CpuMode::user, code.follows_call};
     }
+  }
+
+  // On the same stack, the function has only aligned the pointer and made room for a few arguments.
+  bool changed_stack(const Rule& rule, const Registers& registers) const {
+    constexpr std::uint64_t most_room = 256;
+    if (!rule.may_change_stack) return false;
+    const auto old_sp = value_in(registers, rule.cfa_slot);
+    return !old_sp.missing && old_sp.number - registers.values[isa_->sp] > most_room;
   }
 
   bool ends_back_chain(const Registers& registers, const CopiedStack& copy) const {
@@ -326,6 +344,7 @@ class Unwinder::Walker {
   const Machine& machine_;
   const Device& device_;
   Landings landings_{symbolizer_, machine_};
+  KernelEntries kernel_entries_{symbolizer_, machine_};
   std::string_view shown_arch_;
   RegisterReader register_reader_;
   std::unordered_map<FileId, std::unique_ptr<FileRules>> files_;

@@ -12,6 +12,7 @@ struct UnwindOptions {
   bool cfi = true;
   bool exidx = true;
   bool code = true;
+  bool go = true;
 };
 
 // Turns samples into whole stacks, reading each file's rules once and only when they are needed.

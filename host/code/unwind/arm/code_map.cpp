@@ -186,6 +186,21 @@ CodeMap::CodeMap(const ElfFile& program) {
   function_starts_ = survey(program, text, *table_);
 }
 
+CodeMap::CodeMap(const ElfFile& program, std::span<const std::uint32_t> functions) {
+  const ProgramText text{program};
+  table_ = std::make_unique<Table>(text);
+  Explorer explorer{text, *table_};
+  FrameState start = FrameState::at_call();
+  for (Register number = 4; is_preserved(number); ++number) start[number] = {};
+  for (const auto pointer : functions) {
+    if (Cell* cell = table_->at(pointer)) cell->starts_function = cell->starts_entry = true;
+  }
+  std::vector<std::uint32_t> callees;
+  for (const auto pointer : functions) {
+    if (table_->at(pointer) != nullptr) explorer.explore({pointer, start, Evidence::none, true}, callees);
+  }
+}
+
 CodeMap::~CodeMap() = default;
 
 const FrameLayout* CodeMap::before(std::uint64_t address) const {

@@ -13,6 +13,8 @@ class CodeMap {
  public:
   // Reads all of the code, and keeps no reference.
   explicit CodeMap(const ElfFile& program);
+  // Reads only these functions, and what they jump to. They need keep no register for their callers, as in Go.
+  CodeMap(const ElfFile& program, std::span<const std::uint32_t> functions);
   ~CodeMap();
 
   // For a thread that was interrupted before the instruction at `address`.

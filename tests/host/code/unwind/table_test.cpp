@@ -6,6 +6,7 @@
 #include <map>
 #include <sstream>
 
+#include "host/code/unwind/arm64_frames.hpp"
 #include "host/code/unwind/cfi.hpp"
 #include "host/code/unwind/exidx.hpp"
 #include "host/code/unwind/isa.hpp"
@@ -140,6 +141,32 @@ TEST_CASE("following arm64 code gives what GCC's CFI says, without it", "[option
   }
   CHECK(same > 9 * unknown);
   CHECK(different <= same / 1000);
+}
+
+TEST_CASE("following arm64 code from each function's start gives what GCC's CFI says", "[optional]") {
+  if (!test::has_toolchain("aarch64-linux-gnu-")) return;
+  const Library libc{"aarch64-linux-gnu-"};
+  const auto table = CfiTable::eh_frame(arm64_isa(), libc.file);
+  Arm64Frames frames{libc.file};
+  const auto start = test::hex_column("readelf -W --dyn-syms " + libc.path, " qsort_r@@", 2);
+  int same = 0;
+  int unknown = 0;
+  std::vector<std::uint64_t> different;
+  for (auto address = start; address < start + 400'000; address += 12) {
+    const auto theirs = table.rule_at(address);
+    const auto code = code_at(libc.file, address, 4, std::endian::little);
+    if (!theirs || theirs->cfa_slot != arm64_isa().sp || code == 0xd503'201fU) continue;
+    const auto ours = frames.rule_at(address);
+    // For a few instructions, two places hold the return address.
+    const bool is_in_register = theirs->return_address.kind == RegisterRule::Kind::in_register;
+    const bool agrees = ours && ours->cfa_slot == theirs->cfa_slot && ours->cfa_offset == theirs->cfa_offset &&
+                        (ours->return_address == theirs->return_address || is_in_register);
+    if (ours && !agrees) different.push_back(address);
+    ++(ours ? same : unknown);
+  }
+  CHECK(same > 20'000);
+  CHECK(unknown < same / 50);
+  CHECK(different == std::vector<std::uint64_t>{});
 }
 
 TEST_CASE("the lazy binder of arm64 returns to the stack pointer that its caller had", "[optional]") {
