@@ -5,10 +5,17 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from lab import Lab, output, say
-from record_loads import DEEP_STACK
 from samples import Frame, Sample, read_samples
 from spread import block_starts
 from table import Target, percent, print_table
+
+# Where a process or a thread starts, with glibc, musl and Go.
+ENTRIES = {"_start", "_dl_start_user", "_dlstart", "__clone", "_rt0_arm_linux"} | {
+    f"runtime.{name}" for name in ("goexit", "mstart", "rt0_go", "clone", "mcall", "morestack", "gogo")
+}
+# Go changes to another stack in these, for a while. Its callers are then on one that was not copied.
+GO_EXCURSIONS = {f"runtime.{name}" for name in ("systemstack", "sigtramp", "nanotime1", "walltime", "vdsoCall")}
+TESTED = {"code", "exidx", "go"}  # The methods for stripped files.
 
 
 def is_whole(sample: Sample) -> bool:
@@ -16,7 +23,7 @@ def is_whole(sample: Sample) -> bool:
     if not sample.reaches_entry:
         return False
     last = sample.frames[-1]
-    return last.symbol in ("_start", "_dl_start_user") or (last.source_file or "").endswith("/clone.S")
+    return last.symbol in ENTRIES | GO_EXCURSIONS or (last.source_file or "").endswith("/clone.S")
 
 
 def verdict(reference: Sample, stripped: Sample) -> str:
@@ -50,13 +57,14 @@ class Tally:
         result = verdict(reference, stripped)
         groups = ["all"]
         methods = [frame.method for frame in reference.frames[:-1]]
-        if whole and "code" not in methods:
+        if whole and TESTED.isdisjoint(methods):
             groups.append("independent")
         for group in groups:
             self.counts.update((group, f"{group} {result}"))
         self.counts.update(whole=whole, steps=len(methods), cfi=methods.count("cfi"))
         methods = [frame.method for frame in stripped.frames[:-1]]
         self.counts.update(stripped_steps=len(methods), code=methods.count("code"))
+        self.counts.update(excursions=whole and reference.frames[-1].symbol in GO_EXCURSIONS)
 
         if not whole:
             reason = reference.cut or ("ends in no known entry" if reference.frames else "has no user state")
@@ -81,21 +89,22 @@ class Tally:
 def check_stripped(lab: Lab) -> None:
     for file in lab.stripped.rglob("*"):
         if file.is_file():
-            telling = re.findall(r"\.(?:z?debug_\w+|symtab|gnu_debugdata)", output("readelf", "-SW", file))
+            telling = re.findall(
+                r"\.(?:z?debug_(?!gdb_scripts)\w+|symtab|gnu_debugdata)", output("readelf", "-SW", file)
+            )
             assert not telling, f"{file} is not stripped: it has {telling}"
 
 
 def compare(lab: Lab, name: str) -> Tally:
-    recording = lab.recording(name, "deep.sonde")
+    recording = lab.recording(name)
     references = read_samples(lab, recording, lab.debug, name)
     tally = Tally()
     for pair in zip(references, read_samples(lab, recording, lab.stripped, name), strict=True):
         tally.add(*pair)
-    shallow = read_samples(lab, lab.recording(name), lab.debug, name)
-    tally.counts.update(shallow=len(shallow), shallow_whole=sum(map(is_whole, shallow)))
 
-    # These programs are linked so that a position in the file is the address that objdump prints.
-    starts = block_starts(lab.tool("objdump"), lab.program(name))
+    # A position in the file is the address that objdump prints, less that of the first segment.
+    base = int(re.findall(r"LOAD +\w+ (\w+)", output("readelf", "-lW", lab.program(name)))[0], 16)
+    starts = {start - base for start in block_starts(lab.tool("objdump"), lab.program(name))}
     own = [s.frames[0].position for s in references if not s.in_kernel and s.frames and s.frames[0].file == name]
     inside = sum(position not in starts for position in own)
     assert inside > len(own) / 2, f"only {inside} of {len(own)} samples in {name} are inside a block"
@@ -113,16 +122,16 @@ def accuracy(lab: Lab, names: list[str], differences: int) -> list[Target]:
     tallies["all"] = total
 
     print_table(
-        f"Stacks from {DEEP_STACK} copies with debug info, and the same samples against stripped files",
-        ("Program", "Samples", "Inside a block", "Entry at 8K", "Entry", "Identical", "Cut", "Wrong"),
+        "Stacks from default copies with debug info, and the same samples against stripped files",
+        ("Program", "Samples", "Inside a block", "Entry", "On Go's side stacks", "Identical", "Cut", "Wrong"),
         [
-            (name, t.counts["all"], t.share("inside", "own"), t.share("shallow_whole", "shallow"))
-            + tuple(t.share(part) for part in ("whole", "all identical", "all cut", "all wrong"))
+            (name, t.counts["all"], t.share("inside", "own"))
+            + tuple(t.share(part) for part in ("whole", "excursions", "all identical", "all cut", "all wrong"))
             for name, t in tallies.items()
         ],
     )
     print_table(
-        "How frames were found, and the stacks whose reference is whole and owes nothing to code analysis",
+        "How frames were found, and the stacks whose reference is whole and owes nothing to the methods under test",
         ("Program", "Reference by CFI", "Stripped by code", "Such stacks", "Identical", "Cut", "Wrong"),
         [
             (name, t.share("cfi", "steps"), t.share("code", "stripped_steps"), t.counts["independent"])
@@ -135,14 +144,10 @@ def accuracy(lab: Lab, names: list[str], differences: int) -> list[Target]:
         heads = ("Sysroot, outcome: the last good frame", "Samples")
         print_table("Where stacks went astray", heads, total.differences.most_common(differences))
 
-    samples, whole, same, wrong = (total.counts[part] for part in ("all", "whole", "all identical", "all wrong"))
+    samples, same, wrong = (total.counts[part] for part in ("all", "all identical", "all wrong"))
     return [
         Target(
-            f"Reach the entry with debug info ({DEEP_STACK})",
-            "at least 99%",
-            total.share("whole"),
-            whole >= 0.99 * samples,
+            "Whole and identical when stripped", "at least 99%", total.share("all identical"), same >= 0.99 * samples
         ),
-        Target("Identical when stripped", "at least 95%", total.share("all identical"), same >= 0.95 * samples),
-        Target("Hold a wrong frame", "under 0.5%", total.share("all wrong"), wrong < 0.005 * samples),
+        Target("Hold a wrong frame", "none", str(wrong), wrong == 0),
     ]

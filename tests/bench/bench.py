@@ -8,7 +8,7 @@ from accuracy import accuracy
 from data_types import add_types_options, data_types
 from device import add_device_options, device
 from host_speed import add_host_options, host
-from lab import PROGRAMS, VARIANTS, Lab, output, script_library
+from lab import OTHER_TOOLCHAINS, PROGRAMS, VARIANTS, Lab, output, script_library
 from record_loads import record_loads
 from report_speed import record_for_speed, report_speed, speed_file
 from runner import PROJECT
@@ -17,11 +17,16 @@ from wire_cost import wire_cost
 
 DEFAULT_PARTS = ("device", "host")  # The others compile for too long.
 STACK_PARTS = ("accuracy", "wire", "speed")
+STACK_PROGRAMS = (*PROGRAMS, *OTHER_TOOLCHAINS)
 
 
 def stacks(arguments: argparse.Namespace) -> list[Target]:
     parts = arguments.part or STACK_PARTS
-    names = [f"{p}-{v}" for p in arguments.program or PROGRAMS for v in arguments.variant or VARIANTS]
+    names = [
+        f"{program}-{variant}"
+        for program in arguments.program or STACK_PROGRAMS
+        for variant in ([OTHER_TOOLCHAINS[program]] if program in OTHER_TOOLCHAINS else arguments.variant or VARIANTS)
+    ]
     work = arguments.work.resolve()
     arm, x86 = Lab("armhf", work), Lab("amd64", work / "amd64")
     on_arm, on_x86 = "accuracy" in parts or "wire" in parts, "speed" in parts
@@ -69,8 +74,8 @@ def main() -> int:
     option("--kept", action="store_true", help="record nothing: measure the recordings that are in the work folder")
     option("--no-build", action="store_true", help="use the sonde and sonded that are in build/")
     option("--part", action="append", choices=STACK_PARTS, help="only this measurement (repeatable)")
-    option("--program", action="append", choices=PROGRAMS, help="only this ARM32 program (repeatable)")
-    option("--variant", action="append", choices=VARIANTS, help="only this build of each (repeatable)")
+    option("--program", action="append", choices=STACK_PROGRAMS, help="only this ARM32 program (repeatable)")
+    option("--variant", action="append", choices=VARIANTS, help="only this build of each with glibc (repeatable)")
     option("--differences", type=int, default=0, metavar="N", help="list the N places where most stacks went astray")
 
     command = benchmarks.add_parser("types", help="how many samples on real programs' loads and stores get a type")

@@ -16,6 +16,8 @@ from runner import PROJECT
 HERE = Path(__file__).resolve().parent
 PROGRAMS = ("busybox", "lua", "ninja", "sqlite", "zstd")
 VARIANTS = ("O2-thumb", "Os-thumb", "O2-arm", "Os-arm")
+OTHER_TOOLCHAINS = {"cmark": "O2-arm", "gofmt": "O2-arm", "lua_musl": "O2-thumb"}  # Each has one build.
+MUSL = "opt/lib/musl/libc.so"
 TRIPLETS = {"armhf": "arm-linux-gnueabihf", "amd64": "x86_64-linux-gnu"}
 EVERY_INSTRUCTION = "-icount shift=2"  # Without it, QEMU takes interrupts only between its translated blocks.
 
@@ -93,6 +95,11 @@ def install_loads(opt: Path) -> None:
     loads = shutil.copytree(HERE / "loads", opt / "loads")
     sources = sorted(Path(script_library("debian_source sqlite3")).glob("src/*.c"))
     (loads / "text").write_bytes(b"".join(file.read_bytes() for file in sources)[:800_000])
+    manuals = sorted(Path(script_library("debian_source libzstd")).rglob("*.md"))
+    (loads / "manual.md").write_bytes(b"".join(file.read_bytes() for file in manuals))
+    for package in ("parser", "printer", "scanner"):  # Go is installed if gofmt was built.
+        for file in Path("/usr/lib/go/src/go", package).glob("*.go"):
+            copy(file, loads / "go" / package / file.name)
     (loads / "build.ninja").write_text(build_manifest())
 
 
@@ -129,6 +136,11 @@ class Lab:
         home.mkdir()
         return {"PATH": os.environ["PATH"], "HOME": str(home)}
 
+    def ship(self, built: Path, shipped: Path) -> None:
+        shipped.parent.mkdir(parents=True, exist_ok=True)
+        output(self.tool("strip"), "-R", ".comment", "-R", ".note", "-o", shipped, built)
+        copy(built, debug_file(self.debug, shipped))
+
     def install(self, names: list[str]) -> None:
         root = guest_root(self.arch)
         libraries = Path("lib") / TRIPLETS[self.arch]
@@ -138,10 +150,11 @@ class Lab:
         copy(libstdcxx, self.stripped / "opt/lib" / libstdcxx.name)
         (self.stripped / "opt/programs").mkdir(exist_ok=True)
         for name in names:
-            copy(Path(output(HERE / "build-program", *name.split("-", 1)).strip()), self.program(name))
-            shipped = self.stripped / "opt/programs" / name
-            output(self.tool("strip"), "-R", ".comment", "-R", ".note", "-o", shipped, self.program(name))
-            copy(self.program(name), debug_file(self.debug, shipped))
+            built = Path(output(HERE / "build-program", *name.split("-", 1)).strip())
+            copy(built, self.program(name))
+            self.ship(built, self.stripped / "opt/programs" / name)
+            if (libc := built.with_name(f"{name}.libc")).exists():
+                self.ship(libc, self.stripped / MUSL)
         shutil.copytree(self.stripped, self.debug, dirs_exist_ok=True)
 
         libc_debug = debian_files(self.arch, "libc6-dbg", "--alone", "libc6-dbg")

@@ -6,14 +6,12 @@ from harness import Guest
 from lab import FRESH_START, Lab, load_command, record_with_perf, say
 from runner import document
 
-DEEP_STACK = "32K"  # The stack of SQLite's shell is nearly always deeper than 8 KiB.
 
-
-def record_with_sonde(guest: Guest, name: str, path: Path, stack_size: str) -> None:
+def record_with_sonde(guest: Guest, name: str, path: Path) -> None:
     # A shell waits until the recording follows it, so that nothing but the load is sampled.
     waiting = f"echo ready; read x <go; {load_command(name)} 2>&1; echo $? >done"
     pid = guest.start(f"{FRESH_START}; mkfifo go done; sh -c '{waiting}'")
-    with guest.recording(path, "--stacks", "--stack-size", stack_size, "--sample", 999, "--pid", pid):
+    with guest.recording(path, "--stacks", "--sample", 999, "--pid", pid):
         guest.run('cd /tmp/load; echo >go; [ "$(cat done)" = 0 ] || { tail output; exit 1; }')
     for leftover in (".stdout", ".stderr"):
         path.with_suffix(leftover).unlink()
@@ -28,6 +26,5 @@ def record_loads(lab: Lab, names: list[str]) -> None:
         guest.serve()
         for done, name in enumerate(names):
             say(f"recording {name} ({done + 1} of {len(names)})")
-            record_with_sonde(guest, name, lab.recording(name, "deep.sonde"), DEEP_STACK)
-            record_with_sonde(guest, name, lab.recording(name), "8K")
+            record_with_sonde(guest, name, lab.recording(name))
             record_with_perf(guest, "-z", load_command(name), lab.recording(name, "perf.data"))
