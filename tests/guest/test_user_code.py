@@ -54,7 +54,9 @@ def test_programs_without_build_ids_at_one_path_keep_their_own_names(guest, path
     sonde("export", path, "--to", "perf.data", "-o", tmp_path / "perf.data")
     assert b"\0sonde\0\1" not in (tmp_path / "perf.data").read_bytes()
 
+    sonde("pack", path, "-o", tmp_path / "packed")
     shutil.rmtree(cache)
+    assert sonde("report", tmp_path / "packed", "--folded").stdout == folded
     names = names_by_pid(path, *sysroot_with(tmp_path / "root", other_file))
     assert (names[first], spinning(names[other])) == ({"build_id_differs"}, {"spin_in_other"})
 
@@ -113,6 +115,8 @@ def test_a_jit_map_comes_from_the_process_own_tmp_and_only_if_it_is_its_own(gues
         guest.run(f"pids={others}; kill -CONT $pids; sleep 1.2; kill -9 $pids; rm /tmp/perf-{early}.map; sleep 0.7")
     guest.run(f"kill -9 {asleep}; rm /tmp/perf-*.map /tmp/bait")
     names = names_by_pid(path)
+    sonde("pack", path, "-o", path.with_suffix(".packed"))
+    assert names_by_pid(path.with_suffix(".packed")) == names
     assert (names.pop(early), names.pop(late)) == ({"JS:*early"}, {"late one"})
     for pid, why in trapped.items():
         assert names.pop(pid) == {"anonymous"}

@@ -103,7 +103,7 @@ std::string doubt_warning(const Shortfalls& shortfalls, DoubtCause cause, bool c
   if (cause == UnknownReason::no_symbol) return with_remedy("functions without symbols" + subject, reason.remedy);
   auto text = fmt::format("no names{}{}: {}", cuts ? " or callers" : "", subject, reason.cause);
   if ((cause == UnknownReason::build_id_differs || cause == UnknownReason::kernel_differs) && doubts.size() == 1) {
-    text += "; the device ran build ID " + doubts[0].doubt.build_id;
+    if (!doubts[0].doubt.build_id.empty()) text += "; the device ran build ID " + doubts[0].doubt.build_id;
   }
   return with_remedy(text, reason.remedy);
 }
