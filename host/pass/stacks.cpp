@@ -52,7 +52,7 @@ StackCollector::StackCollector(StackOptions options, const Machine& machine, con
       symbolizer_{options_.symbols, machine, input.device(), input.kernel_symbols()},
       unwinder_{options_.unwind, symbolizer_, machine, input.device()} {
   const UnwindOptions& methods = options_.unwind;
-  if (stored_ != nullptr && !(methods.cfi && methods.exidx && methods.code)) {
+  if (stored_ != nullptr && !(methods.cfi && methods.exidx && methods.code && methods.go)) {
     throw SetupError{"the recording's stacks were unwound when it was packed, and it holds no stack copies",
                      "leave out --unwind, or use the original"};
   }
@@ -70,6 +70,7 @@ std::string StackCollector::portable_path(const CodeName& name) const {
   if (name.search == nullptr) return {};
   const std::string& path = name.search->host_path;
   if (stored_ != nullptr) return path;
+  if (!name.symbol && !name.search->symbols) return path == name.file ? path : "";
   if (!name.search->unverified) return {};
   if (path == options_.symbols.vmlinux) return "VMLINUX";
   const auto& sysroots = options_.symbols.sysroots;

@@ -106,7 +106,8 @@ class StackCollector {
   std::vector<SourceFrame> source(const CodeLocation& location);
   std::vector<std::string> warnings() const;
   // What a report says of a file that was used, so that it is the same on every machine: "SYSROOT/bin/sh" if it is
-  // unverified, and else nothing, since it is the right file wherever it lay.
+  // unverified, and else nothing, since it is the right file wherever it lay. Of a refused file, only a path that is
+  // the device's own.
   std::string portable_path(const CodeName& name) const;
   // As the linker saw it, for a function that has no symbol.
   std::optional<std::uint64_t> function_start(const CodeLocation& location, const CodeName& name);

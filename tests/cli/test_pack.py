@@ -121,6 +121,32 @@ def test_a_path_that_comes_late_names_the_report_but_not_the_replay_before_it(sa
     assert document("report", packed)["unverified"][0]["host_path"] == "SYSROOT/lib/sauce.so"
 
 
+def test_jit_code_keeps_the_names_of_its_own_process(tmp_path):
+    made = PerfData("ip tid time")
+    for pid in 7, 8:
+        place(tmp_path / f"root/tmp/perf-{pid}.map").write_text(f"1000 100 script_of_{pid}\n2000 10 never_ran\n")
+        made.map(pid, 0, code=True)
+        made.add_sample(pid, pid, ip=0x1010)
+    original, options = made.write(tmp_path / "perf.data"), ["--sysroot", tmp_path / "root"]
+    packed, _ = pack(original, tmp_path / "out", *options)
+    check_same_answers(original, options, packed, ["replay --json", "report --json"])
+    assert [line["symbol"] for line in replay(packed)] == ["script_of_7", "script_of_8"]
+    assert b"never_ran" not in content(packed) and str(tmp_path).encode() not in content(packed)
+
+
+def test_the_enumerators_of_a_vmlinux_come_through(tmp_path):
+    (tmp_path / "a.c").write_text("enum mode { FIRST = 200, SECOND } mode; void _stext(void) {}")
+    flags = "-g", "-nostdlib", "-static", "-Wl,--build-id,-e,_stext"
+    tool("gcc", *flags, "a.c", "-o", "vmlinux", arch="arm", cwd=tmp_path)
+    made = Made()
+    made.format("made:value", '"%s", __print_symbolic(REC->value, { FIRST, "first" }, { SECOND, "second" })')
+    made.kernel_map(0, "kernel.kallsyms", 0xC0008000, 0x1000, build_id(tmp_path / "vmlinux"))
+    made.event(MS, "value", struct.pack("<I", 201))
+    original = made.save(tmp_path / "made.sonde")
+    packed, _ = pack(original, tmp_path / "out", "--vmlinux", tmp_path / "vmlinux")
+    assert [replay(each)[0]["text"] for each in (original, packed)] == ["0xc9", "second"]
+
+
 def test_packing_again_changes_nothing(tmp_path):
     again, _ = pack(KEPT_PACKED, tmp_path / "once")
     twice, _ = pack(again, tmp_path / "twice")
@@ -247,15 +273,18 @@ def test_a_wait_counts_as_far_as_it_lies_in_the_choice(choice, tmp_path):
     assert after["time_ns"] == before["time_ns"] > 20 * MS and after["rows"] == before["rows"]
 
 
-def test_one_threads_schedule_names_no_other_and_claims_nothing_of_their_time(tmp_path):
+@pytest.mark.parametrize("as_samples", [False, True])
+def test_one_threads_schedule_names_no_other_and_claims_nothing_of_their_time(as_samples, tmp_path):
     made = TraceDat({7: b"app", 8: b"payroll", 9: b"backup"})
     made.add(0, 1, "power:cpu_frequency", 1000, 0)
     for ms in range(0, 50, 10):
         made.switch(ms, 0, 8).mark(ms + 1, 0, b"salary").wake(ms + 1, 0, 7).switch(ms + 2, 0, 9).switch(ms + 3, 0, 8)
         made.switch(ms + 4, 0, 7).mark(ms + 5, 0, b"hello").switch(ms + 6, 0, 0)
     original = made.write(tmp_path / "trace.dat")
+    if as_samples:
+        sonde("export", original, "--to", "perf.data", "-o", original := tmp_path / "perf.data")
     whole, said = pack(original, tmp_path / "whole")
-    check_same_answers(original, [], whole)
+    check_same_answers(original, [], whole, ["sched --json"] if as_samples else [])
     assert "the text of 10 markers" in said
 
     packed, said = pack(original, tmp_path / "out", "--pid", 7)

@@ -2,6 +2,7 @@
 
 import signal
 
+from packed import pack
 from proxy import Proxy
 from runner import BUILD, replay, sonde, wait_until
 from simulation import info
@@ -34,6 +35,20 @@ def test_its_data_reaches_a_file(bench, path):
     wait_until(lambda: has_readings(path, 25), "the readings")
     daemon.interrupt()
     assert_accounted_for(path)
+
+
+def test_its_data_is_packed_by_a_host_that_does_not_know_it(bench, path, tmp_path):
+    daemon = bench.start(TOY, "--output", path)
+    daemon.wait_for("recording ")
+    wait_until(lambda: has_readings(path, 25), "the readings")
+    daemon.interrupt()
+    packed, said = pack(path, tmp_path / "whole")
+    assert_accounted_for(packed)
+    assert replay(packed) == replay(path) and " records of toy" in said
+    assert "toy reading" in sonde("report", packed, "--html", "-").stdout
+    data = [record for record in replay(path) if record["kind"] == "data"]
+    part, _ = pack(path, tmp_path / "part", "--from", f"{data[10]['time_ns'] / 1e9:.6f}")
+    assert [record for record in replay(part) if record["kind"] == "data"] == data[10:]
 
 
 def test_its_data_reaches_a_resumed_link(bench, path):

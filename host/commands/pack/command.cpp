@@ -11,6 +11,7 @@
 #include "host/commands/reading.hpp"
 #include "host/commands/removal_on_signal.hpp"
 #include "host/commands/shared_options.hpp"
+#include "host/formats/perf_data/reader.hpp"
 #include "host/output/wording.hpp"
 
 namespace sonde {
@@ -23,9 +24,9 @@ struct PackArguments {
 };
 
 // An empty recording may be packed, but nobody means to cut one down to nothing.
-void refuse_empty_choice(const PackOptions& options, const Summary& recording, const Summary& kept) {
+void refuse_empty_choice(const PackOptions& options, const Summary& recording, const PackResult& result) {
   const bool has_window = options.time.first_ns != 0 || options.time.last_ns != UINT64_MAX;
-  if (kept.events + kept.samples != 0 || (!has_window && !options.pid)) return;
+  if (result.kept.events + result.kept.samples + result.other_records != 0 || (!has_window && !options.pid)) return;
   std::string cause = "no event or sample";
   if (options.pid) cause += fmt::format(" of process or thread {}", *options.pid);
   cause += has_window ? " lies between --from and --to" : " is in the recording";
@@ -62,9 +63,12 @@ void run_pack(PackArguments& arguments) {
                 }};
   pass.run();
   reading.show_progress("checking the names");
-  const PackResult result = packer.finish();
+  PackResult result = packer.finish();
+  if (has_branch_stacks(reading.input())) {
+    result.warnings.emplace_back("the branch stacks are left out: sonde does not decode them");
+  }
   reading.end_progress();
-  refuse_empty_choice(options, pass.summary(), result.kept);
+  refuse_empty_choice(options, pass.summary(), result);
   file.commit();
   removal.reset();
   print_packed(arguments.output, size, result);

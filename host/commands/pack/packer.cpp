@@ -260,6 +260,7 @@ void Packer::keep(const Record& record, const Stack* stack) {
   writer_.write(record, stack);
   private_text_.add(record);
   kept_.add(record);
+  if (is_one_of<StreamData>(record) && record.time_ns >= time_.first_ns) ++other_records_;
 }
 
 PackResult Packer::finish() {
@@ -272,7 +273,7 @@ PackResult Packer::finish() {
         name.reason && name.reason != UnknownReason::no_symbol && !describe(*name.reason).remedy.empty();
     if (could_be_named && name.file) missing_files.emplace(*name.file);
   });
-  return {kept_, private_text_.phrases(), warnings(missing_files)};
+  return {kept_, other_records_, private_text_.phrases(), warnings(missing_files)};
 }
 
 std::vector<std::string> Packer::warnings(const PrivateText::Names& missing_files) const {

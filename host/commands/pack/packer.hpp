@@ -17,6 +17,7 @@ struct PackOptions {
 
 struct PackResult {
   Summary kept;
+  std::uint64_t other_records = 0;  // Of the streams that a recording declares.
   std::vector<std::string> private_text;
   std::vector<std::string> warnings;
 };
@@ -75,6 +76,7 @@ class Packer final : public Observer {
   std::optional<OwnEvents> own_events_;
   PrivateText private_text_;
   Summary kept_;
+  std::uint64_t other_records_ = 0;
 
   std::set<MapOrigin> map_origins_;
   std::vector<const MapOrigin*> origin_of_map_;  // By Mapping::origin.

@@ -93,7 +93,7 @@ struct StoredCode {
   bool searched = false;  // A file was looked for, which the next three describe.
   bool unverified = false;
   Bytes found_build_id;
-  std::optional<Word> found_path;  // Below its sysroot.
+  std::optional<Word> found_path;  // As Pass::portable_path() gives it.
   std::vector<StoredSource> source;
   std::optional<std::uint64_t> function_start;
 };

@@ -18,8 +18,8 @@ std::endian order_of(bool big_endian) { return big_endian ? std::endian::big : s
 
 void make_stream_printable(StreamType& type) {
   for (std::string* word : {&type.name, &type.unit, &type.units}) {
-    require_sound(!word->empty() && word->size() <= 4 * wire::longest_stream_word);  // A byte may have become \xNN.
     *word = printable(*word);
+    require_sound(!word->empty() && word->size() <= 4 * wire::longest_stream_word);  // A byte may have become \xNN.
   }
 }
 
