@@ -161,7 +161,9 @@ def test_each_of_gos_stacks_begins_where_the_runtime_changed_to_it(samples):
     roots = "goexit|mstart|mcall|morestack(_noctxt)?|gogo|systemstack|sigtramp|nanotime1|walltime|vdsoCall"
     others = strays(stacks, rf"(runtime\.({roots})|gogo)(;.*)?")
     # What a signal interrupted is on another stack than the trampoline that returns to it.
-    assert not strays(others, r"\[cut: stack_too_short\];[^;]+;[^;]*sigreturn[^;]*")
+    # And a copy stops at a page that is not yet in memory.
+    assert not strays(others, r"\[cut: (stack_too_short|no_stack)\].*")
+    assert others.total() <= stacks.total() / 50
     # The scheduler's stack holds stale frames, and none of them may pass for a caller.
     assert not any(re.search(r";runtime\.(mcall|morestack|mstart|goexit)(;|$)", stack) for stack in stacks)
     assert any(re.match(r"runtime\.systemstack;.*runtime\.gcDrain", stack) for stack in stacks)
