@@ -209,6 +209,13 @@ def test_idle_time_is_stated_once_and_interrupts_are_not_idle(device, tmp_path):
     assert "98.00% idle, with its interrupts" in sonde("report", arguments[0]).stdout  # The kernel has no names.
 
 
+def test_an_idle_share_of_events_is_not_passed_off_as_time(device, tmp_path):
+    for counter, is_time in (CPU_CLOCK, True), ((0, 0), False):  # The second is cycles.
+        data = Recording(device, [counter]).process(10, "app").add(10, 10, ["main"], 3)
+        text = sonde("report", *data.add(0, 0, ["do_idle", "arch_cpu_idle"]).saved(tmp_path)).stdout
+        assert ": 25.00% idle\n" in text and ("no share of time" not in text) == is_time
+
+
 def test_a_wait_goes_by_what_called_the_scheduler(device, tmp_path):
     data = Recording(device, [CONTEXT_SWITCHES], [SWITCH_RECORDS]).process(10, "app").process(20, "kworker/0:1")
     for pid, stack in [(10, ["main", "mutex_lock"])] + [(20, ["worker_thread"])] * 3:

@@ -48,15 +48,17 @@ std::string heading_with_idle(const CounterProfile& counter) {
   if (!counter.idle_is_apart || counter.idle.samples == 0) return heading;
   heading += ": " + percent_text(share_of(counter.idle.amount, counter.weight.amount));
   if (counter.timed) return heading + " idle kernel threads";
-  heading += counter.idle_is_certain ? " idle" : " idle, with its interrupts";
-  // Other counters all but stop while a CPU sleeps.
-  return counter.name.starts_with("cpu-clock") ? heading : heading + "; 'sonde sched' has the share of time";
+  return heading + (counter.idle_is_certain ? " idle" : " idle, with its interrupts");
 }
 
 std::vector<std::string> weight_notes(const CounterProfile& counter) {
   std::vector<std::string> notes;
   if (counter.timed) notes.emplace_back("shares are of time, summed over threads, and not of samples");
   if (counter.by_period) notes.emplace_back("shares are of events: each sample stands for those since the last");
+  // Other counters all but stop while a CPU sleeps.
+  if (counter.idle_is_apart && counter.idle.samples > 0 && !counter.timed && !counter.name.starts_with("cpu-clock")) {
+    notes.insert(notes.begin(), "that is no share of time; 'sonde sched' has each CPU's load");
+  }
   if (counter.waits_into_losses > 0) {
     notes.push_back(count_text(counter.waits_into_losses, "waits") + " ran into lost data: counted only up to there");
   }
