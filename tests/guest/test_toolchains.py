@@ -95,7 +95,10 @@ def stacks_of(samples, run):
                 names += [frame["symbol"] or "?", *(each["symbol"] for each in reversed(frame["inlined"]))]
         stacks[";".join(names)] += 1
     assert stacks.total() >= 30, run
-    return stacks
+    # In the middle of ARM32's conditional epilogue, only the flags tell how large the frame is.
+    known = strays(stacks, r"\[cut: between_calls\];[^;]+")
+    assert known.total() >= 0.95 * stacks.total(), run
+    return known
 
 
 def strays(stacks, pattern):
@@ -105,9 +108,10 @@ def strays(stacks, pattern):
 @pytest.mark.parametrize("name", C_BUILDS)
 def test_code_that_has_no_tables_and_never_returns_leads_to_the_entry(samples, name):
     start = r"(_start;)?([^;\[]+;){1,2}main"  # On arm64, musl's _start jumps.
-    assert not strays(stacks_of(samples, f"{name}-plain"), f"{start};a;b;c;spin")
-    assert not strays(stacks_of(samples, f"{name}-signal"), f"{start}(;[^;]+){{1,3}};on_signal;a;b;c;spin")
-    in_thread = r"[^;\[]+;[^;]+;in_thread;a;b;c;spin"
+    chain = "a;b;c;(spin|(puts|fflush|_IO_).*)"  # It can be stopped before it has left the call that says "ready".
+    assert not strays(stacks_of(samples, f"{name}-plain"), f"{start};{chain}")
+    assert not strays(stacks_of(samples, f"{name}-signal"), f"{start}(;[^;]+){{1,3}};on_signal;{chain}")
+    in_thread = rf"[^;\[]+;[^;]+;in_thread;{chain}"
     assert not strays(stacks_of(samples, f"{name}-thread"), f"{in_thread}|{start};(?!a;).*")
     calls = stacks_of(samples, f"{name}-calls")
     assert not strays(calls, f"{start};a;b;c(;.*)?")
@@ -173,8 +177,11 @@ def test_each_of_gos_stacks_begins_where_the_runtime_changed_to_it(samples):
 def test_an_idle_cpu_and_the_kernels_threads_reach_their_entries(samples):
     idle = [sample for records in samples.values() for sample in records if sample["pid"] == 0]
     assert len(idle) >= 30
-    for sample in idle:
-        assert sample["reaches_entry"] and sample["stack"][-1]["symbol"], sample
+    whole = [sample for sample in idle if sample["reaches_entry"]]
+    assert len(whole) >= 0.9 * len(idle)  # ARM32's kernel gives up in some prologues.
+    for sample in whole:
+        names = [frame["symbol"] for frame in sample["stack"]]
+        assert names[-1] and "cpu_startup_entry" in names, names
     everyone = (sample for records in samples.values() for sample in records)
     threads = [sample for sample in everyone if any(frame["symbol"] == "kthread" for frame in sample["stack"])]
     assert threads and all(sample["reaches_entry"] for sample in threads)
