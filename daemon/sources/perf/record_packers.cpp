@@ -105,9 +105,10 @@ std::uint64_t StackPacker::add_copy(const Parts& parts) {
   auto copy = parts.copy;
   auto address = load<std::uint64_t>(&copy.registers[stack_pointer_offset_], std::endian::native);
   if (word_size == WordSize::bits32) address &= UINT32_MAX;
-  const auto extent = copy.stack.empty()
-                          ? StackExtents::Extent{}
-                          : extents_->extent_of({tid, parts.time_ns, address, copy.stack.size(), parts.stack_room});
+  const auto extent =
+      copy.stack.empty()
+          ? StackExtents::Extent{}
+          : extents_->extent_of({parts.pid, tid, parts.time_ns, address, copy.stack.size(), parts.stack_room});
   // A full copy of no known stack is mostly heap. It is sent whole as often as that is cheap.
   const bool is_endless = extent.depth == 0 && extent.size == parts.stack_room && extent.size > short_size;
   Credit* credit =
