@@ -36,6 +36,10 @@ wire::FilePiece FileSender::read_piece(const Bytes& build_id) const {
   if (kept == nullptr) {
     return failure(files_.is_full() ? "sonded could not hold so many files open" : why_missing_);
   }
+  if (kept->was_dropped()) {
+    return failure("it was deleted, and sonded holds at most " + size_text(KeptFiles::most_deleted_bytes) +
+                   " of such files");
+  }
   if (kept->size > wire::Fetch::largest_file) return failure("it exceeds " + size_text(wire::Fetch::largest_file));
   Bytes data(static_cast<std::size_t>(std::min(piece_size, kept->size - offset_)));
   const auto size = kept->file.read_at(offset_, data);

@@ -1,6 +1,5 @@
 #include "daemon/serve/snapshot_handler.hpp"
 
-#include <fcntl.h>
 #include <sys/stat.h>
 
 #include <cerrno>
@@ -13,6 +12,7 @@
 #include "daemon/serve/file_sender.hpp"
 #include "daemon/sources/elf_build_id.hpp"
 #include "daemon/sources/proc/build_ids.hpp"
+#include "daemon/sources/same_file.hpp"
 
 namespace sonde {
 namespace {
@@ -76,7 +76,7 @@ class MappedFileSearch {
     // Opening anything but a regular file could block, or act on a device. So could reading one of /proc, of size 0.
     struct stat status {};
     if (::stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode) || status.st_size == 0) return;
-    File file = File::try_open(path, O_RDONLY | O_NONBLOCK);
+    File file = open_same_file(path, status);
     if (!file || !ElfLayout::open(ranges_of(file))) return;
     const auto id = elf_build_id(file);
     if (id.empty() && stamp != 0 && is_wanted(stamp, status))

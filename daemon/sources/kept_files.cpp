@@ -35,8 +35,37 @@ bool KeptFiles::Kept::is_unchanged() const {
 void KeptFiles::keep(const Bytes& build_id, File file) {
   struct stat status {};
   if (has(build_id) || (is_full() && !files_.contains(build_id)) || ::fstat(file.descriptor(), &status) != 0) return;
-  files_[build_id] = {std::move(file), static_cast<std::uint64_t>(status.st_size), as_ns(status.st_mtim),
-                      file_ticket()};
+  files_[build_id] = {std::move(file), static_cast<std::uint64_t>(status.st_size), as_ns(status.st_mtim), file_ticket(),
+                      ++serials_};
+  if (status.st_nlink == 0) drop_deleted();
+}
+
+void KeptFiles::drop_deleted() {
+  checked_serial_ = serials_;
+  std::vector<std::pair<Kept*, std::uint64_t>> deleted;
+  for (auto& [id, kept] : files_) {
+    struct stat status {};
+    if (kept.file && ::fstat(kept.file.descriptor(), &status) == 0 && status.st_nlink == 0)
+      deleted.emplace_back(&kept, static_cast<std::uint64_t>(status.st_size));
+  }
+  std::ranges::sort(deleted, std::ranges::greater{}, [](const auto& each) { return each.first->serial; });
+  auto room = most_deleted_bytes;
+  for (const auto& [kept, size] : deleted) {
+    if (size <= room) {
+      room -= size;
+    } else {
+      *kept = {};
+    }
+  }
+}
+
+// Only new files can make the held bytes grow without end, so they bring the next check forward.
+void KeptFiles::drop_deleted_if_due(std::uint64_t time_ns) {
+  constexpr std::uint64_t second_ns = 1'000'000'000;
+  if (checked_ns_ == 0) checked_ns_ = time_ns;
+  if (time_ns < checked_ns_ + (checked_serial_ != serials_ ? second_ns : 30 * second_ns)) return;
+  checked_ns_ = time_ns;
+  drop_deleted();
 }
 
 bool KeptFiles::has(const Bytes& build_id) const {

@@ -103,6 +103,7 @@ void FetchOutcome::add(const FetchOutcome& other) {
   root = other.root;
   fetched += other.fetched;
   bytes += other.bytes;
+  host_failed = host_failed || other.host_failed;
   cached.insert(other.cached.begin(), other.cached.end());
   for (const auto& [reason, paths] : other.failures) failures[reason].insert(paths.begin(), paths.end());
 }
@@ -174,6 +175,7 @@ void FileFetch::take(const wire::FilePiece& piece) {
     if (failure_.empty()) store(piece);
   } catch (const SetupError& error) {
     failure_ = error.what();
+    outcome_.host_failed = true;
     file_.reset();
   }
   if (file_bytes_ == file_size_) finish_file(std::exchange(failure_, {}));

@@ -33,6 +33,7 @@ struct FetchOutcome {
   std::uint64_t bytes = 0;
   std::set<Bytes> cached;
   std::map<std::string, std::set<std::string>> failures;  // The paths, by the reason.
+  bool host_failed = false;                               // The device sent a file that could not be stored here.
 };
 
 // Brings files from a device into the cache. A file's place there follows from the ID that we asked for, and it gets

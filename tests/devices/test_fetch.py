@@ -1,5 +1,6 @@
 """Files come unless they are refused, and nothing that goes wrong with them harms the recording."""
 
+import os
 import shutil
 import subprocess
 from pathlib import Path
@@ -63,6 +64,58 @@ def test_a_cache_that_cannot_be_written_fails_only_who_asked(bench, path, progra
     assert "set XDG_CACHE_HOME" in bench.record(target, "-o", path, "--fetch").wait(1) and not path.exists()
     assert "warning: no files will be fetched: cannot write in" in bench.record(target, "-o", path).wait()
     assert info(path)["complete"]
+
+
+def block_cache(name):
+    """Puts a file where the cache needs a folder."""
+    obstacle = Path(os.environ["XDG_CACHE_HOME"], name)
+    obstacle.parent.mkdir(parents=True, exist_ok=True)
+    obstacle.touch()
+    return obstacle
+
+
+def take_snapshots(bench, target, count):
+    for _ in range(count):
+        bench.start(SONDE, "snapshot", target, *bench.trust).wait()
+    return sorted((bench.folder / "flash").iterdir())
+
+
+def pull(bench, target, *options):
+    return bench.start(SONDE, "pull", target, *bench.trust, "--dir", bench.folder / "pulled", *options)
+
+
+@pytest.mark.parametrize("command", ["record", "snapshot", "pull"])
+def test_a_file_that_cannot_be_stored_fails_only_who_asked(bench, path, program, command):
+    target = serve(bench, program)
+    take_snapshots(bench, target, 1)
+    block_cache("sonde/files/.build-id")
+    arguments = [SONDE, command, target, *bench.trust, *(["--dir", path.parent] if command == "pull" else ["-o", path])]
+    assert f"could not fetch {program}: cannot write in" in bench.start(*arguments).wait()
+    assert "the cache did not take every file" in bench.start(*arguments, "--fetch").wait(1)
+
+
+@pytest.mark.parametrize(
+    "blocked, options", [("sonde/files", ()), ("sonde/files/.build-id", ()), ("sonde/files/.build-id", ("--fetch",))]
+)
+def test_a_snapshot_stays_on_the_device_until_its_files_are_stored(bench, program, fetched, blocked, options):
+    target = serve(bench, program)
+    (stored,) = take_snapshots(bench, target, 1)
+    obstacle = block_cache(blocked)
+    assert "left 1 snapshot on the device" in pull(bench, target, "--remove", *options).wait(1) and stored.exists()
+    obstacle.unlink()
+    assert "removed 1" in pull(bench, target, "--remove", *options).wait()
+    assert fetched() == [program.read_bytes()] and not stored.exists()
+
+
+def test_a_pull_that_breaks_among_the_files_says_so_and_the_next_brings_them(bench, program, fetched):
+    target = serve(bench, program)
+    first, second = take_snapshots(bench, target, 2)
+    with Proxy(target, [(first.stat().st_size + 200_000, "cut")]) as proxy:
+        message = pull(bench, proxy.address).wait(1)
+    assert f"to be fetched for {first.name}; run 'sonde pull --fetch'" in message and fetched() == []
+    assert "1 snapshot did not arrive" in message
+    second.unlink()  # It would bring the same file.
+    assert "collected 0" in pull(bench, target).wait() and fetched() == [program.read_bytes()]
 
 
 def test_a_daemon_that_offers_no_files_fails_only_who_asked(bench, path, program, fetched):

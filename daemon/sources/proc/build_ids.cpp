@@ -10,6 +10,7 @@
 #include "common/abi/file_identity.hpp"
 #include "daemon/sources/clock.hpp"
 #include "daemon/sources/elf_build_id.hpp"
+#include "daemon/sources/same_file.hpp"
 
 namespace sonde {
 namespace {
@@ -90,9 +91,9 @@ Bytes BuildIds::read_cached(const std::string& path, const struct stat& status) 
     return files != nullptr && !id.empty() && !files->is_full() && !files->has(id);
   };
   if (known != known_.end() && !is_wanted(known->second)) return known->second;
-  File file = File::try_open(path, O_RDONLY | O_NONBLOCK);
-  struct stat opened {};
-  if (!file || ::fstat(file.descriptor(), &opened) != 0 || version_of(opened) != version_of(status)) return {};
+  struct stat opened = status;
+  File file = open_same_file(path, opened);
+  if (!file || version_of(opened) != version_of(status)) return {};
   if (known_.size() == most_known) known_.clear();
   auto& id = known_[version_of(status)] = elf_build_id(file);
   if (id.empty() && stamps && ElfLayout::open(ranges_of(file))) id = FileIdentity{stamp_of(status)}.encode();

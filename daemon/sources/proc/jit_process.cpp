@@ -4,11 +4,13 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 
 #include "common/abi/jit_map.hpp"
 #include "common/base/text.hpp"
 #include "daemon/sources/clock.hpp"
 #include "daemon/sources/line_reader.hpp"
+#include "daemon/sources/same_file.hpp"
 
 namespace sonde {
 namespace {
@@ -33,6 +35,19 @@ File open_tmp_of(const std::string& folder) {
   const bool shares_root = ::stat((folder + "/root").c_str(), &theirs) == 0 && ::stat("/", &ours) == 0 &&
                            theirs.st_dev == ours.st_dev && theirs.st_ino == ours.st_ino;
   return File::try_open(folder + "/root/tmp", O_PATH | O_DIRECTORY | (shares_root ? 0 : O_NOFOLLOW));
+}
+
+// By the name first, since a stat of any other file could wait for a server.
+bool holds_open(std::int32_t pid, const std::string& name, const struct stat& file) {
+  const auto folder = "/proc/" + std::to_string(pid) + "/fd/";
+  return std::ranges::any_of(list_folder(folder), [&](const std::string& descriptor) {
+    const auto link = folder + descriptor;
+    std::array<char, 4096> target{};
+    struct stat held {};
+    return ::readlink(link.c_str(), target.data(), target.size() - 1) > 0 &&
+           std::string_view{target.data()}.ends_with(name) && ::stat(link.c_str(), &held) == 0 &&
+           held.st_dev == file.st_dev && held.st_ino == file.st_ino;
+  });
 }
 
 }  // namespace
@@ -61,7 +76,7 @@ JitProcess::JitProcess(std::int32_t pid, std::uint64_t time_ns, std::uint64_t no
   from_ns_ = static_cast<std::uint64_t>(std::max(age_ns ? began_ns - second_ns : 0, not_before));
 }
 
-std::string_view JitProcess::fault_of(const struct stat& status) const {
+std::string_view JitProcess::fault_of(const struct stat& status) {
   if (!S_ISREG(status.st_mode) || status.st_nlink > 1) return "it is a link, or no regular file";
   if (std::ranges::count(owners_, status.st_uid) == 0) return "neither the process's user nor root is known to own it";
   // Files are dated by a coarse clock, and on some file systems in seconds. A board without a battery may boot into a
@@ -69,19 +84,20 @@ std::string_view JitProcess::fault_of(const struct stat& status) const {
   const auto written_ns = as_ns(status.st_mtim);
   const auto slack_ns = status.st_mtim.tv_nsec == 0 ? 2 * second_ns : second_ns / 50;
   const bool is_stale = written_ns < began_wall_ns_ - slack_ns || written_ns > wall_ns() + 2 * second_ns;
-  return is_stale ? "it was not written in the life of that process" : "";
+  if (!is_stale) return "";
+  // A step of the clock misdates a sound file. The descriptors are searched once for each version of it.
+  const std::pair<std::uint64_t, std::int64_t> version{status.st_ino, written_ns};
+  if (std::exchange(misdated_, version) != version) is_held_ = holds_open(pid_, name_, status);
+  return is_held_ ? "" : "it was not written in the life of that process, or the clock has been stepped since";
 }
 
 void JitProcess::look() {
   struct stat status {};
   const bool is_there = folder_ && ::fstatat(folder_.descriptor(), name_.c_str(), &status, AT_SYMLINK_NOFOLLOW) == 0;
   if (is_there && (!file_ || status.st_ino != inode_)) {
-    // Opening anything but a regular file could block, or act on a device. It may be swapped meanwhile.
     refusal_ = fault_of(status);
-    constexpr int flags = O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC;
-    File file{refusal_.empty() ? ::openat(folder_.descriptor(), name_.c_str(), flags) : -1};
-    if (refusal_.empty())
-      refusal_ = file && ::fstat(file.descriptor(), &status) == 0 ? fault_of(status) : "sonded cannot open it";
+    File file = refusal_.empty() ? open_same_file(name_, status, folder_.descriptor()) : File{};
+    if (refusal_.empty()) refusal_ = file ? fault_of(status) : "sonded cannot open it";
     if (refusal_.empty()) {
       file_ = std::move(file);
       inode_ = status.st_ino;

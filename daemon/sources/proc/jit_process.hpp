@@ -35,7 +35,7 @@ class JitProcess {
   std::string_view refusal() const { return refusal_; }
 
  private:
-  std::string_view fault_of(const struct stat& status) const;
+  std::string_view fault_of(const struct stat& status);
 
   std::int32_t pid_;
   bool was_gone_ = false;
@@ -50,6 +50,8 @@ class JitProcess {
   std::int64_t written_ns_ = 0;
   std::uint64_t changes_ = 0;
   std::string_view refusal_;
+  std::pair<std::uint64_t, std::int64_t> misdated_;  // The inode and date of the last such file,
+  bool is_held_ = false;                             // and whether the process had it open.
 };
 
 }  // namespace sonde

@@ -111,11 +111,13 @@ class ProcSource final : public Source {
 
   std::uint64_t end_round(std::uint64_t time_ns) override {
     if (watch_) watch_->end_round(false);
+    if (context_.files) context_.files->drop_deleted_if_due(time_ns);
     return time_ns;
   }
 
   void finish() override {
     if (watch_) watch_->end_round(true);
+    if (context_.files) context_.files->drop_deleted();
   }
 
  private:

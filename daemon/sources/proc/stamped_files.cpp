@@ -8,6 +8,7 @@
 #include "daemon/sources/clock.hpp"
 #include "daemon/sources/elf_build_id.hpp"
 #include "daemon/sources/proc/build_ids.hpp"
+#include "daemon/sources/same_file.hpp"
 
 namespace sonde {
 namespace {
@@ -72,13 +73,13 @@ class StampedFiles::Sender {
   File open_file(const Entry& entry) {
     const auto* kept = owner_->kept_ != nullptr ? owner_->kept_->find(FileIdentity{stamp_}.encode()) : nullptr;
     if (kept != nullptr && kept->is_unchanged()) return File{::fcntl(kept->file.descriptor(), F_DUPFD_CLOEXEC, 0)};
-    bool is_replaced = kept != nullptr;
+    bool is_replaced = kept != nullptr && !kept->was_dropped();
     const auto root = "/proc/" + std::to_string(entry.pid) + "/root";
     for (const auto& path : {map_files_link(entry.pid, entry.map), root + entry.map.path, entry.map.path}) {
       struct stat status {};
       if (::stat(path.c_str(), &status) != 0) continue;
-      File file = stamp_of(status) == stamp_ ? File::try_open(path, O_RDONLY | O_NONBLOCK) : File{};
-      if (file && present_stamp(file) == stamp_) return file;
+      File file = stamp_of(status) == stamp_ ? open_same_file(path, status) : File{};
+      if (file && stamp_of(status) == stamp_) return file;
       is_replaced = is_replaced || (path.ends_with(entry.map.path) && stamp_of(status) != stamp_);
     }
     if (is_replaced) tell({});

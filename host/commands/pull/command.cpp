@@ -1,5 +1,6 @@
 #include "common/options/command.hpp"
 
+#include <algorithm>
 #include <filesystem>
 
 #include <fmt/chrono.h>
@@ -50,18 +51,38 @@ void remove_from_device(DaemonClient& client, const wire::SnapshotId& id, const 
   throw SetupError{"the device did not confirm a removal", "look with 'sonde pull --list'"};
 }
 
+void warn_of_lacking_files(const std::vector<std::string>& names) {
+  constexpr std::size_t most_names = 8;
+  if (names.empty()) return;
+  const auto shown = std::min(names.size(), most_names);
+  auto list = join({names.begin(), std::next(names.begin(), static_cast<int>(shown))}, ", ");
+  if (shown < names.size()) list += fmt::format(" and {} more", names.size() - shown);
+  print_warnings({"files are still to be fetched for " + list + "; run 'sonde pull --fetch'"});
+}
+
 void pull_snapshots(DaemonClient& client, const PullArguments& arguments) {
   SnapshotFiles files{client, arguments.fetch};
   const auto snapshots = ask_for_snapshots(client, wire::encode(wire::ListSnapshots{})).snapshots;
+  const auto path_of = [&](const wire::StoredSnapshot& snapshot) {
+    return (std::filesystem::path{arguments.folder} / snapshot.id.file_name()).string();
+  };
+  // Files follow each snapshot at once, so an interrupted pull can only have missed those of its last copy.
+  const wire::StoredSnapshot* newest_copy = nullptr;
+  for (const auto& snapshot : snapshots) {
+    if (has_copy(path_of(snapshot), snapshot)) newest_copy = &snapshot;
+  }
   Writer out = Writer::standard_output();
   std::size_t collected = 0;
   std::size_t failed = 0;
-  // Their files come when all are here. By default, an earlier pull's get another try only if it is the last.
-  std::vector<std::pair<wire::SnapshotId, std::string>> unfinished;
+  std::size_t removed = 0;
+  std::vector<std::string> lacking_files;
   for (const auto& snapshot : snapshots) {
-    const std::string path = std::filesystem::path{arguments.folder} / snapshot.id.file_name();
-    const bool is_new = !has_copy(path, snapshot);
-    if (is_new) {
+    const auto path = path_of(snapshot);
+    if (!has_copy(path, snapshot)) {
+      if (files.has_failed()) {
+        ++failed;
+        continue;
+      }
       OutputFile file{path};
       if (const auto failure = download_snapshot(client, snapshot, file)) {
         ++failed;
@@ -71,22 +92,28 @@ void pull_snapshots(DaemonClient& client, const PullArguments& arguments) {
       ++collected;
       out.write(printable(path) + '\n');
       out.flush();
+    } else if (&snapshot != newest_copy && !arguments.remove && arguments.fetch != FetchChoice::asked) {
+      continue;
     }
-    if (is_new || arguments.remove || arguments.fetch == FetchChoice::asked) unfinished.emplace_back(snapshot.id, path);
-  }
-  std::size_t finished = 0;
-  for (const auto& [id, path] : unfinished) {
-    files.fetch(id, path);
-    if (files.has_failed()) break;
-    if (arguments.remove) remove_from_device(client, id, path, arguments.folder);
-    ++finished;
+    // The daemon finds the files only through its own copy of the snapshot.
+    if (!files.fetch(snapshot.id, path)) {
+      lacking_files.push_back(snapshot.id.file_name());
+    } else if (arguments.remove) {
+      remove_from_device(client, snapshot.id, path, arguments.folder);
+      ++removed;
+    }
   }
   files.print_summary();
-  const auto removed = arguments.remove ? fmt::format("; removed {} from it", finished) : "";
+  warn_of_lacking_files(lacking_files);
   fmt::print(stderr, "sonde: collected {} of the device's {}{}\n", collected, count_text(snapshots.size(), "snapshots"),
-             removed);
+             arguments.remove ? fmt::format("; removed {} from it", removed) : "");
   if (failed != 0) throw SetupError{count_text(failed, "snapshots") + " did not arrive", "pull again"};
-  if (arguments.remove && files.has_failed()) throw SetupError{"the rest were not removed", "pull again"};
+  if (arguments.remove && !lacking_files.empty()) {
+    throw SetupError{
+        "left " + count_text(lacking_files.size(), "snapshots") + " on the device, for the files to be fetched",
+        "pull again, or add --no-fetch to do without them"};
+  }
+  files.check_stored();
 }
 
 void run_pull(const PullArguments& arguments) {

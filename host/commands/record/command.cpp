@@ -186,6 +186,8 @@ class RecordRun {
     if (!files) return say_("warning: no files were fetched: " + failure.value_or(""));
     if (failure) files->give_up(*failure);
     for (const auto& line : files->outcome().summary(arguments_.fetch)) say_(line);
+    if (files->outcome().host_failed && arguments_.fetch == FetchChoice::asked)
+      throw std::runtime_error{"the cache did not take every file. The recording is whole, in " + path};
   }
 
   // Whoever reads a pipe need not wait for the files.

@@ -49,6 +49,7 @@ void run_snapshot(const SnapshotArguments& arguments) {
         {"no files are fetched for a piped snapshot of over " + size_text(largest_held) + "; 'sonde pull' it"});
   }
   files.print_summary();
+  files.check_stored();
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <cstdio>
 
+#include "common/base/error.hpp"
 #include "common/base/text.hpp"
 #include "host/code/symbols/search_paths.hpp"
 #include "host/commands/progress.hpp"
@@ -22,23 +23,26 @@ SnapshotFiles::SnapshotFiles(DaemonClient& client, FetchChoice choice)
     require_capability(client.connect(), wire::capability::snapshot_fetch, "--fetch for snapshots");
 }
 
-void SnapshotFiles::fetch(const wire::SnapshotId& id, const std::string& path) {
-  fetch_listed(id, [&] { return sampled_files(Reading{path}.input()); });
+bool SnapshotFiles::fetch(const wire::SnapshotId& id, const std::string& path) {
+  return fetch_listed(id, [&] { return sampled_files(Reading{path}.input()); });
 }
 
-void SnapshotFiles::fetch(const wire::SnapshotId& id, Bytes copy) {
-  fetch_listed(id, [&] { return sampled_files(*open_input(memory_source(std::move(copy)))); });
+bool SnapshotFiles::fetch(const wire::SnapshotId& id, Bytes copy) {
+  return fetch_listed(id, [&] { return sampled_files(*open_input(memory_source(std::move(copy)))); });
 }
 
-void SnapshotFiles::fetch_listed(const wire::SnapshotId& id, const std::function<std::vector<SampledFile>()>& list) {
-  if (!is_on_ || has_failed_) return;
+bool SnapshotFiles::fetch_listed(const wire::SnapshotId& id, const std::function<std::vector<SampledFile>()>& list) {
+  if (choice_ == FetchChoice::refused) return true;
+  if (has_failed_) return false;
   std::vector<SampledFile> sampled;
   try {
     sampled = list();
   } catch (const std::runtime_error& error) {
-    return print_warnings({error.what()});  // A damaged snapshot is no reason to give up the others.
+    print_warnings({error.what()});  // A damaged snapshot is no reason to give up the others.
+    return true;
   }
   FileFetch files{file_cache_root(), sampled};
+  if (!is_on_) return files.ended();
   if (!client_.greeting()->can(wire::capability::snapshot_fetch))
     files.give_up("this sonded does not offer the files of snapshots; upgrade it");
   try {
@@ -52,10 +56,16 @@ void SnapshotFiles::fetch_listed(const wire::SnapshotId& id, const std::function
     files.give_up(error.what());
   }
   outcome_.add(files.outcome());
+  return !has_failed_ && !files.outcome().host_failed;
 }
 
 void SnapshotFiles::print_summary() const {
   for (const auto& line : outcome_.summary(choice_)) say_of_files(line);
+}
+
+void SnapshotFiles::check_stored() const {
+  if (choice_ == FetchChoice::asked && outcome_.host_failed)
+    throw SetupError{"the cache did not take every file", "mend that, and run 'sonde pull --fetch'"};
 }
 
 }  // namespace sonde

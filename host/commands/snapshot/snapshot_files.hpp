@@ -12,15 +12,17 @@ class SnapshotFiles {
   SnapshotFiles(DaemonClient& client, FetchChoice choice);
 
   bool are_wanted() const { return is_on_; }
-  // From the snapshot's copy on the host.
-  void fetch(const wire::SnapshotId& id, const std::string& path);
-  void fetch(const wire::SnapshotId& id, Bytes copy);
+  // From the snapshot's copy on the host. False if the link or the cache kept away files that another try may bring.
+  bool fetch(const wire::SnapshotId& id, const std::string& path);
+  bool fetch(const wire::SnapshotId& id, Bytes copy);
   // The link is in no state for another request.
   bool has_failed() const { return has_failed_; }
   void print_summary() const;
+  // Throws if files were asked for and the cache did not take them.
+  void check_stored() const;
 
  private:
-  void fetch_listed(const wire::SnapshotId& id, const std::function<std::vector<SampledFile>()>& list);
+  bool fetch_listed(const wire::SnapshotId& id, const std::function<std::vector<SampledFile>()>& list);
 
   DaemonClient& client_;
   FetchChoice choice_;

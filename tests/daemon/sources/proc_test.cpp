@@ -1,8 +1,10 @@
+#include <fcntl.h>
 #include <pthread.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdio>
 #include <cstdlib>
 #include <future>
@@ -14,7 +16,9 @@
 #include "daemon/sources/cpu_list.hpp"
 #include "daemon/sources/elf_build_id.hpp"
 #include "daemon/sources/kallsyms/kernel_image.hpp"
+#include "daemon/sources/proc/jit_process.hpp"
 #include "daemon/sources/proc/proc_scan.hpp"
+#include "daemon/sources/same_file.hpp"
 #include "daemon/sources/task_list.hpp"
 #include "tests/support/support.hpp"
 
@@ -171,6 +175,74 @@ TEST_CASE("a file that took another's name or inode never lends it its build ID"
     CHECK(ids.find(::getpid(), map, mapped_ns).empty());
   }
   CHECK(as_text(ids.find(::getpid(), mapping_of(path), now_ns())) == "new!");
+}
+
+TEST_CASE("deleted files are held up to a bound, and the oldest go first") {
+  constexpr std::uint64_t second = 1'000'000'000;
+  constexpr auto half = KeptFiles::most_deleted_bytes / 2;
+  const test::ScratchFolder folder;
+  KeptFiles files;
+  const auto remove = [&](int id) { REQUIRE(::unlink((folder.path() + "/" + std::to_string(id)).c_str()) == 0); };
+  const auto create = [&](int id, std::uint64_t size) {
+    File file = File::open(folder.write(std::to_string(id), ""), O_RDWR);
+    REQUIRE(::ftruncate(file.descriptor(), static_cast<off_t>(size)) == 0);
+    return file;
+  };
+  const auto held = [&] {
+    std::string ids;
+    for (std::uint8_t id = 1; id <= 5; ++id) ids += files.has(Bytes(20, id)) ? std::to_string(id) : "";
+    return ids;
+  };
+  for (const int id : {4, 3, 2, 1}) files.keep(Bytes(20, static_cast<std::uint8_t>(id)), create(id, half));
+  for (const int id : {1, 2, 3}) remove(id);
+  files.drop_deleted_if_due(10 * second);
+  files.drop_deleted_if_due(10 * second + second / 2);
+  CHECK(held() == "1234");
+  files.drop_deleted_if_due(11 * second);
+  CHECK(held() == "124");
+  CHECK(files.find(Bytes(20, 3))->was_dropped());
+
+  remove(4);
+  files.drop_deleted_if_due(40 * second);
+  CHECK(held() == "124");
+  files.drop_deleted_if_due(41 * second);
+  CHECK(held() == "12");
+
+  File huge = create(5, 2 * half + 1);
+  remove(5);
+  files.keep(Bytes(20, 5), std::move(huge));
+  CHECK(held() == "12");
+  files.keep(Bytes(20, 3), create(3, half));
+  CHECK(held() == "123");
+}
+
+TEST_CASE("what has taken a file's place is not opened") {
+  const test::ScratchFolder folder;
+  const auto path = folder.write("file", "text");
+  struct stat status {};
+  REQUIRE(::stat(path.c_str(), &status) == 0);
+  CHECK(open_same_file(path, status).read_to_end() == "text");
+  CHECK_FALSE(open_same_file(folder.write("other", "text"), status));
+  REQUIRE(::unlink(path.c_str()) == 0);
+  REQUIRE(::mkfifo(path.c_str(), 0600) == 0);
+  REQUIRE(::stat(path.c_str(), &status) == 0);
+  CHECK_FALSE(open_same_file(path, status));
+}
+
+TEST_CASE("a JIT map from before a step of the clock counts if its process holds it open") {
+  JitProcess holding{::getpid(), now_ns(), 0};
+  JitProcess closed{::getpid(), now_ns(), 0};
+  File map = File::open(holding.path(), O_WRONLY | O_CREAT | O_EXCL);
+  const std::array<timespec, 2> times{{{86400, 0}, {86400, 0}}};
+  CHECK(::futimens(map.descriptor(), times.data()) == 0);
+  holding.look();
+  CHECK(holding.file());
+  map = {};
+  holding = JitProcess{::getpid(), now_ns(), 0};  // Its descriptor is this process's too.
+  closed.look();
+  ::unlink(closed.path().c_str());
+  CHECK_FALSE(closed.file());
+  CHECK_THAT(std::string{closed.refusal()}, Catch::Contains("the clock has been stepped"));
 }
 
 TEST_CASE("a scan names every thread of a running process, and gives its code once") {
