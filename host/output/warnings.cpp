@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include "common/abi/jit_map.hpp"
 #include "common/base/text.hpp"
 #include "host/model/record.hpp"
 #include "host/output/cut_down_text.hpp"
@@ -118,8 +119,9 @@ std::vector<std::string> doubt_clauses(const CountedDoubt& counted) {
       doubt.reason == UnknownReason::build_id_differs || doubt.reason == UnknownReason::kernel_differs;
   if (doubt.host_path.empty() && is_other_build) doubt.host_path = "the packer's file";
   if (!doubt.reason) {
-    return {fmt::format("{}: named from {}, which is unverified because no build ID was recorded",
-                        doubt_subject(counted), doubt.host_path)};
+    const bool is_jit_map = doubt.file && is_jit_memory(*doubt.file);
+    return {fmt::format("{}: named from {}, which is unverified because {}", doubt_subject(counted), doubt.host_path,
+                        is_jit_map ? "it may be another process's" : "no build ID was recorded")};
   }
   const ReasonText text = describe(*doubt.reason);
   std::vector<std::string> clauses{fmt::format("{}: {}", doubt_subject(counted), text.cause)};

@@ -177,7 +177,9 @@ Place StackCollector::name_place(const CodeLocation& location) {
   place.position = location.position;
   if (name.reason || name.unverified()) {
     FileDoubt doubt = doubt_about(machine_, location, name);
-    if (name.search != nullptr && (name.symbol || name.search->symbols)) doubt.host_path = portable_path(name);
+    // A stripped program is in use while its debug file is refused, and the path is then the debug file's.
+    const bool is_used = name.search != nullptr && (name.symbol || name.search->symbols);
+    if (is_used && name.reason != UnknownReason::build_id_differs) doubt.host_path = portable_path(name);
     place.doubt = doubts_.intern(doubt);
   }
   if (!options_.inlined_frames && !options_.symbols.lines) return place;

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from perf_data import PerfData
-from runner import replay, require
+from runner import replay, require, sonde
 
 
 def named(folder, samples, *options):
@@ -30,6 +30,16 @@ def test_each_process_has_its_own_map_in_which_later_lines_win(tmp_path):
     samples = [(7, at) for at in (0x1080, 0x108F, 0x5000, 0x1000, 0x1090, 0x2000, 0x3000, 0x4000)]
     expected = ["new one", "new one", "last", *["anonymous"] * 5, "another's", "anonymous"]
     assert named(tmp_path, [*samples, (8, 0x1080), (9, 0x1080)], "--sysroot", tmp_path) == expected
+
+
+def test_a_report_says_why_names_from_a_map_on_the_host_are_unverified(tmp_path):
+    (tmp_path / "tmp").mkdir()
+    (tmp_path / "tmp/perf-7.map").write_text("1000 100 script\n")
+    assert named(tmp_path, [(7, 0x1010)], "--sysroot", tmp_path) == ["script"]
+    for options in [], ["--all"]:
+        result = sonde("report", tmp_path / "perf.data", "--sysroot", tmp_path, *options)
+        said = " ".join((result.stdout + result.stderr).split())
+        assert "may be another process's" in said and "no build ID" not in said
 
 
 @pytest.fixture

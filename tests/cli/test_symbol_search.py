@@ -15,7 +15,7 @@ import time
 import pytest
 from made_samples import BASE, Map, addr2line, by_build_id, instructions, place, remove_section_headers, replay_at
 from made_samples import tool, write_samples
-from runner import SONDE, build_id, sonde
+from runner import PROJECT, SONDE, build_id, document, sonde
 
 SOURCE = """volatile int sink;
 struct common { char a; short b; int c; long d; long long e; float f; double g; } common;
@@ -94,6 +94,66 @@ def test_both_build_ids_are_shown(tmp_path, build):
     assert build.unknown() == ("build_id_differs", build.id, other.id)
     shutil.copy(build.whole, by_build_id(build.root, build.whole))
     assert build.named() == WHOLE
+
+
+def test_a_refused_debug_file_is_named_by_its_path_unless_the_recording_is_packed(tmp_path, build):
+    other = Build(tmp_path, "other", 2)
+    build.install(build.stripped, PATH)
+    build.install(other.debug, "usr/lib/a.dbg")
+    assert build.named() == ("build_id_differs", [])
+    arguments = tmp_path / "perf.data", "--sysroot", build.root
+    assert document("report", *arguments)["unknown"][0]["host_path"] == f"{build.root}/usr/lib/a.dbg"
+    assert "packer" not in sonde("report", *arguments, "--all").stdout
+    sonde("pack", *arguments, "-o", tmp_path / "packed")
+    assert document("report", tmp_path / "packed")["unknown"][0]["host_path"] is None
+
+
+def stripped_recording(folder, name, *flags):
+    """A sample in a function that has unwind rules and no symbol. Gives the recording, its sysroot and the label."""
+    (folder / name).mkdir()
+    build = Build(folder / name, name, 1, "sha1", "-fasynchronous-unwind-tables", *flags)
+    build.install(build.stripped, PATH)
+    assert build.named() == BARE
+    start = min(at for at, label in instructions(build.whole, "arm").items() if label == "hidden")
+    return build.folder / "perf.data", build.root, f"liba.so+{start:#x}"
+
+
+def test_a_diff_pairs_addresses_only_within_one_build(tmp_path):
+    old, old_root, old_label = stripped_recording(tmp_path, "old")
+    new, new_root, new_label = stripped_recording(tmp_path, "new", "-falign-functions=256")
+    assert old_label != new_label
+    roots = "--sysroot", old_root, "--sysroot", new_root
+
+    def changes(after, before):
+        (counter,) = document("report", after, "--diff", before, *roots)["counters"]
+        return [(row["name"], row["self_before"], row["self_change"]) for row in counter["changes"]]
+
+    assert changes(new, old) == [("[liba.so]", 100, 0)]
+    folded = sonde("report", new, "--diff", old, *roots, "--folded")
+    assert folded.stdout.endswith(";[liba.so] 1 1\n")
+    assert "joined as [liba.so]" in folded.stderr and "holds no" not in folded.stderr
+    assert changes(old, old) == [(old_label, 100, 0)]
+    assert "joined" not in sonde("report", old, "--diff", old, *roots).stderr
+
+    write_samples(tmp_path / "no-id", Map(PATH, ""), [int(old_label.split("+")[1], 16)])
+    assert changes(tmp_path / "no-id", tmp_path / "no-id") == [("[liba.so]", 100, 0)]
+
+
+def test_json_names_the_rows_and_lines_of_a_stripped_file(tmp_path):
+    recording, root, label = stripped_recording(tmp_path, "true")
+    (counter,) = document("report", recording, "--sysroot", root, "--lines")["counters"]
+    for table in "rows", "lines", "totals":
+        assert [(row["name"], row["symbol"]) for row in counter[table]] == [(label, None)]
+
+
+def test_a_useless_sysroot_is_told_before_the_names_that_it_costs_and_whole_beside_json(tmp_path):
+    recording = PROJECT / "tests/recordings/v1/arm64.sonde"
+    told = sonde("report", recording, "--sysroot", tmp_path).stderr
+    assert told.index("holds no ELF file") < told.index("no names")
+    roots = [place(tmp_path / str(number) / ("long" * 60) / "x").parent for number in range(4)]
+    told = sonde("report", recording, "--json", *(word for root in roots for word in ("--sysroot", root))).stderr
+    for root in roots:
+        assert f"--sysroot {root} holds no ELF file; give a folder with the device's programs or their debug" in told
 
 
 def test_another_build_gives_no_unwind_rules(tmp_path, build):
@@ -180,7 +240,7 @@ def test_a_debug_file_without_a_build_id_is_found_anywhere_by_its_name_and_crc(t
 def test_links_in_a_sysroot(tmp_path, build):
     build.install(build.stripped, PATH)
     by_id = f"usr/lib/debug/.build-id/{build.id[:2]}/{build.id[2:]}.debug"
-    for link, target in [(by_id, build.debug), ("x", "../true/a.dbg"), ("x", tmp_path / "true"), ("x", "../true")]:
+    for link, target in [(by_id, build.debug), ("x", "../true/a.dbg")]:
         place(build.root / link).symlink_to(target)
         assert build.named() == WHOLE, target
         (build.root / link).unlink()
@@ -190,6 +250,14 @@ def test_links_in_a_sysroot(tmp_path, build):
     (build.root / by_id).symlink_to("/usr/lib/debug/real")
     build.root /= "usr/lib/debug"
     assert build.named() == WHOLE
+
+
+def test_a_link_leads_to_no_folder_of_the_host_and_to_no_file_of_another_build(tmp_path, build):
+    (build.root / "media").symlink_to(tmp_path / "true")
+    (build.root / "relative").symlink_to("../true")
+    assert build.named() == ("not_found", [])
+    place(build.root / PATH[1:]).symlink_to(Build(tmp_path, "other", 2).whole)
+    assert build.named() == ("not_found", [])
 
 
 def test_no_link_gives_a_file_that_cannot_be_verified(build):

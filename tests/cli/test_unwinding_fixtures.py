@@ -25,7 +25,8 @@ def test_the_samples_in_leaf_lead_through_qsort_to_main(arch, tmp_path):
     folded = report(tmp_path, "--folded")
     in_leaf = {stack: int(count) for stack, count in re.findall(r"^(.*;leaf) (\d+)$", folded, re.MULTILINE)}
     # glibc's merge sort has no name in a stripped library.
-    chain = r"workload;[^;]+;__libc_start_main;[^;]+;main;outer;middle;qsort;qsort_r(;\[libc.so.6\])+;compare;leaf"
+    sort = r"(;libc\.so\.6\+0x[0-9a-f]+)+"
+    chain = rf"workload;[^;]+;__libc_start_main;[^;]+;main;outer;middle;qsort;qsort_r{sort};compare;leaf"
     whole = sum(count for stack, count in in_leaf.items() if re.fullmatch(chain, stack))
     assert sum(in_leaf.values()) > 1000
     assert whole >= 0.99 * sum(in_leaf.values())

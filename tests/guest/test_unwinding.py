@@ -57,7 +57,7 @@ CALLS = {
 START = r"[^;]+(;[^;]*libc[^;]*){1,2};main"  # _start, and libc's way to main.
 CALLERS = defaultdict(
     lambda: START,
-    thread=r"[^;]+;(start_thread|\[libc[^;]*\]);in_thread",
+    thread=r"[^;]+;(start_thread|\[libc[^;]*\]|libc[^;]*\+0x\w+);in_thread",
     context=r"[^;]+;in_context",
     # The signal can come before ualarm has returned. The last frame is the trampoline.
     signal=START + r";wait_for_signal(;ualarm.*)?;[^;]+;on_signal",
@@ -144,7 +144,7 @@ def strays(stacks, pattern):
 def test_every_stack_leads_through_the_chain_to_the_entry(recording, mode):
     for run in recording.runs(mode):
         # The first thread waits. pthread_join may end in a tail call, to a function that only a debug file names.
-        waiting = f"|{START};(pthread_join|__pthread_clockjoin_ex|\\[libc).*" if mode == "thread" else ""
+        waiting = f"|{START};(pthread_join|__pthread_clockjoin_ex|\\[?libc).*" if mode == "thread" else ""
         others = strays(recording.stacks(run), CALLERS[mode] + ";a;b;c(;.*)?" + waiting)
         # s390 copies no stack in the middle of a context switch.
         unknowable = r"\[cut: no_stack\];.*;finish_task_switch.*"

@@ -39,13 +39,6 @@ bool holds_real_files(const std::string& path) {
   return type == RAMFS_MAGIC || type == TMPFS_MAGIC || type == V9FS_MAGIC || type == fuse;
 }
 
-// With a last slash. Empty if it leads nowhere.
-std::string real_folder(const std::string& path) {
-  std::error_code error;
-  const auto real = std::filesystem::canonical(path, error);
-  return error ? "" : (real / "").string();
-}
-
 template <class Places, class Key>
 std::vector<HostPlace> places_with(const Places& places, const Key& key) {
   std::vector<HostPlace> found;
@@ -69,16 +62,13 @@ std::optional<OpenedElf> open_elf_at(const HostPlace& place) {
 // Breadth first and in the order of names, so that the result is repeatable and a limit costs the deepest files.
 class SysrootIndex::Walk {
  public:
-  Walk(SysrootIndex& index, const std::string& root, WalkLimits limits)
-      : index_{index}, root_{root}, real_root_{real_folder(root)}, limits_{limits} {}
+  Walk(SysrootIndex& index, const std::string& root, WalkLimits limits) : index_{index}, root_{root}, limits_{limits} {}
 
   void run() {
-    inside_.push_back({root_, ""});
-    while (names_ <= limits_.names && !(inside_.empty() && outside_.empty())) {
-      const bool is_inside = !inside_.empty();
-      auto& queue = is_inside ? inside_ : outside_;
-      read_folder(queue.front(), is_inside);
-      queue.pop_front();
+    folders_.push_back({root_, ""});
+    while (names_ <= limits_.names && !folders_.empty()) {
+      read_folder(folders_.front());
+      folders_.pop_front();
     }
     if (names_ > limits_.names) {
       index_.gaps_.push_back(fmt::format(
@@ -91,7 +81,7 @@ class SysrootIndex::Walk {
   }
 
  private:
-  void read_folder(const HostPlace& folder, bool is_inside) {
+  void read_folder(const HostPlace& folder) {
     const auto path = folder.host_path() + '/';
     const std::unique_ptr<DIR, int (*)(DIR*)> stream{::opendir(path.c_str()), ::closedir};
     struct stat status {};
@@ -119,30 +109,29 @@ class SysrootIndex::Walk {
       if (S_ISREG(status.st_mode)) {
         read_file_at(::dirfd(stream.get()), name, status, place);
       } else if (S_ISDIR(status.st_mode)) {
-        (is_inside ? inside_ : outside_).push_back(std::move(place));
+        folders_.push_back(std::move(place));
       } else if (S_ISLNK(status.st_mode)) {
-        follow_link(place, is_inside);
+        follow_link(place);
       }
     }
   }
 
   // A link that holds within the sysroot is the device's, and the walk meets its target anyway. Any other may be the
-  // user's. Only those in the sysroot itself lead to more folders, and none to a folder above it.
-  void follow_link(const HostPlace& link, bool is_inside) {
+  // user's, or the device's in a partial copy, as /media -> /mnt is. So it is followed only to a file.
+  void follow_link(const HostPlace& link) {
     std::error_code error;
     const auto path = link.host_path();
     if (!std::filesystem::read_symlink(path, error).has_parent_path()) return;
-    if (is_inside && resolve_inside(root_, link.path)) return;
+    if (resolve_inside(root_, link.path)) return;
     const std::string real = std::filesystem::canonical(path, error);
     struct stat status {};
-    if (error || real == "/" || real_root_.starts_with(real + '/') || ::stat(real.c_str(), &status) != 0) return;
-    if (S_ISDIR(status.st_mode) && is_inside) outside_.push_back({"/", real});
-    if (S_ISREG(status.st_mode) && is_first_visit(status)) read_file_at(AT_FDCWD, real, status, {"/", real}, link.path);
+    if (error || ::stat(real.c_str(), &status) != 0) return;
+    if (S_ISREG(status.st_mode) && is_first_visit(status)) read_file_at(AT_FDCWD, real, status, {"/", real}, true);
   }
 
   void read_file_at(int folder, const std::string& name, const struct stat& status, const HostPlace& place,
-                    const std::string& link = "") {
-    if (status.st_size < EI_NIDENT || (link.empty() && status.st_nlink > 1 && !is_first_visit(status))) return;
+                    bool is_outside = false) {
+    if (status.st_size < EI_NIDENT || (!is_outside && status.st_nlink > 1 && !is_first_visit(status))) return;
     if (!is_on_real_device(status, place.host_path())) return;
     File file{::openat(folder, name.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)};
     std::array<std::uint8_t, SELFMAG> magic{};
@@ -150,7 +139,8 @@ class SysrootIndex::Walk {
     if (is_readable && as_text(magic) != ELFMAG) return;
 
     const HostPlace* kept = &index_.places_.emplace_back(place);
-    index_.by_name_.emplace(file_name_of(link.empty() ? place.path : link), kept);
+    // The name of a file of the host's says nothing, and would only get it refused as another build.
+    if (!is_outside) index_.by_name_.emplace(file_name_of(place.path), kept);
     const auto elf = is_readable ? ElfFile::open(std::move(file)) : std::nullopt;
     if (!elf) return;
     ++index_.elf_files_;
@@ -171,10 +161,8 @@ class SysrootIndex::Walk {
 
   SysrootIndex& index_;
   std::string root_;
-  std::string real_root_;
   WalkLimits limits_;
-  std::deque<HostPlace> inside_;   // The folders yet to be read.
-  std::deque<HostPlace> outside_;  // Those that links led to, which come last.
+  std::deque<HostPlace> folders_;  // Yet to be read.
   std::set<std::pair<dev_t, ino_t>> visited_;
   std::map<dev_t, bool> devices_;
   std::size_t names_ = 0;

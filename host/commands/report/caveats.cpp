@@ -5,6 +5,7 @@
 
 #include <fmt/core.h>
 
+#include "common/abi/jit_map.hpp"
 #include "common/base/text.hpp"
 #include "host/commands/report/output.hpp"
 #include "host/output/wording.hpp"
@@ -20,8 +21,16 @@ struct Extent {
   const void* last_seen_in = nullptr;
 };
 
-// Nothing stands for names that are unverified.
-using DoubtCause = std::optional<UnknownReason>;
+struct DoubtCause {
+  std::optional<UnknownReason> reason;  // Nothing for names that are unverified.
+  bool is_jit_map = false;              // Those came from a map on the host.
+
+  static DoubtCause of(std::optional<UnknownReason> why, const std::optional<std::string>& file) {
+    return {why, !why && file && is_jit_memory(*file)};
+  }
+  bool is_mild() const { return !reason || reason == UnknownReason::no_symbol; }
+  friend auto operator<=>(const DoubtCause&, const DoubtCause&) = default;
+};
 
 struct Extents {
   std::map<DoubtCause, Extent> doubts;
@@ -33,7 +42,8 @@ Extents extents_in(const Profile& profile, const CounterProfile& counter) {
   std::vector<Extent*> extent_of(profile.functions.size());
   for (const FunctionRow& row : counter.functions) {
     const Function& function = profile.functions[row.function];
-    if (function.reason || function.unverified) extent_of[row.function] = &extents.doubts[function.reason];
+    if (!function.reason && !function.unverified) continue;
+    extent_of[row.function] = &extents.doubts[DoubtCause::of(function.reason, function.file)];
   }
   for (const auto& stack : counter.stacks) {
     const std::vector<NamedFrame>& path = profile.paths[stack.what.path];
@@ -88,9 +98,16 @@ std::string with_remedy(std::string text, std::string_view remedy) {
 }
 
 // No path of this machine is named, so that a recording gives the same words on every host.
-std::string doubt_warning(const Shortfalls& shortfalls, DoubtCause cause, bool cuts, const std::string& figures) {
+std::string doubt_warning(const Shortfalls& shortfalls, DoubtCause key, bool cuts, const std::string& figures) {
+  if (key.is_jit_map) {
+    return fmt::format(
+        "the names of JIT code ({}) are unverified, because the map on this host may be another process's", figures);
+  }
+  const auto cause = key.reason;
   std::vector<CountedDoubt> doubts = cause ? shortfalls.unknown : shortfalls.unverified;
-  std::erase_if(doubts, [&](const CountedDoubt& counted) { return counted.doubt.reason != cause; });
+  std::erase_if(doubts, [&](const CountedDoubt& counted) {
+    return DoubtCause::of(counted.doubt.reason, counted.doubt.file) != key;
+  });
   std::ranges::stable_sort(doubts, std::greater{}, [](const CountedDoubt& each) { return each.innermost.samples; });
   std::vector<std::optional<std::string>> files;
   files.reserve(doubts.size());
@@ -139,7 +156,7 @@ void add_shortfall_warnings(const Profile& profile, std::span<const CounterProfi
       const auto figures = fmt::format("{} self, {} total{}", percent(extent.self), percent(extent.total), of_counter);
       keep_worse(doubts, cause,
                  {doubt_warning(profile.shortfalls, cause, extent.cut > 0, figures),
-                  harm_of(extent, !cause || cause == UnknownReason::no_symbol, counter.listed().amount)});
+                  harm_of(extent, cause.is_mild(), counter.listed().amount)});
     }
     for (const auto& [cause, extent] : extents.cuts) {
       keep_worse(cuts, cause,
@@ -147,7 +164,7 @@ void add_shortfall_warnings(const Profile& profile, std::span<const CounterProfi
                   harm_of(extent, false, counter.listed().amount)});
     }
   }
-  if (doubts.contains(UnknownReason::kernel_hidden)) {
+  if (doubts.contains(DoubtCause{UnknownReason::kernel_hidden})) {
     std::erase_if(warnings, [](const RankedWarning& warning) { return warning.text == hidden_kernel_warning; });
   }
   for (auto& entry : doubts) warnings.push_back(std::move(entry.second));
@@ -186,6 +203,27 @@ std::vector<RankedWarning> ranked_caveats(const Report& report, std::span<const 
   std::vector<RankedWarning> warnings = report.warnings;
   add_loss_warnings(report.profile, warnings);
   add_shortfall_warnings(report.profile, counters, warnings);
+  return warnings;
+}
+
+std::vector<RankedWarning> ranked_symbol_warnings(const Profile& profile, std::span<const CounterProfile> counters) {
+  if (profile.symbol_warnings.empty()) return {};
+  std::int64_t worst = RankedWarning::may_affect;
+  for (const CounterProfile& counter : counters) {
+    const Extents extents = extents_in(profile, counter);
+    const auto whole = counter.listed().amount;
+    for (const auto& [cause, extent] : extents.doubts) {
+      if (cause.reason) worst = std::max(worst, harm_of(extent, cause.is_mild(), whole));
+    }
+    if (const auto cut = extents.cuts.find(CutReason::no_file); cut != extents.cuts.end()) {
+      worst = std::max(worst, harm_of(cut->second, false, whole));
+    }
+  }
+  std::vector<RankedWarning> warnings;
+  warnings.reserve(profile.symbol_warnings.size());
+  // Those about single files can be many, and must not push out the warning that they explain.
+  for (const auto& text : profile.symbol_warnings)
+    warnings.push_back({text, text.starts_with("--sysroot ") ? worst + 1 : worst});
   return warnings;
 }
 

@@ -200,6 +200,12 @@ struct ReportOutput {
   std::optional<OutputFile> page;
 };
 
+// Whole, and beside the worst three. JSON has no other place for them, and that options were of no use must not take a
+// line from a packed recording's report.
+bool tells_symbol_warnings_apart(const ReportArguments& arguments, const Report& report) {
+  return arguments.json || report.status.packed;
+}
+
 // What one recording lacks, as far as the form shows these counters and does not say so itself.
 void add_report_warnings(const ReportArguments& arguments, const Report& report,
                          std::span<const CounterProfile> counters, const std::string& opening,
@@ -216,8 +222,8 @@ void add_report_warnings(const ReportArguments& arguments, const Report& report,
     own.insert(own.end(), report.warnings.begin(), report.warnings.end());
   }
   // These are about this machine's files, and so stay out of the result.
-  if (!report.status.packed) {
-    for (const auto& warning : report.profile.symbol_warnings) own.push_back({warning});
+  if (!tells_symbol_warnings_apart(arguments, report)) {
+    for (auto& warning : ranked_symbol_warnings(report.profile, counters)) own.push_back(std::move(warning));
   }
   for (const RankedWarning& warning : own) warnings.push_back({opening + warning.text, warning.harm});
 }
@@ -259,12 +265,22 @@ std::vector<std::string> write_report(const ReportArguments& arguments, const Re
   return chosen;
 }
 
-std::vector<std::string> write_diff(const ReportArguments& arguments, const Report& before, const Report& after,
+std::vector<std::string> write_diff(const ReportArguments& arguments, Report& before, Report& after,
                                     ReportOutput& out) {
   for (const Report* report : {&before, &after}) {
     if (report->profile.counters.empty()) {
       throw SetupError{"cannot compare " + report->path, report->warnings.front().text};
     }
+  }
+  if (auto joined = join_unpaired_addresses(before.profile, after.profile))
+    after.warnings.push_back(std::move(*joined));
+  // The second reading knows what a sysroot gave to either side, and one that served only it is not useless.
+  if (!after.status.packed) {
+    std::erase_if(before.profile.symbol_warnings, [&](const std::string& warning) {
+      const auto& later = after.profile.symbol_warnings;
+      return warning.starts_with("--sysroot ") && warning.find(" holds no ") != std::string::npos &&
+             std::ranges::find(later, warning) == later.end();
+    });
   }
   const Comparison comparison{before, after, diff_profiles(before.profile, after.profile)};
   if (comparison.counters.empty()) {
@@ -303,9 +319,11 @@ void run_report(ReportArguments& arguments) {
                                             : write_diff(arguments, reports[0], reports[1], out);
   out.text.flush();
   print_warnings(warnings);
-  // That options were of no use must not take a line from a packed recording's report.
   for (const Report& report : reports) {
-    if (report.status.packed) print_warnings(report.profile.symbol_warnings);
+    const char* side = &report == reports.data() ? "before: " : "after: ";
+    if (tells_symbol_warnings_apart(arguments, report)) {
+      print_warnings(report.profile.symbol_warnings, reports.size() == 1 ? "" : side);
+    }
   }
 }
 

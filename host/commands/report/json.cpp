@@ -101,6 +101,7 @@ struct CounterRows {
     return weighed(row.weight, {{"comm", or_null(profile.threads[row.threads].comm)},
                                 {"pid", or_null(profile.threads[row.threads].pid)},
                                 {"process", or_null(profile.processes[row.threads])},
+                                {"name", function.label},
                                 {"file", or_null(function.file)},
                                 {"symbol", symbol_json(function)},
                                 {"reason", reason_or_null(function.reason)},
@@ -123,6 +124,7 @@ struct CounterRows {
     const SourceLine& source = row.what.source;
     return weighed(row.weight, {{"source", text_or_null(profile.source_files[source.file])},
                                 {"line", source.line > 0 ? Json(source.line) : Json()},
+                                {"name", function.label},
                                 {"file", or_null(function.file)},
                                 {"symbol", symbol_json(function)}});
   }

@@ -89,6 +89,8 @@ std::string counter_heading(const CounterProfile& counter);
 std::vector<std::string> counter_notes(const CounterProfile& counter);
 // All that is wrong with the input and with these counters of its profile, with one warning for each cause.
 std::vector<RankedWarning> ranked_caveats(const Report& report, std::span<const CounterProfile> counters);
+// The symbolizer's warnings. They tell why names are missing, and so rank with the worst warning that says they are.
+std::vector<RankedWarning> ranked_symbol_warnings(const Profile& profile, std::span<const CounterProfile> counters);
 // Losses and shortfalls in full, one sentence for each file, for a form that has no room for them.
 std::vector<std::string> report_caveats(const Profile& profile);
 

@@ -76,6 +76,8 @@ struct CounterProfile {
 
 struct Profile {
   std::vector<Function> functions;
+  // By Function::file_id: the recorded build ID or content. Empty for a file that has neither.
+  std::map<std::uint32_t, Bytes> builds;
   std::vector<std::string> source_files;
   std::vector<ThreadGroup> threads;
   std::vector<std::optional<std::string>> processes;  // For each of those, its leader's name when it was last sampled.

@@ -2,7 +2,19 @@
 
 #include <algorithm>
 
+#include "common/abi/file_identity.hpp"
+
 namespace sonde {
+namespace {
+
+// Empty if nothing was recorded that tells the file's build from others.
+Bytes build_of(const MappedFile& file) {
+  const auto identity = FileIdentity::decode(file.build_id);
+  if (!identity) return file.build_id;
+  return identity->content && identity->content->size != 0 ? identity->content->encode() : Bytes{};
+}
+
+}  // namespace
 
 std::size_t Profiler::KeyHash::operator()(const Key& key) const {
   std::uint64_t hash = 0;
@@ -92,6 +104,12 @@ Profile Profiler::finish(bool sets_idle_apart) {
   profile.threads = groups_.take();
   profile.processes = std::move(processes_);
   fill_tables(profile, pass_.named_stacks(), rows_, filter_.symbol, sets_idle_apart);
+  for (const Place& place : pass_.named_stacks().places) {
+    if (!place.file) continue;
+    const MappedFile& file = pass_.machine().files().at(static_cast<FileId>(*place.file));
+    const auto [known, is_new] = profile.builds.try_emplace(static_cast<std::uint32_t>(file.id));
+    if (is_new) known->second = build_of(file);
+  }
   return profile;
 }
 
