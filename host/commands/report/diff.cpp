@@ -82,7 +82,7 @@ std::optional<RankedWarning> join_unpaired_addresses(Profile& before, Profile& a
   std::set<std::string> files;
   for (const auto& [name, builds] : builds_by_name(after)) {
     const auto old = old_builds.find(name);
-    if (old != old_builds.end() && (old->second != builds || builds.contains(Bytes{}))) files.insert(name);
+    if (old != old_builds.end() && (old->second != builds || builds.begin()->empty())) files.insert(name);
   }
   std::set<std::string> joined;
   const auto share_before = join_addresses(before, files, joined);
