@@ -16,6 +16,11 @@ const std::shared_ptr<void>& file_ticket() {
   return ticket;
 }
 
+bool leads_to(const std::string& link, const struct stat& file) {
+  struct stat status {};
+  return ::stat(link.c_str(), &status) == 0 && status.st_dev == file.st_dev && status.st_ino == file.st_ino;
+}
+
 }  // namespace
 
 KeptFiles::KeptFiles() : descriptors_{raise_open_file_limit()} {}
@@ -32,11 +37,12 @@ bool KeptFiles::Kept::is_unchanged() const {
          as_ns(status.st_mtim) == written_ns;
 }
 
-void KeptFiles::keep(const Bytes& build_id, File file) {
+void KeptFiles::keep(const Bytes& build_id, File file, std::string map_link) {
   struct stat status {};
   if (has(build_id) || (is_full() && !files_.contains(build_id)) || ::fstat(file.descriptor(), &status) != 0) return;
-  files_[build_id] = {std::move(file), static_cast<std::uint64_t>(status.st_size), as_ns(status.st_mtim), file_ticket(),
-                      ++serials_};
+  files_[build_id] = {
+      std::move(file),    static_cast<std::uint64_t>(status.st_size), as_ns(status.st_mtim), file_ticket(), ++serials_,
+      std::move(map_link)};
   if (status.st_nlink == 0) drop_deleted();
 }
 
@@ -45,8 +51,8 @@ void KeptFiles::drop_deleted() {
   std::vector<std::pair<Kept*, std::uint64_t>> deleted;
   for (auto& [id, kept] : files_) {
     struct stat status {};
-    if (kept.file && ::fstat(kept.file.descriptor(), &status) == 0 && status.st_nlink == 0)
-      deleted.emplace_back(&kept, static_cast<std::uint64_t>(status.st_size));
+    if (!kept.file || ::fstat(kept.file.descriptor(), &status) != 0 || status.st_nlink != 0) continue;
+    if (!leads_to(kept.map_link, status)) deleted.emplace_back(&kept, static_cast<std::uint64_t>(status.st_size));
   }
   std::ranges::sort(deleted, std::ranges::greater{}, [](const auto& each) { return each.first->serial; });
   auto room = most_deleted_bytes;

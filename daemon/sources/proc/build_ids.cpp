@@ -62,15 +62,16 @@ Bytes BuildIds::find(std::int32_t task, const wire::Mapping& map, std::uint64_t 
     return ::stat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode) && status.st_ino == map.inode;
   };
   const auto process = "/proc/" + std::to_string(task);
+  const auto link = map_files_link(task, map);
   auto path = process + "/root" + map.path;
   // An MMAP record has no inode. A file that is written, or renamed into its place, gets a new ctime.
   if (map.inode == 0) {
     const bool is_file = ::stat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode);
-    return is_file && !is_since(status.st_ctim, time_ns) ? read_cached(path, status) : Bytes{};
+    return is_file && !is_since(status.st_ctim, time_ns) ? read_cached(path, status, link) : Bytes{};
   }
   // These links lead to the file even if it is deleted, but it may have been written over.
-  if (const auto link = map_files_link(task, map); is_the_inode(link)) {
-    return is_since(status.st_mtim, time_ns) ? Bytes{} : read_cached(link, status);
+  if (is_the_inode(link)) {
+    return is_since(status.st_mtim, time_ns) ? Bytes{} : read_cached(link, status, link);
   }
   // The range has been split or the process has gone, so only the name is left. Stacked file systems show another
   // device to stat than to the maps, so the device is compared only outside the process's own view.
@@ -78,10 +79,10 @@ Bytes BuildIds::find(std::int32_t task, const wire::Mapping& map, std::uint64_t 
     path = map.path;
     if (!is_the_inode(path) || status.st_dev != makedev(map.major, map.minor)) return {};
   }
-  return is_since(status.st_ctim, time_ns) ? Bytes{} : read_cached(path, status);
+  return is_since(status.st_ctim, time_ns) ? Bytes{} : read_cached(path, status, link);
 }
 
-Bytes BuildIds::read_cached(const std::string& path, const struct stat& status) {
+Bytes BuildIds::read_cached(const std::string& path, const struct stat& status, const std::string& link) {
   constexpr std::size_t most_known = 1024;
   const auto version_of = [](const struct stat& file) {
     return Version{file.st_dev, file.st_ino, as_ns(file.st_ctim), file.st_size};
@@ -97,7 +98,7 @@ Bytes BuildIds::read_cached(const std::string& path, const struct stat& status) 
   if (known_.size() == most_known) known_.clear();
   auto& id = known_[version_of(status)] = elf_build_id(file);
   if (id.empty() && stamps && ElfLayout::open(ranges_of(file))) id = FileIdentity{stamp_of(status)}.encode();
-  if (files != nullptr && !id.empty()) files->keep(id, std::move(file));
+  if (files != nullptr && !id.empty()) files->keep(id, std::move(file), link);
   return id;
 }
 

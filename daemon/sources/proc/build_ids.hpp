@@ -37,7 +37,7 @@ class BuildIds {
   std::optional<VdsoImages> vdso;
 
  private:
-  Bytes read_cached(const std::string& path, const struct stat& status);
+  Bytes read_cached(const std::string& path, const struct stat& status, const std::string& link);
 
   using Version = std::tuple<std::uint64_t, std::uint64_t, std::int64_t, std::int64_t>;  // Device, inode, ctime, size.
   std::map<Version, Bytes> known_;

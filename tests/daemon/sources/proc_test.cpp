@@ -214,6 +214,17 @@ TEST_CASE("deleted files are held up to a bound, and the oldest go first") {
   CHECK(held() == "12");
   files.keep(Bytes(20, 3), create(3, half));
   CHECK(held() == "123");
+
+  // A descriptor's link stands in for a mapping's, which only root may follow.
+  File running = create(5, 2 * half + 1);
+  const auto link = "/proc/self/fd/" + std::to_string(running.descriptor());
+  File copy = File::open(link, O_RDONLY);
+  remove(5);
+  files.keep(Bytes(20, 5), std::move(copy), link);
+  CHECK(held() == "1235");
+  running = {};
+  files.drop_deleted();
+  CHECK(held() == "123");
 }
 
 TEST_CASE("what has taken a file's place is not opened") {
