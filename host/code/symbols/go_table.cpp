@@ -94,6 +94,13 @@ std::shared_ptr<const GoTable> GoTable::find(const ElfFile& program) {
   for (const auto header : go_header_candidates(program)) {
     if (GoTable table{program}; table.read(header)) return std::make_shared<const GoTable>(std::move(table));
   }
+  // A debug file has the section without its bytes. Go 1.15 and before have another magic, and a later release may.
+  const auto section = program.section(".gopclntab");
+  const auto magic =
+      section ? TargetReader{program.bytes_from(section->address), program.abi()}.unsigned_at(0, 4) : std::nullopt;
+  if (magic == go116_magic || magic == go118_magic || magic == go120_magic) {
+    program.note_damage("Go's table of its functions cannot be read");
+  }
   return nullptr;
 }
 
@@ -212,13 +219,27 @@ std::uint64_t GoTable::start_of(std::uint64_t index) const {
   return section->address + (offset - section->offset);
 }
 
-std::optional<GoFunction> GoTable::function(std::uint64_t index) const {
+// A record opens with its function's start, as the index has it.
+std::optional<std::uint64_t> GoTable::record_of(std::uint64_t index) const {
   const std::size_t width = version_ == Version::go116 ? word_ : 4;
+  const auto entry = index_ + 2 * index * width;
+  const auto record = index_ + number_at(entry + width, width);
+  const bool agrees = version_ == Version::go116 ? pointer_at(record) == pointer_at(entry)
+                                                 : number_at(record, 4) == number_at(entry, 4);
+  return agrees ? std::optional{record} : std::nullopt;
+}
+
+std::optional<GoFunction> GoTable::function(std::uint64_t index) const {
+  const auto record = record_of(index);
+  if (!record || (index + 1 < count_ && !record_of(index + 1))) {
+    program_.note_damage("Go's table of its functions contradicts itself");
+    return std::nullopt;
+  }
   GoFunction found;
   found.address = start_of(index);
   const auto end = start_of(index + 1);
   found.size = end - found.address;
-  found.record = index_ + number_at(index_ + (2 * index + 1) * width, width);
+  found.record = *record;
   const auto name = go_string_at(names_, field(found, Field::name));
   if (!name || end <= found.address || found.size > program_.bytes_from(found.address).size()) return std::nullopt;
   found.name = *name;

@@ -51,6 +51,7 @@ class GoTable {
   std::uint64_t number_at(std::uint64_t address, std::size_t size) const;
   std::uint64_t pointer_at(std::uint64_t address) const;
   std::uint64_t start_of(std::uint64_t index) const;
+  std::optional<std::uint64_t> record_of(std::uint64_t index) const;
   std::optional<GoFunction> function(std::uint64_t index) const;
   std::uint64_t field(const GoFunction& function, Field which) const;
   std::uint64_t arrays_of(const GoFunction& function) const;

@@ -100,6 +100,25 @@ TEST_CASE("Go's table gives the names, inlined functions, lines and frames that 
   compare_with_dwarf({"GOARCH=arm GOARM=7 CC=arm-linux-gnueabihf-gcc", ""});
 }
 
+TEST_CASE("a flipped bit in Go's index costs the names on its two sides, and gives none to other code") {
+  const GoBuild build{"GOARCH=arm GOARM=7", ""};
+  const ElfFile whole = build.whole();
+  const auto sound = GoTable::find(whole)->functions();
+  const ByteView table = whole.bytes_from(whole.section(".gopclntab").value().address);
+  auto bytes = test::read_bytes(build.path);
+  const auto header = std::ranges::search(bytes, table.first(64)).begin();
+  const auto index = header + load<std::uint32_t>(&header[36], std::endian::little);
+  index[8 * 100 + 2] ^= 0x04;  // The 100th function seems to start 256 KiB later.
+
+  const ElfFile damaged = ElfFile::open(std::move(bytes)).value();
+  const auto left = GoTable::find(damaged)->functions();
+  CHECK(left.size() == sound.size() - 2);
+  const auto place = [](const GoFunction& each) { return std::tuple{each.address, each.size, each.name}; };
+  CHECK(std::ranges::includes(sound, left, {}, place, place));
+  CHECK(whole.damage().empty());
+  CHECK(damaged.damage() == "Go's table of its functions contradicts itself");
+}
+
 // With the second, as with LLD, every pointer in the file is null.
 TEST_CASE("Go's table is found in a position-independent program that a C linker made", "[optional]") {
   if (!test::has_toolchain("aarch64-linux-gnu-")) return;
