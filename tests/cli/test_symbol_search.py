@@ -256,6 +256,7 @@ def test_a_link_leads_to_no_folder_of_the_host_and_to_no_file_of_another_build(t
     (build.root / "media").symlink_to(tmp_path / "true")
     (build.root / "relative").symlink_to("../true")
     assert build.named() == ("not_found", [])
+    assert f"the link {build.root}/media leads out of it to a folder" in build.result.warnings
     place(build.root / PATH[1:]).symlink_to(Build(tmp_path, "other", 2).whole)
     assert build.named() == ("not_found", [])
 

@@ -78,6 +78,12 @@ class SysrootIndex::Walk {
       index_.gaps_.push_back(fmt::format("{} of its folders could not be searched, such as {}; make them readable",
                                          unreadable_, first_unreadable_));
     }
+    if (!first_linked_folder_.empty()) {
+      index_.gaps_.push_back(
+          fmt::format("the link {} leads out of it to a folder, which was not searched; if that has debug files, give "
+                      "it as another --sysroot",
+                      first_linked_folder_));
+    }
   }
 
  private:
@@ -127,6 +133,12 @@ class SysrootIndex::Walk {
     struct stat status {};
     if (error || ::stat(real.c_str(), &status) != 0) return;
     if (S_ISREG(status.st_mode) && is_first_visit(status)) read_file_at(AT_FDCWD, real, status, {"/", real}, true);
+    if (S_ISDIR(status.st_mode) && first_linked_folder_.empty() && !is_system_folder(real)) first_linked_folder_ = path;
+  }
+
+  // As a device's own links lead to, such as /media -> /mnt and /var/lock -> /run/lock.
+  static bool is_system_folder(const std::string& path) {
+    return path.rfind('/') == 0 || path.starts_with("/run/") || !holds_real_files(path);
   }
 
   void read_file_at(int folder, const std::string& name, const struct stat& status, const HostPlace& place,
@@ -169,6 +181,7 @@ class SysrootIndex::Walk {
   std::size_t unlikely_files_ = 0;
   std::size_t unreadable_ = 0;
   std::string first_unreadable_;
+  std::string first_linked_folder_;
   StatusLine progress_;
 };
 
