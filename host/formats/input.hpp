@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "host/decode/ftrace/event_catalog.hpp"
+#include "host/formats/pack_facts.hpp"
 #include "host/model/device.hpp"
 #include "host/model/kernel_symbols.hpp"
 #include "host/model/record.hpp"
@@ -23,16 +24,6 @@ struct SnapshotFacts {
   std::uint64_t until_ns = 0;
   std::uint64_t skipped_before = 0;  // Triggers that got no snapshot of their own.
   std::uint64_t skipped_during = 0;
-};
-
-// What `sonde pack` kept of a recording.
-struct PackFacts {
-  bool is_cut_down() const { return from_ns || to_ns || !ids.empty(); }
-
-  std::optional<std::uint64_t> from_ns;  // Both are included.
-  std::optional<std::uint64_t> to_ns;
-  std::vector<std::int32_t> ids;     // Only the threads that have each of these as their own ID or their process's.
-  std::uint64_t last_switch_ns = 0;  // Up to then, a wait that was kept and has no end is known to have lasted.
 };
 
 // How whole the input was. Final once the last record has been read.

@@ -299,6 +299,60 @@ def test_one_threads_schedule_names_no_other_and_claims_nothing_of_their_time(as
     assert "[not seen]" in sonde("export", packed, "--to", "perfetto", "-o", tmp_path / "trace").stderr
 
 
+def schedule_of(*arguments):
+    """Without what counts whole spans, since a cut hides where they began or ended."""
+    schedule = document("sched", *arguments)
+    times = "running_ns", "runnable_ns", "sleeping_ns", "blocked_ns", "partly_seen", "comm"
+    threads = {thread["tid"]: [thread[key] for key in times] for thread in schedule["threads"]}
+    cpus = [[cpu[key] for key in ("busy_ns", "idle_ns", "frequencies")] for cpu in schedule["cpus"]]
+    return threads, cpus, schedule["filtered"]
+
+
+def hog_and_victim():
+    """On CPU 0, nothing happens from 5 ms until `hog` lets `victim` run at 90 ms."""
+    made = TraceDat({7: b"hog", 8: b"victim", 9: b"sleeper", 10: b"ticker"})
+    made.add(0, 0, "power:cpu_frequency", 1000, 0).switch(0, 0, 9).switch(2, 0, 7).wake(5, 0, 8)
+    for ms in range(0, 100, 10):
+        made.wake(ms, 1, 10).switch(ms + 1, 1, 10).switch(ms + 3, 1, 0)
+    return made.switch(90, 0, 8).switch(91, 0, 0)
+
+
+def test_a_window_keeps_what_was_under_way_at_its_edges(tmp_path):
+    original = hog_and_victim().write(tmp_path / "trace.dat")
+    window = "--from", "100.025000001", "--to", "100.075000001"
+    packed, said = pack(original, tmp_path / "out", *window)
+    threads, cpus, _ = schedule_of(packed)
+    assert (threads[7][0], threads[8][1], threads[9][2]) == (50 * MS, 50 * MS, 50 * MS)
+    assert (threads, cpus, False) == schedule_of(original, *window) and "sleeper" in said
+    again, _ = pack(packed, tmp_path / "again")
+    assert schedule_of(again) == schedule_of(packed)
+    inner = "--from", "100.035000001", "--to", "100.065000001"
+    assert schedule_of(pack(packed, tmp_path / "inner", *inner)[0]) == schedule_of(original, *inner)
+
+
+@pytest.mark.parametrize("choice", ["--pid 7 --to 100.08", "--pid 8", "--pid 9", "--pid 10 --from 100.025"])
+def test_one_threads_times_reach_as_far_as_the_originals(choice, tmp_path):
+    original = hog_and_victim().write(tmp_path / "trace.dat")
+    packed, _ = pack(original, tmp_path / "out", *choice.split())
+    assert schedule_of(packed)[0] == schedule_of(original, *choice.split())[0] != {}
+
+
+def test_a_loss_before_a_window_leaves_its_start_unknown(tmp_path):
+    made = TraceDat({7: b"hog", 9: b"sleeper", 10: b"ticker"}).switch(0, 0, 9).switch(2, 0, 7)
+    made.lose(0, 5).add(4, 0, "block:block_plug", 0).switch(30, 1, 10).switch(40, 1, 0)
+    packed, _ = pack(made.write(tmp_path / "trace.dat"), tmp_path / "out", "--from", 100.02)
+    assert list(schedule_of(packed)[0]) == [10]
+
+
+@pytest.mark.parametrize("name", [path.stem for path in sorted(KEPT.glob("*.sonde"))])
+def test_a_window_of_a_real_recording_gives_the_originals_times(name, tmp_path):
+    original = KEPT / f"{name}.sonde"
+    first_ns, last_ns = (document("info", original)[key] for key in ("first_time_ns", "last_time_ns"))
+    window = [f"--{end}={(first_ns + (last_ns - first_ns) * part) / 1e9:.9f}" for end, part in (("from", 0.3), ("to", 0.7))]
+    packed, _ = pack(original, tmp_path / "out", *window)
+    assert schedule_of(packed) == schedule_of(original, *window)
+
+
 @pytest.mark.parametrize(
     "options, status, expected",
     [

@@ -31,7 +31,12 @@ bool is_state_data(const Record& record) {
 
 // A file that is packed again stays as far cut down as it was.
 PackFacts facts_of(const Input& input, const PackOptions& options) {
-  PackFacts facts = input.status().packed.value_or(PackFacts{});
+  PackFacts facts;
+  if (const auto& before = input.status().packed) {
+    facts.from_ns = before->from_ns;
+    facts.to_ns = before->to_ns;
+    facts.ids = before->ids;
+  }
   const auto [first_ns, last_ns] = options.time;
   if (first_ns != 0) facts.from_ns = std::max(facts.from_ns.value_or(0), first_ns);
   if (last_ns != UINT64_MAX) facts.to_ns = std::min(facts.to_ns.value_or(UINT64_MAX), last_ns);
@@ -55,11 +60,13 @@ Packer::Packer(Pass& pass, const PackOptions& options, packed::ChunkWriter::Outp
       enums_{options.stacks.symbols, pass.machine(), pass.input()},
       private_text_{pass.input()} {
   if (pid_) own_events_.emplace(pass, *pid_);
+  if (facts_.is_cut_down()) timeline_facts_.emplace(pass, facts_);
   pass.attach(*this);
 }
 
 void Packer::on_record(const Record& record) {
   note(record);
+  if (timeline_facts_ && timeline_facts_->take(record)) writer_.add_packing(facts_);
   if (!has_begun_ && record.time_ns >= time_.first_ns) begin();
   if (const auto* loss = std::get_if<Loss>(&record.body)) return take_loss(record, *loss);
   if (record.time_ns > time_.last_ns) {
@@ -266,6 +273,8 @@ void Packer::keep(const Record& record, const Stack* stack) {
 PackResult Packer::finish() {
   const auto& before = pass_.input().status().packed;  // Its own figure came with its end.
   facts_.last_switch_ns = std::min(std::max(facts_.last_switch_ns, before ? before->last_switch_ns : 0), time_.last_ns);
+  if (timeline_facts_) timeline_facts_->finish();
+  for (const auto& thread : facts_.threads_at_start) private_text_.add_thread(thread.name);
   PrivateText::Names missing_files;
   writer_.finish(facts_, [&](const CodeName& name, const std::vector<SourceFrame>& source) {
     private_text_.add(name, source);

@@ -4,6 +4,7 @@
 
 #include "host/commands/pack/own_events.hpp"
 #include "host/commands/pack/private_text.hpp"
+#include "host/commands/pack/timeline_facts.hpp"
 #include "host/formats/packed/writer.hpp"
 #include "host/pass/vmlinux_enums.hpp"
 
@@ -74,6 +75,7 @@ class Packer final : public Observer {
   PackedWriter writer_;
   VmlinuxEnums enums_;
   std::optional<OwnEvents> own_events_;
+  std::optional<TimelineFacts> timeline_facts_;
   PrivateText private_text_;
   Summary kept_;
   std::uint64_t other_records_ = 0;

@@ -41,11 +41,13 @@ void PrivateText::add(const Record& record) {
     if (map->path.starts_with('/') && map->path != "//anon") note_text(mapped_files_, map->path);
     has_kernel_addresses_ = has_kernel_addresses_ || map->kernel;
   } else if (const auto* named = std::get_if<ThreadNamed>(&record.body)) {
-    note_text(threads_, named->name);
+    add_thread(named->name);
   } else if (const auto* data = std::get_if<StreamData>(&record.body)) {
     ++other_records_[data->stream->name];
   }
 }
+
+void PrivateText::add_thread(std::string_view name) { note_text(threads_, name); }
 
 void PrivateText::add_event(ByteView payload) { ++events_[input_.format_of(payload)]; }
 

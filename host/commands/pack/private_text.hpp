@@ -15,6 +15,7 @@ class PrivateText {
   explicit PrivateText(const Input& input) : input_{input} {}
 
   void add(const Record& record);
+  void add_thread(std::string_view name);
   void add(const CodeName& name, const std::vector<SourceFrame>& source);
 
   // One phrase for each kind that is there: "the text of 12 markers".

@@ -4,7 +4,7 @@ namespace sonde {
 namespace {
 
 // Samples may begin before the events do, and end after them.
-void settle_range(Schedule& schedule, const SampleFilter& filter) {
+void settle_range(Schedule& schedule, const SampleFilter& filter, const std::optional<PackFacts>& packed) {
   const Timeline& timeline = schedule.timeline;
   auto last_ns = timeline.slices.empty() ? timeline.last_ns : 0;
   for (const auto& slice : timeline.slices) last_ns = std::max(last_ns, slice.to_ns);
@@ -13,6 +13,10 @@ void settle_range(Schedule& schedule, const SampleFilter& filter) {
   auto earliest_ns = first_ns;
   if (!timeline.delays.empty()) earliest_ns = std::min(earliest_ns, timeline.delays[0].from_ns);
   if (!timeline.interrupts.empty()) earliest_ns = std::min(earliest_ns, timeline.interrupts[0].from_ns);
+  if (packed && packed->first_switch_ns) {
+    earliest_ns = std::min(earliest_ns, *packed->first_switch_ns);
+    last_ns = std::max(last_ns, packed->last_event_ns.value_or(0));
+  }
   schedule.from_ns = std::max(filter.from_ns, earliest_ns);
   schedule.to_ns = std::min(filter.to_ns, last_ns);
 }
@@ -68,12 +72,11 @@ Schedule ScheduleBuilder::finish() {
   schedule.timeline = timeline_.finish();
   schedule.profile.recording = pass_.summary();
   schedule.has_stacks = has_stacks_;
-  settle_range(schedule, filter_);
+  settle_range(schedule, filter_, pass_.input().status().packed);
   if (schedule.from_ns > schedule.to_ns) return schedule;
 
   const ScheduleIndex index{schedule.timeline};
   const auto chosen = chosen_threads(schedule.timeline, pass_.machine(), filter_);
-  schedule.has_wake_ups = std::ranges::any_of(schedule.timeline.delays, &Timeline::Delay::is_wake_up);
   add_times(schedule, index, chosen);
   schedule.worst = choose_worst(schedule, chosen, worst_);
   stacks_.resize(index.cpus.size());

@@ -86,7 +86,6 @@ struct Schedule {
   std::vector<ExplainedDelay> worst;
   Profile profile;  // Of the samples taken during the worst delays.
 
-  bool has_wake_ups = false;
   bool has_stacks = false;
   std::uint64_t spans_left_out = 0;
   std::optional<Timeline::Delay> longest_left_out;

@@ -248,7 +248,7 @@ void add_absence_notes(const Schedule& schedule, std::vector<std::string>& notes
   std::vector<std::string> absent;
   if (schedule.timeline.slices.empty()) {
     absent.emplace_back("no sched_switch events, so no threads and no load");
-  } else if (!schedule.has_wake_ups) {
+  } else if (!schedule.timeline.has_wake_ups) {
     absent.emplace_back("no wake-up events, so no latencies, and sleep includes the wait for a CPU");
   }
   if (schedule.timeline.interrupts.empty()) absent.emplace_back("no interrupt events");

@@ -47,6 +47,10 @@ class TimeAccounts {
   }
 
   void add_threads() {
+    for (const auto& sleep : timeline_.first_sleeps) {
+      threads_[sleep.thread].times.priority = sleep.priority;
+      begin_sleep(sleep.thread, {sleep.from_ns, sleep.state});
+    }
     auto delay = timeline_.delays.begin();
     for (const auto& slice : timeline_.slices) {
       for (; delay != timeline_.delays.end() && delay->from_ns <= slice.from_ns; ++delay) add_delay(*delay);
@@ -98,10 +102,14 @@ class TimeAccounts {
   }
 
  private:
+  struct Sleep {
+    std::uint64_t from_ns = 0;
+    Timeline::TextIndex state = 0;
+  };
   struct Account {
     ThreadTimes times;
     std::vector<std::uint64_t> latencies;
-    const Timeline::Slice* asleep_after = nullptr;
+    std::optional<Sleep> sleep;
     bool is_in_range = false;
   };
 
@@ -135,7 +143,7 @@ class TimeAccounts {
     if (slice.from_ns <= schedule_.to_ns) account.times.priority = slice.priority;
     const std::string& state = timeline_.texts[slice.end_state];
     const bool sleeps = !state.empty() && !state.starts_with('R') && !is_last_state(state);
-    if (sleeps && slice.thread != 0 && !timeline_.threads[slice.thread].partly_seen) account.asleep_after = &slice;
+    if (sleeps) begin_sleep(slice.thread, {slice.to_ns, slice.end_state});
     if (!counts(account, slice)) return;
     CpuTimes& cpu = schedule_.cpus[slice.cpu];
     if (!timeline_.lacks_other_threads) (slice.thread == 0 ? cpu.idle_ns : cpu.busy_ns) += part_in_range(slice);
@@ -158,14 +166,18 @@ class TimeAccounts {
     }
   }
 
+  void begin_sleep(Timeline::ThreadIndex thread, Sleep sleep) {
+    if (thread != 0 && !timeline_.threads[thread].partly_seen) threads_[thread].sleep = sleep;
+  }
+
   void end_sleep(Account& account, std::uint64_t time_ns) {
-    const auto* slice = std::exchange(account.asleep_after, nullptr);
-    if (slice == nullptr || time_ns <= slice->to_ns) return;
-    const Timeline::Span sleep{slice->to_ns, time_ns, false, index_.gaps.on_any_cpu(slice->to_ns, time_ns)};
+    const auto begun = std::exchange(account.sleep, std::nullopt);
+    if (!begun || time_ns <= begun->from_ns) return;
+    const Timeline::Span sleep{begun->from_ns, time_ns, false, index_.gaps.on_any_cpu(begun->from_ns, time_ns)};
     if (!counts(account, sleep)) return;
     account.times.sleeping_ns += part_in_range(sleep);
     // Before Linux 4.14, an idle kernel thread's state is "D|N".
-    const std::string& state = timeline_.texts[slice->end_state];
+    const std::string& state = timeline_.texts[begun->state];
     if (state.starts_with('D') && !state.ends_with('N')) account.times.blocked_ns += part_in_range(sleep);
   }
 

@@ -193,11 +193,33 @@ void for_fields(auto& field, Is<StoredData> auto& data) {
 
 void for_fields(auto& field, Is<StoredFormat> auto& format) { field(1, format.name); }
 
+void for_fields(auto& field, Is<PackFacts::Thread> auto& thread) {
+  field(1, thread.tid);
+  field(2, thread.name);
+  field(3, thread.priority);
+  field(4, thread.status);
+  field(5, thread.cpu);
+  field(6, thread.sleep_state);
+}
+
+void for_fields(auto& field, Is<PackFacts::CpuLevel> auto& level) {
+  field(1, level.cpu);
+  field(2, level.is_frequency);
+  field(3, level.value);
+}
+
 void for_fields(auto& field, Is<PackFacts> auto& facts) {
   field(2, facts.from_ns);
   field(3, facts.to_ns);
   field(4, facts.ids);
   field(5, facts.last_switch_ns);
+  field(6, facts.threads_at_start);
+  field(7, facts.levels_at_start);
+  field(8, facts.first_switch_ns);
+  field(9, facts.last_event_ns);
+  field(10, facts.has_wake_ups);
+  field(11, facts.is_filtered);
+  field(12, facts.partly_seen);
 }
 
 void for_fields(auto& field, Is<StreamType> auto& type) {

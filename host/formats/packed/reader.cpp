@@ -211,6 +211,9 @@ void PackedInput::take_packing(std::string_view entry) {
   decode(entry, format, facts);
   require_sound(format.name == "sonde" || format.name == "trace.dat" || format.name == "perf.data");
   require_sound(facts.ids.size() <= most_chosen_ids);
+  for (const auto& thread : facts.threads_at_start) {
+    require_sound(thread.tid >= 0 && thread.status <= PackFacts::Thread::Status::asleep);
+  }
   if (!status_.packed) format_ = format;
   status_.packed = std::move(facts);
 }

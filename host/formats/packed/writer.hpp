@@ -22,6 +22,8 @@ class PackedWriter {
 
   // `stack` is for a sample, and null otherwise.
   void write(const Record& record, const Stack* stack = nullptr);
+  // Replaces the facts, for the records that follow.
+  void add_packing(const PackFacts& facts);
   // After the pass has ended. `on_name` is given each address's last names.
   using NameVisitor = std::function<void(const CodeName&, const std::vector<SourceFrame>&)>;
   void finish(const PackFacts& facts, const NameVisitor& on_name);
@@ -45,7 +47,6 @@ class PackedWriter {
 
   void add(packed::EntryKind kind, std::string& chunk, const auto&... parts);
   void add_record(packed::EntryKind kind, const Record& record, const auto&... parts);
-  void add_packing(const PackFacts& facts);
   void add_stream_type(StreamKind kind, const StreamType& type);
   void add_sample(const Record& record, const Sample& sample, const Stack& stack);
   void add_code(const Owner& owner, CpuMode mode, std::optional<TargetAddress> address);

@@ -1,9 +1,9 @@
 #include "host/pass/timeline/builder.hpp"
 
 #include <numeric>
+#include <set>
 
 #include "host/formats/input.hpp"
-#include "host/pass/cut_down.hpp"
 
 namespace sonde {
 namespace {
@@ -37,9 +37,20 @@ void mark_losses(Timeline& timeline) {
   for (auto& row : timeline.markers) row.crosses_loss = !row.is_instant && gaps.on_any_cpu(row.from_ns, row.to_ns);
 }
 
-bool is_scheduler_role(EventRole role) {
-  return role == EventRole::switched || role == EventRole::waking || role == EventRole::woken ||
-         role == EventRole::woken_new || role == EventRole::migrated || role == EventRole::forked;
+bool counts_when_early(EventRole role) {
+  return role != EventRole::interrupt_entry && role != EventRole::interrupt_exit && role != EventRole::marker;
+}
+
+// The last of each kind for each CPU.
+std::vector<Timeline::Level> present_levels(const std::vector<Timeline::Level>& levels) {
+  std::vector<Timeline::Level> present;
+  std::set<std::pair<Timeline::Level::Kind, std::uint32_t>> seen;
+  for (auto level = levels.rbegin(); level != levels.rend(); ++level) {
+    const bool is_of_a_cpu = level->kind != Timeline::Level::Kind::marker;
+    if (is_of_a_cpu && seen.emplace(level->kind, level->cpu).second) present.push_back(*level);
+  }
+  std::ranges::reverse(present);
+  return present;
 }
 
 // The latest rows stay, since they show whether there is a filter.
@@ -65,6 +76,7 @@ void TimelineBuilder::on_sample(const Record& record, const Sample& sample) {
 }
 
 void TimelineBuilder::on_loss(const Record& record, const Loss& loss) {
+  follow_packing(record.time_ns);
   const auto cpu = record.cpu && admit_cpu(*record.cpu) ? record.cpu : std::nullopt;
   const auto before_ns = cpu ? last_ns_by_cpu_[*cpu].value_or(first_ns_) : std::max(first_ns_, draft_.tables.last_ns);
   const auto from_ns = std::min(loss.since_ns.value_or(before_ns), record.time_ns);
@@ -95,6 +107,38 @@ void TimelineBuilder::on_early_event(const Record& record, const TraceEvent& eve
   if (cover(record)) take_event(record, event.payload, event.buffer, true);
   forget_oldest(draft_.tables.slices);
   forget_oldest(draft_.tables.delays);
+  if (auto& levels = draft_.tables.levels; levels.size() > levels_to_forget_at_) {
+    levels = present_levels(levels);
+    levels_to_forget_at_ = 2 * levels.size() + 1000;
+  }
+}
+
+void TimelineBuilder::describe_start(PackFacts& facts, std::uint64_t time_ns) {
+  follow_packing(time_ns);
+  facts.threads_at_start = scheduler_.threads_now();
+  facts.levels_at_start.clear();
+  const GapIndex gaps{draft_.tables.gaps};
+  for (const auto& level : present_levels(draft_.tables.levels)) {
+    if (gaps.on_any_cpu(level.time_ns, time_ns)) continue;
+    facts.levels_at_start.push_back({level.cpu, level.kind == Timeline::Level::Kind::frequency_khz, level.value});
+  }
+}
+
+// A recording that was cut down says what was under way at its start.
+void TimelineBuilder::follow_packing(std::uint64_t time_ns) {
+  const auto& facts = input_.status().packed;
+  if (!facts || time_ns < facts->from_ns.value_or(0)) return;
+  if (facts->first_switch_ns) scheduler_.note_switch(*facts->first_switch_ns);
+  if (std::exchange(has_resumed_, true) || !facts->from_ns) return;
+  const auto from_ns = *facts->from_ns;
+  for (const auto& thread : facts->threads_at_start) {
+    if (admit_cpu(thread.cpu)) scheduler_.resume(from_ns, thread);
+  }
+  for (const auto& level : facts->levels_at_start) {
+    const auto kind = level.is_frequency ? Timeline::Level::Kind::frequency_khz : Timeline::Level::Kind::idle_state;
+    add_level({from_ns, level.cpu, std::nullopt}, kind, static_cast<std::int32_t>(level.cpu), level.value);
+  }
+  if (!facts->threads_at_start.empty() || !facts->levels_at_start.empty()) first_ns_ = std::min(first_ns_, from_ns);
 }
 
 void TimelineBuilder::extend_to(std::uint64_t time_ns) {
@@ -104,6 +148,12 @@ void TimelineBuilder::extend_to(std::uint64_t time_ns) {
 
 Timeline TimelineBuilder::finish() {
   Timeline& tables = draft_.tables;
+  if (const auto& facts = input_.status().packed; facts && facts->last_event_ns) {
+    follow_packing(*facts->last_event_ns);
+    first_ns_ = std::min(first_ns_, facts->first_switch_ns.value_or(UINT64_MAX));
+    extend_to(*facts->last_event_ns);
+    tables.has_wake_ups = facts->has_wake_ups;
+  }
   const auto edges = scheduler_.finish(last_event_ns_);
   interrupts_.finish(last_event_ns_);
   markers_.finish(last_event_ns_);
@@ -116,17 +166,15 @@ Timeline TimelineBuilder::finish() {
   sort_by_start(tables.gaps, &Timeline::Gap::from_ns);
   sort_interrupts(tables);
   mark_losses(tables);
-  if (has_only_some_threads(input_.status())) {
-    keep_own_threads(tables, input_.status());
-  } else {
-    allow_for_hidden_switches(tables, edges, input_.device().hides_recorder);
-  }
+  tables.has_wake_ups |= std::ranges::any_of(tables.delays, &Timeline::Delay::is_wake_up);
+  allow_for_hidden_switches(tables, edges, input_);
   sort_by_start(tables.slices, &Timeline::Span::from_ns);
   return std::move(tables);
 }
 
 // False if the record belongs to no CPU.
 bool TimelineBuilder::cover(const Record& record) {
+  follow_packing(record.time_ns);
   first_ns_ = std::min(first_ns_, record.time_ns);
   draft_.tables.last_ns = std::max(draft_.tables.last_ns, record.time_ns);
   if (!record.cpu || !admit_cpu(*record.cpu)) return false;
@@ -145,7 +193,7 @@ Moment TimelineBuilder::moment_of(const Record& record, std::optional<std::int32
   return {record.time_ns, *record.cpu, tid >= 0 ? std::optional{draft_.thread(*tid)} : std::nullopt};
 }
 
-void TimelineBuilder::take_event(const Record& record, ByteView payload, std::uint64_t source, bool only_scheduler) {
+void TimelineBuilder::take_event(const Record& record, ByteView payload, std::uint64_t source, bool is_early) {
   EventCatalog* catalog = input_.catalog();
   const EventFormat* format = catalog == nullptr ? nullptr : catalog->format_of(payload);
   if (format == nullptr) return;
@@ -156,7 +204,7 @@ void TimelineBuilder::take_event(const Record& record, ByteView payload, std::ui
   if (format->id >= formats_.size()) formats_.resize(std::size_t{format->id} + 1);
   auto& known = formats_[format->id];
   if (!known || known->format != format) known = std::make_unique<KnownFormat>(recognize_format(*format));
-  if (known->role == EventRole::none || (only_scheduler && !is_scheduler_role(known->role))) return;
+  if (known->role == EventRole::none || (is_early && !counts_when_early(known->role))) return;
   // Two buffers may each have a copy of the same event.
   if (!known->source) known->source = source;
   if (known->source != source && known->role != EventRole::marker) return;

@@ -99,7 +99,8 @@ void cut_doubtful_delays(Timeline& timeline, const SlicesByCpu& cpus) {
   std::ranges::transform(cpus, busy_ns.begin(), busy_since_ns);
   const auto is_believed = [&](const Timeline::Delay& delay) {
     if (timeline.threads[delay.thread].partly_seen) return false;
-    if (!delay.is_open || delay.crosses_loss) return true;
+    if (!delay.is_open || delay.cpu || delay.crosses_loss) return true;
+    if (timeline.lacks_other_threads) return true;
     if (delay.moves.empty()) return busy_ns[delay.queued_cpu] <= delay.from_ns;
     return busy_ns[delay.moves.back().cpu] <= delay.moves.back().time_ns;
   };
@@ -123,15 +124,11 @@ void cut_edge_slices(const Timeline& timeline, const std::vector<Timeline::Slice
   }
 }
 
-}  // namespace
-
-void allow_for_hidden_switches(Timeline& timeline, const std::vector<EdgeSightings>& edges, bool hides_recorder) {
-  SlicesByCpu cpus(timeline.cpus);
-  for (auto& slice : timeline.slices) cpus[slice.cpu].push_back(&slice);
-  if (hides_recorder || misses_recorder_switches(timeline, cpus)) mark_recorder_threads(timeline.threads);
-  mark_unlisted_threads(timeline, cpus);
-  cut_doubtful_delays(timeline, cpus);
-  for (std::size_t cpu = 0; cpu < edges.size(); ++cpu) cut_edge_slices(timeline, cpus[cpu], edges[cpu]);
+// A part of a recording has too few missing switches to judge by, so `pack` judged by the original.
+void mark_as_in_original(Timeline& timeline, const PackFacts& facts) {
+  const std::set<std::int32_t> partly_seen{facts.partly_seen.begin(), facts.partly_seen.end()};
+  for (auto& thread : timeline.threads) thread.partly_seen = thread.tid != 0 && partly_seen.contains(thread.tid);
+  timeline.is_filtered = facts.is_filtered;
 }
 
 void keep_own_threads(Timeline& timeline, const ReadStatus& status) {
@@ -142,14 +139,30 @@ void keep_own_threads(Timeline& timeline, const ReadStatus& status) {
   std::erase_if(timeline.slices, [&](const auto& slice) { return is_another(slice.thread); });
   std::erase_if(timeline.delays, [&](const auto& delay) { return is_another(delay.thread); });
   std::erase_if(timeline.levels, [](const auto& level) { return level.kind != Timeline::Level::Kind::marker; });
-  // The original may have had a filter of its own. A thread's first and last slices can be open without one.
-  std::vector<std::uint64_t> open(threads.size());
-  for (const auto& slice : timeline.slices) open[slice.thread] += slice.is_open && !slice.crosses_loss ? 1 : 0;
   for (Timeline::ThreadIndex thread = 1; thread < threads.size(); ++thread) {
-    threads[thread].partly_seen = is_another(thread) || open[thread] >= 2 + least_for_a_filter;
+    threads[thread].partly_seen |= is_another(thread);
   }
   timeline.is_filtered = timeline.lacks_other_threads = true;
   timeline.missing_switches = 0;
+}
+
+}  // namespace
+
+void allow_for_hidden_switches(Timeline& timeline, const std::vector<EdgeSightings>& edges, const Input& input) {
+  const ReadStatus& status = input.status();
+  const bool was_judged = status.packed && status.packed->last_event_ns;
+  if (was_judged) mark_as_in_original(timeline, *status.packed);
+  if (has_only_some_threads(status)) keep_own_threads(timeline, status);
+  SlicesByCpu cpus(timeline.cpus);
+  for (auto& slice : timeline.slices) cpus[slice.cpu].push_back(&slice);
+  if (!was_judged && !timeline.lacks_other_threads) {
+    if (input.device().hides_recorder || misses_recorder_switches(timeline, cpus)) {
+      mark_recorder_threads(timeline.threads);
+    }
+    mark_unlisted_threads(timeline, cpus);
+  }
+  cut_doubtful_delays(timeline, cpus);
+  for (std::size_t cpu = 0; cpu < edges.size(); ++cpu) cut_edge_slices(timeline, cpus[cpu], edges[cpu]);
 }
 
 }  // namespace sonde

@@ -31,12 +31,12 @@ void SchedulerTracker::witness(const Moment& moment) {
 }
 
 void SchedulerTracker::switch_threads(const Moment& moment, Party previous, std::string_view end_state, Party next) {
-  if (!first_switch_ns_) first_switch_ns_ = moment.time_ns;
+  note_switch(moment.time_ns);
   Cpu& cpu = cpu_at(moment.cpu);
   if (!cpu.slice || cpu.slice->thread != previous.thread) adopt(moment.cpu, previous, moment.time_ns);
-  cpu.slice->end_state = draft_.text(end_state);
+  const auto state = cpu.slice->end_state = draft_.text(end_state);
   end_slice(cpu, moment.time_ns);
-  if (previous.thread != TimelineDraft::idle) leave(moment, previous, end_state);
+  if (previous.thread != TimelineDraft::idle) leave(moment, previous, state);
 
   if (Thread& thread = thread_at(next.thread); thread.delay && !thread.cpu) {
     thread.delay->cpu = moment.cpu;
@@ -78,6 +78,7 @@ void SchedulerTracker::begin_slice(std::uint32_t cpu_number, Party party, std::u
     abandon_delay(thread);
     thread.cpu = cpu_number;
     thread.priority = party.priority;
+    thread.sleep_state = 0;
   }
   Cpu& cpu = cpus_[cpu_number];
   cpu.slice = Timeline::Slice{{time_ns, time_ns}, cpu_number, party.thread, party.priority};
@@ -104,8 +105,10 @@ void SchedulerTracker::end_slice(Cpu& cpu, std::uint64_t time_ns) {
   cpu.slice.reset();
 }
 
-void SchedulerTracker::leave(const Moment& moment, Party party, std::string_view end_state) {
+void SchedulerTracker::leave(const Moment& moment, Party party, Timeline::TextIndex state) {
+  const std::string_view end_state = draft_.tables.texts[state];
   Thread& thread = thread_at(party.thread);
+  thread.losses_when_seen = all_losses_;
   if (end_state.starts_with('R')) {
     Timeline::Delay& delay = thread.delay.emplace();
     delay.thread = party.thread;
@@ -116,6 +119,8 @@ void SchedulerTracker::leave(const Moment& moment, Party party, std::string_view
   } else if (is_last_state(end_state)) {
     thread.delay.reset();
     draft_.note_death(party.thread);
+  } else {
+    thread.sleep_state = state;
   }
   // Another CPU may have begun to wake the thread while it was still on its way to sleep.
   if (thread.delay) thread.delay->from_ns = moment.time_ns;
@@ -150,6 +155,7 @@ void SchedulerTracker::wake(const Moment& moment, const WakeUp& wake_up) {
   delay.queued_cpu = wake_up.cpu;
   thread.delay_is_queued = is_queued;
   thread.delay_is_sure = !thread.cpu;
+  thread.losses_when_seen = all_losses_;
   if (is_queued) thread.known_until_ns = moment.time_ns;
 }
 
@@ -173,12 +179,70 @@ void SchedulerTracker::end_delay(Thread& thread, std::uint64_t time_ns) {
 }
 
 void SchedulerTracker::lose(std::optional<std::uint32_t> cpu) {
+  ++all_losses_;
   if (!cpu) {
     ++losses_anywhere_;
     return;
   }
   ++cpu_at(*cpu).losses;
   cpus_[*cpu].leaving.reset();
+}
+
+std::vector<PackFacts::Thread> SchedulerTracker::threads_now() const {
+  using Status = PackFacts::Thread::Status;
+  std::vector<PackFacts::Thread> now;
+  const Timeline& tables = draft_.tables;
+  const auto add = [&](Party party, Status status, std::uint32_t cpu, Timeline::TextIndex state = 0) {
+    const Timeline::Thread& row = tables.threads[party.thread];
+    now.push_back({row.tid, row.name, party.priority, status, cpu, tables.texts[state]});
+  };
+  for (const Cpu& cpu : cpus_) {
+    if (!cpu.slice || cpu.stranger || lost_since_switch(cpu)) continue;
+    add({cpu.slice->thread, cpu.slice->priority}, Status::running, cpu.slice->cpu);
+  }
+  for (Timeline::ThreadIndex index = 1; index < threads_.size(); ++index) {
+    const Thread& thread = threads_[index];
+    if (thread.cpu || thread.losses_when_seen != all_losses_) continue;
+    if (const auto& delay = thread.delay) {
+      add({index, delay->priority}, delay->is_wake_up ? Status::woken : Status::preempted,
+          delay->moves.empty() ? delay->queued_cpu : delay->moves.back().cpu);
+    } else if (thread.sleep_state != 0) {
+      add({index, thread.priority}, Status::asleep, 0, thread.sleep_state);
+    }
+  }
+  return now;
+}
+
+void SchedulerTracker::resume(std::uint64_t time_ns, const PackFacts::Thread& was) {
+  using Status = PackFacts::Thread::Status;
+  const Party party{draft_.living_thread(was.tid, was.name), was.priority};
+  Cpu& cpu = cpu_at(was.cpu);
+  if (was.status == Status::running) {
+    cut_slice(cpu);
+    begin_slice(was.cpu, party, time_ns);
+    cpu.slice->is_open = true;
+    cpu.losses_at_switch = cpu.losses + losses_anywhere_;
+    return;
+  }
+  if (party.thread == TimelineDraft::idle) return;
+  Thread& thread = thread_at(party.thread);
+  thread.priority = was.priority;
+  thread.known_until_ns = time_ns;
+  thread.losses_when_seen = all_losses_;
+  if (was.status == Status::asleep) {
+    thread.sleep_state = draft_.text(was.sleep_state);
+    draft_.tables.first_sleeps.push_back({time_ns, party.thread, was.priority, thread.sleep_state});
+    return;
+  }
+  Timeline::Delay& delay = thread.delay.emplace();
+  delay.from_ns = time_ns;
+  delay.is_open = true;
+  delay.thread = party.thread;
+  delay.is_wake_up = was.status == Status::woken;
+  delay.priority = was.priority;
+  delay.queued_cpu = was.cpu;
+  thread.delay_is_sure = true;
+  thread.delay_is_queued = !delay.is_wake_up;  // sched_wakeup may yet follow a sched_waking.
 }
 
 std::vector<EdgeSightings> SchedulerTracker::finish(std::uint64_t end_ns) {

@@ -34,6 +34,15 @@ class SchedulerTracker {
   void wake(const Moment& moment, const WakeUp& wake_up);
   void migrate(std::uint64_t time_ns, Timeline::ThreadIndex thread, std::uint32_t cpu);
   void lose(std::optional<std::uint32_t> cpu);
+
+  // What each thread and idle CPU does now, but for those that a loss or a missing switch leaves in doubt.
+  std::vector<PackFacts::Thread> threads_now() const;
+  // Begins with a thread as `threads_now` gave it.
+  void resume(std::uint64_t time_ns, const PackFacts::Thread& was);
+  std::optional<std::uint64_t> first_switch_ns() const { return first_switch_ns_; }
+  // For one that was cut away.
+  void note_switch(std::uint64_t time_ns) { first_switch_ns_ = first_switch_ns_.value_or(time_ns); }
+
   // Returns a row for each CPU.
   std::vector<EdgeSightings> finish(std::uint64_t end_ns);
 
@@ -59,6 +68,8 @@ class SchedulerTracker {
     bool delay_is_queued = false;
     std::optional<std::uint64_t> known_until_ns;
     std::int32_t priority = 120;
+    Timeline::TextIndex sleep_state = 0;  // Empty unless it was seen to fall asleep, and has not run since.
+    std::uint64_t losses_when_seen = 0;
   };
 
   Cpu& cpu_at(std::uint32_t cpu);
@@ -68,7 +79,7 @@ class SchedulerTracker {
   void begin_slice(std::uint32_t cpu_number, Party party, std::uint64_t time_ns);
   void cut_slice(Cpu& cpu);
   void end_slice(Cpu& cpu, std::uint64_t time_ns);
-  void leave(const Moment& moment, Party party, std::string_view end_state);
+  void leave(const Moment& moment, Party party, Timeline::TextIndex state);
   void abandon_delay(Thread& thread);
   void end_delay(Thread& thread, std::uint64_t time_ns);
 
@@ -77,15 +88,14 @@ class SchedulerTracker {
   std::vector<Thread> threads_;
   std::optional<std::uint64_t> first_switch_ns_;
   std::uint64_t losses_anywhere_ = 0;
+  std::uint64_t all_losses_ = 0;
 };
 
 // Finds the threads whose switches a filter hid, and cuts slices and delays down to what is known. Takes slices in the
-// order of their starts, with their losses marked, and may leave them out of order. `edges` is by CPU, and
-// `hides_recorder` is the Device's.
-void allow_for_hidden_switches(Timeline& timeline, const std::vector<EdgeSightings>& edges, bool hides_recorder);
-
-// In its place, for a recording that was cut down to some threads. Leaves only their slices and delays: between two
-// switches of theirs anything may have run, so no time is another thread's, or idle.
-void keep_own_threads(Timeline& timeline, const ReadStatus& status);
+// order of their starts, with their losses marked, and may leave them out of order. `edges` is by CPU.
+//
+// Of a recording that was cut down to some threads, it leaves only their slices and delays: between two switches of
+// theirs anything may have run, so no time is another thread's, or idle.
+void allow_for_hidden_switches(Timeline& timeline, const std::vector<EdgeSightings>& edges, const Input& input);
 
 }  // namespace sonde

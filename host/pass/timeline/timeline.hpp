@@ -58,6 +58,14 @@ struct Timeline {
     std::vector<Move> moves;       // and the queues that it was moved to.
   };
 
+  // A thread that sleeps where a cut-down recording begins. Any other sleep follows a slice.
+  struct FirstSleep {
+    std::uint64_t from_ns = 0;
+    ThreadIndex thread = 0;
+    std::int32_t priority = 0;
+    TextIndex state = 0;
+  };
+
   struct Interrupt : Span {
     enum class Kind : std::uint8_t { irq, softirq, ipi };
     Kind kind = Kind::irq;
@@ -101,10 +109,12 @@ struct Timeline {
   std::uint64_t missing_switches = 0;  // Those that no loss explains: a filter left them out.
   bool is_filtered = false;            // It was recorded for some threads only.
   bool lacks_other_threads = false;    // And only those have slices, so no CPU's load is known.
+  bool has_wake_ups = false;           // If not, a sleep includes the wait for a CPU.
   std::vector<std::string> texts;      // The first is empty.
   std::vector<Thread> threads;
   std::vector<Slice> slices;
   std::vector<Delay> delays;
+  std::vector<FirstSleep> first_sleeps;
   std::vector<Interrupt> interrupts;
   std::vector<Marker> markers;
   std::vector<Level> levels;
