@@ -120,7 +120,7 @@ def stripped_recording(folder, name, *flags):
 
 def test_a_diff_pairs_addresses_only_within_one_build(tmp_path):
     old, old_root, old_label = stripped_recording(tmp_path, "old")
-    new, new_root, new_label = stripped_recording(tmp_path, "new", "-falign-functions=256")
+    new, new_root, new_label = stripped_recording(tmp_path, "new", "-falign-functions=64")
     assert old_label != new_label
     roots = "--sysroot", old_root, "--sysroot", new_root
 
