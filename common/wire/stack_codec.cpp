@@ -219,7 +219,8 @@ std::size_t StackEncoder::encode(std::uint32_t thread, std::uint64_t address, co
   const auto stack = copy.stack.first(copy.stack.size() & ~word_bits);
   // Most copies end with their stack. All threads' then end at one place, and so use the same few pages of a slot.
   constexpr std::uint64_t page = 4096;
-  if (!slot.shift && !stack.empty() && window_size > page) slot.shift = window_size / 4 * 3 - ((address + stack.size() + page - 1) & -page);
+  if (!slot.shift && !stack.empty() && window_size > page)
+    slot.shift = window_size / 4 * 3 - ((address + stack.size() + page - 1) & -page);
   const auto place = static_cast<std::size_t>((address + slot.shift.value_or(0)) & (window_size - 1)) & ~word_bits;
   put_varint(out, index);
   put_varint(out, shape_.stack_size - stack.size());

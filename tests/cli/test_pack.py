@@ -330,7 +330,9 @@ def test_a_window_keeps_what_was_under_way_at_its_edges(tmp_path):
     assert schedule_of(pack(packed, tmp_path / "inner", *inner)[0]) == schedule_of(original, *inner)
 
 
-@pytest.mark.parametrize("choice", ["--pid 7 --to 100.080000001", "--pid 8", "--pid 9", "--pid 10 --from 100.025000001"])
+@pytest.mark.parametrize(
+    "choice", ["--pid 7 --to 100.080000001", "--pid 8", "--pid 9", "--pid 10 --from 100.025000001"]
+)
 def test_one_threads_times_reach_as_far_as_the_originals(choice, tmp_path):
     original = hog_and_victim().write(tmp_path / "trace.dat")
     packed, _ = pack(original, tmp_path / "out", *choice.split())
@@ -348,7 +350,9 @@ def test_a_loss_before_a_window_leaves_its_start_unknown(tmp_path):
 def test_a_window_of_a_real_recording_gives_the_originals_times(name, tmp_path):
     original = KEPT / f"{name}.sonde"
     first_ns, last_ns = (document("info", original)[key] for key in ("first_time_ns", "last_time_ns"))
-    window = [f"--{end}={(first_ns + (last_ns - first_ns) * part) / 1e9:.9f}" for end, part in (("from", 0.3), ("to", 0.7))]
+    window = [
+        f"--{end}={(first_ns + (last_ns - first_ns) * part) / 1e9:.9f}" for end, part in (("from", 0.3), ("to", 0.7))
+    ]
     packed, _ = pack(original, tmp_path / "out", *window)
 
     def times_of(threads, *others):
