@@ -59,8 +59,14 @@ def isolate(folder: Path) -> Iterator[Path]:
 
 
 @pytest.fixture(scope="session", autouse=True)
-def fixtures_cache(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Path]:
-    """For the fixtures that outlive a test."""
+def run_cache(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Path]:
+    """For the fixtures that outlive a module."""
+    yield from isolate(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="module", autouse=True)
+def module_cache(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Path]:
+    """For those that outlive a test."""
     yield from isolate(tmp_path_factory.mktemp("cache"))
 
 

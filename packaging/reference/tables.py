@@ -32,7 +32,8 @@ class Option:
         """From a value such as light|dense, or a help text that ends in a list of them."""
         if re.fullmatch(r"[a-z|]+", self.value):
             return self.value.split("|")
-        listed = re.search(r"(?:^One of |, of |: )([a-z.]+(?:(?:, ?| or | and )[a-z.]+)+)$", self.help)
+        text = self.help.replace(" (the default)", "")
+        listed = re.search(r"(?:^One of |, of |: )([a-z.]+(?:(?:, ?| or | and )[a-z.]+)+)$", text)
         return re.split(r", ?| or | and ", listed[1]) if listed and self.value else []
 
     @property

@@ -93,4 +93,6 @@ def test_a_stripped_programs_functions_are_named_by_their_starts(guest, path):
     guest.run(f"kill -9 {pid}")
     stacks = document("report", path, "--pid", pid, *guest.sysroots)["counters"][0]["stacks"]
     frames = ";".join(max(stacks, key=lambda stack: stack["samples"])["frames"])
+    if guest.name == "s390x":
+        starts["main"] = "main"  # There it is a dynamic symbol, which strip leaves.
     assert ";".join(starts[name] for name in ["main", "outermost", *["descend"] * 3, "innermost"]) in frames

@@ -13,6 +13,8 @@ constexpr std::uint32_t go116_magic = 0xffff'fffa;
 constexpr std::uint32_t go118_magic = 0xffff'fff0;
 constexpr std::uint32_t go120_magic = 0xffff'fff1;
 
+bool is_go_magic(std::uint64_t word) { return word == go116_magic || word == go118_magic || word == go120_magic; }
+
 // Words of moduledata. Releases have added fields between these and the later ones, and kept the magic.
 constexpr std::uint64_t go_last_pc_word = 21;
 constexpr std::uint64_t go_text_word = 22;
@@ -79,8 +81,7 @@ std::vector<std::uint64_t> go_header_candidates(const ElfFile& program) {
   const TargetAbi abi = program.abi();
   visit_loaded_words(program, [&](std::uint64_t address, ByteView bytes) {
     const auto magic = load<std::uint32_t>(bytes.data(), abi.byte_order);
-    const bool is_known = magic == go116_magic || magic == go118_magic || magic == go120_magic;
-    if (is_known && bytes[4] == 0 && bytes[5] == 0 && bytes[6] != 0 && bytes[7] == abi.word_bytes()) {
+    if (is_go_magic(magic) && bytes[4] == 0 && bytes[5] == 0 && bytes[6] != 0 && bytes[7] == abi.word_bytes()) {
       found.push_back(address);
     }
     return found.size() == most_go_headers;
@@ -98,9 +99,7 @@ std::shared_ptr<const GoTable> GoTable::find(const ElfFile& program) {
   const auto section = program.section(".gopclntab");
   const auto magic =
       section ? TargetReader{program.bytes_from(section->address), program.abi()}.unsigned_at(0, 4) : std::nullopt;
-  if (magic == go116_magic || magic == go118_magic || magic == go120_magic) {
-    program.note_damage("Go's table of its functions cannot be read");
-  }
+  if (is_go_magic(magic.value_or(0))) program.note_damage("Go's table of its functions cannot be read");
   return nullptr;
 }
 
@@ -109,7 +108,7 @@ bool GoTable::read(std::uint64_t header) {
   Cursor cursor{bytes, program_.abi().byte_order};
   const auto next_word = [&] { return cursor.word(program_.abi().word_size); };
   const auto magic = cursor.u32();
-  if (magic != go116_magic && magic != go118_magic && magic != go120_magic) return false;
+  if (!is_go_magic(magic)) return false;
   version_ = magic == go116_magic ? Version::go116 : magic == go118_magic ? Version::go118 : Version::go120;
   cursor.u16();
   quantum_ = cursor.u8();

@@ -45,10 +45,9 @@ bool counts_when_early(EventRole role) {
 std::vector<Timeline::Level> present_levels(const std::vector<Timeline::Level>& levels) {
   std::vector<Timeline::Level> present;
   std::set<std::pair<Timeline::Level::Kind, std::uint32_t>> seen;
-  for (auto level = levels.rbegin(); level != levels.rend(); ++level) {
-    const bool is_of_a_cpu = level->kind != Timeline::Level::Kind::marker;
-    if (is_of_a_cpu && seen.emplace(level->kind, level->cpu).second) present.push_back(*level);
-  }
+  std::copy_if(levels.rbegin(), levels.rend(), std::back_inserter(present), [&](const Timeline::Level& level) {
+    return level.kind != Timeline::Level::Kind::marker && seen.emplace(level.kind, level.cpu).second;
+  });
   std::ranges::reverse(present);
   return present;
 }

@@ -90,7 +90,7 @@ int main(int argc, char** argv) {
   if (argc != 3) return 2;
   number = strtol(argv[2], NULL, 10);
   job = innermost;
-  pthread_t thread;
+  pthread_t thread = 0;
   if (strcmp(argv[1], "main") == 0) {
     outermost();
   } else if (strcmp(argv[1], "untouched") == 0) {

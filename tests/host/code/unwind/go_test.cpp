@@ -93,7 +93,8 @@ void compare_with_dwarf(const GoBuild& build) {
   CHECK(framed > places * 9 / 10);
   INFO(wrong_names.size() << " of " << places << " differ, as in " << (wrong_names.empty() ? "" : wrong_names.back()));
   CHECK(wrong_names.empty());
-  CHECK(wrong_frames == std::vector<std::string>{});
+  CAPTURE(wrong_frames);
+  CHECK(wrong_frames.empty());
 }
 
 TEST_CASE("Go's table gives the names, inlined functions, lines and frames that its DWARF does") {
@@ -106,7 +107,7 @@ TEST_CASE("a flipped bit in Go's index costs the names on its two sides, and giv
   const auto sound = GoTable::find(whole)->functions();
   const ByteView table = whole.bytes_from(whole.section(".gopclntab").value().address);
   auto bytes = test::read_bytes(build.path);
-  const auto header = std::ranges::search(bytes, table.first(64)).begin();
+  const auto header = std::search(bytes.begin(), bytes.end(), table.begin(), table.begin() + 64);
   const auto index = header + load<std::uint32_t>(&header[36], std::endian::little);
   index[8 * 100 + 2] ^= 0x04;  // The 100th function seems to start 256 KiB later.
 

@@ -166,7 +166,8 @@ TEST_CASE("following arm64 code from each function's start gives what GCC's CFI 
   }
   CHECK(same > 20'000);
   CHECK(unknown < same / 50);
-  CHECK(different == std::vector<std::uint64_t>{});
+  CAPTURE(different);
+  CHECK(different.empty());
 }
 
 TEST_CASE("the lazy binder of arm64 returns to the stack pointer that its caller had", "[optional]") {
