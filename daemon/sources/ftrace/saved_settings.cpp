@@ -113,7 +113,8 @@ void SavedSettings::load() {
 }
 
 bool SavedSettings::restore() {
-  if (saved_.empty()) load();
+  // Only the lease's holder writes the file, so one search is enough. A later one could wait for a disk that has gone.
+  if (!std::exchange(has_searched_, true) && saved_.empty()) load();
   const bool any = !saved_.empty();
   // Our tracer goes first, or it would run for a moment with its filters gone.
   if (has_saved("current_tracer")) top_.try_write("current_tracer", "nop");

@@ -29,6 +29,7 @@ class SavedSettings {
   std::vector<std::string> folders_;
   std::vector<std::pair<std::string, std::string>> saved_;
   std::string stored_at_;
+  bool has_searched_ = false;
 };
 
 // What to write to a control file so that it reads as `text` again: one line, or one a line for lists.
