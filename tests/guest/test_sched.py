@@ -63,7 +63,7 @@ def test_a_held_up_thread_is_the_worst_and_its_times_are_the_kernels(guest, path
 
 @pytest.mark.guests("armhf")
 def test_a_hostile_name_stays_text(guest, path):
-    with guest.recording(path, "-e", "sched"):
+    with guest.recording(path, "-e", "sched", "--sample", 99):
         guest.run(r"""held_up 50 "$(printf '=</script>"\033[J\377')" """)
     text = sonde("sched", path, "--comm", "victim").stdout
     assert text.isascii() and "\x1b" not in text and r'by =</script>"\x1b[J\xff (' in text
