@@ -18,6 +18,7 @@ DEBIAN_ROOT = "/tmp/debian"
 LISTEN_PORT = 7001  # The network namespace is the benchmark's own.
 SAMPLE_HZ = 499
 PATIENT_LINK = ("--link-timeout", "600")  # hackbench can keep an emulated daemon off the CPU for a long time.
+COPY_BYTES = 8192  # Of a stack: perf's default.
 CODECS = ("light", "dense", "default")
 
 
@@ -34,7 +35,8 @@ class Load:
     def sonde_options(self) -> list[str]:
         if self.is_default:
             return ["--no-fetch"]  # Files come after the recording, and once.
-        what = ["-e", ",".join(self.events)] if self.events else ["--stacks", "--sample", str(SAMPLE_HZ)]
+        samples = ["--stacks", "--sample", str(SAMPLE_HZ), "--stack-size", str(COPY_BYTES)]
+        what = ["-e", ",".join(self.events)] if self.events else samples
         return [*what, "--buffer", f"{self.ring_kb}K", "--no-fetch"]
 
     def trace_cmd_options(self) -> str:
@@ -44,7 +46,7 @@ class Load:
         events = " ".join(f"-e '{event}' --exclude-perf" for event in self.events)
         if self.is_default:
             events += " -e cpu-clock/freq=99,call-graph=dwarf,stack-size=65528/"
-        return f"-m {self.ring_kb}K " + (events or f"-e cpu-clock -F {SAMPLE_HZ} --call-graph dwarf,8192")
+        return f"-m {self.ring_kb}K " + (events or f"-e cpu-clock -F {SAMPLE_HZ} --call-graph dwarf,{COPY_BYTES}")
 
 
 ROUNDS = 40_000
