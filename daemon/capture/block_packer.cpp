@@ -1,6 +1,7 @@
 #include "daemon/capture/block_packer.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "common/abi/perf_record.hpp"
 #include "daemon/sources/loss_sums.hpp"
@@ -29,6 +30,12 @@ wire::Block count_timed_records(const RawBlock& raw) {
   for (Cursor in{raw.bytes(), std::endian::native}; in.ok() && !in.rest().empty(); in.take(in.u32()))
     count_record(block, in.u64());
   return block;
+}
+
+// The repeats in stack copies are long. Searching at every sixth byte costs 7% more bytes, for far less work.
+Bytes pack_stacks(SourceContext& context, ByteView stacks) {
+  if (context.request.effort != wire::Effort::automatic) return context.compressor.compress(stacks);
+  return context.compressor.compress(stacks, std::array{wire::Compressor::Part{stacks.size(), 6}});
 }
 
 }  // namespace
@@ -77,7 +84,7 @@ void BlockPacker::add_records(const RawBlock& raw, wire::Block block) {
     if (auto records = source->amend(raw.stream, amended ? *amended : raw.bytes())) amended = std::move(records);
   }
   block.data = context_.compressor.compress(amended ? *amended : raw.bytes());
-  if (block.stack_count != 0 && queue_.has_room_for_stacks()) block.stacks = context_.compressor.compress(raw.stacks());
+  if (block.stack_count != 0 && queue_.has_room_for_stacks()) block.stacks = pack_stacks(context_, raw.stacks());
   queue(std::move(block));
 }
 
