@@ -32,7 +32,7 @@ wire::Block count_timed_records(const RawBlock& raw) {
   return block;
 }
 
-// The repeats in stack copies are long. Searching at every sixth byte costs 7% more bytes, for far less work.
+// The repeats in stack copies are long. Searching at every sixth byte costs a tenth more bytes, for less work.
 Bytes pack_stacks(SourceContext& context, ByteView stacks) {
   if (context.request.effort != wire::Effort::automatic) return context.compressor.compress(stacks);
   return context.compressor.compress(stacks, std::array{wire::Compressor::Part{stacks.size(), 6}});
