@@ -26,7 +26,8 @@ bool make_system_call(FrameState& state) {
 
 }  // namespace
 
-FunctionDraft::Arrival FunctionDraft::arrive(std::uint32_t pointer, std::uint32_t size, FrameState& state) {
+FunctionDraft::Arrival FunctionDraft::arrive(std::uint32_t pointer, std::uint32_t size, FrameState& state,
+                                             bool is_certain) {
   Cell* cell = cells_.at(pointer);
   if (cell->kind == Cell::Kind::unexplored) {
     return cell->starts_function && !nodes_.empty() ? Arrival::function_start : add(*cell, pointer, size, state);
@@ -37,7 +38,9 @@ FunctionDraft::Arrival FunctionDraft::arrive(std::uint32_t pointer, std::uint32_
   if (!cell->holds(Cell::Kind::tentative, pointer)) return Arrival::conflict;
   FrameState& known = nodes_[cell->index].state;
   if (known == state) return Arrival::nothing_new;
-  if (!known.agrees_with(state) || changes_.size() == most_changes) return Arrival::conflict;
+  // Assembly that never returns, as longjmp, may reach one place with two frames. Then neither is known to hold.
+  const bool may_join = known.agrees_with(state) || (is_certain && known.is_thread_entry == state.is_thread_entry);
+  if (!may_join || changes_.size() == most_changes) return Arrival::conflict;
   changes_.push_back({cell->index, known});
   const bool lost_something = known.join(state);
   state = known;
@@ -198,7 +201,7 @@ Explorer::Step Explorer::arrive(const ArmInstruction& instruction, std::uint32_t
                                 bool in_run) {
   // The thread that clone() makes has no caller, and shows it by not keeping the link register.
   if (is_call(instruction) && state.follows_clone && !state.link_outlasts_call()) state = FrameState::at_thread_entry();
-  switch (draft_.arrive(pointer, instruction.size, state)) {
+  switch (draft_.arrive(pointer, instruction.size, state, trial_ == Trial::certain)) {
     case FunctionDraft::Arrival::new_ground:
       return Step::goes_on;
     case FunctionDraft::Arrival::nothing_new:

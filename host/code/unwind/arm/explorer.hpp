@@ -28,7 +28,7 @@ class FunctionDraft {
   explicit FunctionDraft(CodeTable& cells) : cells_{cells} {}
 
   // Notes that a path reaches an instruction, and leaves in `state` what holds for all such paths.
-  Arrival arrive(std::uint32_t pointer, std::uint32_t size, FrameState& state);
+  Arrival arrive(std::uint32_t pointer, std::uint32_t size, FrameState& state, bool is_certain);
   void mark_data(std::uint32_t address, std::uint32_t size);
   // False if no function can start there.
   bool add_callee(std::uint32_t pointer);

@@ -142,6 +142,17 @@ TEST_CASE("code that loses its return address has no frame") {
   CHECK(code.before("a") == "unknown");
 }
 
+TEST_CASE("code that two paths reach with different frames has neither, as in glibc's longjmp") {
+  const Assembled code{GENERATE("arm", "thumb"), R"(
+      first: cmp r1, #0; beq b; push {r7}; sub sp, #12
+      a: svc #0
+      b: ldr r3, [r0]
+      c: mov sp, r3; ldr lr, [r0, #4]; bx lr)"};
+  CHECK(code.before("a") == "r13+16 in r14");
+  CHECK(code.before("b") == "unknown");
+  CHECK(code.before("c") == "unknown");
+}
+
 TEST_CASE("a computed goto leads to code that uses the link register as any other") {
   const Assembled code{"arm", R"(
       first: push {r4-r11, lr}; ldr r0, [r0]; bx r0
