@@ -7,6 +7,7 @@
 #include "common/abi/file_identity.hpp"
 #include "common/wire/control.hpp"
 #include "daemon/sources/clock.hpp"
+#include "daemon/sources/same_file.hpp"
 
 namespace sonde {
 namespace {
@@ -14,11 +15,6 @@ namespace {
 const std::shared_ptr<void>& file_ticket() {
   static const std::shared_ptr<void> ticket = std::make_shared<bool>();
   return ticket;
-}
-
-bool leads_to(const std::string& link, const struct stat& file) {
-  struct stat status {};
-  return ::stat(link.c_str(), &status) == 0 && status.st_dev == file.st_dev && status.st_ino == file.st_ino;
 }
 
 }  // namespace

@@ -2,6 +2,16 @@
 
 namespace sonde {
 
+bool leads_to(const std::string& path, const struct stat& file) {
+  struct stat status {};
+  return ::stat(path.c_str(), &status) == 0 && status.st_dev == file.st_dev && status.st_ino == file.st_ino;
+}
+
+bool is_same_file(const std::string& one, const std::string& other) {
+  struct stat first {};
+  return ::stat(one.c_str(), &first) == 0 && leads_to(other, first);
+}
+
 File open_same_file(const std::string& path, struct stat& status, int folder) {
   const File place{::openat(folder, path.c_str(), O_PATH | O_CLOEXEC)};
   struct stat found {};

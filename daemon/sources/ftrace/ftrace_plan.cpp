@@ -11,6 +11,7 @@
 #include "common/base/text.hpp"
 #include "common/options/values.hpp"
 #include "daemon/sources/ftrace/kprobes.hpp"
+#include "daemon/sources/same_file.hpp"
 #include "daemon/sources/task_list.hpp"
 
 namespace sonde {
@@ -32,13 +33,6 @@ void check_tracer(const TraceFolder& top, const wire::Request& request) {
                      "choose from " + join(offered_names(top).tracers, ", ")};
   }
   check_functions(top, request.functions);
-}
-
-bool is_same_file(const std::string& one, const std::string& other) {
-  struct stat first {};
-  struct stat second {};
-  return ::stat(one.c_str(), &first) == 0 && ::stat(other.c_str(), &second) == 0 && first.st_dev == second.st_dev &&
-         first.st_ino == second.st_ino;
 }
 
 // A reader of its pipes would take our pages, and no loss would show. 0 if there is none.

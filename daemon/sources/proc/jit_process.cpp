@@ -30,10 +30,7 @@ std::optional<std::int64_t> age_of_process(const std::string& folder) {
 
 // Some images make /tmp a link. We would follow it from our own root, so that must be the process's too.
 File open_tmp_of(const std::string& folder) {
-  struct stat theirs {};
-  struct stat ours {};
-  const bool shares_root = ::stat((folder + "/root").c_str(), &theirs) == 0 && ::stat("/", &ours) == 0 &&
-                           theirs.st_dev == ours.st_dev && theirs.st_ino == ours.st_ino;
+  const bool shares_root = is_same_file(folder + "/root", "/");
   return File::try_open(folder + "/root/tmp", O_PATH | O_DIRECTORY | (shares_root ? 0 : O_NOFOLLOW));
 }
 
@@ -43,10 +40,8 @@ bool holds_open(std::int32_t pid, const std::string& name, const struct stat& fi
   return std::ranges::any_of(list_folder(folder), [&](const std::string& descriptor) {
     const auto link = folder + descriptor;
     std::array<char, 4096> target{};
-    struct stat held {};
     return ::readlink(link.c_str(), target.data(), target.size() - 1) > 0 &&
-           std::string_view{target.data()}.ends_with(name) && ::stat(link.c_str(), &held) == 0 &&
-           held.st_dev == file.st_dev && held.st_ino == file.st_ino;
+           std::string_view{target.data()}.ends_with(name) && leads_to(link, file);
   });
 }
 
