@@ -32,12 +32,16 @@ class Load:
     least_records: int = 0
     is_default: bool = False  # Sonde gets no options, and perf those that come nearest.
 
-    def sonde_options(self) -> list[str]:
+    def request_options(self) -> list[str]:
+        """What to record, which `sonde record` and `sonded -o` both take."""
         if self.is_default:
-            return ["--no-fetch"]  # Files come after the recording, and once.
+            return []
         samples = ["--stacks", "--sample", str(SAMPLE_HZ), "--stack-size", str(COPY_BYTES)]
         what = ["-e", ",".join(self.events)] if self.events else samples
-        return [*what, "--buffer", f"{self.ring_kb}K", "--no-fetch"]
+        return [*what, "--buffer", f"{self.ring_kb}K"]
+
+    def sonde_options(self) -> list[str]:
+        return [*self.request_options(), "--no-fetch"]  # Files come after the recording, and once.
 
     def trace_cmd_options(self) -> str:
         return f"-C mono -b {self.ring_kb} " + " ".join(f"-e {event.removesuffix(':*')}" for event in self.events)

@@ -117,8 +117,7 @@ def measure_start(guest: Guest, path: Path) -> StartFigures:
     with empty_cache():
         quarters[FIRST] = sonde_quarters(guest, path)
         quarters[AGAIN] = sonde_quarters(guest, path)
-    options = " ".join(option for option in LOAD.sonde_options() if option != "--no-fetch")  # That one is the host's.
-    to_file = f"sonded -o /tmp/start.sonde {options} --all -- {QUARTERS}"
+    to_file = f"sonded -o /tmp/start.sonde {' '.join(LOAD.request_options())} --all -- {QUARTERS}"
     quarters["Sonde, to a file on the device"] = quarters_under(guest, to_file)
     guest.run("rm /tmp/start.sonde")
     return StartFigures(costs, quarters)
